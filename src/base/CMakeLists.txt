@@ -1,0 +1,1 @@
+probec_library(base SOURCES error.cpp file.cpp reader.cpp report.cpp text.cpp USES fmt::fmt)

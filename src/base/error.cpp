@@ -1,0 +1,113 @@
+#include "base/error.h"
+
+#include "base/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+namespace probec {
+namespace {
+
+constexpr size_t tab_width = 8;
+constexpr size_t widest_excerpt = 200;
+
+// Tabs become spaces, so that the caret lines up on any terminal.
+std::string display(std::string_view text) {
+    std::string shown;
+    for (const std::string_view piece : split(text, '\t')) {
+        if (piece.data() != text.data())
+            shown.append(tab_width - (shown.size() % tab_width), ' ');
+        shown += printable(piece);
+    }
+    return shown;
+}
+
+size_t columns(std::string_view text) {
+    const std::string shown = display(text);
+    return static_cast<size_t>(
+        std::ranges::count_if(shown, [](char c) { return (c & 0xc0) != 0x80; }));
+}
+
+std::string excerpt(const SourcePlace& place) {
+    std::string_view text = place.text;
+    size_t caret = std::min(std::max<size_t>(place.column, 1) - 1, text.size());
+    if (caret > widest_excerpt) {
+        text.remove_prefix(caret - (widest_excerpt / 2));
+        caret = widest_excerpt / 2;
+    }
+    text = text.substr(0, caret + widest_excerpt);
+
+    const std::string number = place.line != 0 ? std::to_string(place.line) : "";
+    std::string out = fmt::format("{:>5} | {}\n", number, display(text));
+    if (place.column != 0) {
+        const size_t width = std::max<size_t>(columns(text.substr(caret, place.width)), 1);
+        out += fmt::format("{:>5} | {}^{}\n", "", std::string(columns(text.substr(0, caret)), ' '),
+                           std::string(width - 1, '~'));
+    }
+    return out;
+}
+
+std::string heading(const std::optional<SourcePlace>& place) {
+    if (!place || place->file.empty())
+        return "probec";
+    std::string out = printable(place->file);
+    if (place->line != 0)
+        out += fmt::format(":{}", place->line);
+    if (place->line != 0 && place->column != 0)
+        out += fmt::format(":{}", place->column);
+    return out;
+}
+
+std::string printable_lines(std::string_view text) {
+    std::string out;
+    for (const std::string_view line : split(text, '\n'))
+        out += display(line) + '\n';
+    return out;
+}
+
+} // namespace
+
+Diagnostic diagnose(std::string message, std::string note) {
+    Diagnostic diagnostic;
+    diagnostic.message = std::move(message);
+    if (!note.empty())
+        diagnostic.notes.push_back(std::move(note));
+    return diagnostic;
+}
+
+Diagnostic diagnose_at(Span span, std::string message, std::string note) {
+    Diagnostic diagnostic = diagnose(std::move(message), std::move(note));
+    diagnostic.span = span;
+    return diagnostic;
+}
+
+void fail(std::string message, std::string note) {
+    throw Error(diagnose(std::move(message), std::move(note)));
+}
+
+void fail_at(Span span, std::string message, std::string note) {
+    throw Error(diagnose_at(span, std::move(message), std::move(note)));
+}
+
+void fail_errno(const std::string& message, std::string note) {
+    fail(message + ": " + errno_text(errno), std::move(note));
+}
+
+std::string errno_text(int number) {
+    return std::generic_category().message(number);
+}
+
+std::string render(const Diagnostic& diagnostic, std::string_view severity) {
+    std::string out = fmt::format("{}: {}: {}", heading(diagnostic.place), severity,
+                                  printable_lines(diagnostic.message));
+    if (diagnostic.place && !diagnostic.place->text.empty())
+        out += excerpt(*diagnostic.place);
+    for (const std::string& note : diagnostic.notes)
+        out += "note: " + printable_lines(note);
+    return out;
+}
+
+} // namespace probec

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "base/ints.h"
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace probec {
+
+// A stretch of a spec's text.
+struct Span {
+    size_t begin = 0;
+    size_t size = 1;
+};
+
+// A stretch of one source line. Lines and columns count from 1; column 0 draws no caret.
+struct SourcePlace {
+    std::string file;
+    size_t line = 0;
+    size_t column = 0;
+    size_t width = 1;
+    std::string text;
+};
+
+struct Diagnostic {
+    std::string message;
+    std::vector<std::string> notes;
+    std::optional<Span> span;         // set by whoever knows the spec ...
+    std::optional<SourcePlace> place; // ... and turned into this by whoever knows the script
+};
+
+// A failure that the user can act on. Any other exception is a fault of probec's own.
+class Error : public std::runtime_error {
+public:
+    explicit Error(Diagnostic details)
+        : std::runtime_error(details.message), diagnostic(std::move(details)) {}
+    Diagnostic diagnostic;
+};
+
+Diagnostic diagnose(std::string message, std::string note = {});
+Diagnostic diagnose_at(Span span, std::string message, std::string note = {});
+
+[[noreturn]] void fail(std::string message, std::string note = {});
+[[noreturn]] void fail_at(Span span, std::string message, std::string note = {});
+// Appends the text of the current errno to `message`.
+[[noreturn]] void fail_errno(const std::string& message, std::string note = {});
+
+std::string errno_text(int number);
+
+// Clang's layout: place, severity and message; the line and a caret; the notes.
+std::string render(const Diagnostic& diagnostic, std::string_view severity);
+
+} // namespace probec

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <utility>
+
+namespace probec {
+
+// A value that is made when it is first wanted. Not for use from several threads.
+template <typename T>
+class Lazy {
+public:
+    Lazy() = default;
+    explicit Lazy(std::function<T()> make) : make_(std::move(make)) {}
+
+    T& operator*() const {
+        if (!value_)
+            value_.emplace(make_ ? make_() : T{});
+        return *value_;
+    }
+    T* operator->() const { return &**this; }
+    [[nodiscard]] bool made() const { return value_.has_value(); }
+
+private:
+    std::function<T()> make_;
+    mutable std::optional<T> value_;
+};
+
+} // namespace probec

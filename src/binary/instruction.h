@@ -1,0 +1,30 @@
+#pragma once
+
+#include "model/arch.h"
+
+namespace probec {
+
+struct Instruction {
+    enum class Kind : u8 { Plain, Padding, Call, Branch, Jump, IndirectJump, Return, Trap };
+    u64 address = 0;
+    u64 target = 0; // of a direct call, branch or jump
+    u8 size = 0;
+    Kind kind = Kind::Plain;
+
+    [[nodiscard]] u64 end() const { return address + size; }
+    [[nodiscard]] bool falls_through() const { return kind <= Kind::Branch; }
+};
+
+// What an instruction touches. Registers are bits, by DWARF number.
+struct Effects {
+    u64 reads = 0;     // for certain
+    u64 writes = 0;    // possibly
+    bool stores = false;
+    u64 refers_to = 0; // an address in an operand, or 0
+};
+
+// Nothing where `code` does not begin with an instruction.
+std::optional<Instruction> decode(const Arch& arch, Bytes code, u64 address);
+Effects effects_of(const Arch& arch, Bytes code, u64 address);
+
+} // namespace probec

@@ -1,0 +1,76 @@
+#include "kernel/btf.h"
+
+#include "base/error.h"
+#include "base/file.h"
+
+#include <cstdio>
+
+namespace probec {
+namespace {
+
+constexpr const char* btf_directory = "/sys/kernel/btf/";
+
+std::optional<u64> offset_within(const btf* types, const btf_type* outer, std::string_view name) {
+    if (outer == nullptr || !btf_is_composite(outer))
+        return std::nullopt;
+    for (u32 i = 0; i < btf_vlen(outer); i++) {
+        const btf_member& member = btf_members(outer)[i];
+        const u64 offset = btf_member_bit_offset(outer, i) / 8;
+        if (btf__name_by_offset(types, member.name_off) == name)
+            return offset;
+        if (member.name_off == 0)
+            if (const auto inner = offset_within(types, btf_underlying(types, member.type), name))
+                return offset + *inner;
+    }
+    return std::nullopt;
+}
+
+} // namespace
+
+Btf running_kernel_btf() {
+    return running_module_btf("vmlinux", nullptr);
+}
+
+Btf running_module_btf(const std::string& module, btf* base) {
+    const std::string path = btf_directory + module;
+    return Btf(is_file(path) ? btf__parse_raw_split(path.c_str(), base) : nullptr);
+}
+
+Btf btf_from(Bytes raw) {
+    return Btf(raw.empty() ? nullptr : btf__new(raw.data(), static_cast<u32>(raw.size())));
+}
+
+const btf_type* btf_underlying(const btf* types, u32 id) {
+    const int resolved = btf__resolve_type(types, id);
+    return btf__type_by_id(types, resolved < 0 ? 0 : static_cast<u32>(resolved));
+}
+
+std::optional<u64> btf_member_offset(const btf* types, const char* structure,
+                                     std::string_view member) {
+    const int id = btf__find_by_name_kind(types, structure, BTF_KIND_STRUCT);
+    if (id < 0)
+        return std::nullopt;
+    return offset_within(types, btf__type_by_id(types, static_cast<u32>(id)), member);
+}
+
+std::string c_header_of(const btf* types) {
+    std::string text = "#ifndef __VMLINUX_H__\n#define __VMLINUX_H__\n"
+                       "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n"
+                       "#pragma clang attribute push "
+                       "(__attribute__((preserve_access_index)), apply_to = record)\n#endif\n";
+    const btf_dump_printf_fn_t append = [](void* sink, const char* format, va_list arguments) {
+        char* piece = nullptr;
+        const int size = vasprintf(&piece, format, arguments);
+        if (size >= 0)
+            *static_cast<std::string*>(sink) += Handle<char, free>(piece).get();
+    };
+    const Handle<btf_dump, btf_dump__free> dump(btf_dump__new(types, append, &text, nullptr));
+    for (u32 id = 1; id < btf__type_cnt(types); id++)
+        if (!dump || btf_dump__dump_type(dump.get(), id) != 0)
+            fail("cannot make vmlinux.h: libbpf does not understand this kernel's BTF",
+                 "build probec with a newer libbpf");
+    return text + "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n#pragma clang attribute pop\n#endif\n"
+                  "#endif\n";
+}
+
+} // namespace probec

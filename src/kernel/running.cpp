@@ -1,0 +1,116 @@
+#include "kernel/running.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/elf_file.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <fstream>
+
+namespace probec {
+namespace {
+
+utsname system_names() {
+    utsname names{};
+    uname(&names);
+    return names;
+}
+
+std::string build_id_from(const std::string& path) {
+    return build_id_in(bytes_of(try_read_file(path).value_or("")));
+}
+
+} // namespace
+
+std::string kernel_release() {
+    return system_names().release;
+}
+
+std::string kernel_build_id() {
+    return build_id_from("/sys/kernel/notes");
+}
+
+u32 version_code(std::string_view release) {
+    auto parts = split(release.substr(0, release.find_first_not_of("0123456789.")), '.');
+    parts.resize(3);
+    u32 code = 0;
+    for (const std::string_view part : parts)
+        code = code << 8 | static_cast<u32>(std::min<u64>(parse_number(part, 10).value_or(0), 255));
+    return code;
+}
+
+u32 running_version_code() {
+    // Debian's release string ends its version with .0; the real one is in the build string.
+    const utsname names = system_names();
+    const std::string_view build = names.version;
+    const std::string_view mark = "Debian ";
+    const size_t at = build.find(mark);
+    const u32 plain = version_code(names.release);
+    const u32 debian = at != std::string_view::npos ? version_code(build.substr(at + mark.size())) : 0;
+    return debian >> 8 == plain >> 8 ? debian : plain;
+}
+
+std::vector<std::string> loaded_modules() {
+    std::vector<std::string> names;
+    const std::string table = try_read_file("/proc/modules").value_or("");
+    for (const std::string_view line : split(table, '\n'))
+        if (!line.empty())
+            names.emplace_back(line.substr(0, line.find(' ')));
+    return names;
+}
+
+bool module_is_loaded(const std::string& module) {
+    const auto state = try_read_file(fmt::format("/sys/module/{}/initstate", module));
+    return state && trim(*state) != "going";
+}
+
+std::string module_build_id(const std::string& module) {
+    return build_id_from(fmt::format("/sys/module/{}/notes/.note.gnu.build-id", module));
+}
+
+std::optional<u64> module_section_address(const std::string& module, const std::string& section) {
+    const auto text = try_read_file(fmt::format("/sys/module/{}/sections/{}", module, section));
+    const auto address = parse_number(trim(text.value_or("")));
+    return address == 0 ? std::nullopt : address;
+}
+
+std::string module_name_of(std::string_view path) {
+    std::string name(base_name(path));
+    name.resize(std::min(name.size(), name.find(".ko")));
+    std::ranges::replace(name, '-', '_');
+    return name;
+}
+
+void for_each_kernel_symbol(const std::function<bool(const KernelSymbol&)>& visit) {
+    // Each line is "ADDRESS TYPE NAME", and then a tab and "[MODULE]" for a module's symbol.
+    constexpr size_t digits = 16;
+    std::ifstream table("/proc/kallsyms");
+    for (std::string text; std::getline(table, text);) {
+        const std::string_view line = text;
+        if (line.size() <= digits + 3)
+            continue;
+        KernelSymbol symbol{parse_number(line.substr(0, digits), 16).value_or(0), line[digits + 1],
+                            line.substr(digits + 3), {}};
+        if (const size_t tab = symbol.name.find("\t["); tab != std::string_view::npos) {
+            symbol.module = symbol.name.substr(tab + 2, symbol.name.size() - tab - 3);
+            symbol.name = symbol.name.substr(0, tab);
+        }
+        if (!visit(symbol))
+            return;
+    }
+}
+
+std::optional<u64> kernel_symbol_address(std::string_view name, std::string_view module) {
+    std::optional<u64> address;
+    for_each_kernel_symbol([&](const KernelSymbol& symbol) {
+        if (symbol.name == name && symbol.module == module)
+            address = symbol.address;
+        return !address;
+    });
+    return address == 0 ? std::nullopt : address;
+}
+
+} // namespace probec

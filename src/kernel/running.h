@@ -1,0 +1,39 @@
+// What the running kernel says about itself in /proc and /sys.
+#pragma once
+
+#include "base/ints.h"
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace probec {
+
+std::string kernel_release();
+// Empty where the kernel does not say.
+std::string kernel_build_id();
+// LINUX_VERSION_CODE for a release such as "6.1.0-9-amd64".
+u32 version_code(std::string_view release);
+u32 running_version_code();
+
+std::vector<std::string> loaded_modules();
+bool module_is_loaded(const std::string& module);
+std::string module_build_id(const std::string& module);
+// Nothing where the section is gone or addresses are hidden.
+std::optional<u64> module_section_address(const std::string& module, const std::string& section);
+// The kernel's name for the module in a file: "snd_hda" for ".../snd-hda.ko.xz".
+std::string module_name_of(std::string_view path);
+
+struct KernelSymbol {
+    u64 address = 0; // 0 where addresses are hidden
+    char type = 't'; // as nm prints it
+    std::string_view name;
+    std::string_view module;
+};
+
+// Goes through /proc/kallsyms until `visit` returns false. All of it takes a while.
+void for_each_kernel_symbol(const std::function<bool(const KernelSymbol&)>& visit);
+std::optional<u64> kernel_symbol_address(std::string_view name, std::string_view module = {});
+
+} // namespace probec

@@ -1,0 +1,1 @@
+probec_library(model SOURCES arch.cpp expr.cpp location_text.cpp payload.cpp USES probec_base)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/ints.h"
+
+#include <string>
+#include <vector>
+
+namespace probec {
+
+struct Parameter {
+    enum class Kind : u8 { Integer, Bool, Pointer, Other };
+    std::string name;
+    std::string type;
+    Kind kind = Kind::Integer;
+    u64 size = 8;
+    bool is_signed = false;
+};
+
+// How to call a handler.
+struct Signature {
+    // Those after `ctx` and `err`. An object without BTF does not say; it gets three.
+    std::vector<Parameter> parameters;
+    bool known = false;
+    bool takes_block = false; // as (ctx, err, const u64 *arguments)
+    u64 result_size = 4;      // 0 for void
+};
+
+} // namespace probec

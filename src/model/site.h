@@ -1,0 +1,68 @@
+#pragma once
+
+#include "model/expr.h"
+#include "model/value_type.h"
+
+#include <variant>
+
+namespace probec {
+
+// Part of a copy: `size` bytes at the address `value` in `memory`, or else of `value` itself.
+struct Chunk {
+    u64 offset = 0;
+    u64 size = 0;
+    Expr value;
+    std::optional<Space> memory;
+};
+
+struct StringAt {
+    Expr address;
+    std::optional<Space> space; // none: the address tells
+};
+
+struct TaskName {};
+
+// Where an argument is at one site: a scalar, a string, or the parts of an array or a struct.
+using Location = std::variant<Expr, StringAt, TaskName, std::vector<Chunk>>;
+
+std::string to_text(const Location& location, const Arch& arch);
+
+struct Argument {
+    std::string name;
+    ValueTypePtr type;
+    std::optional<Location> location;
+    std::string reason;    // why there is no location
+    bool on_entry = false; // at a return: it is fetched when the call begins
+};
+
+// The code that a site is in.
+struct Target {
+    enum class Kind : u8 { Kernel, Module, Program };
+    Kind kind = Kind::Kernel;
+    std::string name; // a module's name or a program's path
+    std::string build_id;
+    const Arch* arch = nullptr;
+    u64 text_address = 0; // of the kernel proper: the link-time address of _text
+};
+
+struct Site {
+    std::shared_ptr<const Target> target;
+    std::string function; // in the source; differs from `symbol` where it was inlined
+    std::string symbol;
+    u64 offset = 0;  // from `symbol`
+    u64 address = 0; // link-time; in a module, from the start of its section
+    Anchored place;  // what to attach to; in a program, an offset in the file
+    std::string file;
+    u64 line = 0;
+    bool inlined = false;
+    std::string skipped; // why it is not probed
+    std::string doubt;   // why it may not fire exactly once a call
+    std::vector<Argument> arguments;
+
+    // A return site is the function's entry, and fires when that call returns.
+    bool at_return = false;
+    std::vector<Anchored> exits; // every return instruction, or none to use a return probe
+    std::vector<Expr> saved;     // evaluated on entry, for Op::Saved; 0 on failure
+};
+
+} // namespace probec

@@ -1,0 +1,111 @@
+#include "probes/dwarf/byte_scan.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <future>
+#include <thread>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace probec {
+namespace {
+
+constexpr size_t bytes_per_thread = size_t{8} << 20;
+constexpr unsigned most_threads = 8;
+
+class Scanner {
+public:
+    Scanner(Bytes bytes, std::vector<u32> keys) : bytes_(bytes), keys_(std::move(keys)) {
+        std::ranges::sort(keys_);
+        for (size_t i = 0; i < keys_.size(); i++) {
+            sieve_[hash(keys_[i])] = true;
+            for (size_t nibble = 0; nibble < groups_.size(); nibble++)
+                groups_[nibble][keys_[i] >> (4 * nibble) & 15] |=
+                    static_cast<u8>(1U << (i * 8 / keys_.size()));
+        }
+    }
+
+    // Of the words that begin in `part`.
+    [[nodiscard]] std::vector<u64> scan(Range part) const {
+        std::vector<u64> hits;
+#if defined(__x86_64__)
+        if (__builtin_cpu_supports("avx2"))
+            part.begin = scan_wide(part, hits);
+#endif
+        for (u64 at = part.begin; at < part.end; at++)
+            check(at, hits);
+        return hits;
+    }
+
+private:
+    static size_t hash(u32 word) { return word * 0x9e3779b1U >> 17; }
+
+    void check(u64 at, std::vector<u64>& hits) const {
+        u32 word = 0;
+        std::memcpy(&word, &bytes_[at], sizeof word);
+        if (sieve_[hash(word)] && std::ranges::binary_search(keys_, word))
+            hits.push_back(at);
+    }
+
+#if defined(__x86_64__)
+    // The keys are dealt into eight groups. A table per nibble of a word says which groups allow
+    // that nibble, and a byte shuffle looks up 32 positions at once. A position that leaves some
+    // group standing after all eight tables is checked in full.
+    __attribute__((target("avx2"))) u64 scan_wide(Range part, std::vector<u64>& hits) const {
+        __m256i tables[8];
+        for (size_t nibble = 0; nibble < 8; nibble++)
+            tables[nibble] = _mm256_broadcastsi128_si256(
+                _mm_loadu_si128(reinterpret_cast<const __m128i*>(groups_[nibble].data())));
+        const __m256i low = _mm256_set1_epi8(15);
+        const u8* data = bytes_.data();
+        u64 at = part.begin;
+        for (; at + 32 <= part.end; at += 32) {
+            __m256i alive = _mm256_set1_epi8(-1);
+#pragma GCC unroll 4
+            for (size_t byte = 0; byte < 4; byte++) {
+                const __m256i text =
+                    _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data + at + byte));
+                alive &= _mm256_shuffle_epi8(tables[2 * byte], text & low) &
+                         _mm256_shuffle_epi8(tables[(2 * byte) + 1],
+                                             _mm256_srli_epi16(text, 4) & low);
+            }
+            auto standing = ~static_cast<u32>(
+                _mm256_movemask_epi8(_mm256_cmpeq_epi8(alive, _mm256_setzero_si256())));
+            for (; standing != 0; standing &= standing - 1)
+                check(at + static_cast<u64>(std::countr_zero(standing)), hits);
+        }
+        return at;
+    }
+#endif
+
+    Bytes bytes_;
+    std::vector<u32> keys_;
+    std::array<bool, size_t{1} << 15> sieve_{};
+    std::array<std::array<u8, 16>, 8> groups_{};
+};
+
+} // namespace
+
+std::vector<u64> find_words(Bytes bytes, std::vector<u32> keys) {
+    if (bytes.size() < sizeof(u32) || keys.empty())
+        return {};
+    const Scanner scanner(bytes, std::move(keys));
+    const u64 starts = bytes.size() - sizeof(u32) + 1;
+    const u64 threads = std::clamp<u64>(
+        starts / bytes_per_thread, 1, std::clamp(std::thread::hardware_concurrency(), 1U, most_threads));
+    const auto part = [&](u64 i) { return Range{starts * i / threads, starts * (i + 1) / threads}; };
+
+    std::vector<std::future<std::vector<u64>>> others;
+    for (u64 i = 1; i < threads; i++)
+        others.push_back(std::async([&, i] { return scanner.scan(part(i)); }));
+    std::vector<u64> hits = scanner.scan(part(0));
+    for (auto& other : others)
+        std::ranges::copy(other.get(), std::back_inserter(hits));
+    return hits;
+}
+
+} // namespace probec

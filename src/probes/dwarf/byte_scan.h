@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/ints.h"
+
+#include <vector>
+
+namespace probec {
+
+// Every offset, aligned or not, at which `bytes` holds one of the little-endian `keys`, in order.
+// It runs at the speed of memory for a few dozen keys, and slows gently with more.
+std::vector<u64> find_words(Bytes bytes, std::vector<u32> keys);
+
+} // namespace probec

@@ -1,0 +1,112 @@
+#include "probes/dwarf/name_search.h"
+
+#include "base/reader.h"
+#include "base/text.h"
+#include "probes/dwarf/byte_scan.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace probec {
+namespace {
+
+constexpr size_t npos = std::string_view::npos;
+
+size_t search(Bytes bytes, std::string_view wanted, size_t from = 0) {
+    if (from >= bytes.size())
+        return npos;
+    const void* hit = memmem(&bytes[from], bytes.size() - from, wanted.data(), wanted.size());
+    return hit == nullptr ? npos : static_cast<size_t>(static_cast<const u8*>(hit) - bytes.data());
+}
+
+std::string literal_prefix(const std::string& pattern) {
+    return pattern.substr(0, pattern.find_first_of("*?[\\"));
+}
+
+bool matches_at(Bytes bytes, size_t at, const std::string& pattern) {
+    const std::string_view text = text_of(bytes.subspan(at));
+    return text.find('\0') != npos && name_matches(pattern, text.data());
+}
+
+// The linker stores a string in the tail of a longer one, so any occurrence may be the name.
+std::vector<u32> string_offsets(Bytes strings, const std::string& pattern) {
+    const std::string prefix = literal_prefix(pattern);
+    std::vector<u32> offsets;
+    for (size_t at = search(strings, prefix); at != npos; at = search(strings, prefix, at + 1))
+        if (matches_at(strings, at, pattern))
+            offsets.push_back(static_cast<u32>(at));
+    return offsets;
+}
+
+// With LTO or dwz, a copy of a function can be in a unit that never spells its name.
+bool refers_across_units(const DebugInfo& debug) {
+    if (debug.supplement() != nullptr)
+        return true;
+    const Bytes abbreviations = debug.section(".debug_abbrev");
+    for (const char link : {char{DW_AT_abstract_origin}, char{DW_AT_specification}})
+        if (search(abbreviations, std::string{link, DW_FORM_ref_addr}) != npos)
+            return true;
+    return false;
+}
+
+// Clang's entries name a string by its index in their unit's part of .debug_str_offsets.
+void add_indexing_units(const DebugInfo& debug, const std::vector<u32>& offsets,
+                        std::set<u64>& units) {
+    const std::vector<u64> hits = find_words(debug.section(".debug_str_offsets"), offsets);
+    if (hits.empty())
+        return;
+    std::map<u64, std::vector<u64>> by_base;
+    for (const u64 offset : debug.unit_offsets())
+        if (const auto root = debug.unit_at(offset))
+            if (const auto base = number_of(*root, DW_AT_str_offsets_base))
+                by_base[*base].push_back(offset);
+    for (const u64 hit : hits)
+        if (auto after = by_base.upper_bound(hit); after != by_base.begin())
+            units.insert(std::prev(after)->second.begin(), std::prev(after)->second.end());
+}
+
+} // namespace
+
+bool name_matches(const std::string& pattern, const char* name) {
+    if (is_glob(pattern))
+        return glob_matches(pattern, name);
+    return std::strncmp(name, pattern.c_str(), pattern.size()) == 0 &&
+           (name[pattern.size()] == '\0' || name[pattern.size()] == '<');
+}
+
+std::vector<Die> units_naming(const DebugInfo& debug, const std::string& pattern) {
+    // A name that is stored in place is found by its first four bytes.
+    const std::string start = literal_prefix(pattern) + (is_glob(pattern) ? "" : std::string(1, 0));
+    if (start.size() < sizeof(u32) || refers_across_units(debug))
+        return debug.units();
+    const u32 in_place = Reader(bytes_of(start), "a name").read<u32>();
+
+    const Bytes info = debug.section(".debug_info");
+    const std::vector<u32> offsets = string_offsets(debug.section(".debug_str"), pattern);
+    std::vector<u32> keys = offsets;
+    keys.push_back(in_place);
+
+    std::set<u64> units;
+    for (const u64 hit : find_words(info, keys)) {
+        const u32 word = Reader(info, ".debug_info").seek(hit).read<u32>();
+        if (std::ranges::binary_search(offsets, word) || matches_at(info, hit, pattern))
+            units.insert(std::ranges::upper_bound(debug.unit_offsets(), hit)[-1]);
+    }
+    add_indexing_units(debug, offsets, units);
+
+    std::vector<Die> roots;
+    for (const u64 offset : units)
+        if (const auto root = debug.unit_at(offset))
+            roots.push_back(*root);
+    return roots;
+}
+
+bool may_have_name(ElfFile& file, const std::string& pattern) {
+    // Compilers store only names of under four characters in place when strings can be merged.
+    const std::string prefix = literal_prefix(pattern);
+    return prefix.size() < sizeof(u32) || file.has_contents(".gnu_debugaltlink") ||
+           !string_offsets(file.contents(".debug_str"), pattern).empty();
+}
+
+} // namespace probec

@@ -1,0 +1,22 @@
+// Finds the units that may use a name, without parsing the others.
+//
+// Kernel DWARF has no name index and takes most of a second to walk. But an entry refers to its
+// name by a 4-byte offset into .debug_str, or holds the name itself, and searching bytes is fast.
+// A false hit only costs a walk of that unit. A missed one would lose a site, so wherever the
+// search cannot be sure, the answer is every unit.
+#pragma once
+
+#include "probes/dwarf/debug_info.h"
+
+namespace probec {
+
+// `pattern` is a name or a glob. A C++ template's instances count as its name.
+std::vector<Die> units_naming(const DebugInfo& debug, const std::string& pattern);
+
+// A quick test that needs no relocation: false only if the file's DWARF cannot have the name.
+bool may_have_name(ElfFile& file, const std::string& pattern);
+
+// Whether `name`, as DWARF has it, is what `pattern` asks for.
+bool name_matches(const std::string& pattern, const char* name);
+
+} // namespace probec

@@ -1,0 +1,93 @@
+// What the user wrote, parsed. docs/specs.md has the grammar.
+#pragma once
+
+#include "base/error.h"
+
+namespace probec {
+
+struct Point {
+    std::string function; // a name or a glob; empty for file:line and for an address
+    std::string file;
+    std::optional<u64> line;   // counted from the declaration when there is a function
+    std::optional<u64> offset; // from the function's symbol, or else a link-time address
+    std::string pattern;       // a glob over source lines
+    bool at_return = false;
+    Span span;
+};
+
+struct TypeName {
+    std::string base; // "unsigned long", "struct file", "pid_t"
+    u32 pointers = 0;
+    bool user = false;
+};
+
+struct Step {
+    enum class Kind : u8 { Arrow, Dot, Index, Dereference, AddressOf, Cast, MarkUser, RawLoad };
+    Kind kind = Kind::Arrow;
+    Span span;
+    std::string member;
+    i64 number = 0; // an index, or a raw load's offset
+    TypeName type;
+};
+
+// The `:type` suffix.
+struct Format {
+    enum class Kind : u8 { Natural, Unsigned, Signed, Hex, String, UserString, Bitfield };
+    Kind kind = Kind::Natural;
+    u64 bits = 0; // 0 keeps the value's own width
+    u64 bit_offset = 0;
+    u64 container_bits = 0;
+    u64 count = 0; // of :u8[16]
+    Span span;
+};
+
+struct ArgumentSpec {
+    enum class Root : u8 {
+        Variable,
+        Register,
+        Symbol,
+        Constant,
+        ReturnValue,
+        AbiArgument,
+        Stack,
+        TaskName,
+        Parameters,
+        Variables,
+    };
+    std::string name;
+    Root root = Root::Variable;
+    std::string root_name;
+    std::string root_file;
+    u64 number = 0;
+    std::vector<Step> steps;
+    Format format;
+    bool user = false;
+    bool at_return = false;
+    Span span;
+    Span root_span;
+
+    [[nodiscard]] bool is_list() const { return root >= Root::Parameters; }
+};
+
+struct Spec {
+    std::string text;
+    std::string event; // may be empty outside a script
+    std::string program;
+    std::string module;
+    Span target_span; // of exec= or module=
+    bool inlines = true;
+    Point point;
+    std::vector<ArgumentSpec> arguments;
+    std::vector<Diagnostic> warnings;
+};
+
+// A section must name its event; on the command line that is optional.
+enum class SpecSource : u8 { Section, CommandLine };
+
+Spec parse_spec(std::string text, SpecSource source);
+
+// These parse `where` within `text`, and report places in `text`.
+Point parse_point(std::string_view text, Span where);
+ArgumentSpec parse_argument(std::string_view text, Span where);
+
+} // namespace probec

@@ -1,0 +1,20 @@
+// Applies what the user wrote after a variable: members, indexes, casts and a type.
+#pragma once
+
+#include "probes/spec/spec.h"
+#include "probes/value/scope.h"
+
+namespace probec {
+
+struct AccessContext {
+    Scope& scope;
+    Space space = Space::Kernel; // of the probed code
+    u64 string_bytes = 0;
+};
+
+// A step that the types do not allow is an Error; a value that is not there is not.
+Argument access(const Variable& root, const ArgumentSpec& spec, const AccessContext& context);
+
+ValueTypePtr string_type(u64 longest);
+
+} // namespace probec

@@ -1,0 +1,86 @@
+#include "probes/value/capture.h"
+
+#include "model/limits.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+constexpr const char* too_long = "computed by an expression too long for a prologue";
+
+// Whether any bit of `bits`, counted from the start of `type`, is more than padding.
+bool holds_data(const ValueType& type, Range bits) {
+    if (type.kind != ValueType::Kind::Struct)
+        return true;
+    return std::ranges::any_of(type.fields, [&](const Field& field) {
+        const u64 size = field.bit_size != 0 ? field.bit_size : field.type->size * 8;
+        if (bits.end <= field.bit_offset || bits.begin >= field.bit_offset + size)
+            return false;
+        return holds_data(*field.type, {std::max(bits.begin, field.bit_offset) - field.bit_offset,
+                                        bits.end - field.bit_offset});
+    });
+}
+
+Place with_zero_padding(const ValueType& type, Place place) {
+    u64 at = 0;
+    for (Piece& piece : place) {
+        if (piece.kind == Piece::Kind::Missing && !holds_data(type, {at, at + piece.bits}) &&
+            piece.bits <= 64)
+            piece = {.kind = Piece::Kind::Value, .bits = piece.bits, .expression = expr::constant(0)};
+        at += piece.bits;
+    }
+    return place;
+}
+
+void capture_copy(Argument& argument, const Place& place) {
+    const u64 size = argument.type->size;
+    const Place whole = with_zero_padding(*argument.type, slice(place, 0, size * 8));
+    std::vector<Chunk> chunks;
+    if (const Reading address = address_of(whole); address.value)
+        chunks.push_back({0, size, address.value, whole[0].space});
+    else
+        for (u64 offset = 0; offset < size; offset += 8) {
+            const u64 part = std::min<u64>(size - offset, 8);
+            const Reading word = read_bits(slice(whole, offset * 8), part * 8);
+            if (!word.value) {
+                argument.reason = (whole.size() > 1 ? "partly " : "") + word.reason;
+                return;
+            }
+            chunks.push_back({offset, part, word.value});
+        }
+    u64 weight = 0;
+    for (const Chunk& chunk : chunks)
+        weight += chunk.value->weight;
+    if (weight > limits::expression_nodes)
+        argument.reason = too_long;
+    else
+        argument.location = std::move(chunks);
+}
+
+} // namespace
+
+Argument capture(const Type& type, const Place& place, u64 bit_size) {
+    Argument argument{.type = value_type_of(type)};
+    if (argument.type->is_copied()) {
+        capture_copy(argument, place);
+        return argument;
+    }
+    if (bit_size != 0) {
+        ValueType narrowed = *argument.type;
+        narrowed.bits = bit_size;
+        argument.type = std::make_shared<const ValueType>(std::move(narrowed));
+    }
+    const Reading value = read_bits(place, argument.type->bits);
+    if (!value.value)
+        argument.reason = value.reason;
+    else if (argument.type->bits == 0)
+        argument.reason = "of a type that the debug info does not describe";
+    else if (value.value->weight > limits::expression_nodes)
+        argument.reason = too_long;
+    else
+        argument.location = expr::extend(value.value, argument.type->bits, type.is_signed);
+    return argument;
+}
+
+} // namespace probec

@@ -1,0 +1,149 @@
+#include "probes/value/type.h"
+
+#include "base/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+// Only damaged debug info nests deeper.
+constexpr int deepest_nesting = 32;
+
+template <typename Visit>
+void for_each_named_member(const Type& record, u64 base, int depth, Visit& visit) {
+    for (Member member : *record.members) {
+        member.bit_offset += base;
+        if (!member.name.empty())
+            visit(member);
+    }
+    for (const Member& member : *record.members)
+        if (member.name.empty() && depth < deepest_nesting)
+            for_each_named_member(*member.type, base + member.bit_offset, depth + 1, visit);
+}
+
+ValueTypePtr freeze(const Type& type, int depth) {
+    using Kind = ValueType::Kind;
+    ValueType made{Kind::Hex, type.name, type.size, type.size * 8, type.is_signed};
+    switch (depth < deepest_nesting ? type.kind : Type::Kind::Void) {
+    case Type::Kind::Integer: made.kind = Kind::Integer; break;
+    case Type::Kind::Bool: made.kind = Kind::Bool; break;
+    case Type::Kind::Float: made.kind = Kind::Float; break;
+    case Type::Kind::Pointer: made.kind = Kind::Pointer; break;
+    case Type::Kind::Enum:
+        made.kind = Kind::Enum;
+        made.enumerators = *type.enumerators;
+        break;
+    case Type::Kind::Array:
+        made.kind = type.target->is_character ? Kind::Characters : Kind::Array;
+        made.element = freeze(*type.target, depth + 1);
+        break;
+    case Type::Kind::Struct:
+    case Type::Kind::Union:
+        made.kind = Kind::Struct;
+        for (const Member& member : *type.members)
+            if (member.type->size != 0 && (!member.name.empty() || member.type->is_record()))
+                made.fields.push_back({std::string(member.name), member.bit_offset, member.bit_size,
+                                       freeze(*member.type, depth + 1)});
+        break;
+    default: break;
+    }
+    return std::make_shared<const ValueType>(std::move(made));
+}
+
+} // namespace
+
+const Type* TypeStore::integer(u64 size, bool is_signed) {
+    return add({.kind = Type::Kind::Integer,
+                .name = fmt::format("{}{}", is_signed ? 's' : 'u', size * 8),
+                .size = size,
+                .is_signed = is_signed});
+}
+
+const Type* TypeStore::pointer_to(const Type* target) {
+    std::string name = target->name + (target->name.ends_with('*') ? "*" : " *");
+    if (target->kind == Type::Kind::Code && target->name.ends_with("()"))
+        name = target->name.substr(0, target->name.size() - 2) + "(*)()";
+    return add({.kind = Type::Kind::Pointer, .name = std::move(name), .size = 8, .target = target});
+}
+
+const Type* TypeStore::array_of(const Type* element, u64 count) {
+    std::string name = element->name;
+    name.insert(std::min(name.find('['), name.size()),
+                count != 0 ? fmt::format("[{}]", count) : "[]");
+    return add({.kind = Type::Kind::Array,
+                .name = std::move(name),
+                .size = element->size * count,
+                .count = count,
+                .target = element});
+}
+
+const Type* TypeStore::renamed(const Type* type, std::string name) {
+    Type copy = *type;
+    copy.name = std::move(name);
+    return add(std::move(copy));
+}
+
+const Type* TypeStore::qualified(const Type* type, std::string_view qualifier) {
+    if (type->name.starts_with(qualifier) && !type->name.ends_with('*'))
+        return type;
+    return renamed(type, type->name.ends_with('*') ? type->name + std::string(qualifier)
+                                                   : fmt::format("{} {}", qualifier, type->name));
+}
+
+const Type* TypeStore::built_in(std::string_view name) {
+    if (name == "void")
+        return add({});
+    for (const u64 size : {1U, 2U, 4U, 8U})
+        for (const bool is_signed : {false, true})
+            if (name == fmt::format("{}{}", is_signed ? 's' : 'u', size * 8))
+                return integer(size, is_signed);
+    Type type{.kind = Type::Kind::Integer, .name = std::string(name), .size = 4, .is_signed = true};
+    for (const std::string_view word : words(name)) {
+        if (word == "unsigned")
+            type.is_signed = false;
+        else if (word == "char")
+            type.size = 1;
+        else if (word == "short")
+            type.size = 2;
+        else if (word == "long")
+            type.size = 8;
+        else if (word != "int" && word != "signed")
+            return nullptr;
+    }
+    type.is_character = name == "char";
+    return add(std::move(type));
+}
+
+std::optional<Member> find_member(const Type& record, std::string_view name) {
+    std::optional<Member> found;
+    auto visit = [&](const Member& member) {
+        if (!found && member.name == name)
+            found = member;
+    };
+    for_each_named_member(record, 0, 0, visit);
+    return found;
+}
+
+std::vector<std::string_view> member_names(const Type& record) {
+    std::vector<std::string_view> names;
+    auto visit = [&](const Member& member) { names.push_back(member.name); };
+    for_each_named_member(record, 0, 0, visit);
+    return names;
+}
+
+bool same_layout(const Type& a, const Type& b) {
+    return a.size == b.size &&
+           std::ranges::equal(*a.members, *b.members, [](const Member& x, const Member& y) {
+               return x.name == y.name && x.bit_offset == y.bit_offset &&
+                      x.bit_size == y.bit_size && x.type->size == y.type->size;
+           });
+}
+
+ValueTypePtr value_type_of(const Type& type) {
+    return freeze(type, 0);
+}
+
+} // namespace probec

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "base/lazy.h"
+#include "model/value_type.h"
+
+#include <deque>
+
+namespace probec {
+
+struct Type;
+
+struct Member {
+    std::string_view name; // empty for an anonymous member or a base class
+    u64 bit_offset = 0;
+    u64 bit_size = 0; // 0 unless it is a bitfield
+    const Type* type = nullptr;
+};
+
+// A source type, from DWARF or BTF. Typedefs and qualifiers show only in its name.
+struct Type {
+    enum class Kind : u8 { Void, Integer, Bool, Enum, Float, Pointer, Array, Struct, Union, Code };
+
+    Kind kind = Kind::Void;
+    std::string name = "void";
+    std::string tag; // of a struct or union
+    u64 size = 0;
+    bool is_signed = false;
+    bool is_character = false;
+    bool is_reference = false;
+    bool only_declared = false;
+    bool irregular = false; // calls pass it in a way that its layout does not show
+    u64 count = 0;          // of an array; 0 if unknown
+    const Type* target = nullptr;
+    Lazy<std::vector<Member>> members;
+    Lazy<std::vector<Enumerator>> enumerators;
+
+    [[nodiscard]] bool is_record() const { return kind == Kind::Struct || kind == Kind::Union; }
+    [[nodiscard]] bool is_scalar() const { return kind >= Kind::Integer && kind <= Kind::Pointer; }
+};
+
+// Owns types, which point at each other.
+class TypeStore {
+public:
+    const Type* add(Type type) { return &types_.emplace_back(std::move(type)); }
+    const Type* integer(u64 size, bool is_signed);
+    const Type* pointer_to(const Type* target);
+    const Type* array_of(const Type* element, u64 count);
+    const Type* renamed(const Type* type, std::string name);
+    const Type* qualified(const Type* type, std::string_view qualifier);
+    // C's and the kernel's own names for numbers, or null.
+    const Type* built_in(std::string_view name);
+
+private:
+    std::deque<Type> types_;
+};
+
+// Looks inside anonymous members and base classes too.
+std::optional<Member> find_member(const Type& record, std::string_view name);
+std::vector<std::string_view> member_names(const Type& record);
+bool same_layout(const Type& a, const Type& b);
+
+ValueTypePtr value_type_of(const Type& type);
+
+} // namespace probec

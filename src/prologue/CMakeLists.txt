@@ -1,0 +1,3 @@
+probec_library(prologue
+    SOURCES assembler.cpp disassembler.cpp expr_compiler.cpp prologue.cpp
+    USES probec_model)

@@ -1,0 +1,50 @@
+// Compiles expression trees to BPF.
+//
+// A tree can fail at any load. Branching on each one would give the verifier a path for every
+// combination of failures, which is 2^n for n arguments. So failures are not branched on: each
+// helper's result is ORed into one register, whose sign the caller examines once per argument.
+// A failed load yields zero, and whatever is computed from it is thrown away.
+//
+// Values are computed in R0, with the stack for operands that must wait. The heavier operand goes
+// first, so the stack needed grows with the logarithm of a tree's size.
+#pragma once
+
+#include "model/expr.h"
+#include "prologue/assembler.h"
+
+namespace probec {
+
+constexpr Reg context_register = R6; // struct pt_regs
+constexpr Reg payload_register = R7;
+constexpr Reg fault_register = R8; // negative once anything has failed
+
+class ExprCompiler {
+public:
+    // `saved_at` is where the payload has the words that Op::Saved reads.
+    ExprCompiler(Assembler& out, const Arch& arch, u64 saved_at)
+        : out_(out), arch_(arch), saved_at_(saved_at) {}
+
+    // Leaves the value in R0. Clobbers R1 to R5.
+    void compile(const Expr& tree);
+    // Copies `size` bytes from the address in R0 to `base` + `offset`.
+    void copy(Reg base, i64 offset, u64 size, Space space);
+
+private:
+    bool compile_leaf(const Expr& tree, Reg to);
+    void compile_load(const Node& node);
+    void compile_select(const Node& node);
+    void compile_binary(const Node& node);
+    void compile_operands(const Expr& left, const Expr& right);
+    void compare(int comparison);
+    void divide(Op op, bool may_be_zero);
+    void shift(int operation);
+    i64 spare_slot();
+
+    Assembler& out_;
+    const Arch& arch_;
+    u64 saved_at_;
+    std::vector<i64> slots_;
+    size_t slots_in_use_ = 0;
+};
+
+} // namespace probec

@@ -1,0 +1,301 @@
+#include "prologue/prologue.h"
+
+#include "model/limits.h"
+#include "model/payload.h"
+#include "prologue/expr_compiler.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace probec {
+namespace {
+
+constexpr size_t register_arguments = 3;
+// probec_claim returns memory whose preceding word says that it is in use.
+constexpr i64 claim_flag_at = -8;
+
+class Generator {
+public:
+    explicit Generator(const Site& site)
+        : site_(site), layout_(payload_layout(site)),
+          values_(out_, *site.target->arch, layout_.saved_at),
+          on_stack_(!site.at_return && !layout_.has_copies() &&
+                    site.arguments.size() <= limits::handler_arguments) {}
+
+    Code hit(const Signature* handler) {
+        begin();
+        if (site_.at_return)
+            restore();
+        else
+            mark_missing();
+        fetch_arguments(false);
+        if (handler != nullptr)
+            call_handler(*handler);
+        if (handler == nullptr || handler->result_size != 0)
+            pass_payload(Routine::Record);
+        return end();
+    }
+
+    Code entry() {
+        begin();
+        mark_missing();
+        fetch_arguments(true);
+        for (size_t i = 0; i < site_.saved.size(); i++)
+            fetch_word(site_.saved[i], layout_.saved_at + (i * 8));
+        values_.compile(stack_pointer());
+        out_.move(R4, R0);
+        pass_payload(Routine::Save);
+        return end();
+    }
+
+private:
+    [[nodiscard]] Expr stack_pointer() const {
+        return expr::reg(site_.target->arch->stack_pointer);
+    }
+
+    void begin() {
+        out_.move(context_register, R1);
+        out_.call(Routine::Admit);
+        to_exit_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+        if (on_stack_) {
+            out_.point(payload_register, FramePointer, out_.allocate(layout_.size));
+            return;
+        }
+        out_.call(Routine::Claim);
+        to_exit_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+        out_.move(payload_register, R0);
+    }
+
+    Code end() {
+        for (const auto jump : to_release_)
+            out_.land(jump);
+        if (!on_stack_)
+            out_.clear(payload_register, claim_flag_at);
+        for (const auto jump : to_exit_)
+            out_.land(jump);
+        out_.set(R0, 0);
+        out_.exit();
+        return out_.finish();
+    }
+
+    void pass_payload(Routine routine) {
+        out_.move(R1, context_register);
+        out_.move(R2, payload_register);
+        out_.set(R3, layout_.size);
+        out_.call(routine);
+    }
+
+    // A call is known by the stack pointer that it began with. A return instruction still sees
+    // that value; a return probe runs after it.
+    void restore() {
+        const u64 popped = site_.exits.empty() ? site_.target->arch->pushed_by_call : 0;
+        values_.compile(expr::plus(stack_pointer(), -popped));
+        out_.move(R4, R0);
+        pass_payload(Routine::Restore);
+        to_release_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+    }
+
+    void mark_missing() {
+        std::vector<u64> mask(layout_.words_at / 8);
+        for (size_t i = 0; i < site_.arguments.size(); i++)
+            if (!site_.arguments[i].location)
+                mask[i / 64] |= u64{1} << (i % 64);
+        for (size_t word = 0; word < mask.size(); word++) {
+            out_.set(R0, mask[word]);
+            store(word * 8, R0);
+        }
+    }
+
+    void fetch_arguments(bool on_entry) {
+        for (size_t i = 0; i < site_.arguments.size(); i++)
+            if (site_.arguments[i].on_entry == on_entry)
+                fetch(i);
+    }
+
+    void fetch(size_t index) {
+        const Argument& argument = site_.arguments[index];
+        if (argument.type->is_copied()) {
+            fetch_copy(index);
+        } else if (!argument.location) {
+            out_.clear(payload_register, static_cast<i64>(layout_.word_at(index)));
+        } else {
+            const Expr& value = std::get<Expr>(*argument.location);
+            fetch_word(value, layout_.word_at(index));
+            if (value->can_fail)
+                mark_fault(index);
+        }
+    }
+
+    // Leaves the fault register at all ones after a failure, and at zero otherwise.
+    void fetch_word(const Expr& value, u64 offset) {
+        if (value->can_fail)
+            out_.set(fault_register, 0);
+        values_.compile(value);
+        if (value->can_fail) {
+            out_.compute(BPF_ARSH, fault_register, 63);
+            out_.compute(BPF_OR, R0, fault_register);
+            out_.compute(BPF_XOR, R0, fault_register);
+        }
+        store(offset, R0);
+    }
+
+    void mark_fault(size_t index) {
+        const u64 word = index / 64 * 8;
+        out_.set(R0, u64{1} << (index % 64));
+        out_.compute(BPF_AND, R0, fault_register);
+        out_.load(R1, payload_register, static_cast<i64>(word));
+        out_.compute(BPF_OR, R0, R1);
+        store(word, R0);
+    }
+
+    void fetch_copy(size_t index) {
+        const Argument& argument = site_.arguments[index];
+        const u64 at = layout_.copy_at[index];
+        // Also so that nothing follows a string's NUL, and it can serve as a map key.
+        zero(at, argument.type->size);
+        if (!argument.location)
+            return;
+        out_.set(fault_register, 0);
+        if (const auto* string = std::get_if<StringAt>(&*argument.location))
+            copy_string(*string, at, argument.type->size);
+        else if (std::holds_alternative<TaskName>(*argument.location))
+            call_on_buffer(BPF_FUNC_get_current_comm, at, argument.type->size);
+        else
+            for (const Chunk& chunk : std::get<std::vector<Chunk>>(*argument.location))
+                copy_chunk(chunk, at + chunk.offset);
+        out_.compute(BPF_ARSH, fault_register, 63);
+        mark_fault(index);
+        const auto whole = out_.jump_if(BPF_JEQ, fault_register, i64{0});
+        zero(at, argument.type->size);
+        out_.land(whole);
+    }
+
+    // A failed read zeroes its buffer, which makes it the one memset that BPF has.
+    void zero(u64 offset, u64 size) {
+        out_.set(R3, 0);
+        call_on_buffer(BPF_FUNC_probe_read_kernel, offset, size);
+    }
+
+    void call_on_buffer(bpf_func_id helper, u64 offset, u64 size) {
+        out_.point(R1, payload_register, static_cast<i64>(offset));
+        out_.set(R2, size);
+        out_.call(helper);
+    }
+
+    void copy_string(const StringAt& string, u64 offset, u64 size) {
+        values_.compile(string.address);
+        out_.move(R3, R0);
+        const auto read = [&](Space space) {
+            call_on_buffer(space == Space::User ? BPF_FUNC_probe_read_user_str
+                                                : BPF_FUNC_probe_read_kernel_str,
+                           offset, size);
+        };
+        if (string.space) {
+            read(*string.space);
+        } else {
+            // On both processors, kernel addresses are the negative ones.
+            const auto to_kernel = out_.jump_if(BPF_JSLT, R3, i64{0});
+            read(Space::User);
+            const auto to_end = out_.jump();
+            out_.land(to_kernel);
+            read(Space::Kernel);
+            out_.land(to_end);
+        }
+        out_.compute(BPF_OR, fault_register, R0);
+    }
+
+    void copy_chunk(const Chunk& chunk, u64 offset) {
+        values_.compile(chunk.value);
+        if (chunk.memory) {
+            values_.copy(payload_register, static_cast<i64>(offset), chunk.size, *chunk.memory);
+            return;
+        }
+        for (u64 left = chunk.size; left != 0;) {
+            const u64 part = std::min(std::bit_floor(left), offset & -offset); // aligned
+            store(offset, R0, part);
+            offset += part;
+            left -= part;
+            if (left != 0)
+                out_.compute(BPF_RSH, R0, static_cast<i64>(part * 8));
+        }
+    }
+
+    void store(u64 offset, Reg value, u64 size = 8) {
+        out_.store(payload_register, static_cast<i64>(offset), value, size);
+    }
+
+    void load_parameter(Reg to, size_t index, const Signature& handler) {
+        if (index >= site_.arguments.size()) {
+            out_.set(to, 0);
+            return;
+        }
+        if (layout_.copy_at[index] != 0) {
+            out_.point(to, payload_register, static_cast<i64>(layout_.copy_at[index]));
+            return;
+        }
+        out_.load(to, payload_register, static_cast<i64>(layout_.word_at(index)));
+        if (handler.takes_block || index >= handler.parameters.size())
+            return;
+        // Clang relies on the caller to have converted a narrow parameter.
+        const Parameter& parameter = handler.parameters[index];
+        if (parameter.kind == Parameter::Kind::Bool) {
+            const auto is_false = out_.jump_if(BPF_JEQ, to, i64{0});
+            out_.set(to, 1);
+            out_.land(is_false);
+        } else if (parameter.size < 4) {
+            out_.extend(to, parameter.size * 8, parameter.is_signed);
+        }
+    }
+
+    void pass_block(const Signature& handler) {
+        if (on_stack_) {
+            out_.point(R3, payload_register, static_cast<i64>(layout_.words_at));
+        } else {
+            // Only on the stack does the verifier remember that a word is a pointer to a copy.
+            const i64 block = out_.allocate(handler.parameters.size() * 8);
+            for (size_t i = 0; i < handler.parameters.size(); i++) {
+                load_parameter(R0, i, handler);
+                out_.store(FramePointer, block + static_cast<i64>(i * 8), R0);
+            }
+            out_.point(R3, FramePointer, block);
+        }
+        out_.set(R4, 0);
+        out_.set(R5, 0);
+    }
+
+    // Sets all five registers whatever the handler declares; the linker counts on that.
+    void call_handler(const Signature& handler) {
+        if (handler.takes_block)
+            pass_block(handler);
+        else
+            for (size_t i = 0; i < register_arguments; i++)
+                load_parameter(static_cast<Reg>(R3 + i), i, handler);
+        out_.move(R1, context_register);
+        out_.load(R2, payload_register, 0);
+        out_.call(Routine::Handler);
+        if (handler.result_size == 0)
+            return;
+        out_.extend(R0, handler.result_size * 8, false);
+        to_release_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+    }
+
+    const Site& site_;
+    PayloadLayout layout_;
+    Assembler out_;
+    ExprCompiler values_;
+    bool on_stack_;
+    std::vector<Assembler::Jump> to_release_;
+    std::vector<Assembler::Jump> to_exit_;
+};
+
+} // namespace
+
+Code prologue(const Site& site, const Signature* handler) {
+    return Generator(site).hit(handler);
+}
+
+Code entry_prologue(const Site& site) {
+    return Generator(site).entry();
+}
+
+} // namespace probec

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "model/signature.h"
+#include "model/site.h"
+#include "prologue/assembler.h"
+
+namespace probec {
+
+// A variant's main function: filter, fetch, call the handler, record. With no handler it records
+// every hit. At a return site it starts from what `entry_prologue` saved.
+Code prologue(const Site& site, const Signature* handler);
+
+// What runs on entry to a function whose return is probed.
+Code entry_prologue(const Site& site);
+
+// One line per instruction, in the verifier's notation.
+std::vector<std::string> disassemble(const Code& code);
+
+} // namespace probec
