@@ -1,4 +1,4 @@
 # In the order in which they use each other.
-foreach(folder base model binary kernel prologue)
+foreach(folder base model binary kernel compiler object probes prologue loader events cli)
     add_subdirectory(${folder})
 endforeach()

@@ -38,7 +38,7 @@ bool write_all(const Fd& fd, Bytes bytes) {
 
 Mapping Mapping::of_file(const std::string& path) {
     const Fd fd = open_to_read(path, O_NONBLOCK);
-    struct stat status {};
+    struct stat status{};
     if (fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode))
         fail(fmt::format("'{}' is not a regular file", path), "name the file itself");
     Mapping mapping;
@@ -101,7 +101,7 @@ std::optional<std::string> try_read_file(const std::string& path) {
 
 void write_file(const std::string& path, Bytes bytes) {
     // Renaming over a device or a pipe would replace it.
-    struct stat status {};
+    struct stat status{};
     const bool in_place = stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
     const std::string target = in_place ? path : real_path(path);
     const std::string draft = in_place ? path : fmt::format("{}.{}.tmp", target, getpid());

@@ -10,12 +10,12 @@ namespace probec {
 template <typename T>
 class Lazy {
 public:
-    Lazy() = default;
+    Lazy() : make_([] { return T{}; }) {}
     explicit Lazy(std::function<T()> make) : make_(std::move(make)) {}
 
     T& operator*() const {
         if (!value_)
-            value_.emplace(make_ ? make_() : T{});
+            value_.emplace(make_());
         return *value_;
     }
     T* operator->() const { return &**this; }

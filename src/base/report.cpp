@@ -46,10 +46,9 @@ void Progress::update(u64 done, u64 total) {
         return;
     drawn_ = isatty(STDERR_FILENO) != 0;
     next_ = Clock::now() + (drawn_ ? 100ms : 5s);
-    report_verbatim(fmt::format("{}probec: {}: {}{}{}", drawn_ ? clear_line : "",
-                                printable(activity_), done,
-                                total != 0 ? fmt::format(" of {}", total) : "",
-                                drawn_ ? "" : "\n"));
+    report_verbatim(
+        fmt::format("{}probec: {}: {}{}{}", drawn_ ? clear_line : "", printable(activity_), done,
+                    total != 0 ? fmt::format(" of {}", total) : "", drawn_ ? "" : "\n"));
 }
 
 void enable_timings() {

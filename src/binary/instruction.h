@@ -17,8 +17,8 @@ struct Instruction {
 
 // What an instruction touches. Registers are bits, by DWARF number.
 struct Effects {
-    u64 reads = 0;     // for certain
-    u64 writes = 0;    // possibly
+    u64 reads = 0;  // for certain
+    u64 writes = 0; // possibly
     bool stores = false;
     u64 refers_to = 0; // an address in an operand, or 0
 };

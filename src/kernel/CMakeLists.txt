@@ -1,1 +1,3 @@
-probec_library(kernel SOURCES btf.cpp running.cpp USES probec_binary PkgConfig::libbpf)
+probec_library(kernel
+    SOURCES btf.cpp processes.cpp running.cpp version.cpp
+    USES probec_binary PkgConfig::libbpf)

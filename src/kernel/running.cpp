@@ -13,12 +13,6 @@
 namespace probec {
 namespace {
 
-utsname system_names() {
-    utsname names{};
-    uname(&names);
-    return names;
-}
-
 std::string build_id_from(const std::string& path) {
     return build_id_in(bytes_of(try_read_file(path).value_or("")));
 }
@@ -26,31 +20,13 @@ std::string build_id_from(const std::string& path) {
 } // namespace
 
 std::string kernel_release() {
-    return system_names().release;
+    utsname names{};
+    uname(&names);
+    return names.release;
 }
 
 std::string kernel_build_id() {
     return build_id_from("/sys/kernel/notes");
-}
-
-u32 version_code(std::string_view release) {
-    auto parts = split(release.substr(0, release.find_first_not_of("0123456789.")), '.');
-    parts.resize(3);
-    u32 code = 0;
-    for (const std::string_view part : parts)
-        code = code << 8 | static_cast<u32>(std::min<u64>(parse_number(part, 10).value_or(0), 255));
-    return code;
-}
-
-u32 running_version_code() {
-    // Debian's release string ends its version with .0; the real one is in the build string.
-    const utsname names = system_names();
-    const std::string_view build = names.version;
-    const std::string_view mark = "Debian ";
-    const size_t at = build.find(mark);
-    const u32 plain = version_code(names.release);
-    const u32 debian = at != std::string_view::npos ? version_code(build.substr(at + mark.size())) : 0;
-    return debian >> 8 == plain >> 8 ? debian : plain;
 }
 
 std::vector<std::string> loaded_modules() {
@@ -92,8 +68,10 @@ void for_each_kernel_symbol(const std::function<bool(const KernelSymbol&)>& visi
         const std::string_view line = text;
         if (line.size() <= digits + 3)
             continue;
-        KernelSymbol symbol{parse_number(line.substr(0, digits), 16).value_or(0), line[digits + 1],
-                            line.substr(digits + 3), {}};
+        KernelSymbol symbol{parse_number(line.substr(0, digits), 16).value_or(0),
+                            line[digits + 1],
+                            line.substr(digits + 3),
+                            {}};
         if (const size_t tab = symbol.name.find("\t["); tab != std::string_view::npos) {
             symbol.module = symbol.name.substr(tab + 2, symbol.name.size() - tab - 3);
             symbol.name = symbol.name.substr(0, tab);

@@ -13,9 +13,6 @@ namespace probec {
 std::string kernel_release();
 // Empty where the kernel does not say.
 std::string kernel_build_id();
-// LINUX_VERSION_CODE for a release such as "6.1.0-9-amd64".
-u32 version_code(std::string_view release);
-u32 running_version_code();
 
 std::vector<std::string> loaded_modules();
 bool module_is_loaded(const std::string& module);

@@ -27,8 +27,8 @@ std::string memory_text(const bpf_insn& insn, int base) {
 std::string plain_text(const bpf_insn& insn) {
     constexpr const char* operations[16] = {"+=", "-=", "*=", "/=", "|=",   "&=", "<<=", ">>=",
                                             "?",  "%=", "^=", "=",  "s>>=", "?",  "?",   "?"};
-    constexpr const char* comparisons[16] = {"?", "==", ">", ">=", "&",  "!=",  "s>", "s>=",
-                                             "?", "?",  "<", "<=", "s<", "s<=", "?",  "?"};
+    constexpr const char* comparisons[16] = {
+        "?", "==", ">", ">=", "&", "!=", "s>", "s>=", "?", "?", "<", "<=", "s<", "s<=", "?", "?"};
     const int destination = insn.dst_reg;
     const int source = insn.src_reg;
     const char width = BPF_CLASS(insn.code) == BPF_ALU ? 'w' : 'r';
@@ -72,8 +72,9 @@ std::vector<std::string> disassemble(const Code& code) {
         }
         const u64 high = static_cast<u32>(code.instructions[++at].imm);
         const u64 value = high << 32 | static_cast<u32>(insn.imm);
-        lines.back() += fmt::format("r{} = {}", int{insn.dst_reg},
-                                    name != names.end() ? name->second : fmt::format("{:#x}", value));
+        lines.back() +=
+            fmt::format("r{} = {}", int{insn.dst_reg},
+                        name != names.end() ? name->second : fmt::format("{:#x}", value));
     }
     return lines;
 }

@@ -69,9 +69,9 @@ private:
             for (size_t byte = 0; byte < 4; byte++) {
                 const __m256i text =
                     _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data + at + byte));
-                alive &= _mm256_shuffle_epi8(tables[2 * byte], text & low) &
-                         _mm256_shuffle_epi8(tables[(2 * byte) + 1],
-                                             _mm256_srli_epi16(text, 4) & low);
+                alive &=
+                    _mm256_shuffle_epi8(tables[2 * byte], text & low) &
+                    _mm256_shuffle_epi8(tables[(2 * byte) + 1], _mm256_srli_epi16(text, 4) & low);
             }
             auto standing = ~static_cast<u32>(
                 _mm256_movemask_epi8(_mm256_cmpeq_epi8(alive, _mm256_setzero_si256())));
@@ -95,9 +95,12 @@ std::vector<u64> find_words(Bytes bytes, std::vector<u32> keys) {
         return {};
     const Scanner scanner(bytes, std::move(keys));
     const u64 starts = bytes.size() - sizeof(u32) + 1;
-    const u64 threads = std::clamp<u64>(
-        starts / bytes_per_thread, 1, std::clamp(std::thread::hardware_concurrency(), 1U, most_threads));
-    const auto part = [&](u64 i) { return Range{starts * i / threads, starts * (i + 1) / threads}; };
+    const u64 threads =
+        std::clamp<u64>(starts / bytes_per_thread, 1,
+                        std::clamp(std::thread::hardware_concurrency(), 1U, most_threads));
+    const auto part = [&](u64 i) {
+        return Range{starts * i / threads, starts * (i + 1) / threads};
+    };
 
     std::vector<std::future<std::vector<u64>>> others;
     for (u64 i = 1; i < threads; i++)

@@ -126,7 +126,8 @@ const Type* DwarfTypes::enumeration(Die die, int depth) {
     Type made{.kind = Type::Kind::Enum,
               .name = tagged_name("enum ", die),
               .size = number_of(die, DW_AT_byte_size).value_or(underlying->size),
-              .is_signed = underlying->is_signed || number_of(die, DW_AT_encoding) == DW_ATE_signed};
+              .is_signed =
+                  underlying->is_signed || number_of(die, DW_AT_encoding) == DW_ATE_signed};
     made.enumerators =
         Lazy<std::vector<Enumerator>>([die, bits = made.size * 8, is_signed = made.is_signed] {
             std::vector<Enumerator> all;
@@ -155,7 +156,8 @@ std::vector<Member> DwarfTypes::members(Die die) {
     std::vector<Member> all;
     for (const Die child : Children(die)) {
         const int tag = tag_of(child);
-        if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) || has_own(child, DW_AT_declaration))
+        if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+            has_own(child, DW_AT_declaration))
             continue;
         const auto offset = byte_offset(child);
         if (!offset)
@@ -165,8 +167,9 @@ std::vector<Member> DwarfTypes::members(Die die) {
         member.bit_offset += number_of(child, DW_AT_data_bit_offset).value_or(0);
         // Before DWARF 5, a bitfield is placed from the high end of its storage unit.
         if (const auto from_top = number_of(child, DW_AT_bit_offset))
-            member.bit_offset += (number_of(child, DW_AT_byte_size).value_or(member.type->size) * 8) -
-                                 *from_top - member.bit_size;
+            member.bit_offset +=
+                (number_of(child, DW_AT_byte_size).value_or(member.type->size) * 8) - *from_top -
+                member.bit_size;
         if (member.bit_size <= 64)
             all.push_back(member);
     }

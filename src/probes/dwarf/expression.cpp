@@ -263,7 +263,8 @@ private:
             push(ask([&] { return around.run_time_address(reader_.read<u64>()); }));
             break;
         case DW_OP_addrx:
-            push(ask([&] { return around.run_time_address(around.indexed_address(reader_.uleb())); }));
+            push(ask(
+                [&] { return around.run_time_address(around.indexed_address(reader_.uleb())); }));
             break;
         case DW_OP_constx: push(expr::constant(around.indexed_address(reader_.uleb()))); break;
         case DW_OP_regval_type:

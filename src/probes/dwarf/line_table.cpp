@@ -75,7 +75,8 @@ private:
 
     Entry read_form(u64 form) {
         const auto string_in = [&](Bytes strings) {
-            return Entry{Reader(strings, "a string table").seek(reader_.number(offset_size_)).c_string()};
+            return Entry{
+                Reader(strings, "a string table").seek(reader_.number(offset_size_)).c_string()};
         };
         switch (form) {
         case DW_FORM_string: return {reader_.c_string()};
@@ -102,7 +103,8 @@ private:
 // Section 6.2.5. Views restart when the address advances, as the GNU assembler counts them.
 class LineTable::Machine {
 public:
-    Machine(const Header& header, Bytes program) : header_(header), reader_(program, "a line table") {
+    Machine(const Header& header, Bytes program)
+        : header_(header), reader_(program, "a line table") {
         restart();
     }
 
@@ -205,7 +207,8 @@ std::string LineTable::path(u64 file) const {
             whole = std::string(directory) + '/' + whole;
     };
     // Directory 0 is the unit's own.
-    if (const u64 directory = files_[file].directory; directory != 0 && directory < directories_.size())
+    if (const u64 directory = files_[file].directory;
+        directory != 0 && directory < directories_.size())
         prepend(directories_[directory].name);
     prepend(compile_directory_.empty() && !directories_.empty() ? directories_[0].name
                                                                 : compile_directory_);

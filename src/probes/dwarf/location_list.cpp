@@ -46,7 +46,9 @@ private:
             case DW_LLE_default_location: entry.is_default = true; break;
             case DW_LLE_startx_endx: range = {indexed(), indexed()}; break;
             case DW_LLE_start_end: range = {reader_.read<u64>(), reader_.read<u64>()}; break;
-            case DW_LLE_offset_pair: range = {base_ + reader_.uleb(), base_ + reader_.uleb()}; break;
+            case DW_LLE_offset_pair:
+                range = {base_ + reader_.uleb(), base_ + reader_.uleb()};
+                break;
             case DW_LLE_startx_length:
             case DW_LLE_start_length:
                 range.begin = kind == DW_LLE_start_length ? reader_.read<u64>() : indexed();

@@ -39,7 +39,8 @@ public:
 
 private:
     [[nodiscard]] const char* foreign_file(Dwarf_Attribute attribute) const;
-    [[nodiscard]] SourceSpot spot_from(Die die, unsigned file, unsigned line, unsigned column) const;
+    [[nodiscard]] SourceSpot spot_from(Die die, unsigned file, unsigned line,
+                                       unsigned column) const;
 
     Lazy<std::unique_ptr<LineTable>> lines_;
 };

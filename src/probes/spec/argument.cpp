@@ -181,7 +181,7 @@ private:
     void parse_special(Span span) {
         const std::string_view name = argument_.root_name;
         const size_t digits = name.find_first_of("0123456789");
-        const auto number = digits != npos ? parse_number(name.substr(digits), 10) : std::nullopt;
+        const auto number = parse_number(name.substr(std::min(digits, name.size())), 10);
         const std::string_view stem = number ? name.substr(0, digits) : name;
         argument_.number = number.value_or(0);
         if (name == "retval")
@@ -200,7 +200,7 @@ private:
             fail_at(span, fmt::format("unknown special variable '${}'", name),
                     "there are $retval, $params, $vars, $comm, $arg1 and up, $stack and $stackN");
         if (stem == "stack" && number)
-            add(Step::Kind::RawLoad, span).number = static_cast<i64>(*number * 8);
+            add(Step::Kind::RawLoad, span).number = static_cast<i64>(argument_.number * 8);
     }
 
     void parse_file() {

@@ -47,8 +47,8 @@ bool parse_setting(Cursor& cursor, Spec& spec, SpecSource source) {
         if (source == SpecSource::CommandLine)
             return false;
         if (!key.empty())
-            spec.warnings.push_back(diagnose_at(span, fmt::format("'{}' is ignored", key),
-                                                "a setting is KEY=VALUE;"));
+            spec.warnings.push_back(
+                diagnose_at(span, fmt::format("'{}' is ignored", key), "a setting is KEY=VALUE;"));
     } else if (key == "exec" || key == "module") {
         if (value.empty())
             fail_at(span, fmt::format("'{}=' needs a value", key), "give a path or a name");

@@ -75,8 +75,8 @@ public:
         const Shape shape = shape_of(type);
         // Compilers have disagreed about 16-byte alignment, in registers and on the stack.
         lost_ |= shape.irregular ||
-                 (shape.alignment > 8 && (type.size > 16 || &arch_ != &x86_64() ||
-                                          integers_ + 2 > registers_.size()));
+                 (shape.alignment > 8 &&
+                  (type.size > 16 || &arch_ != &x86_64() || integers_ + 2 > registers_.size()));
         if (lost_)
             return missing(irregular_call);
         return &arch_ == &x86_64() ? next_x86(type, shape) : next_arm64(type, shape);

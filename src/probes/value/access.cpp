@@ -53,7 +53,8 @@ private:
         const std::string name = (type->kind == Kind::Union ? "union " : "struct ") + type->tag;
         const Type* defined = context_.scope.type_named(name);
         if (defined == nullptr || defined->only_declared)
-            fail_at(span, fmt::format("'{}' is declared, but defined nowhere in the debug info", name),
+            fail_at(span,
+                    fmt::format("'{}' is declared, but defined nowhere in the debug info", name),
                     "cast the pointer to a type that is, as in ((struct other *)p)->member");
         return defined;
     }
@@ -83,7 +84,7 @@ private:
         case Step::Kind::RawLoad:
             need_scalar(step.span);
             become(type_, scalar());
-            become(types_.integer(8, false), dereference(place_, step.number, pointee_space()));
+            become(types_.raw_word(), dereference(place_, step.number, pointee_space()));
             untyped_ = true;
             break;
         }
@@ -123,8 +124,7 @@ private:
             fail_at(step.span,
                     fmt::format("'{}' has no member '{}'",
                                 shown.substr(shown.starts_with("const ") ? 6 : 0), step.member),
-                    !hint.empty() ? hint
-                                  : "it has " + join_some({names.begin(), names.end()}, 20));
+                    !hint.empty() ? hint : "it has " + join_some({names.begin(), names.end()}, 20));
         }
         become(member->type, slice(place_, member->bit_offset));
         bit_size_ = member->bit_size;
@@ -176,8 +176,8 @@ private:
 
     Argument as_string(std::optional<Space> space) {
         const Span span = spec_.format.span;
-        if (type_->kind == Kind::Array && type_->count > 1 && type_->size <= context_.string_bytes &&
-            type_->target->size == 1)
+        if (type_->kind == Kind::Array && type_->count > 1 &&
+            type_->size <= context_.string_bytes && type_->target->size == 1)
             return capture(*types_.array_of(types_.built_in("char"), type_->count), place_, 0);
         if (type_->kind == Kind::Array || untyped_) {
             space = place_.empty() ? space : place_[0].space;
@@ -230,8 +230,7 @@ private:
     Argument finish() {
         if (type_->is_reference && type_->target->is_scalar())
             index(0, spec_.span);
-        const std::optional<Space> string_space =
-            user_ ? std::optional(Space::User) : std::nullopt;
+        const std::optional<Space> string_space = user_ ? std::optional(Space::User) : std::nullopt;
         switch (spec_.format.kind) {
         case Format::Kind::Natural: break;
         case Format::Kind::String: return as_string(string_space);
@@ -249,10 +248,7 @@ private:
                     fmt::format("'{}' has {} bytes, and at most {} are copied", type_->name,
                                 type_->size, limits::copy_bytes),
                     "name the members that you want, or take its address with '&'");
-        Argument argument = capture(*type_, place_, bit_size_);
-        if (untyped_)
-            argument.type = in_hex(*argument.type);
-        return argument;
+        return capture(*type_, place_, bit_size_);
     }
 
     const ArgumentSpec& spec_;

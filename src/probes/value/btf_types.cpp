@@ -36,10 +36,12 @@ std::vector<Enumerator> BtfTypes::enumerators(const btf_type& raw) const {
     std::vector<Enumerator> all;
     for (u32 i = 0; i < btf_vlen(&raw); i++) {
         if (btf_is_enum64(&raw))
-            all.push_back({text(btf_enum64(&raw)[i].name_off), btf_enum64_value(&btf_enum64(&raw)[i])});
+            all.push_back(
+                {text(btf_enum64(&raw)[i].name_off), btf_enum64_value(&btf_enum64(&raw)[i])});
         else
-            all.push_back({text(btf_enum(&raw)[i].name_off),
-                           extend_bits(static_cast<u32>(btf_enum(&raw)[i].val), 32, btf_kflag(&raw))});
+            all.push_back(
+                {text(btf_enum(&raw)[i].name_off),
+                 extend_bits(static_cast<u32>(btf_enum(&raw)[i].val), 32, btf_kflag(&raw))});
     }
     return all;
 }

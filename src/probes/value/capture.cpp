@@ -27,7 +27,8 @@ Place with_zero_padding(const ValueType& type, Place place) {
     for (Piece& piece : place) {
         if (piece.kind == Piece::Kind::Missing && !holds_data(type, {at, at + piece.bits}) &&
             piece.bits <= 64)
-            piece = {.kind = Piece::Kind::Value, .bits = piece.bits, .expression = expr::constant(0)};
+            piece = {
+                .kind = Piece::Kind::Value, .bits = piece.bits, .expression = expr::constant(0)};
         at += piece.bits;
     }
     return place;

@@ -28,7 +28,7 @@ ValueTypePtr freeze(const Type& type, int depth) {
     using Kind = ValueType::Kind;
     ValueType made{Kind::Hex, type.name, type.size, type.size * 8, type.is_signed};
     switch (depth < deepest_nesting ? type.kind : Type::Kind::Void) {
-    case Type::Kind::Integer: made.kind = Kind::Integer; break;
+    case Type::Kind::Integer: made.kind = type.is_raw ? Kind::Hex : Kind::Integer; break;
     case Type::Kind::Bool: made.kind = Kind::Bool; break;
     case Type::Kind::Float: made.kind = Kind::Float; break;
     case Type::Kind::Pointer: made.kind = Kind::Pointer; break;
@@ -60,6 +60,10 @@ const Type* TypeStore::integer(u64 size, bool is_signed) {
                 .name = fmt::format("{}{}", is_signed ? 's' : 'u', size * 8),
                 .size = size,
                 .is_signed = is_signed});
+}
+
+const Type* TypeStore::raw_word() {
+    return add({.kind = Type::Kind::Integer, .name = "u64", .size = 8, .is_raw = true});
 }
 
 const Type* TypeStore::pointer_to(const Type* target) {

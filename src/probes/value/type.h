@@ -27,6 +27,7 @@ struct Type {
     bool is_signed = false;
     bool is_character = false;
     bool is_reference = false;
+    bool is_raw = false; // bits of unknown meaning, shown in hex
     bool only_declared = false;
     bool irregular = false; // calls pass it in a way that its layout does not show
     u64 count = 0;          // of an array; 0 if unknown
@@ -43,6 +44,7 @@ class TypeStore {
 public:
     const Type* add(Type type) { return &types_.emplace_back(std::move(type)); }
     const Type* integer(u64 size, bool is_signed);
+    const Type* raw_word();
     const Type* pointer_to(const Type* target);
     const Type* array_of(const Type* element, u64 count);
     const Type* renamed(const Type* type, std::string name);

@@ -1,0 +1,11 @@
+probec_library(cli
+    SOURCES compile.cpp compile_source.cpp explain.cpp list.cpp module_watch.cpp output.cpp run.cpp
+            script.cpp signature_check.cpp site_report.cpp workload.cpp
+    USES probec_compiler probec_events probec_loader probec_probes)
+
+add_executable(probec main.cpp)
+target_link_libraries(probec PRIVATE probec_cli probec_warnings CLI11::CLI11)
+target_compile_definitions(probec PRIVATE PROBEC_VERSION="${PROJECT_VERSION}")
+set_target_properties(probec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(probec probec_clang)
+install(TARGETS probec)

@@ -1,0 +1,31 @@
+add_library(probec_clang MODULE clang.cpp handlers.cpp)
+target_include_directories(probec_clang PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(probec_clang SYSTEM PRIVATE ${llvm_includedir})
+target_compile_options(probec_clang PRIVATE -fno-rtti)
+target_link_libraries(probec_clang PRIVATE probec_warnings ${CLANG_LIBRARY} ${LLVM_LIBRARY})
+set_target_properties(probec_clang PROPERTIES
+    OUTPUT_NAME probec-clang LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+    INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS probec_clang DESTINATION ${CMAKE_INSTALL_LIBDIR}/probec)
+
+# The bundled headers: ours, and the build machine's copies of libbpf's, Linux's and Clang's.
+set(headers "")
+function(bundle prefix root)
+    list(TRANSFORM ARGN PREPEND ${root}/)
+    file(GLOB found FOLLOW_SYMLINKS RELATIVE ${root} CONFIGURE_DEPENDS ${ARGN})
+    list(TRANSFORM found REPLACE "^.+$" "${prefix}/\\0=${root}/\\0")
+    set(headers ${headers} ${found} PARENT_SCOPE)
+endfunction()
+execute_process(COMMAND ${CLANG_PROGRAM} -print-resource-dir OUTPUT_VARIABLE clang_resources
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+bundle(include ${CMAKE_CURRENT_SOURCE_DIR}/include *.h */*.h)
+bundle(include ${libbpf_INCLUDEDIR} bpf/bpf_*.h)
+bundle(uapi ${UAPI_INCLUDE_DIR} linux/*.h linux/byteorder/*.h linux/sched/*.h asm-generic/*.h)
+bundle(uapi ${ASM_INCLUDE_DIR} asm/*.h)
+bundle(clang ${clang_resources}/include std*.h __std*.h limits.h)
+probec_embed(probec_clang bundled_headers ${headers})
+
+probec_library(compiler SOURCES compiler.cpp USES probec_model ${CMAKE_DL_LIBS})
+file(RELATIVE_PATH library_directory ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/probec)
+target_compile_definitions(probec_compiler PRIVATE
+    PROBEC_CLANG_LIBRARY="libprobec-clang.so" PROBEC_LIBRARY_DIRECTORY="${library_directory}")

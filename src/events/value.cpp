@@ -1,0 +1,155 @@
+#include "events/value.h"
+
+#include "base/reader.h"
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+
+namespace probec {
+namespace {
+
+using Kind = ValueType::Kind;
+__extension__ using u128 = unsigned __int128;
+
+Value wide_value(const ValueType& type, Bytes bytes) {
+    if (type.kind == Kind::Integer && bytes.size() == sizeof(u128)) {
+        const auto bits = Reader(bytes, "an event").read<u128>();
+        const bool negative = type.is_signed && bits >> 127 != 0;
+        return {Value::Word{fmt::format("{}{}", negative ? "-" : "", negative ? -bits : bits)}};
+    }
+    std::string digits = "0x";
+    for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte)
+        digits += fmt::format("{:02x}", *byte);
+    return {Value::Word{std::move(digits)}};
+}
+
+Value field_value(const Field& field, Bytes whole) {
+    Reader reader(whole, "an event");
+    reader.seek(field.bit_offset / 8);
+    if (field.bit_size == 0)
+        return copied_value(*field.type, reader.take(field.type->size));
+    u128 bits = 0;
+    const Bytes span =
+        reader.take(std::min<u64>((field.bit_offset % 8 + field.bit_size + 7) / 8, 16));
+    std::memcpy(&bits, span.data(), span.size());
+    return scalar_value(*field.type, extend_bits(static_cast<u64>(bits >> field.bit_offset % 8),
+                                                 field.bit_size, field.type->is_signed));
+}
+
+// The members of an anonymous member count as the struct's own, as in C.
+Value struct_value(const ValueType& type, Bytes bytes) {
+    Value::Members members;
+    for (const Field& field : type.fields) {
+        Value value = field_value(field, bytes);
+        if (auto* inner = std::get_if<Value::Members>(&value.is);
+            inner != nullptr && field.name.empty())
+            std::ranges::move(*inner, std::back_inserter(members));
+        else
+            members.push_back({field.name, std::move(value)});
+    }
+    return {std::move(members)};
+}
+
+// The shortest digits that mean this float, not those of the double that it converts to.
+double widened(float value) {
+    const std::string digits = fmt::format("{}", value);
+    double result = value;
+    std::from_chars(digits.data(), digits.data() + digits.size(), result);
+    return result;
+}
+
+struct TextWriter {
+    std::string& out;
+
+    void operator()(Value::Unavailable /*unused*/) const { out += "<unavailable>"; }
+    void operator()(Value::Hex hex) const {
+        fmt::format_to(std::back_inserter(out), "{:#x}", hex.bits);
+    }
+    void operator()(const Value::Word& word) const { out += printable(word.text); }
+    void operator()(const Value::Text& text) const {
+        out += quoted(text.bytes) + (text.cut ? "..." : "");
+    }
+    void operator()(auto number) const { fmt::format_to(std::back_inserter(out), "{}", number); }
+
+    void operator()(const Value::Elements& elements) const {
+        out += '[';
+        for (const Value& element : elements) {
+            out += &element == elements.data() ? "" : ", ";
+            append_text(out, element);
+        }
+        out += ']';
+    }
+
+    void operator()(const Value::Members& members) const {
+        out += '{';
+        append_text(out, members);
+        out += '}';
+    }
+};
+
+} // namespace
+
+Value scalar_value(const ValueType& type, u64 word) {
+    switch (type.kind) {
+    case Kind::Pointer: return {Value::Word{fmt::format("{:#x}", word)}};
+    case Kind::Hex: return {Value::Hex{extend_bits(word, type.bits, false)}};
+    case Kind::Float:
+        if (type.size == sizeof(float))
+            return {widened(std::bit_cast<float>(static_cast<u32>(word)))};
+        return type.size == sizeof(double) ? Value{std::bit_cast<double>(word)}
+                                           : Value{Value::Hex{word}};
+    case Kind::Bool:
+        if (word <= 1)
+            return {word != 0};
+        break;
+    case Kind::Enum:
+        if (const auto named = std::ranges::find(type.enumerators, word, &Enumerator::value);
+            named != type.enumerators.end())
+            return {Value::Word{named->name}};
+        break;
+    default: break;
+    }
+    return type.is_signed ? Value{static_cast<i64>(word)} : Value{word};
+}
+
+Value copied_value(const ValueType& type, Bytes bytes) {
+    const std::string_view text = text_of(bytes).substr(0, text_of(bytes).find('\0'));
+    switch (type.kind) {
+    case Kind::String: {
+        const bool cut = text.size() + 1 >= bytes.size();
+        return {Value::Text{std::string(text.substr(0, bytes.size() - 2)), cut}};
+    }
+    case Kind::Characters: return {Value::Text{std::string(text)}};
+    case Kind::Struct: return struct_value(type, bytes);
+    case Kind::Array: {
+        Value::Elements elements;
+        for (Reader reader(bytes, "an event"); type.element->size != 0 && !reader.done();)
+            elements.push_back(copied_value(*type.element, reader.take(type.element->size)));
+        return {std::move(elements)};
+    }
+    default:
+        if (bytes.size() > 8)
+            return wide_value(type, bytes);
+        return scalar_value(type, extend_bits(Reader(bytes, "an event").number(bytes.size()),
+                                              bytes.size() * 8, type.is_signed));
+    }
+}
+
+void append_text(std::string& out, const Value& value) {
+    std::visit(TextWriter{out}, value.is);
+}
+
+void append_text(std::string& out, const Value::Members& members) {
+    for (const NamedValue& member : members) {
+        out += &member == members.data() ? "" : ", ";
+        out += printable(member.name);
+        out += ": ";
+        append_text(out, member.value);
+    }
+}
+
+} // namespace probec

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <vector>
+
+namespace probec {
+
+// The process that a thread is in, or nothing if there is no such thread.
+std::optional<int> process_of(int thread);
+std::set<int> with_descendants(const std::vector<int>& pids);
+
+} // namespace probec

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "binary/elf_file.h"
+
+namespace probec {
+
+// "Linux version 6.1.0-9-amd64 (...) ... Debian 6.1.27-1 ...", or empty.
+std::string banner_of(ElfFile& kernel);
+std::string release_of(std::string_view banner);
+
+// LINUX_VERSION_CODE.
+u32 version_code_of(std::string_view banner);
+u32 running_version_code();
+
+} // namespace probec

@@ -1,0 +1,6 @@
+probec_library(loader
+    SOURCES attach.cpp bpf_object.cpp environment.cpp linker.cpp loader.cpp runtime.cpp verifier.cpp
+    USES probec_object probec_prologue)
+probec_bpf_object(runtime bpf/runtime.c)
+probec_embed(probec_loader runtime_object runtime=${runtime})
+target_sources(probec_loader PRIVATE ${runtime})

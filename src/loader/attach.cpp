@@ -1,0 +1,76 @@
+#include "loader/attach.h"
+
+#include "base/error.h"
+#include "kernel/running.h"
+#include "loader/environment.h"
+
+#include <bpf/bpf.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+
+namespace probec {
+
+std::optional<u64> AddressBook::find(const Target& target, const Anchored& place) {
+    std::optional<u64> base;
+    if (place.base.empty()) {
+        if (!running_text_)
+            running_text_ = kernel_symbol_address("_text");
+        if (const auto& text = *running_text_)
+            base = *text - linked_text_;
+    } else if (target.kind == Target::Kind::Module) {
+        base = module_section_address(target.name, place.base);
+    }
+    if (!base && !place.base.empty() && !place.base.starts_with('.'))
+        base = kernel_symbol_address(place.base, target.name);
+    return base ? std::optional(*base + place.offset) : std::nullopt;
+}
+
+u64 AddressBook::require(const Target& target, const Anchored& place) {
+    const auto address = find(target, place);
+    if (!address)
+        fail("the kernel hides an address that this probe needs",
+             "run it as root, after 'sysctl kernel.kptr_restrict=1'");
+    return *address;
+}
+
+Attachment attach(const Target& target, const Anchored& place, bool as_return_probe,
+                  AddressBook& addresses, int program, u64 cookie) {
+    static const u32 kprobe = pmu_type("kprobe").value_or(PERF_TYPE_MAX);
+    static const u32 uprobe = pmu_type("uprobe").value_or(PERF_TYPE_MAX);
+    perf_event_attr event{};
+    event.size = sizeof event;
+    event.type = target.kind == Target::Kind::Program ? uprobe : kprobe;
+    event.config = as_return_probe ? 1 : 0;
+
+    // An address cannot be mistaken for a namesake, and spares the kernel a search by name.
+    std::string name;
+    event.config2 = place.offset;
+    if (target.kind == Target::Kind::Program) {
+        name = target.name;
+    } else if (const auto address = addresses.find(target, place)) {
+        event.config2 = *address;
+    } else if (place.base.empty()) {
+        name = "_text";
+        event.config2 = place.offset - target.text_address;
+    } else if (!place.base.starts_with('.')) {
+        name = (target.name.empty() ? "" : target.name + ':') + place.base;
+    } else if (!module_is_loaded(target.name)) {
+        return {{}, ENOENT};
+    } else {
+        addresses.require(target, place);
+    }
+    event.config1 = name.empty() ? 0 : reinterpret_cast<u64>(name.c_str());
+
+    // The program runs for every task on every CPU, whichever of them the event names.
+    const Fd probe(
+        static_cast<int>(syscall(SYS_perf_event_open, &event, -1, 0, -1, PERF_FLAG_FD_CLOEXEC)));
+    if (!probe)
+        return {{}, errno};
+    bpf_link_create_opts options{};
+    options.sz = sizeof options;
+    options.perf_event.bpf_cookie = cookie;
+    const int link = bpf_link_create(program, probe.get(), BPF_PERF_EVENT, &options);
+    return {Fd(link), link < 0 ? -link : 0};
+}
+
+} // namespace probec

@@ -1,0 +1,104 @@
+/* The runtime's maps, and what its routines share. */
+#ifndef PROBEC_LOADER_COMMON_H
+#define PROBEC_LOADER_COMMON_H
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "loader/bpf/shared.h"
+#include "model/record.h"
+
+/* Never loaded alone: the linker appends each to the variants that call it. */
+#define ROUTINE SEC("routine")
+
+const volatile struct probec_config config = {};
+volatile struct probec_state state = {};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} probec_events SEC(".maps");
+
+static __always_inline __u64 read_word(__u64 address) {
+    __u64 word;
+    bpf_probe_read_kernel(&word, sizeof word, (const void*)address);
+    return word;
+}
+
+static __always_inline __u32 read_int(__u64 address) {
+    __u32 value;
+    bpf_probe_read_kernel(&value, sizeof value, (const void*)address);
+    return value;
+}
+
+/* A struct pid has a {number, namespace} pair for each level of nesting. */
+static __always_inline __u32 number_in_our_namespace(__u64 task) {
+    enum { DEEPEST_LEVEL = 32, PAIR_BYTES = 16 };
+    const __u64 pid = read_word(task + config.task_thread_pid);
+    const __u32 levels = read_int(pid + config.pid_level);
+    for (__u64 level = 1; level <= DEEPEST_LEVEL && level <= levels; level++) {
+        const __u64 pair = pid + config.pid_numbers + (level * PAIR_BYTES);
+        if (read_int(read_word(pair + 8) + config.namespace_inum) == config.namespace_inode)
+            return read_int(pair);
+    }
+    return 0;
+}
+
+/* As bpf_get_current_pid_tgid, but in probec's PID namespace. */
+static __always_inline __u64 current_ids(void) {
+    struct bpf_pidns_info ids;
+    if (!config.namespace_inode)
+        return bpf_get_current_pid_tgid();
+    if (!bpf_get_ns_current_pid_tgid(config.namespace_device, config.namespace_inode, &ids,
+                                     sizeof ids))
+        return (__u64)ids.tgid << 32 | ids.pid;
+    /* The helper knows only the task's innermost namespace. */
+    if (!config.task_thread_pid)
+        return 0;
+    const __u64 task = bpf_get_current_task();
+    return (__u64)number_in_our_namespace(read_word(task + config.task_group_leader)) << 32 |
+           number_in_our_namespace(task);
+}
+
+static __always_inline __u16 current_context(void) {
+    enum { SERVING_SOFTIRQ = 0x100, HARDIRQ_SHIFT = 16, NMI_SHIFT = 20 };
+    __u64 base = 0;
+    if (config.preempt_count_kind == PROBEC_COUNT_UNKNOWN)
+        return PROBEC_CONTEXT_UNKNOWN;
+    if (config.preempt_count_kind == PROBEC_COUNT_PER_CPU)
+        base = read_word(config.per_cpu_offsets + (bpf_get_smp_processor_id() * sizeof base));
+    else
+        base = bpf_get_current_task();
+    const __u32 count = read_int(base + config.preempt_count_at);
+    /* The probe's own breakpoint counts as one NMI and one hard interrupt. */
+    const __u32 nmis = count >> NMI_SHIFT & 15;
+    return (count & SERVING_SOFTIRQ) || (count >> HARDIRQ_SHIFT & 15) > nmis || nmis > 1;
+}
+
+static __always_inline struct probec_record* begin_record(__u16 kind, __u64 size) {
+    struct probec_record* record = bpf_ringbuf_reserve(&probec_events, sizeof *record + size, 0);
+    if (!record) {
+        __sync_fetch_and_add(&state.lost, 1);
+        return 0;
+    }
+    record->time = bpf_ktime_get_ns();
+    const __u64 ids = current_ids();
+    record->site = 0;
+    record->cpu = bpf_get_smp_processor_id();
+    record->pid = ids >> 32;
+    record->tid = (__u32)ids;
+    record->kind = kind;
+    record->context = current_context();
+    record->reserved = 0;
+    bpf_get_current_comm(record->comm, sizeof record->comm);
+    return record;
+}
+
+/* The reader looks by itself many times a second, so it is woken only when there is a lot. */
+static __always_inline void end_record(struct probec_record* record) {
+    const __u64 waiting = bpf_ringbuf_query(&probec_events, BPF_RB_AVAIL_DATA);
+    bpf_ringbuf_submit(record,
+                       waiting > config.wake_bytes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+#endif

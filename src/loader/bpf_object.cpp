@@ -1,0 +1,186 @@
+#include "loader/bpf_object.h"
+
+#include "base/file.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "loader/environment.h"
+#include "prologue/assembler.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <cstring>
+
+namespace probec {
+namespace {
+
+// libbpf's callbacks take no pointer of ours.
+struct Listener {
+    bool verbose = false;
+    std::vector<std::string> warnings;
+    std::string last_relocation;
+    std::map<std::string, Body>* bodies = nullptr;
+};
+
+Listener& listener() {
+    static Listener one;
+    return one;
+}
+
+std::string_view between(std::string_view text, std::string_view start, std::string_view end) {
+    const size_t at = text.find(start);
+    text = at == std::string_view::npos ? "" : text.substr(at + start.size());
+    return text.substr(0, text.find(end));
+}
+
+// Only its debug messages say which access a CO-RE relocation was for.
+void note_relocation(std::string_view message) {
+    Listener& state = listener();
+    if (!between(message, "relo #", ": <").empty() && message.find(": <") != std::string_view::npos)
+        state.last_relocation = between(between(message, ": <", "\n"), "] ", " (");
+    const auto poisoned = parse_number(between(message, "substituting insn #", " "));
+    if (poisoned && state.bodies != nullptr)
+        (*state.bodies)[std::string(between(message, "prog '", "'"))].unrelocated[*poisoned] =
+            state.last_relocation;
+}
+
+int on_message(libbpf_print_level level, const char* format, va_list arguments) {
+    char* raw = nullptr;
+    if (vasprintf(&raw, format, arguments) < 0)
+        return 0;
+    const Handle<char, free> text(raw);
+    if (level == LIBBPF_DEBUG) {
+        note_relocation(raw);
+        return 0;
+    }
+    if (listener().verbose)
+        report_verbatim(raw);
+    if (level == LIBBPF_WARN)
+        listener().warnings.emplace_back(trim(raw));
+    return 0;
+}
+
+template <typename Record>
+std::vector<Record> copy_records(const void* first, u32 count, u32 stride) {
+    std::vector<Record> records(count);
+    for (size_t i = 0; i < count; i++)
+        std::memcpy(&records[i], static_cast<const u8*>(first) + (i * stride), sizeof(Record));
+    return records;
+}
+
+// libbpf closes the descriptors of module BTF at the end of its load.
+void keep_module_types(Body& body, const int* fd_array) {
+    const auto keep = [&](int fd) {
+        return body.module_types.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, 3)).get();
+    };
+    for (size_t at = 0; at + 1 < body.instructions.size(); at++) {
+        const bpf_insn& insn = body.instructions[at];
+        int& owner = body.instructions[at + 1].imm;
+        if (insn.code == load_wide_opcode && insn.src_reg == BPF_PSEUDO_BTF_ID && owner != 0)
+            owner = keep(owner);
+        if (insn.code == call_opcode && insn.src_reg == BPF_PSEUDO_KFUNC_CALL && insn.off > 0) {
+            const auto slot = static_cast<size_t>(insn.off);
+            body.fd_array.resize(std::max(body.fd_array.size(), slot + 1));
+            body.fd_array[slot] = keep(fd_array[slot]);
+        }
+    }
+}
+
+int keep_body(bpf_program* program, bpf_prog_load_opts* options, long /*cookie*/) {
+    Body& body = (*listener().bodies)[bpf_program__name(program)];
+    body.instructions =
+        copy_records<bpf_insn>(bpf_program__insns(program),
+                               static_cast<u32>(bpf_program__insn_cnt(program)), sizeof(bpf_insn));
+    body.functions = copy_records<bpf_func_info>(options->func_info, options->func_info_cnt,
+                                                 options->func_info_rec_size);
+    body.lines = copy_records<bpf_line_info>(options->line_info, options->line_info_cnt,
+                                             options->line_info_rec_size);
+    keep_module_types(body, options->fd_array);
+
+    options->func_info = nullptr;
+    options->line_info = nullptr;
+    options->func_info_cnt = 0;
+    options->line_info_cnt = 0;
+    bpf_insn stand_in[] = {instruction(BPF_ALU64 | BPF_MOV, R0, R0, 0, 0),
+                           instruction(exit_opcode, R0, R0, 0, 0)};
+    return bpf_program__set_insns(program, stand_in, std::size(stand_in));
+}
+
+void claim_unknown_sections() {
+    static const int registered = [] {
+        libbpf_prog_handler_opts options{};
+        options.sz = sizeof options;
+        options.prog_prepare_load_fn = keep_body;
+        return libbpf_register_prog_handler(nullptr, BPF_PROG_TYPE_KPROBE, {}, &options);
+    }();
+    if (registered < 0)
+        throw std::runtime_error("libbpf refused a section handler");
+}
+
+[[noreturn]] void fail_with_warnings(const std::string& action, int error) {
+    constexpr size_t most_notes = 6;
+    Diagnostic diagnostic = diagnose(fmt::format("cannot {}: {}", action, errno_text(error)));
+    for (const std::string& warning : listener().warnings)
+        if (diagnostic.notes.size() < most_notes &&
+            warning.find("RLIMIT_MEMLOCK") == std::string::npos)
+            diagnostic.notes.push_back(warning);
+    const std::string hint = hint_for_refusal(error, current_circumstances());
+    diagnostic.notes.push_back(hint.empty() ? "fix what libbpf names above; -v shows all it says"
+                                            : hint);
+    throw Error(diagnostic);
+}
+
+} // namespace
+
+void capture_libbpf_messages(bool verbose) {
+    listener().verbose = verbose;
+    libbpf_set_print(on_message);
+}
+
+LibbpfObject::LibbpfObject(std::string name, Bytes bytes) : name_(std::move(name)) {
+    claim_unknown_sections();
+    listener().warnings.clear();
+    bpf_object_open_opts options{};
+    options.sz = sizeof options;
+    const std::string short_name(base_name(name_));
+    options.object_name = short_name.c_str();
+    object_.reset(bpf_object__open_mem(bytes.data(), bytes.size(), &options));
+    if (!object_)
+        fail_with_warnings(fmt::format("open '{}'", name_), errno);
+}
+
+void LibbpfObject::load() {
+    listener().warnings.clear();
+    listener().bodies = &bodies_;
+    const int result = bpf_object__load(handle());
+    listener().bodies = nullptr;
+    if (result != 0)
+        fail_with_warnings(fmt::format("load '{}'", name_), -result);
+}
+
+bpf_map* LibbpfObject::map(const char* name) const {
+    return bpf_object__find_map_by_name(handle(), name);
+}
+
+bpf_program* LibbpfObject::program(const char* name) const {
+    return bpf_object__find_program_by_name(handle(), name);
+}
+
+std::vector<u8> LibbpfObject::loaded_types() const {
+    const int fd = bpf_object__btf_fd(handle());
+    std::vector<u8> raw;
+    // Once for the size, and once for the bytes.
+    for (int pass = 0; pass < 2 && fd >= 0; pass++) {
+        bpf_btf_info info{};
+        info.btf = reinterpret_cast<u64>(raw.data());
+        info.btf_size = static_cast<u32>(raw.size());
+        u32 size = sizeof info;
+        if (bpf_obj_get_info_by_fd(fd, &info, &size) != 0)
+            fail_errno("cannot read the object's BTF back from the kernel");
+        raw.resize(info.btf_size);
+    }
+    return raw;
+}
+
+} // namespace probec

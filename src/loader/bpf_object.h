@@ -1,0 +1,53 @@
+// Lets libbpf do all that it does well, and keeps the programs for ourselves.
+//
+// libbpf creates the maps and relocates maps, calls and CO-RE accesses, but a handler cannot be
+// verified without its prologue. So the callback that runs just before each program is loaded
+// copies the finished instructions and gives libbpf a stand-in that returns 0.
+#pragma once
+
+#include "base/fd.h"
+#include "base/ints.h"
+
+#include <bpf/libbpf.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace probec {
+
+// A program as libbpf relocated it, followed by the functions that it calls.
+struct Body {
+    std::vector<bpf_insn> instructions;
+    std::vector<bpf_func_info> functions; // both are empty without BTF
+    std::vector<bpf_line_info> lines;
+    std::vector<Fd> module_types; // keeps open the module BTF that the instructions name
+    std::vector<int> fd_array;
+    std::map<size_t, std::string> unrelocated; // the CO-RE accesses that found no match
+};
+
+class LibbpfObject {
+public:
+    // `bytes` must outlive the call of `load`.
+    LibbpfObject(std::string name, Bytes bytes);
+
+    void load();
+
+    [[nodiscard]] bpf_object* handle() const { return object_.get(); }
+    [[nodiscard]] bpf_map* map(const char* name) const;
+    [[nodiscard]] bpf_program* program(const char* name) const;
+    // These two are for after `load`.
+    [[nodiscard]] const Body& body(const std::string& program) const { return bodies_.at(program); }
+    // The object's BTF as the kernel accepted it, or nothing.
+    [[nodiscard]] std::vector<u8> loaded_types() const;
+
+private:
+    std::string name_;
+    Handle<bpf_object, bpf_object__close> object_;
+    std::map<std::string, Body> bodies_;
+};
+
+// Keeps libbpf's messages for errors, and with `verbose` also prints them.
+void capture_libbpf_messages(bool verbose);
+
+} // namespace probec

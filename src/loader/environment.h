@@ -1,0 +1,33 @@
+// What loading needs from this machine and this user.
+#pragma once
+
+#include "base/ints.h"
+
+#include <optional>
+#include <string>
+
+namespace probec {
+
+struct Circumstances {
+    u32 kernel_version = 0;
+    bool may_trace = false; // has CAP_SYS_ADMIN, or CAP_BPF and CAP_PERFMON
+    bool is_admin = false;
+    bool locked_down = false;
+    std::optional<u64> locked_memory_limit; // in bytes
+};
+
+Circumstances current_circumstances();
+// The likely cause of an errno from bpf() or perf_event_open(), with the next step; or nothing.
+std::string hint_for_refusal(int error, const Circumstances& circumstances);
+
+// Fails with the first thing that is missing.
+void check_can_trace(bool needs_kprobes, bool needs_uprobes);
+// The type number of the "kprobe" or "uprobe" PMU.
+std::optional<u32> pmu_type(const char* name);
+
+// Raises the limits on locked memory and descriptors as far as is allowed.
+void raise_limits();
+// For a child, before it runs the user's command.
+void restore_limits();
+
+} // namespace probec

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/error.h"
+#include "model/site.h"
+
+namespace probec {
+
+// A spec, resolved. All its sites have the same arguments in the same order.
+struct Probe {
+    std::string name;
+    std::vector<Site> sites;
+    std::vector<Argument> arguments; // their names, and a type for sites that lack them
+    std::vector<Span> argument_spans;
+    std::vector<Diagnostic> warnings;
+    bool watches_modules = false; // one that is loaded later may have more sites
+};
+
+} // namespace probec

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "model/signature.h"
+
+namespace probec {
+
+struct Handler {
+    std::string name;
+    std::string section;
+    Signature signature;
+    std::string file; // where it was defined, if the object says
+    u64 line = 0;
+};
+
+// A BPF ELF object, from probec or from plain Clang.
+struct BpfObject {
+    std::string name;
+    std::vector<u8> bytes;
+    std::string license;
+    std::vector<Handler> handlers;
+};
+
+BpfObject read_object(std::string name, std::vector<u8> bytes);
+
+} // namespace probec

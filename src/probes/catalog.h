@@ -1,0 +1,52 @@
+#pragma once
+
+#include "probes/image/module_files.h"
+#include "probes/resolver.h"
+#include "probes/sites/find_spots.h"
+
+namespace probec {
+
+// What a search of the catalog learned.
+struct CatalogReport {
+    SearchReport search;
+    Image* first_image = nullptr;
+    bool watches_modules = false;
+    std::vector<std::string> without_dwarf; // titles of images that matched by symbol alone
+    std::vector<std::string> not_loaded;    // modules that matched
+};
+
+// Knows which images there are, opens them once, and decides which to search for a spec.
+class Catalog {
+public:
+    explicit Catalog(ResolverOptions options);
+
+    using Visitor = std::function<void(Image&, const Spot&)>;
+    CatalogReport search(const Spec& spec, const Visitor& visit, bool every_line = false);
+    // Searches one module that has just been loaded, if the spec reaches it.
+    void search_loaded(const Spec& spec, const std::string& module, const Visitor& visit);
+
+    Image& kernel();
+    Sources& sources() { return *sources_; }
+    // What would give `image` debug info.
+    [[nodiscard]] std::string debug_hint(const Image& image) const;
+
+private:
+    struct Pass;
+    std::unique_ptr<Image> open_kernel();
+    std::string release();
+    bool is_running();
+    Image& program(const Spec& spec);
+    std::string module_named_by(const Spec& spec);
+    Image* module(const std::string& name);
+    bool may_match(const std::string& name, const Point& point);
+    void search_loaded_modules(Pass& pass);
+    void search_other_modules(Pass& pass);
+
+    ResolverOptions options_;
+    Lazy<std::unique_ptr<Image>> kernel_;
+    Lazy<ModuleFiles> module_files_;
+    Lazy<Sources> sources_;
+    std::map<std::string, std::unique_ptr<Image>> images_;
+};
+
+} // namespace probec

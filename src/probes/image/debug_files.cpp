@@ -1,0 +1,139 @@
+#include "probes/image/debug_files.h"
+
+#include "base/reader.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "kernel/running.h"
+#include "probes/image/debuginfod.h"
+
+#include <fmt/core.h>
+#include <zlib.h>
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+std::unique_ptr<ElfFile> try_debug_file(const std::string& path, const std::string& build_id,
+                                        const std::string& what) {
+    if (!is_file(path))
+        return nullptr;
+    try {
+        auto file = std::make_unique<ElfFile>(path);
+        if (!file->has_contents(".debug_info") && !file->has_contents(".debug_str"))
+            return nullptr;
+        if (file->build_id() == build_id)
+            return file;
+        warn(fmt::format("ignoring '{}': it is from another build than {}", path, what),
+             fmt::format("its build ID is {}, not {}", file->build_id(), build_id));
+    } catch (const Error& error) {
+        warn(error.diagnostic);
+    }
+    return nullptr;
+}
+
+u32 checksum_of(const std::string& path) {
+    const Mapping mapping = Mapping::of_file(path);
+    return static_cast<u32>(crc32_z(0, mapping.bytes().data(), mapping.bytes().size()));
+}
+
+// Without a build ID, the checksum in the link is the only proof.
+std::vector<std::string> debug_link_paths(ElfFile& code) {
+    Reader link(code.contents(".gnu_debuglink"), ".gnu_debuglink");
+    if (link.done())
+        return {};
+    const std::string_view name = link.c_string();
+    const auto checksum = link.seek(round_up(link.offset(), 4)).read<u32>();
+    const std::string directory = directory_of(real_path(code.path()));
+    std::vector<std::string> paths;
+    for (const std::string& place : {directory, directory + "/.debug", debug_root + directory})
+        if (std::string path = fmt::format("{}/{}", place, name);
+            is_file(path) && (!code.build_id().empty() || checksum_of(path) == checksum))
+            paths.push_back(std::move(path));
+    return paths;
+}
+
+} // namespace
+
+std::unique_ptr<ElfFile> find_debug_file(const std::vector<std::string>& paths,
+                                         const std::string& build_id, const std::string& what) {
+    std::vector<std::string> tried;
+    for (const std::string& path : paths) {
+        if (std::ranges::count(tried, real_path(path)) != 0)
+            continue;
+        tried.push_back(real_path(path));
+        if (auto file = try_debug_file(path, build_id, what))
+            return file;
+    }
+    if (build_id.size() <= 2)
+        return nullptr;
+    if (auto file = try_debug_file(fmt::format("{}/.build-id/{}/{}.debug", debug_root,
+                                               build_id.substr(0, 2), build_id.substr(2)),
+                                   build_id, what))
+        return file;
+    const auto downloaded = download_debug_file(build_id, what);
+    return downloaded ? try_debug_file(*downloaded, build_id, what) : nullptr;
+}
+
+Image::Files with_debug_file(std::unique_ptr<ElfFile> code) {
+    Image::Files files{std::move(code)};
+    if (!files.code->has_contents(".debug_info"))
+        files.debug = find_debug_file(debug_link_paths(*files.code), files.code->build_id(),
+                                      fmt::format("'{}'", files.code->path()));
+    return files;
+}
+
+std::unique_ptr<ElfFile> find_supplement(const ElfFile& owner, const std::string& path,
+                                         const std::string& build_id) {
+    const std::string beside = directory_of(real_path(owner.path())) + '/' + path;
+    auto file = find_debug_file({path.starts_with('/') ? path : beside}, build_id,
+                                fmt::format("the dwz file of '{}'", owner.path()));
+    if (!file)
+        fail(fmt::format("part of the debug info of '{}' is in '{}', which is missing",
+                         owner.path(), path),
+             "install the whole debug package");
+    return file;
+}
+
+std::unique_ptr<ElfFile> find_running_kernel() {
+    const std::string build_id = kernel_build_id();
+    if (build_id.empty())
+        return nullptr;
+    const std::string release = kernel_release();
+    return find_debug_file({fmt::format("{}/boot/vmlinux-{}", debug_root, release),
+                            fmt::format("{}/lib/modules/{}/vmlinux", debug_root, release),
+                            fmt::format("{}/vmlinux-{}", debug_root, release),
+                            fmt::format("/lib/modules/{}/build/vmlinux", release),
+                            fmt::format("/lib/modules/{}/vmlinux", release),
+                            fmt::format("/boot/vmlinux-{}", release)},
+                           build_id, "the running kernel");
+}
+
+std::string kernel_debug_hint() {
+    const std::string system = try_read_file("/etc/os-release").value_or("");
+    const auto is = [&](const char* name) { return system.find(name) != std::string::npos; };
+    std::string install = fmt::format("apt install linux-image-{}-dbg", kernel_release());
+    if (is("ID=ubuntu"))
+        install += "sym";
+    else if (is("fedora"))
+        install = fmt::format("dnf debuginfo-install kernel-{}", kernel_release());
+    return fmt::format("get the kernel's debug info with '{}', or name its vmlinux with -k",
+                       install);
+}
+
+std::optional<std::string> find_user_file(const std::string& name) {
+    if (is_file(name))
+        return name;
+    if (auto program = find_program(name))
+        return program;
+    const char* triple = &host_arch() == &x86_64() ? "x86_64-linux-gnu" : "aarch64-linux-gnu";
+    const std::string search =
+        fmt::format("{}:/usr/lib/{}:/usr/lib64:/usr/lib", environment("LD_LIBRARY_PATH"), triple);
+    for (const std::string_view directory : split(search, ':'))
+        for (const std::string& file : list_directory(std::string(directory)))
+            if (file == name || file.starts_with(name + ".so."))
+                return fmt::format("{}/{}", directory, file);
+    return std::nullopt;
+}
+
+} // namespace probec

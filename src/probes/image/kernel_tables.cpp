@@ -1,0 +1,166 @@
+#include "probes/image/kernel_tables.h"
+
+#include "base/reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+// The tables hold 32-bit distances from the field itself.
+u64 relative_field(u64 table_address, Bytes bytes, size_t at) {
+    return table_address + at +
+           static_cast<u64>(Reader(bytes, "a kernel table").seek(at).read<i32>());
+}
+
+} // namespace
+
+KernelTables::KernelTables(ElfFile& file, Symbols& symbols, const KernelTables* kernel)
+    : file_(&file), symbols_(&symbols) {
+    for (const Symbol* thunk : symbols.named("__x86_return_thunk"))
+        flow_.return_thunk = thunk->address;
+    read_patch_sites();
+    read_forbidden_ranges();
+    blacklist_ =
+        pointers(table("_kprobe_blacklist", "__start_kprobe_blacklist", "__stop_kprobe_blacklist"));
+    ftrace_sites_ = pointers(table(
+        file.section("__mcount_loc") != nullptr ? "__mcount_loc" : "__patchable_function_entries",
+        "__start_mcount_loc", "__stop_mcount_loc"));
+    // The message is compiled out along with the check, by CONFIG_KPROBE_EVENTS_ON_NOTRACE.
+    const std::string_view message = "Could not probe notrace function";
+    const Bytes constants = file.contents(".rodata");
+    refuses_untraceable_ =
+        kernel != nullptr && kernel->file_ != nullptr
+            ? kernel->refuses_untraceable_
+            : !constants.empty() && memmem(constants.data(), constants.size(), message.data(),
+                                           message.size()) != nullptr;
+}
+
+// A module has a section for each table. The kernel proper has symbols around it.
+KernelTables::Table KernelTables::table(const char* section, const char* start,
+                                        const char* stop) const {
+    if (file_->is_relocatable()) {
+        const Section* found = file_->section(section);
+        return found != nullptr ? Table{found->address, file_->contents(*found)} : Table{};
+    }
+    const auto begin = symbols_->marker(start);
+    const auto end = symbols_->marker(stop);
+    if (!begin || !end)
+        return {};
+    const Bytes rest = file_->bytes_at(*begin);
+    return {*begin, rest.first(std::min<u64>(rest.size(), *end - *begin))};
+}
+
+std::vector<u64> KernelTables::pointers(const Table& from) const {
+    std::vector<u64> all;
+    for (Reader reader(from.bytes, "a kernel table"); reader.left() >= 8;)
+        all.push_back(reader.read<u64>());
+    // arm64's kernel leaves its pointers zero, to be filled in at boot.
+    if (!all.empty() && all.back() == 0)
+        for (Reader reader(file_->contents(".rela.dyn"), ".rela.dyn"); !reader.done();)
+            if (const auto entry = reader.read<Elf64_Rela>();
+                entry.r_offset - from.address < from.bytes.size())
+                all.push_back(static_cast<u64>(entry.r_addend));
+    if (!std::ranges::is_sorted(all))
+        std::ranges::sort(all);
+    return all;
+}
+
+void KernelTables::read_patch_sites() {
+    const auto read = [&](const Table& from, size_t entry_size, bool has_edge, const char* why) {
+        for (size_t at = 0; at + entry_size <= from.bytes.size(); at += entry_size) {
+            const u64 site = relative_field(from.address, from.bytes, at);
+            if (has_edge)
+                flow_.edges.emplace(site, relative_field(from.address, from.bytes, at + 4));
+            if (why != nullptr)
+                reserved_.emplace_back(site, why);
+        }
+    };
+    read(table("__jump_table", "__start___jump_table", "__stop___jump_table"), 16, true,
+         "the instruction is a static branch, which the kernel patches");
+    read(table(".static_call_sites", "__start_static_call_sites", "__stop_static_call_sites"), 8,
+         false, "the instruction is a static call, which the kernel patches");
+    read(table("__ex_table", "__start___ex_table", "__stop___ex_table"), 12, true,
+         file_->machine() == EM_AARCH64 ? "the instruction has an exception fix-up" : nullptr);
+
+    // The size of an entry depends on the configuration. In the right one, all point at code.
+    const Table bugs = table("__bug_table", "__start___bug_table", "__stop___bug_table");
+    for (const size_t size : {size_t{8}, size_t{12}, size_t{16}}) {
+        bool fits = bugs.bytes.size() % size == 0;
+        for (size_t at = 0; fits && at < std::min(bugs.bytes.size(), size * 16); at += size) {
+            const Section* section =
+                file_->section_at(relative_field(bugs.address, bugs.bytes, at));
+            fits = section != nullptr && section->is_code();
+        }
+        if (fits) {
+            read(bugs, size, false, "the instruction is a BUG or WARN trap");
+            break;
+        }
+    }
+}
+
+void KernelTables::read_forbidden_ranges() {
+    constexpr const char* no_instrumentation = "the code is noinstr, which forbids probes";
+    constexpr const char* runs_probes = "the code runs kprobes or exception entry";
+    for (const Section& section : file_->sections()) {
+        const bool starts_up = section.name.starts_with(".init");
+        if (section.name == ".noinstr.text" || section.name == ".kprobes.text")
+            forbidden_.emplace_back(section.range(), no_instrumentation);
+        else if (starts_up && file_->is_relocatable())
+            forbidden_.emplace_back(section.range(),
+                                    "a module's init code has run before a probe can be armed");
+        else if (starts_up || (section.name == ".exit.text" && !file_->is_relocatable()))
+            forbidden_.emplace_back(section.range(), "init code is freed after boot");
+    }
+    std::vector<std::pair<const char*, const char*>> areas{
+        {"noinstr", no_instrumentation}, {"kprobes", runs_probes}, {"entry", runs_probes}};
+    if (file_->machine() == EM_AARCH64)
+        for (const char* area : {"irqentry", "idmap", "hyp"})
+            areas.emplace_back(area, runs_probes);
+    for (const auto& [area, why] : areas)
+        forbidden_.emplace_back(
+            Range{symbols_->marker(fmt::format("__{}_text_start", area)).value_or(0),
+                  symbols_->marker(fmt::format("__{}_text_end", area)).value_or(0)},
+            why);
+}
+
+bool KernelTables::is_blacklisted(const Symbol& function) const {
+    return std::ranges::binary_search(blacklist_, function.address);
+}
+
+bool KernelTables::is_traceable(const Symbol& function) const {
+    const auto site = std::ranges::lower_bound(ftrace_sites_, function.address);
+    return site != ftrace_sites_.end() && *site - function.address < function.size;
+}
+
+std::string KernelTables::refusal(u64 address) const {
+    if (file_ == nullptr)
+        return "";
+    for (const auto& [range, why] : forbidden_)
+        if (range.contains(address))
+            return why;
+    for (const auto& [site, why] : reserved_)
+        if (site == address)
+            return why;
+    const auto holders = symbols_->functions_at(address);
+    if (holders.empty())
+        return "";
+    // For f.cold and f.part.0, the kernel also looks at f.
+    std::vector<const Symbol*> family{holders[0]};
+    const std::string_view name = holders[0]->name;
+    if (const size_t dot = name.find('.'); dot != std::string_view::npos)
+        if (const auto& parents = symbols_->named(name.substr(0, dot)); !parents.empty())
+            family.push_back(*std::ranges::min_element(parents, {}, &Symbol::address));
+    if (std::ranges::any_of(family, [&](const Symbol* one) { return is_blacklisted(*one); }))
+        return fmt::format("{} is on the kprobe blacklist", name);
+    if (refuses_untraceable_ &&
+        std::ranges::none_of(family, [&](const Symbol* one) { return is_traceable(*one); }))
+        return fmt::format("{} has no ftrace site, and the kernel lacks "
+                           "CONFIG_KPROBE_EVENTS_ON_NOTRACE",
+                           name);
+    return "";
+}
+
+} // namespace probec

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "binary/flow.h"
+#include "binary/symbols.h"
+
+namespace probec {
+
+// What a kernel's or a module's own tables say about its code: where the kernel patches it, and
+// where it will refuse a probe (check_kprobe_address_safe and within_notrace_func in Linux).
+class KernelTables {
+public:
+    KernelTables() = default;
+    // `kernel` is for a module.
+    KernelTables(ElfFile& file, Symbols& symbols, const KernelTables* kernel);
+
+    [[nodiscard]] const HiddenFlow& hidden_flow() const { return flow_; }
+    // Why the kernel would refuse `address`, or nothing.
+    [[nodiscard]] std::string refusal(u64 address) const;
+
+private:
+    struct Table {
+        u64 address = 0;
+        Bytes bytes;
+    };
+
+    [[nodiscard]] Table table(const char* section, const char* start, const char* stop) const;
+    [[nodiscard]] std::vector<u64> pointers(const Table& from) const;
+    void read_patch_sites();
+    void read_forbidden_ranges();
+    [[nodiscard]] bool is_blacklisted(const Symbol& function) const;
+    [[nodiscard]] bool is_traceable(const Symbol& function) const;
+
+    ElfFile* file_ = nullptr;
+    Symbols* symbols_ = nullptr;
+    HiddenFlow flow_;
+    std::vector<std::pair<u64, const char*>> reserved_;
+    std::vector<std::pair<Range, const char*>> forbidden_;
+    std::vector<u64> blacklist_;
+    std::vector<u64> ftrace_sites_;
+    bool refuses_untraceable_ = false;
+};
+
+} // namespace probec

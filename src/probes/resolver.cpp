@@ -1,0 +1,203 @@
+#include "probes/resolver.h"
+
+#include "base/text.h"
+#include "model/limits.h"
+#include "model/payload.h"
+#include "probes/no_sites.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+const Argument* find_argument(const std::vector<Argument>& arguments, const std::string& name) {
+    const auto found = std::ranges::find(arguments, name, &Argument::name);
+    return found == arguments.end() ? nullptr : &*found;
+}
+
+Catalog::Visitor collect(const Spec& spec, Describer& describer, std::vector<Site>& sites) {
+    return [&](Image& image, const Spot& spot) {
+        if (sites.size() == limits::sites)
+            fail_at(spec.point.span, fmt::format("this has more than {} sites", limits::sites),
+                    "narrow it with @FILE, module= or a longer name");
+        sites.push_back(describer.describe(image, spot));
+    };
+}
+
+void add_argument(Probe& probe, const std::string& name, Span span) {
+    if (find_argument(probe.arguments, name) != nullptr)
+        return;
+    if (probe.arguments.size() == limits::arguments)
+        fail_at(span, fmt::format("this makes more than {} arguments", limits::arguments),
+                "name the variables that you want");
+    Argument argument{.name = name, .reason = "not a variable at this site"};
+    for (const Site& site : probe.sites)
+        if (const Argument* own = find_argument(site.arguments, name);
+            own != nullptr && !argument.type)
+            argument.type = own->type;
+    if (!argument.type)
+        argument.type =
+            std::make_shared<const ValueType>(ValueType{ValueType::Kind::Hex, "?", 8, 64});
+    probe.arguments.push_back(std::move(argument));
+    probe.argument_spans.push_back(span);
+}
+
+// $params and $vars stand for every name that any site has, so that positions never shift.
+void list_arguments(Probe& probe, const Spec& spec, const Describer& describer) {
+    for (size_t i = 0; i < spec.arguments.size(); i++) {
+        const ArgumentSpec& argument = spec.arguments[i];
+        if (!argument.is_list())
+            add_argument(probe, argument.name, argument.span);
+        for (const std::string& name : describer.histories[i].names) {
+            const auto named = std::ranges::find(spec.arguments, name, &ArgumentSpec::name);
+            if (named == spec.arguments.end() || named->is_list())
+                add_argument(probe, name, argument.span);
+            else if (named->root_name != name || !named->steps.empty())
+                fail_at(named->span, fmt::format("'{}' is also the name of a variable here", name),
+                        "give this argument another, as in NAME=...");
+        }
+    }
+}
+
+void align(std::vector<Site>& sites, const Probe& probe, const Spec& spec) {
+    for (Site& site : sites) {
+        std::vector<Argument> aligned;
+        for (const Argument& expected : probe.arguments) {
+            const Argument* own = find_argument(site.arguments, expected.name);
+            aligned.push_back(own != nullptr ? *own : expected);
+            if (!aligned.back().type)
+                aligned.back().type = expected.type;
+        }
+        site.arguments = std::move(aligned);
+        if (payload_layout(site).size > limits::payload_bytes)
+            fail_at(spec.point.span,
+                    fmt::format("the arguments take more than {} bytes", limits::payload_bytes),
+                    "ask for fewer strings and structs, or lower --string-size");
+    }
+    std::ranges::stable_sort(sites, {}, [](const Site& site) {
+        return std::tie(site.target->name, site.place.base, site.address);
+    });
+}
+
+// The sites that count: those that will be probed, unless there are none.
+std::vector<const Site*> live_sites(const Probe& probe) {
+    std::vector<const Site*> live;
+    const bool all_skipped =
+        std::ranges::none_of(probe.sites, [](const Site& site) { return site.skipped.empty(); });
+    for (const Site& site : probe.sites)
+        if (all_skipped || site.skipped.empty())
+            live.push_back(&site);
+    return live;
+}
+
+struct Shortfall {
+    size_t missing = 0;
+    std::string commonest_reason;
+};
+
+Shortfall shortfall_of(const std::vector<const Site*>& sites, const std::string& name) {
+    Shortfall shortfall;
+    std::map<std::string, size_t> reasons;
+    size_t most = 0;
+    for (const Site* site : sites) {
+        const Argument& argument = *find_argument(site->arguments, name);
+        if (argument.location)
+            continue;
+        shortfall.missing++;
+        if (++reasons[argument.reason] > most) {
+            most = reasons[argument.reason];
+            shortfall.commonest_reason = argument.reason;
+        }
+    }
+    return shortfall;
+}
+
+void warn_of_gaps(Probe& probe, const std::vector<const Site*>& sites) {
+    std::vector<std::string> gaps;
+    for (const Argument& argument : probe.arguments)
+        if (const size_t missing = shortfall_of(sites, argument.name).missing; missing != 0)
+            gaps.push_back(fmt::format("'{}' at {}", argument.name, missing));
+    if (!gaps.empty())
+        probe.warnings.push_back(
+            diagnose(fmt::format("{}: unavailable: {} of {}; 'probec explain' says why", probe.name,
+                                 join(gaps, ", "), counted(sites.size(), "site"))));
+}
+
+void warn_of_images(Probe& probe, const Catalog& catalog, const CatalogReport& report) {
+    if (!report.without_dwarf.empty())
+        probe.warnings.push_back(diagnose(
+            fmt::format(
+                "{}: there is no debug info for {}, so calls that were inlined are not seen",
+                probe.name, join_some(report.without_dwarf, 3)),
+            catalog.debug_hint(*report.first_image)));
+    if (!report.not_loaded.empty())
+        probe.warnings.push_back(diagnose(
+            fmt::format("{}: module {} is not loaded", probe.name, join_some(report.not_loaded, 5)),
+            "the probe is armed just after it loads, too late for its init code"));
+}
+
+std::string event_name(const Spec& spec) {
+    std::string name = !spec.event.empty() ? spec.event : spec.point.function;
+    if (name.empty())
+        name = base_name(spec.text.substr(spec.point.span.begin, spec.point.span.size));
+    return spec.point.at_return ? name + "__return" : name;
+}
+
+} // namespace
+
+Resolver::Resolver(const ResolverOptions& options)
+    : catalog_(std::make_unique<Catalog>(options)),
+      string_bytes_(options.string_bytes != 0 ? options.string_bytes
+                                              : limits::default_string_bytes) {}
+
+Resolver::~Resolver() = default;
+
+Probe Resolver::resolve(const Spec& spec) {
+    Probe probe{.name = event_name(spec), .warnings = spec.warnings};
+    Describer describer(spec, string_bytes_);
+    const CatalogReport report = catalog_->search(spec, collect(spec, describer, probe.sites));
+    if (probe.sites.empty())
+        fail_for_point(*catalog_, spec, report);
+    probe.watches_modules = report.watches_modules;
+    list_arguments(probe, spec, describer);
+    align(probe.sites, probe, spec);
+
+    const std::vector<const Site*> live = live_sites(probe);
+    // A module without DWARF gets its BTF only as it loads.
+    const bool awaits_btf = !report.not_loaded.empty() && !report.without_dwarf.empty();
+    for (size_t i = 0; i < spec.arguments.size(); i++) {
+        if (spec.arguments[i].is_list() || awaits_btf)
+            continue;
+        const Shortfall shortfall = shortfall_of(live, spec.arguments[i].name);
+        if (shortfall.missing == live.size() &&
+            (live[0]->skipped.empty() || !describer.histories[i].exists))
+            fail_for_argument(*catalog_, spec, i, describer.histories[i],
+                              shortfall.commonest_reason);
+    }
+    if (!awaits_btf)
+        warn_of_gaps(probe, live);
+    warn_of_images(probe, *catalog_, report);
+    return probe;
+}
+
+std::vector<Site> Resolver::resolve_in_module(const Spec& spec, const Probe& probe,
+                                              const std::string& module) {
+    std::vector<Site> sites;
+    Describer describer(spec, string_bytes_);
+    catalog_->search_loaded(spec, module, collect(spec, describer, sites));
+    align(sites, probe, spec);
+    return sites;
+}
+
+std::shared_ptr<const Target> Resolver::kernel() {
+    return catalog_->kernel().target();
+}
+
+std::optional<u64> Resolver::kernel_symbol(const std::string& name) {
+    const auto& found = catalog_->kernel().symbols().named(name);
+    return found.empty() ? std::nullopt : std::optional(found[0]->address);
+}
+
+} // namespace probec

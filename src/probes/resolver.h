@@ -1,0 +1,64 @@
+#pragma once
+
+#include "model/probe.h"
+#include "probes/spec/spec.h"
+
+namespace probec {
+
+class Catalog;
+
+struct ResolverOptions {
+    std::string kernel;  // an image; empty for the running kernel
+    std::string program; // for specs that name no target
+    std::string module;  // likewise; a name or a path
+    std::vector<std::string> source_roots;
+    u64 string_bytes = 0;
+    bool will_run = false; // so `kernel` must be the one that is running
+};
+
+struct ListedFunction {
+    std::string name;
+    std::string module;
+    std::string file;
+    u64 line = 0;
+    u64 out_of_line = 0; // sites of each kind
+    u64 inlined = 0;
+    u64 skipped = 0;
+};
+
+struct ListedLine {
+    std::string function;
+    std::string file;
+    u64 line = 0;
+    u64 relative_line = 0;
+    u64 sites = 0;
+    std::optional<std::string> source;
+};
+
+// The door to this folder: specs in, plain data out. It keeps images open between questions.
+class Resolver {
+public:
+    explicit Resolver(const ResolverOptions& options);
+    Resolver(const Resolver&) = delete;
+    Resolver& operator=(const Resolver&) = delete;
+    ~Resolver();
+
+    Probe resolve(const Spec& spec);
+    // The sites that `probe` gains in a module that has just been loaded.
+    std::vector<Site> resolve_in_module(const Spec& spec, const Probe& probe,
+                                        const std::string& module);
+
+    std::vector<ListedFunction> list_functions(const Spec& spec);
+    // From each function's declaration to its last line with code.
+    std::vector<ListedLine> list_lines(const Spec& spec);
+
+    std::shared_ptr<const Target> kernel();
+    // The link-time address of one of the kernel's symbols.
+    std::optional<u64> kernel_symbol(const std::string& name);
+
+private:
+    std::unique_ptr<Catalog> catalog_;
+    u64 string_bytes_;
+};
+
+} // namespace probec

@@ -1,0 +1,260 @@
+#include "probes/sites/describe.h"
+
+#include "probes/sites/parameters.h"
+#include "probes/sites/scopes.h"
+#include "probes/value/access.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+using Root = ArgumentSpec::Root;
+
+// A return probe has about ten slots for calls in flight, shared by all tasks. Probes on the
+// return instructions have no such limit, but see nothing of a tail call's return.
+std::vector<Anchored> exits_of(const Function& function) {
+    const Flow& flow = function.flow();
+    std::vector<Anchored> exits;
+    if (!flow.complete() || flow.may_tail_call())
+        return exits;
+    for (const Instruction& instruction : flow.instructions()) {
+        if (instruction.kind != Instruction::Kind::Return)
+            continue;
+        if (instruction.address == function.entry() ||
+            !function.image.tables().refusal(instruction.address).empty())
+            return {};
+        exits.push_back(function.image.attach_point(instruction.address));
+    }
+    return exits;
+}
+
+Site bare_site(Image& image, const Spot& spot, bool at_return) {
+    const u64 address = spot.position.address;
+    Site site{.target = image.target(),
+              .function = spot.name,
+              .address = image.shown_address(address),
+              .place = image.attach_point(address),
+              .file = spot.file,
+              .line = spot.line,
+              .inlined = spot.instance != 0,
+              .skipped = spot.skipped,
+              .doubt = spot.doubt,
+              .at_return = at_return};
+    const auto holders = image.symbols().functions_at(address);
+    const auto own = std::ranges::find_if(holders, [&](const Symbol* holder) {
+        return parse_symbol_name(holder->name).function == spot.name;
+    });
+    if (!holders.empty()) {
+        const Symbol& symbol = own != holders.end() ? **own : *holders[0];
+        site.symbol = symbol.name;
+        site.offset = address - symbol.address;
+    } else if (spot.function != nullptr) {
+        site.symbol = name_of(spot.function->die());
+        site.offset = address - spot.function->entry();
+    }
+    if (site.skipped.empty())
+        site.skipped = image.tables().refusal(address);
+    if (at_return && spot.kind != Spot::Kind::Entry)
+        site.skipped = "an inlined call has no return to probe";
+    else if (at_return && spot.function != nullptr)
+        site.exits = exits_of(*spot.function);
+    return site;
+}
+
+} // namespace
+
+class Describer::AtSite {
+public:
+    AtSite(const Describer& describer, Image& image, const Spot& spot, Site& site)
+        : describer_(describer), image_(image), spot_(spot), site_(site),
+          program_counter_(expr::reg(image.arch().program_counter)),
+          scope_(scope_at(image, spot, program_counter_)) {}
+
+    void add(const ArgumentSpec& spec, ArgumentHistory& history) {
+        if (!spec.is_list()) {
+            site_.arguments.push_back(argument(spec, history));
+            return;
+        }
+        for (const std::string& name : scope_->names(spec.root == Root::Variables)) {
+            if (std::ranges::count(history.names, name) == 0)
+                history.names.push_back(name);
+            const auto named_outright = [&](const ArgumentSpec& other) {
+                return !other.is_list() && other.name == name;
+            };
+            if (ArgumentHistory ignored;
+                std::ranges::none_of(describer_.spec_.arguments, named_outright))
+                site_.arguments.push_back(argument({.name = name, .root_name = name}, ignored));
+        }
+    }
+
+private:
+    Argument argument(const ArgumentSpec& spec, ArgumentHistory& history) {
+        Argument made;
+        try {
+            made = locate(spec, history);
+        } catch (const Unavailable& unavailable) {
+            history.exists = true;
+            made.reason = unavailable.reason;
+        } catch (const Error& error) {
+            if (!error.diagnostic.span)
+                throw;
+            if (!history.error)
+                history.error = error.diagnostic;
+            made.reason = error.diagnostic.message;
+        }
+        made.name = spec.name;
+        return made;
+    }
+
+    Argument locate(const ArgumentSpec& spec, ArgumentHistory& history) {
+        if (spec.root == Root::TaskName) {
+            history.exists = true;
+            constexpr u64 longest_name = 15;
+            return {.type = string_type(longest_name), .location = TaskName{}};
+        }
+        auto root = root_of(spec);
+        if (!root)
+            return {.reason = "not a variable at this site"};
+        history.exists = true;
+        const bool follows = !spec.steps.empty() || spec.format.count != 0 ||
+                             spec.format.kind == Format::Kind::String ||
+                             spec.format.kind == Format::Kind::UserString;
+        const bool from_entry = site_.at_return && root->is_parameter;
+        const bool deferred = from_entry && spec.at_return && follows;
+        if (deferred)
+            root->place = saved_pointer(*root, spec);
+        Argument made = access(*root, spec, {*scope_, image_.space(), describer_.string_bytes_});
+        made.on_entry = from_entry && !deferred;
+        return made;
+    }
+
+    Expr save(const Expr& value) {
+        const auto known = std::ranges::find_if(
+            site_.saved, [&](const Expr& other) { return equal(other, value); });
+        const auto index = static_cast<u64>(known - site_.saved.begin());
+        if (known == site_.saved.end())
+            site_.saved.push_back(value);
+        return expr::saved(index);
+    }
+
+    Place saved_pointer(const Variable& root, const ArgumentSpec& spec) {
+        if (root.type->size != 8 || !root.type->is_scalar())
+            fail_at(spec.span, fmt::format("@return needs a pointer, not '{}'", root.type->name),
+                    "remove it to get the value on entry");
+        const Reading pointer = read_bits(root.place, 64);
+        if (!pointer.value)
+            return missing(pointer.reason);
+        const Expr kept = save(pointer.value);
+        return value_place(pointer.value->can_fail ? expr::select(kept, kept, expr::failure())
+                                                   : kept);
+    }
+
+    // At a return, only the entry knew where a program is in memory.
+    Scope& outer_scope() {
+        if (!site_.at_return || !image_.is_program())
+            return *scope_;
+        if (!return_scope_)
+            return_scope_ = scope_at(image_, spot_, save(program_counter_));
+        return *return_scope_;
+    }
+
+    Variable word(Expr value) { return {types_.raw_word(), value_place(std::move(value))}; }
+
+    Variable register_root(const ArgumentSpec& spec) {
+        const Arch& arch = image_.arch();
+        const Register* found = arch.find_register(spec.root_name);
+        if (found == nullptr)
+            fail_at(spec.root_span,
+                    fmt::format("{} has no register '%{}'", arch.name, spec.root_name),
+                    fmt::format("write them as %{}",
+                                arch.find_register(arch.argument_registers[0])->name));
+        // x86 reports the address after the breakpoint.
+        const bool after_trap = found->number == arch.program_counter && &arch == &x86_64() &&
+                                !image_.is_program() && !site_.at_return;
+        return word(expr::plus(expr::reg(found->number), after_trap ? ~u64{0} : 0));
+    }
+
+    Variable abi_argument(u64 number) {
+        const Arch& arch = image_.arch();
+        if (!scope_->at_standard_entry())
+            throw Unavailable{
+                "not at the entry of a function with the standard calling convention"};
+        const u64 in_registers = arch.argument_registers.size();
+        const Expr value =
+            number <= in_registers
+                ? expr::reg(arch.argument_registers[number - 1])
+                : expr::load(expr::plus(expr::reg(arch.stack_pointer),
+                                        arch.pushed_by_call + ((number - in_registers - 1) * 8)),
+                             8, image_.space());
+        Variable root = word(value);
+        root.is_parameter = true;
+        return root;
+    }
+
+    Variable return_value(const ArgumentSpec& spec) {
+        if (spot_.kind != Spot::Kind::Entry)
+            throw Unavailable{"the result of an inlined call"};
+        Variable result = scope_->result();
+        if (result.type->kind == Type::Kind::Void && result.type->size == 0)
+            fail_at(spec.root_span, fmt::format("{} returns nothing", spot_.name),
+                    "remove $retval");
+        return result;
+    }
+
+    std::optional<Variable> variable(const ArgumentSpec& spec) {
+        auto found = spec.root_file.empty() ? scope_->local(spec.root_name) : std::nullopt;
+        if (found && !found->is_parameter && site_.at_return)
+            found = outer_scope().local(spec.root_name);
+        return found ? found : outer_scope().global(spec.root_name, spec.root_file);
+    }
+
+    std::optional<Variable> root_of(const ArgumentSpec& spec) {
+        switch (spec.root) {
+        case Root::Register: return register_root(spec);
+        case Root::Stack: return word(expr::reg(image_.arch().stack_pointer));
+        case Root::AbiArgument: return abi_argument(spec.number);
+        case Root::ReturnValue: return return_value(spec);
+        case Root::Constant:
+            return Variable{types_.integer(8, true), value_place(expr::constant(spec.number))};
+        case Root::Symbol:
+            if (const auto address = outer_scope().symbol_address(spec.root_name))
+                return Variable{types_.raw_word(),
+                                memory_place(expr::plus(*address, spec.number), image_.space())};
+            return std::nullopt;
+        default: return variable(spec);
+        }
+    }
+
+    const Describer& describer_;
+    Image& image_;
+    const Spot& spot_;
+    Site& site_;
+    Expr program_counter_;
+    std::unique_ptr<Scope> scope_;
+    std::unique_ptr<Scope> return_scope_;
+    TypeStore types_;
+};
+
+Site Describer::describe(Image& image, const Spot& spot) {
+    // Unoptimised code soon stores every parameter, even those that a probe cannot see arrive.
+    Spot moved = spot;
+    if (spot.kind == Spot::Kind::Entry && spot.function != nullptr && !spec_.point.at_return &&
+        !spec_.point.offset && !spec_.arguments.empty() && !spot.function->is_optimised() &&
+        !convention_places_all(*spot.function)) {
+        moved.kind = Spot::Kind::AfterPrologue;
+        moved.position = {spot.function->prologue_end()};
+        const Flow& flow = spot.function->flow();
+        if (const auto at = flow.index_of(moved.position.address); !at || flow.is_join(*at))
+            moved.doubt = doubts::shared_address;
+    }
+    Site site = bare_site(image, moved, spec_.point.at_return);
+    AtSite at_site(*this, image, moved, site);
+    for (size_t i = 0; i < spec_.arguments.size(); i++)
+        at_site.add(spec_.arguments[i], histories[i]);
+    return site;
+}
+
+} // namespace probec

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "probes/sites/spot.h"
+#include "probes/spec/spec.h"
+
+#include <set>
+
+namespace probec {
+
+// What became of one of a spec's arguments, over all the sites so far.
+struct ArgumentHistory {
+    bool exists = false;             // its variable does, somewhere
+    std::optional<Diagnostic> error; // the first step that a site's types did not allow
+    std::vector<std::string> names;  // what $params or $vars stood for, as first seen
+};
+
+// Turns spots into sites.
+class Describer {
+public:
+    Describer(const Spec& spec, u64 string_bytes)
+        : histories(spec.arguments.size()), spec_(spec), string_bytes_(string_bytes) {}
+
+    // An argument that the site does not know has no type yet.
+    Site describe(Image& image, const Spot& spot);
+
+    std::vector<ArgumentHistory> histories;
+
+private:
+    class AtSite;
+
+    const Spec& spec_;
+    u64 string_bytes_;
+};
+
+} // namespace probec

@@ -1,0 +1,197 @@
+#include "probes/sites/spot.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+Spot spot_of(const Function& function, size_t instance, Position position) {
+    const Die die = function.instances[instance].die;
+    Spot spot{instance == 0 ? Spot::Kind::Entry : Spot::Kind::InlinedEntry, &function, instance,
+              position, name_of(die)};
+    spot.file = instance == 0
+                    ? function.unit.declaring_file(die)
+                    : function.unit.lines().path(number_of(die, DW_AT_call_file).value_or(0));
+    spot.line = number_of(die, instance == 0 ? DW_AT_decl_line : DW_AT_call_line).value_or(0);
+    return spot;
+}
+
+std::vector<Spot> out_of_line_spots(const Function& function) {
+    const Symbol* symbol = function.symbol();
+    // A deleting destructor goes on to the ordinary one, which is the call that counts.
+    if (function.symbol_name().is_piece || (symbol == nullptr && !function.image.is_program()) ||
+        (function.unit.is_cpp && symbol != nullptr &&
+         std::string_view(symbol->name).ends_with("D0Ev") && name_of(function.die())[0] == '~'))
+        return {};
+    Spot spot = spot_of(function, 0, {function.entry(), 0});
+    const auto first = function.flow().index_of(function.entry());
+    if (first && function.flow().is_join(*first))
+        spot.doubt = "a loop in the function jumps back to its first instruction";
+    return {spot};
+}
+
+// Everything in a function that a macro wrote is declared at the macro.
+bool may_be_from_a_macro(const Unit& unit, Die die) {
+    for (const Die child : Children(origin_of(die)))
+        if (tag_of(child) == DW_TAG_formal_parameter)
+            return unit.declaration_of(child) == unit.declaration_of(die);
+    return true;
+}
+
+class InlinedCall {
+public:
+    InlinedCall(const Function& function, size_t instance)
+        : function_(function), unit_(function.unit), instance_(instance),
+          self_(function.instances[instance]), declared_(unit_.declaration_of(self_.die)) {}
+
+    std::vector<Spot> spots() {
+        // GCC calls the split-off part of a function from the function's own declaration.
+        const Instance& parent = function_.instances[self_.parent];
+        const bool like_a_part = unit_.by_gcc && unit_.call_of(self_.die) == declared_;
+        if (like_a_part && parent.origin == self_.origin)
+            return {};
+        const auto marked = function_.marked_entry(instance_);
+        if (!marked)
+            return unmarked();
+        entries_.push_back(*marked);
+        if (like_a_part && unit_.declaration_of(parent.die) != declared_)
+            doubt_ = "this may be the second half of a call that the compiler split";
+        add_copies();
+        check_coverage();
+
+        std::vector<Spot> all;
+        for (const Position& entry : entries_) {
+            all.push_back(spot_of(function_, instance_, entry));
+            all.back().doubt = owns_address(entry.address) ? doubt_ : doubts::shared_address;
+        }
+        return all;
+    }
+
+private:
+    [[nodiscard]] bool inside(u64 address) const {
+        return covers(function_.ranges(instance_), address);
+    }
+
+    [[nodiscard]] std::vector<Spot> unmarked() const {
+        const std::vector<Range>& ranges = function_.ranges(instance_);
+        if (ranges.empty())
+            return {};
+        const u64 address = own_address(self_.die, DW_AT_entry_pc).value_or(ranges[0].begin);
+        Spot spot = spot_of(function_, instance_, {address});
+        const auto at = function_.flow().index_of(address);
+        if (function_.is_optimised() || !at)
+            spot.doubt = doubts::no_markers;
+        else
+            for (const Flow::Index before : function_.flow().predecessors(*at))
+                if (before >= *at && inside(function_.flow().instructions()[before].address))
+                    spot.doubt = "the call begins with a loop";
+        return {spot};
+    }
+
+    [[nodiscard]] bool owns_address(u64 address) const {
+        if (entries_.size() > 1) {
+            const auto at = function_.flow().index_of(address);
+            return at && !function_.flow().is_join(*at);
+        }
+        return marker_owns_address(function_, address, [&](u64 code) { return inside(code); });
+    }
+
+    // Each copy of the entry marker is a statement row at the function's declaration.
+    void add_copies() {
+        const Flow& flow = function_.flow();
+        std::vector<Position> known;
+        for (size_t i = 0; i < function_.instances.size(); i++)
+            if (function_.instances[i].origin == self_.origin)
+                known.push_back(function_.marked_entry(i).value_or(Position{}));
+        const auto follows_an_entry = [&](const Row& row) {
+            return std::ranges::any_of(known, [&](const Position& entry) {
+                const auto from = flow.index_of(entry.address);
+                const auto to = flow.index_of(row.address);
+                return from && to && flow.dominates(*from, *to);
+            });
+        };
+        for (const Row& row : function_.rows()) {
+            if (row.line != declared_.line || !row.is_statement ||
+                unit_.spot_of(row) != declared_ || std::ranges::count(known, row.position()) != 0)
+                continue;
+            const bool certain = !may_be_from_a_macro(unit_, self_.die);
+            if (certain && known.size() == 1)
+                entries_.push_back(row.position());
+            else if (certain || !follows_an_entry(row))
+                doubt_ = "the compiler copied a call of this function, and a copy is not probed";
+        }
+    }
+
+    // Code that was hoisted above the entry is harmless. Code on a path around it is not.
+    void check_coverage() {
+        const Flow& flow = function_.flow();
+        std::vector<Flow::Index> barriers;
+        for (const Position& entry : entries_)
+            if (const auto at = flow.index_of(entry.address))
+                barriers.push_back(*at);
+        if (barriers.size() != entries_.size() || !flow.complete()) {
+            doubt_ = doubts::unreadable;
+            return;
+        }
+        const std::vector<bool> bypassed = flow.reachable_without(barriers);
+        const auto hoisted = [&](Flow::Index at) {
+            return std::ranges::any_of(
+                barriers, [&](Flow::Index entry) { return flow.dominates(at, entry); });
+        };
+        for (const Range& range : function_.ranges(instance_))
+            for (auto at = flow.index_of(range.begin).value_or(~Flow::Index{0});
+                 at < bypassed.size() && flow.instructions()[at].address < range.end; at++)
+                if (bypassed[at] && flow.instructions()[at].kind != Instruction::Kind::Padding &&
+                    !hoisted(at))
+                    doubt_ = "some of the call's code can be reached without passing this address";
+    }
+
+    const Function& function_;
+    const Unit& unit_;
+    size_t instance_;
+    const Instance& self_;
+    SourceSpot declared_;
+    std::vector<Position> entries_;
+    std::string doubt_;
+};
+
+} // namespace
+
+// Where paths meet, a marker is after the label if the code that it begins is there, none of that
+// code jumps back to it, and no jump to it stands in for code that was merged with this.
+bool marker_owns_address(const Function& function, u64 address,
+                         const std::function<bool(u64)>& belongs) {
+    const Flow& flow = function.flow();
+    const auto at = flow.index_of(address);
+    if (!at || !flow.is_join(*at))
+        return at.has_value();
+    if (!belongs(address) || address == function.entry())
+        return false;
+    return std::ranges::none_of(flow.predecessors(*at), [&](Flow::Index before) {
+        const Instruction& jump = flow.instructions()[before];
+        if (jump.end() == address && jump.falls_through())
+            return false;
+        const auto rows = function.unit.lines().rows_in({jump.address, jump.end()});
+        return belongs(jump.address) || (jump.kind == Instruction::Kind::Jump &&
+                                         std::ranges::any_of(rows, &Row::is_statement));
+    });
+}
+
+std::vector<Spot> entry_spots(const Function& function, size_t instance) {
+    if (!function.image.holds_code(function.entry()))
+        return {}; // the linker dropped it
+    return instance == 0 ? out_of_line_spots(function) : InlinedCall(function, instance).spots();
+}
+
+Spot instruction_spot(const Function& function, u64 address) {
+    if (address == function.entry() && !function.symbol_name().is_piece)
+        return spot_of(function, 0, {address, 0});
+    Spot spot{Spot::Kind::Instruction, &function, 0, {address}, name_of(function.die())};
+    if (const Row* row = function.unit.lines().row_of(address)) {
+        spot.file = function.unit.lines().path(row->file);
+        spot.line = row->line;
+    }
+    return spot;
+}
+
+} // namespace probec

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "probes/image/sources.h"
+#include "probes/sites/spot.h"
+#include "probes/spec/spec.h"
+
+namespace probec {
+
+using SpotVisitor = std::function<void(const Spot&)>;
+
+struct SpotSearch {
+    const Point& point;
+    Sources& sources;
+    bool inlines = true;
+    bool every_line = false; // of the point's function, in place of its entry
+    bool every_unit = false; // walk all units, to check the search by name
+};
+
+// What a search learned, which explains why it found nothing.
+struct SearchReport {
+    bool name_exists = false;
+    bool file_exists = false;
+    bool only_inlined = true;
+    bool in_a_header = false; // so that other images may have inlined it too
+    bool is_global = false;
+    std::optional<u64> line_before;
+    std::optional<u64> line_after;
+    std::string missing_source;
+};
+
+SearchReport find_spots(Image& image, const SpotSearch& search, const SpotVisitor& visit);
+
+} // namespace probec

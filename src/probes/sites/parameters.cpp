@@ -1,0 +1,211 @@
+#include "probes/sites/parameters.h"
+
+#include "probes/value/abi.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+constexpr const char* not_yet_stored = "in a stack slot that is not yet written here";
+
+void gather_parameters(Die parent, std::vector<Die>& found) {
+    for (const Die child : Children(parent)) {
+        if (tag_of(child) == DW_TAG_formal_parameter)
+            found.push_back(child);
+        else if (tag_of(child) == DW_TAG_GNU_formal_parameter_pack)
+            gather_parameters(child, found);
+    }
+}
+
+Prototype prototype_of(const Function& function) {
+    DwarfTypes& types = function.image.types();
+    Prototype prototype{types.type_of(function.die())};
+    prototype.regular = function.unit.is_c || function.unit.is_cpp;
+    for (const Die parameter : parameters_of(function.die())) {
+        const std::string name = name_of(parameter);
+        // Constructors and destructors list hidden parameters that only some variants take.
+        if (attribute_of(parameter, DW_AT_artificial) && !prototype.parameters.empty())
+            prototype.regular = false;
+        prototype.parameters.emplace_back(name, types.type_of(parameter));
+    }
+    return prototype;
+}
+
+std::vector<Place> conventional_places(const Function& function) {
+    return parameter_places(prototype_of(function), function.image.arch(), function.image.space());
+}
+
+bool keeps_its_signature(const Function& function) {
+    const SymbolName name = function.symbol_name();
+    return function.symbol() != nullptr && !name.is_clone && !name.is_piece &&
+           number_of(function.die(), DW_AT_calling_convention).value_or(DW_CC_normal) ==
+               DW_CC_normal;
+}
+
+bool is_external(const Function& function) {
+    return function.symbol() != nullptr && function.symbol()->is_global;
+}
+
+bool has_missing(const Place& place, const Type& type) {
+    return std::ranges::any_of(slice(place, 0, type.size * 8), [](const Piece& piece) {
+        return piece.kind == Piece::Kind::Missing;
+    });
+}
+
+std::optional<u64> sole_register_of(const Place& place) {
+    if (place.empty() || place[0].kind != Piece::Kind::Value ||
+        place[0].expression->op != Op::Register)
+        return std::nullopt;
+    return place[0].expression->value;
+}
+
+bool mentions(const Expr& tree, u64 number) {
+    return tree && ((tree->op == Op::Register && tree->value == number) ||
+                    std::ranges::any_of(tree->operands,
+                                        [&](const Expr& part) { return mentions(part, number); }));
+}
+
+bool mentions(const Place& place, u64 number) {
+    return std::ranges::any_of(
+        place, [&](const Piece& piece) { return mentions(piece.expression, number); });
+}
+
+// On entry, only the caller's part of the stack holds anything. Clang describes even that part
+// from a stack or frame pointer that the prologue has yet to set.
+bool needs_the_prologue(const Function& function, const Place& place) {
+    const Arch& arch = function.image.arch();
+    const bool uses_preserved = std::ranges::any_of(
+        arch.preserved_registers, [&](u32 number) { return mentions(place, number); });
+    if (uses_preserved || !function.unit.by_gcc)
+        return uses_preserved || mentions(place, arch.stack_pointer);
+    return std::ranges::any_of(place, [&](const Piece& piece) {
+        if (!mentions(piece.expression, arch.stack_pointer))
+            return false;
+        const Node& address = *piece.expression;
+        const auto offset = address.op == Op::Add ? constant_of(address.operands[1]) : u64{0};
+        return piece.kind == Piece::Kind::Memory &&
+               static_cast<i64>(offset.value_or(0)) < static_cast<i64>(arch.pushed_by_call);
+    });
+}
+
+// Clang's callers pass garbage for a parameter that is never read, and it folds `n++` into the
+// location at the entry. So the convention is used where the code is seen to need the value.
+Place choose_for_clang(const Function& function, const Place& described, const Place& conventional,
+                       bool convention_holds) {
+    const auto passed_in = sole_register_of(conventional);
+    const auto entry = function.flow().index_of(function.entry());
+    const bool in_frame = needs_the_prologue(function, described);
+    if (convention_holds && in_frame)
+        return conventional;
+    if (passed_in && keeps_its_signature(function) && mentions(described, *passed_in) &&
+        (convention_holds || described.size() == 1))
+        return conventional;
+    if (passed_in && entry && has_standard_convention(function) &&
+        function.flow().reads_register(static_cast<u32>(*passed_in), *entry))
+        return conventional;
+    if (in_frame)
+        return missing(not_yet_stored);
+    const bool as_passed = std::ranges::all_of(described, [&](const Piece& piece) {
+        return !piece.expression || (!is_external(function) && piece.expression->operands.empty());
+    });
+    return as_passed ? described : missing("described only as it is after the function changed it");
+}
+
+bool reads_result(const Function& function, u64 address) {
+    constexpr int furthest = 24;
+    const Arch& arch = function.image.arch();
+    const u64 result = u64{1} << arch.result_registers[0];
+    for (int step = 0; step < furthest; step++) {
+        const Bytes code = function.image.code()->bytes_at(address);
+        const auto instruction = decode(arch, code, address);
+        const Effects effects = effects_of(arch, code, address);
+        if (!instruction || (effects.reads & result) != 0)
+            return instruction.has_value();
+        if ((effects.writes & result) != 0 || instruction->kind == Instruction::Kind::Call ||
+            !instruction->falls_through())
+            break;
+        address = instruction->end();
+    }
+    return false;
+}
+
+// A compiler that sees every caller drops a result that none of them needs: GCC in an .isra clone,
+// and Clang without a trace.
+bool may_have_dropped_result(const Function& function) {
+    const bool suspect =
+        function.unit.by_gcc
+            ? function.symbol() == nullptr ||
+                  std::string_view(function.symbol()->name).find(".isra") != std::string_view::npos
+            : function.is_optimised() && !is_external(function);
+    if (!suspect)
+        return false;
+    const std::vector<CallSite> calls = calls_of(function);
+    if (calls.empty())
+        return !keeps_its_signature(function);
+    return std::ranges::none_of(
+        calls, [&](const CallSite& call) { return reads_result(function, call.return_address); });
+}
+
+} // namespace
+
+std::vector<Die> parameters_of(Die instance) {
+    std::vector<Die> own;
+    std::vector<Die> all;
+    gather_parameters(instance, own);
+    gather_parameters(origin_of(instance), all);
+    for (Die& parameter : all)
+        for (const Die candidate : own)
+            if (origin_of(candidate).addr == parameter.addr) {
+                parameter = candidate;
+                break;
+            }
+    return all;
+}
+
+bool has_standard_convention(const Function& function) {
+    return keeps_its_signature(function) &&
+           (function.unit.by_gcc || !function.is_optimised() || is_external(function));
+}
+
+bool convention_places_all(const Function& function) {
+    return std::ranges::none_of(conventional_places(function), [](const Place& place) {
+        return !place.empty() && place[0].kind == Piece::Kind::Missing;
+    });
+}
+
+std::vector<Place> entry_places(const Function& function, Frame& frame) {
+    const std::vector<Die> parameters = parameters_of(function.die());
+    const std::vector<Place> conventional = conventional_places(function);
+    std::vector<Place> places;
+    bool agree = keeps_its_signature(function);
+    for (size_t i = 0; i < parameters.size(); i++) {
+        places.push_back(frame.locate(parameters[i]));
+        const auto described = sole_register_of(places[i]);
+        const auto passed_in = sole_register_of(conventional[i]);
+        agree &= !function.is_optimised() || !described || !passed_in || described == passed_in;
+    }
+    for (size_t i = 0; i < parameters.size(); i++) {
+        const Type& type = *function.image.types().type_of(parameters[i]);
+        if (function.is_optimised() && !function.unit.by_gcc) {
+            places[i] = choose_for_clang(function, places[i], conventional[i], agree);
+            continue;
+        }
+        if (!function.is_optimised() || needs_the_prologue(function, places[i]))
+            places[i] = agree ? conventional[i] : missing(not_yet_stored);
+        else if (agree && has_missing(places[i], type) && !has_missing(conventional[i], type))
+            places[i] = conventional[i];
+    }
+    return places;
+}
+
+Variable function_result(const Function& function) {
+    const Type* type = function.image.types().type_of(function.die());
+    if (!function.unit.is_c && !function.unit.is_cpp)
+        return {type, missing(irregular_call)};
+    if (may_have_dropped_result(function))
+        return {type, missing("perhaps not computed: no caller is seen to use it")};
+    return {type, result_place(*type, function.image.arch(), function.image.space())};
+}
+
+} // namespace probec
