@@ -79,4 +79,4 @@ int probec_module(void) {
     return 0;
 }
 
-const char license[] SEC("license") = "Dual MIT/GPL";
+const char probec_license[] SEC("license") = "Dual MIT/GPL";
