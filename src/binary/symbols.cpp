@@ -70,14 +70,21 @@ Symbols::Symbols(ElfFile& file) {
     }
 }
 
-const std::vector<const Symbol*>& Symbols::named(std::string_view name) {
-    const auto [entry, added] = by_name_.try_emplace(std::string(name));
-    const char* wanted = entry->first.c_str();
-    if (added)
+std::vector<const Symbol*> Symbols::named(std::string_view name) {
+    std::vector<const Symbol*> found;
+    if (++name_scans_ <= scans_before_index * 4) {
         for (const Symbol& symbol : symbols_)
-            if (symbol.name[0] == wanted[0] && std::strcmp(symbol.name, wanted) == 0)
-                entry->second.push_back(&symbol);
-    return entry->second;
+            if (name.starts_with(symbol.name[0]) && name == symbol.name)
+                found.push_back(&symbol);
+        return found;
+    }
+    if (by_name_.empty())
+        for (const Symbol& symbol : symbols_)
+            by_name_.emplace(symbol.name, &symbol);
+    for (auto [entry, end] = by_name_.equal_range(name); entry != end; ++entry)
+        found.push_back(entry->second);
+    std::ranges::sort(found);
+    return found;
 }
 
 std::optional<u64> Symbols::marker(std::string_view name) {
@@ -91,7 +98,7 @@ std::optional<u64> Symbols::marker(std::string_view name) {
 
 std::vector<const Symbol*> Symbols::functions_at(u64 address) {
     std::vector<const Symbol*> found;
-    if (++scans_ <= scans_before_index) {
+    if (++address_scans_ <= scans_before_index) {
         for (const Symbol& symbol : symbols_)
             if (symbol.is_function() && holds(symbol, address))
                 found.push_back(&symbol);

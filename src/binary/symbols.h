@@ -3,6 +3,7 @@
 #include "binary/elf_file.h"
 
 #include <map>
+#include <unordered_map>
 
 namespace probec {
 
@@ -37,7 +38,7 @@ public:
 
     [[nodiscard]] const std::vector<Symbol>& all() const { return symbols_; }
     // Also those that the file only refers to.
-    const std::vector<const Symbol*>& named(std::string_view name);
+    std::vector<const Symbol*> named(std::string_view name);
     // A symbol that the linker made, such as _text.
     std::optional<u64> marker(std::string_view name);
     // The function that holds `address` and its aliases, global ones first.
@@ -45,10 +46,11 @@ public:
 
 private:
     std::vector<Symbol> symbols_;
-    std::map<std::string, std::vector<const Symbol*>, std::less<>> by_name_;
+    std::unordered_multimap<std::string_view, const Symbol*> by_name_;
     std::map<std::string_view, u64> markers_;
     std::vector<const Symbol*> by_address_;
-    size_t scans_ = 0;
+    size_t address_scans_ = 0;
+    size_t name_scans_ = 0;
 };
 
 } // namespace probec

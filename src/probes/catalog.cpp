@@ -41,6 +41,20 @@ std::set<std::string> modules_with_symbol(const std::string& pattern) {
     return modules;
 }
 
+// Since Linux 6.10, kmalloc and its kin are macros around functions named like kmalloc_noprof.
+std::optional<Spec> with_profiling_name(Spec spec) {
+    if (!is_identifier(spec.point.function) || spec.point.function.ends_with("_noprof"))
+        return std::nullopt;
+    spec.point.function += "_noprof";
+    return spec;
+}
+
+bool has_function(const Image& image, const Spec& spec) {
+    const std::string& name = spec.point.function;
+    return !image.symbols().named(name).empty() ||
+           (image.dwarf() != nullptr && may_have_name(image.dwarf()->file(), name));
+}
+
 } // namespace
 
 // One search, over as many images as it takes.
@@ -244,7 +258,10 @@ CatalogReport Catalog::search(const Spec& spec, const Visitor& visit, bool every
             pass.report.not_loaded.push_back(named);
         return pass.report;
     }
-    pass.run(first);
+    if (!pass.run(first) && !in_program)
+        if (const auto renamed = with_profiling_name(spec);
+            renamed && has_function(first, *renamed))
+            return search(*renamed, visit, every_line);
     const SearchReport& found = pass.report.search;
     const bool is_address = spec.point.function.empty() && spec.point.offset;
     const bool settled =
@@ -260,6 +277,8 @@ CatalogReport Catalog::search(const Spec& spec, const Visitor& visit, bool every
 }
 
 void Catalog::search_loaded(const Spec& spec, const std::string& name, const Visitor& visit) {
+    if (const auto renamed = with_profiling_name(spec); renamed && has_function(kernel(), *renamed))
+        search_loaded(*renamed, name, visit);
     const std::string named = module_named_by(spec);
     const bool reached = named.empty() ? may_match(name, spec.point) ||
                                              modules_with_symbol(spec.point.function).contains(name)

@@ -196,7 +196,7 @@ std::shared_ptr<const Target> Resolver::kernel() {
 }
 
 std::optional<u64> Resolver::kernel_symbol(const std::string& name) {
-    const auto& found = catalog_->kernel().symbols().named(name);
+    const auto found = catalog_->kernel().symbols().named(name);
     return found.empty() ? std::nullopt : std::optional(found[0]->address);
 }
 

@@ -210,8 +210,12 @@ std::string LineTable::path(u64 file) const {
     if (const u64 directory = files_[file].directory;
         directory != 0 && directory < directories_.size())
         prepend(directories_[directory].name);
-    prepend(compile_directory_.empty() && !directories_.empty() ? directories_[0].name
-                                                                : compile_directory_);
+    // A packager's build directory is not there to be found, and says nothing about the file.
+    const std::string_view home = compile_directory_.empty() && !directories_.empty()
+                                      ? directories_[0].name
+                                      : compile_directory_;
+    if (!normal_path(home).starts_with("debian/build/"))
+        prepend(home);
     return normal_path(whole);
 }
 

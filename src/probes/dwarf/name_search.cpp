@@ -43,9 +43,11 @@ std::vector<u32> string_offsets(Bytes strings, const std::string& pattern) {
 bool refers_across_units(const DebugInfo& debug) {
     if (debug.supplement() != nullptr)
         return true;
-    const Bytes abbreviations = debug.section(".debug_abbrev");
-    for (const char link : {char{DW_AT_abstract_origin}, char{DW_AT_specification}})
-        if (search(abbreviations, std::string{link, DW_FORM_ref_addr}) != npos)
+    const std::string_view abbreviations = text_of(debug.section(".debug_abbrev"));
+    for (size_t at = abbreviations.find(char{DW_FORM_ref_addr}, 1); at != npos;
+         at = abbreviations.find(char{DW_FORM_ref_addr}, at + 1))
+        if (abbreviations[at - 1] == DW_AT_abstract_origin ||
+            abbreviations[at - 1] == DW_AT_specification)
             return true;
     return false;
 }

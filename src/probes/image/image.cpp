@@ -218,7 +218,7 @@ Place Image::variable_at(u64 address, const Vantage& from) const {
         where = expr::load(run_time_address(got_slots_->at(address), from), 8, Space::User);
     if (is_per_cpu(address)) {
         const Image& proper = kernel_ != nullptr ? *kernel_ : *this;
-        const auto& table = proper.symbols().named("__per_cpu_offset");
+        const auto table = proper.symbols().named("__per_cpu_offset");
         if (table.empty())
             throw Unavailable{"per-CPU, and the kernel has no __per_cpu_offset"};
         const Expr slot = expr::binary(Op::Add, proper.run_time_address(table[0]->address, from),

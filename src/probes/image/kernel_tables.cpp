@@ -22,6 +22,7 @@ KernelTables::KernelTables(ElfFile& file, Symbols& symbols, const KernelTables* 
     for (const Symbol* thunk : symbols.named("__x86_return_thunk"))
         flow_.return_thunk = thunk->address;
     read_patch_sites();
+    std::ranges::stable_sort(reserved_, {}, &Reserved::first);
     read_forbidden_ranges();
     blacklist_ =
         pointers(table("_kprobe_blacklist", "__start_kprobe_blacklist", "__stop_kprobe_blacklist"));
@@ -29,13 +30,12 @@ KernelTables::KernelTables(ElfFile& file, Symbols& symbols, const KernelTables* 
         file.section("__mcount_loc") != nullptr ? "__mcount_loc" : "__patchable_function_entries",
         "__start_mcount_loc", "__stop_mcount_loc"));
     // The message is compiled out along with the check, by CONFIG_KPROBE_EVENTS_ON_NOTRACE.
-    const std::string_view message = "Could not probe notrace function";
-    const Bytes constants = file.contents(".rodata");
-    refuses_untraceable_ =
-        kernel != nullptr && kernel->file_ != nullptr
-            ? kernel->refuses_untraceable_
-            : !constants.empty() && memmem(constants.data(), constants.size(), message.data(),
-                                           message.size()) != nullptr;
+    refuses_untraceable_ = Lazy<bool>([&file, kernel] {
+        if (kernel != nullptr && kernel->file_ != nullptr)
+            return *kernel->refuses_untraceable_;
+        return text_of(file.contents(".rodata")).find("Could not probe notrace function") !=
+               std::string_view::npos;
+    });
 }
 
 // A module has a section for each table. The kernel proper has symbols around it.
@@ -141,9 +141,9 @@ std::string KernelTables::refusal(u64 address) const {
     for (const auto& [range, why] : forbidden_)
         if (range.contains(address))
             return why;
-    for (const auto& [site, why] : reserved_)
-        if (site == address)
-            return why;
+    if (const auto site = std::ranges::lower_bound(reserved_, address, {}, &Reserved::first);
+        site != reserved_.end() && site->first == address)
+        return site->second;
     const auto holders = symbols_->functions_at(address);
     if (holders.empty())
         return "";
@@ -151,12 +151,12 @@ std::string KernelTables::refusal(u64 address) const {
     std::vector<const Symbol*> family{holders[0]};
     const std::string_view name = holders[0]->name;
     if (const size_t dot = name.find('.'); dot != std::string_view::npos)
-        if (const auto& parents = symbols_->named(name.substr(0, dot)); !parents.empty())
+        if (const auto parents = symbols_->named(name.substr(0, dot)); !parents.empty())
             family.push_back(*std::ranges::min_element(parents, {}, &Symbol::address));
     if (std::ranges::any_of(family, [&](const Symbol* one) { return is_blacklisted(*one); }))
         return fmt::format("{} is on the kprobe blacklist", name);
-    if (refuses_untraceable_ &&
-        std::ranges::none_of(family, [&](const Symbol* one) { return is_traceable(*one); }))
+    if (std::ranges::none_of(family, [&](const Symbol* one) { return is_traceable(*one); }) &&
+        *refuses_untraceable_)
         return fmt::format("{} has no ftrace site, and the kernel lacks "
                            "CONFIG_KPROBE_EVENTS_ON_NOTRACE",
                            name);

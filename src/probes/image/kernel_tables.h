@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/lazy.h"
 #include "binary/flow.h"
 #include "binary/symbols.h"
 
@@ -18,6 +19,7 @@ public:
     [[nodiscard]] std::string refusal(u64 address) const;
 
 private:
+    using Reserved = std::pair<u64, const char*>;
     struct Table {
         u64 address = 0;
         Bytes bytes;
@@ -33,11 +35,11 @@ private:
     ElfFile* file_ = nullptr;
     Symbols* symbols_ = nullptr;
     HiddenFlow flow_;
-    std::vector<std::pair<u64, const char*>> reserved_;
+    std::vector<Reserved> reserved_;
     std::vector<std::pair<Range, const char*>> forbidden_;
     std::vector<u64> blacklist_;
     std::vector<u64> ftrace_sites_;
-    bool refuses_untraceable_ = false;
+    Lazy<bool> refuses_untraceable_;
 };
 
 } // namespace probec

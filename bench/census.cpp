@@ -1,0 +1,154 @@
+// probec_census VMLINUX [--load]
+//
+// Tries every parameter of every inlined call in a kernel. With --load, on that kernel, it also
+// gives the verifier one prologue of each shape.
+
+#include "base/text.h"
+#include "loader/loader.h"
+#include "model/limits.h"
+#include "probes/catalog.h"
+#include "probes/sites/describe.h"
+#include "probes/sites/parameters.h"
+#include "prologue/prologue.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+using Counts = std::map<std::string, u64>;
+
+struct Census {
+    u64 calls = 0;
+    u64 sites = 0;
+    u64 parameters = 0;
+    Counts outcomes;
+    Counts refusals;
+    Counts doubts;
+    std::map<std::string, Site> shapes;
+};
+
+constexpr const char* has_prologue = "has a prologue";
+
+// The instructions, without the constants and offsets that do not change what they do.
+std::string shape_of(const Code& code) {
+    std::string shape;
+    for (const bpf_insn& insn : code.instructions)
+        shape += fmt::format("{:x}.{}.{}.{} ", insn.code, int{insn.dst_reg}, int{insn.src_reg},
+                             insn.code == call_opcode ? insn.imm : 0);
+    return shape;
+}
+
+std::string without_names(const std::string& reason) {
+    for (const char* tail :
+         {"has no ftrace site", "is on the kprobe blacklist", "bytes, and at most"})
+        if (const size_t at = reason.find(tail); at != std::string::npos)
+            return "... " + reason.substr(at);
+    return reason;
+}
+
+void count_parameters(const Site& site, Census& census) {
+    for (const Argument& argument : site.arguments) {
+        census.parameters++;
+        if (!argument.location) {
+            census.outcomes[without_names(argument.reason)]++;
+            continue;
+        }
+        const auto* value = std::get_if<Expr>(&*argument.location);
+        census.outcomes[value != nullptr && uses(*value, Op::Fail)
+                            ? "has a prologue, for calls from its own file"
+                            : has_prologue]++;
+        Site alone = site;
+        alone.arguments = {argument};
+        census.shapes.try_emplace(shape_of(prologue(alone, nullptr)), alone);
+    }
+}
+
+Census take_census(Image& kernel) {
+    Census census;
+    const Spec spec = parse_spec("f $params", SpecSource::CommandLine);
+    for (const Die root : kernel.dwarf()->units()) {
+        const Unit unit(*kernel.dwarf(), root);
+        for_each_function(kernel, unit, [&](const Function& function) {
+            for (size_t i = 1; i < function.instances.size(); i++) {
+                const std::vector<Spot> spots = entry_spots(function, i);
+                census.calls += !spots.empty();
+                for (const Spot& spot : spots) {
+                    const Site site =
+                        Describer(spec, limits::default_string_bytes).describe(kernel, spot);
+                    census.sites++;
+                    census.refusals[site.skipped.empty() ? "accepted"
+                                                         : without_names(site.skipped)]++;
+                    census.doubts[site.doubt.empty() ? "not flagged" : site.doubt]++;
+                    if (&spot == spots.data())
+                        count_parameters(site, census);
+                }
+            }
+        });
+    }
+    return census;
+}
+
+void print_table(const std::string& title, const Counts& counts, u64 total) {
+    std::vector<std::pair<std::string, u64>> rows(counts.begin(), counts.end());
+    std::ranges::stable_sort(rows, std::greater(), &std::pair<std::string, u64>::second);
+    fmt::print("\n{}\n", title);
+    for (const auto& [label, count] : rows)
+        fmt::print("{:8} {:6.2f}%  {}\n", count,
+                   100.0 * static_cast<double>(count) / static_cast<double>(total), label);
+}
+
+// Gives the number that were refused.
+u64 load_all(const Census& census, const Image& kernel) {
+    Plan plan;
+    plan.add_probe({});
+    for (const auto& [shape, site] : census.shapes) {
+        Site copy = site;
+        copy.skipped.clear();
+        plan.add_sites(0, {copy});
+    }
+    Loader loader(nullptr, plan,
+                  {.buffer_bytes = 4096,
+                   .kernel = kernel.target(),
+                   .linked_symbol = [](const std::string&) { return std::nullopt; }});
+    u64 refused = 0;
+    for (const PlannedSite& planned : plan.sites) {
+        try {
+            loader.load(plan, planned, plan.variants[planned.variant.value_or(0)].code);
+        } catch (const Error& error) {
+            refused++;
+            fmt::print("{}+{}: {}", planned.site.symbol, planned.site.offset,
+                       render(error.diagnostic, "error"));
+        }
+    }
+    fmt::print("\nthe verifier refused {} of {}\n", refused, counted(plan.sites.size(), "shape"));
+    return refused;
+}
+
+int run(const std::vector<std::string>& arguments) {
+    const bool load = arguments.size() > 1;
+    Catalog catalog({.kernel = arguments.at(0), .will_run = load});
+    const Census census = take_census(catalog.kernel());
+    print_table(fmt::format("{} of {}", counted(census.parameters, "parameter"),
+                            counted(census.calls, "inlined call")),
+                census.outcomes, census.parameters);
+    print_table(counted(census.sites, "site") + ", by what the kernel will do", census.refusals,
+                census.sites);
+    print_table(counted(census.sites, "site") + ", by doubt", census.doubts, census.sites);
+    fmt::print("\n{} of prologue\n", counted(census.shapes.size(), "distinct shape"));
+    return load && load_all(census, catalog.kernel()) != 0 ? 1 : 0;
+}
+
+} // namespace
+} // namespace probec
+
+int main(int count, char** values) {
+    try {
+        return probec::run({values + 1, values + count});
+    } catch (const std::exception& error) {
+        (void)std::fprintf(stderr, "probec_census: %s\n", error.what());
+        return 2;
+    }
+}
