@@ -264,20 +264,4 @@ bool Flow::keeps_register(u32 number, Index at) const {
     return kept;
 }
 
-bool Flow::reads_register(u32 number, Index at) const {
-    std::vector<bool> seen(instructions_.size());
-    for (std::vector<Index> pending{at}; !pending.empty();) {
-        const Index here = pending.back();
-        pending.pop_back();
-        if (seen[here])
-            continue;
-        seen[here] = true;
-        if ((effects(here).reads >> number & 1) != 0)
-            return true;
-        if (!changes_register(number, here))
-            std::ranges::copy(successors(here), std::back_inserter(pending));
-    }
-    return false;
-}
-
 } // namespace probec

@@ -41,8 +41,6 @@ public:
 
     // No path from the entry to `at` changes the register.
     [[nodiscard]] bool keeps_register(u32 number, Index at) const;
-    // Some path from `at` reads the register before anything changes it.
-    [[nodiscard]] bool reads_register(u32 number, Index at) const;
     // The function can end with a jump to another one.
     [[nodiscard]] bool may_tail_call() const { return may_tail_call_; }
 

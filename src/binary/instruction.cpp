@@ -81,6 +81,7 @@ Effects x86_effects(Bytes code, u64 address) {
         } else if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
             effects.reads |= x86_bit(operand.mem.base) | x86_bit(operand.mem.index);
             effects.stores |= written && operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+            effects.uses_stack = operand.mem.base == ZYDIS_REGISTER_RSP;
             effects.refers_to = static_cast<u64>(operand.mem.disp.value) +
                                 (operand.mem.base == ZYDIS_REGISTER_RIP ? address + raw.length : 0);
         }

@@ -20,7 +20,8 @@ struct Effects {
     u64 reads = 0;  // for certain
     u64 writes = 0; // possibly
     bool stores = false;
-    u64 refers_to = 0; // an address in an operand, or 0
+    bool uses_stack = false; // its memory operand is based on the stack pointer
+    u64 refers_to = 0;       // an address in an operand, or 0
 };
 
 // Nothing where `code` does not begin with an instruction.

@@ -53,9 +53,9 @@ void report_sites(const Plan& plan, size_t first, bool verbose) {
             warn(skipped);
         }
         if (own.unsure != 0)
-            warn(fmt::format(
-                "{}: {} of {} may not fire exactly once each time; their events are marked unsure",
-                name, own.unsure, counted(own.sites, "site")));
+            warn(fmt::format("{}: {} of {} may fire a wrong number of times or at a wrong moment; "
+                             "their events are marked unsure",
+                             name, own.unsure, counted(own.sites, "site")));
     }
 }
 

@@ -56,7 +56,7 @@ struct Site {
     u64 line = 0;
     bool inlined = false;
     std::string skipped; // why it is not probed
-    std::string doubt;   // why it may not fire exactly once a call
+    std::string doubt;   // why it may not fire exactly once, at the right moment
     std::vector<Argument> arguments;
 
     // A return site is the function's entry, and fires when that call returns.

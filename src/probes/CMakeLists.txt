@@ -10,7 +10,7 @@ probec_library(probes
         image/module_files.cpp image/sources.cpp
         sites/call_sites.cpp sites/describe.cpp sites/dwarf_scope.cpp sites/entry_spots.cpp
         sites/find_spots.cpp sites/frame.cpp sites/function.cpp sites/image_scope.cpp
-        sites/line_spots.cpp sites/parameters.cpp sites/symbol_scope.cpp
+        sites/line_spots.cpp sites/parameters.cpp sites/store_order.cpp sites/symbol_scope.cpp
         catalog.cpp listing.cpp no_sites.cpp resolver.cpp
     USES probec_kernel PkgConfig::libdw Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(probec_probes SYSTEM PRIVATE ${DEBUGINFOD_INCLUDE_DIR})

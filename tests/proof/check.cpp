@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 namespace probec::proof {
@@ -66,7 +67,7 @@ public:
                 (hit.unsure ? unsure_ : sure_).push_back(&hit);
     }
 
-    void run(Tally& tally) {
+    void run(bool thorough, Tally& tally) {
         const auto excused = [&](const Logged& logged) { return may_be_absent(logged); };
         const bool exact = std::ranges::none_of(log_, excused) && sure_.size() == log_.size();
         bool any_wrong = false;
@@ -91,8 +92,8 @@ public:
             if (was_logged(*hit))
                 tally.unsure_right += hit->values.size();
             else
-                (gdb_agrees(*hit, unsure_, nullptr) ? tally.unsure_wrong_like_gdb
-                                                    : tally.unsure_wrong)++;
+                (thorough && gdb_agrees(*hit, unsure_, nullptr) ? tally.unsure_wrong_like_gdb
+                                                                : tally.unsure_wrong)++;
         }
     }
 
@@ -180,7 +181,7 @@ private:
 } // namespace
 
 void check(const Subject& subject, const std::string& log, const std::vector<Hit>& hits,
-           Tally& tally) {
+           bool thorough, Tally& tally) {
     auto logged = parse_log(log);
     tally.builds++;
     for (size_t i = 0; i < subject.probes.size(); i++) {
@@ -188,7 +189,7 @@ void check(const Subject& subject, const std::string& log, const std::vector<Hit
             tally.sites++;
             tally.unsure_sites += !site.doubt.empty();
         }
-        ProbeCheck(subject, i, logged[subject.probes[i].name], hits).run(tally);
+        ProbeCheck(subject, i, logged[subject.probes[i].name], hits).run(thorough, tally);
     }
 }
 

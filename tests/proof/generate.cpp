@@ -12,7 +12,7 @@ namespace {
 constexpr const char* preamble = R"(#include <stdio.h>
 struct pair { long x; int y; };
 struct bits { unsigned a:3; int b:7; short c; };
-volatile unsigned long sink, tick;
+volatile unsigned long sink, seen, tick, turns[1000];
 #ifdef TRUTH
 #include <stdarg.h>
 static int caller;
@@ -204,7 +204,7 @@ private:
                               chance(50) ? "2" : "(int)(tick % 3)"),
                   "}", depth, {{index, "int"}});
             break;
-        case 3: block("do {", "} while (++tick % 2);", depth); break;
+        case 3: block("do {", fmt::format("}} while (++turns[{}] % 2);", names_), depth); break;
         case 4: block("if (__builtin_expect(tick++ % 4 == 0, 0)) {", "rare(tick); }", depth); break;
         default:
             line(fmt::format("switch ({} % 6) {{", condition));
@@ -274,6 +274,10 @@ private:
                          join(declarations, ", ")));
         line("{ ONLY_IN_TRUTH(int from = caller;) " +
              log(current_.name, current_.name, scope_, "from"));
+        // A store that nothing reads is not made, so memory would not have the source's value.
+        for (const Variable& parameter : current_.parameters)
+            if (parameter.is_pointer())
+                line(fmt::format("seen = U {};", join(parameter.values(), " + U ")));
         if (chance(50))
             assign(); // a parameter changes right after entry
         if (chance(30))

@@ -73,8 +73,9 @@ void build_all(const Program& program, const std::string& folder, std::vector<Bu
     testing::shell(fmt::format("mkdir -p '{}'", folder));
     testing::write_text(folder + "/program.c", program.source);
     const auto build = [&](const std::string& name, const std::string& command) {
-        return testing::shell(fmt::format("cd '{}' && {} -w -fwrapv program.c -o {} && ./{}",
-                                          folder, command, name, name));
+        return testing::shell(
+            fmt::format("cd '{}' && {} -w -fwrapv program.c -o {} && timeout 10 ./{}", folder,
+                        command, name, name));
     };
     const std::string log = build("truth", "gcc -O0 -DTRUTH");
     for (const auto& [name, compiler] :
@@ -133,13 +134,13 @@ bool prove(const std::vector<std::string>& arguments) {
                   builds);
         if (!in_guest)
             for (const Build& build : std::exchange(builds, {}))
-                check(build.subject, build.log, trace_with_ptrace(build.subject),
+                check(build.subject, build.log, trace_with_ptrace(build.subject), false,
                       tallies[build.flavour]);
     }
     if (in_guest)
         run_in_guest(builds, folder, arguments.at(3), arguments.at(4));
     for (const Build& build : builds)
-        check(build.subject, build.log, read_events(build.subject.binary + ".json"),
+        check(build.subject, build.log, read_events(build.subject.binary + ".json"), true,
               tallies[build.flavour]);
     return report(tallies);
 }
@@ -148,6 +149,7 @@ bool prove(const std::vector<std::string>& arguments) {
 } // namespace probec::proof
 
 int main(int count, char** values) {
+    (void)std::setvbuf(stdout, nullptr, _IOLBF, 0);
     try {
         return probec::proof::prove({values + 1, values + count}) ? 0 : 1;
     } catch (const std::exception& error) {

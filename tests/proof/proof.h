@@ -60,8 +60,8 @@ struct Tally {
     u64 unsure_wrong_like_gdb = 0;
 };
 
-// Prints each discrepancy.
+// Prints each discrepancy. Asking gdb about flagged sites too is `thorough`, and slow.
 void check(const Subject& subject, const std::string& log, const std::vector<Hit>& hits,
-           Tally& tally);
+           bool thorough, Tally& tally);
 
 } // namespace probec::proof

@@ -2,6 +2,7 @@
 
 #include "probes/sites/parameters.h"
 #include "probes/sites/scopes.h"
+#include "probes/sites/store_order.h"
 #include "probes/value/access.h"
 
 #include <fmt/core.h>
@@ -29,6 +30,19 @@ std::vector<Anchored> exits_of(const Function& function) {
         exits.push_back(function.image.attach_point(instruction.address));
     }
     return exits;
+}
+
+bool loads_beyond_the_stack(const Expr& tree) {
+    if (tree->op != Op::Load)
+        return std::ranges::any_of(tree->operands, loads_beyond_the_stack);
+    const Expr& address = tree->operands[0];
+    const Expr& base = address->op == Op::Add ? address->operands[0] : address;
+    return base->op != Op::Register || base->value != x86_64().stack_pointer;
+}
+
+bool reads_beyond_the_stack(const Argument& argument) {
+    const Expr* scalar = argument.location ? std::get_if<Expr>(&*argument.location) : nullptr;
+    return scalar != nullptr ? loads_beyond_the_stack(*scalar) : argument.location.has_value();
 }
 
 Site bare_site(Image& image, const Spot& spot, bool at_return) {
@@ -254,6 +268,10 @@ Site Describer::describe(Image& image, const Spot& spot) {
     AtSite at_site(*this, image, moved, site);
     for (size_t i = 0; i < spec_.arguments.size(); i++)
         at_site.add(spec_.arguments[i], histories[i]);
+    if (site.doubt.empty() && spot.function != nullptr &&
+        std::ranges::any_of(site.arguments, reads_beyond_the_stack) && moved_stores(spot).elsewhere)
+        site.doubt = "the compiler moved a store across this address, so memory may be out of step "
+                     "with the source";
     return site;
 }
 

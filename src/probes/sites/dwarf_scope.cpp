@@ -1,5 +1,6 @@
 #include "probes/sites/parameters.h"
 #include "probes/sites/scopes.h"
+#include "probes/sites/store_order.h"
 
 #include <algorithm>
 #include <set>
@@ -173,7 +174,22 @@ private:
         const bool unsettled = spot_.kind == Spot::Kind::InlinedEntry && function_.is_optimised();
         if (has_fixed_slot(variable) && (unsettled || in_prologue))
             return missing("in a stack slot that may not be written yet");
-        return frame_.locate(variable);
+        if (has_fixed_slot(variable) && moved_stores(spot_).to_stack)
+            return missing("in a stack slot, and the compiler moved a store across this line");
+        Place place = frame_.locate(variable);
+        // In the second half of a split function, GCC's references to what the caller passed are
+        // answered by the call of the first half, which may have changed the parameter since.
+        const Instance& instance = function_.instances[spot_.instance];
+        if (spot_.instance != 0 && instance.origin == function_.instances[instance.parent].origin)
+            for (Piece& piece : place)
+                if (piece.expression && uses(piece.expression, Op::Fail))
+                    piece = {.bits = piece.bits, .reason = reasons::not_kept_here};
+        // GCC binds a parameter that it had removed from a clone just after the entry marker. The
+        // next view is the start of the first statement, so nothing has changed it by then.
+        if (spot_.kind == Spot::Kind::InlinedEntry && spot_.position.view != Position::last_view &&
+            place.size() == 1 && place[0].reason == reasons::not_kept_here)
+            return Frame(function_, {address, spot_.position.view + 1}, vantage()).locate(variable);
+        return place;
     }
 
     std::optional<Variable> parameter(size_t instance, const std::string& name) {

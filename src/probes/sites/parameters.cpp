@@ -89,28 +89,51 @@ bool needs_the_prologue(const Function& function, const Place& place) {
     });
 }
 
-// Clang's callers pass garbage for a parameter that is never read, and it folds `n++` into the
-// location at the entry. So the convention is used where the code is seen to need the value.
-Place choose_for_clang(const Function& function, const Place& described, const Place& conventional,
-                       bool convention_holds) {
-    const auto passed_in = sole_register_of(conventional);
-    const auto entry = function.flow().index_of(function.entry());
-    const bool in_frame = needs_the_prologue(function, described);
-    if (convention_holds && in_frame)
-        return conventional;
-    if (passed_in && keeps_its_signature(function) && mentions(described, *passed_in) &&
-        (convention_holds || described.size() == 1))
-        return conventional;
-    if (passed_in && entry && has_standard_convention(function) &&
-        function.flow().reads_register(static_cast<u32>(*passed_in), *entry))
-        return conventional;
-    if (in_frame)
-        return missing(not_yet_stored);
-    const bool as_passed = std::ranges::all_of(described, [&](const Piece& piece) {
-        return !piece.expression || (!is_external(function) && piece.expression->operands.empty());
-    });
-    return as_passed ? described : missing("described only as it is after the function changed it");
-}
+// Clang's callers pass garbage for a parameter that is never read, and it folds a first statement
+// such as `n++` or `n = 1` into the location at the entry. So a register of the convention is used
+// where the description builds on it, and a description only where it is a register of its own.
+class ClangEntry {
+public:
+    ClangEntry(const Function& function, const std::vector<Place>& described, bool convention_holds)
+        : function_(function), described_(described), convention_holds_(convention_holds) {}
+
+    [[nodiscard]] Place choose(size_t parameter, const Place& conventional,
+                               const Type& type) const {
+        const Place& described = described_[parameter];
+        if (needs_the_prologue(function_, described))
+            return convention_holds_ ? conventional : missing(not_yet_stored);
+        Place chosen;
+        for (u64 at = 0; at < type.size * 8; at += 64) {
+            const u64 bits = std::min<u64>((type.size * 8) - at, 64);
+            const Place word =
+                choose_word(slice(described, at, bits), slice(conventional, at, bits));
+            chosen.insert(chosen.end(), word.begin(), word.end());
+        }
+        return chosen;
+    }
+
+private:
+    [[nodiscard]] Place choose_word(Place described, const Place& conventional) const {
+        const auto passed_in = sole_register_of(conventional);
+        if (passed_in && described.size() == 1 && keeps_its_signature(function_) &&
+            mentions(described, *passed_in))
+            return conventional;
+        for (Piece& piece : described) {
+            const auto number = sole_register_of({piece});
+            const auto holders = std::ranges::count_if(
+                described_, [&](const Place& place) { return number && mentions(place, *number); });
+            if (piece.kind != Piece::Kind::Missing &&
+                (holders != 1 || (is_external(function_) && number != passed_in)))
+                piece = {.bits = piece.bits,
+                         .reason = "perhaps described as it is after the function changed it"};
+        }
+        return described;
+    }
+
+    const Function& function_;
+    const std::vector<Place>& described_;
+    bool convention_holds_;
+};
 
 bool reads_result(const Function& function, u64 address) {
     constexpr int furthest = 24;
@@ -185,10 +208,11 @@ std::vector<Place> entry_places(const Function& function, Frame& frame) {
         const auto passed_in = sole_register_of(conventional[i]);
         agree &= !function.is_optimised() || !described || !passed_in || described == passed_in;
     }
+    const std::vector<Place> described = places;
     for (size_t i = 0; i < parameters.size(); i++) {
         const Type& type = *function.image.types().type_of(parameters[i]);
         if (function.is_optimised() && !function.unit.by_gcc) {
-            places[i] = choose_for_clang(function, places[i], conventional[i], agree);
+            places[i] = ClangEntry(function, described, agree).choose(i, conventional[i], type);
             continue;
         }
         if (!function.is_optimised() || needs_the_prologue(function, places[i]))

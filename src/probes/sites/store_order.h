@@ -1,0 +1,17 @@
+#pragma once
+
+#include "probes/sites/spot.h"
+
+namespace probec {
+
+// Location lists say where a variable is at a marker, but nothing says that memory is up to date
+// there: the scheduler moves stores across markers.
+struct MovedStores {
+    bool to_stack = false;
+    bool elsewhere = false;
+};
+
+// Stores beside `spot` that come before it in the source and after it in the code, or the reverse.
+MovedStores moved_stores(const Spot& spot);
+
+} // namespace probec
