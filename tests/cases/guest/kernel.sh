@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Sites and locations in the kernel proper.
+
+test_inlined_copy_from_user_and_kmalloc_give_the_workloads_sizes() {
+    # sethostname copies the name; a message of 1234 bytes gets a buffer with a 48-byte header.
+    succeeds probec run --json -e 'copy_from_user to from n' -e 'kmalloc size flags' -- \
+        unshare -ui sh -c "hostname seventeen-letters; $FIXTURES/workload message 1234"
+    json 'map(select(.site | test("sethostname")) | .args.n)' '[17]'
+    json 'map(select(.probe == "kmalloc" and .args.size == 1234 + 48)) | length' 1
+    says 'skipped'
+    says 'unavailable:'
+    # The image predicts every refusal.
+    never_says 'the kernel refused'
+    eventually kernel_is_clean
+}
+
+test_one_liner_follows_pointers() {
+    echo hello >file
+    succeeds probec run --json -e 'vfs_read file->f_inode->i_ino count file->f_path.dentry->d_name.name:string' \
+        -- dd if=file of=/dev/null bs=777 count=1 status=none
+    json 'last.args' "{\"i_ino\":$(stat -c %i file),\"count\":777,\"name\":\"file\"}"
+}
+
+test_kernel_globals_per_cpu_variables_and_registers() {
+    succeeds probec run -m vmlinux -e "do_sched_setscheduler pid_max cpu_info.cpu_index %si:s32 \$arg2:u8 \$comm" -- \
+        taskset -c 1 chrt -r 1 true
+    events "do_sched_setscheduler(pid_max: $(cat /proc/sys/kernel/pid_max), cpu_index: 1, si: 2, arg2: 2, comm: \"chrt\")"
+}
+
+test_function_that_the_kernel_refuses_is_skipped_with_the_reason() {
+    refuses 'rb_erase has no ftrace site' probec run -e 'rb_erase node' -- true
+    # The kernel's own verdict on the same function:
+    exits 1 sh -c 'echo p:probec_check rb_erase | tee -a /sys/kernel/tracing/kprobe_events'
+}
+
+test_without_dwarf_btf_serves_entries_and_returns() {
+    without_debug_info 0 "probec run $EXAMPLE -e 'do_sched_setscheduler%return \$retval policy' -- \
+        sh -c 'chrt -f 42 true; $FIXTURES/workload bad-pointer'"
+    events 'func(pid: 0, policy: 1, sched_priority: 42)' 'do_sched_setscheduler__return(retval: 0, policy: 1)' \
+        'do_sched_setscheduler__return(retval: -14, policy: 2)'
+    says 'calls that were inlined are not seen'
+}
+
+test_without_dwarf_lines_and_clones_say_what_is_missing() {
+    without_debug_info 1 'probec run -e vfs_read:3'
+    says "apt install linux-image-$(uname -r)-dbg"
+    local clone
+    clone=$(sed -n 's/.* t \([a-z].*\.isra\.0\)$/\1/p' /proc/kallsyms | head -n 1)
+    without_debug_info 1 "probec explain '$clone \$arg1'"
+    says 'standard calling convention'
+}
+
+test_installed_module_is_found_without_being_named() {
+    succeeds probec run --json -e 'ovl_create dentry->d_name.name:string' -- touch fresh
+    json 'map([.site, .args.name])' '[["overlay:ovl_create+0","fresh"]]'
+}

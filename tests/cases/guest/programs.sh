@@ -1,0 +1,27 @@
+# shellcheck shell=bash
+# User programs and libraries.
+
+test_program_and_library_in_every_build() {
+    for build in gcc gcc-O0 gcc-dwarf4 gcc-lto clang clang-O0-dwarf4 zlib zstd dwz; do
+        echo "$build"
+        succeeds probec run -x "$FIXTURES/$build/program" \
+            -e 'measure shape->width shape->tilt shape->name:string shape->ratio n' \
+            -e "measure%return \$retval n" \
+            -e "exec=$FIXTURES/$build/libshapes.so;in_library scale library_calls" -- "$FIXTURES/$build/program"
+        events 'measure(width: 21, tilt: -3, name: "square", ratio: 0.1, n: -3)' \
+            'measure__return(retval: -42, n: -3)' 'in_library(scale: 3, library_calls: 42)'
+    done
+}
+
+test_cpp_names_members_and_references() {
+    for build in gcc gcc-O0 clang; do
+        succeeds probec run -x "$FIXTURES/classes-$build" -e 'grow=geometry::Box::grow this->id this->side_ amount' \
+            -e 'twice value' -e 'label=geometry::label count' -- "$FIXTURES/classes-$build"
+        events 'grow(id: 9, side_: 4, amount: 2)' 'twice(value: 3)' 'twice(value: 4)' 'label(count: 5)'
+    done
+}
+
+test_library_by_name_without_debug_info() {
+    succeeds probec run -x libc -e "sched_setscheduler \$arg2:s32" -e "sched_setscheduler%return \$retval:s32" -- chrt -r 1 true
+    events 'sched_setscheduler(arg2: 2)' 'sched_setscheduler__return(retval: 0)'
+}
