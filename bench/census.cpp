@@ -1,8 +1,9 @@
-// probec_census VMLINUX [--load]
-//
-// Tries every parameter of every inlined call in a kernel. With --load, on that kernel, it also
-// gives the verifier one prologue of each shape.
+// probec_census VMLINUX --list FILE
+//     Tries every parameter of every inlined call, and lists a function for each shape of prologue.
+// probec_census VMLINUX --load FILE
+//     On that kernel, gives the verifier the prologues of each shape that was listed.
 
+#include "base/file.h"
 #include "base/text.h"
 #include "loader/loader.h"
 #include "model/limits.h"
@@ -14,6 +15,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace probec {
 namespace {
@@ -28,6 +30,7 @@ struct Census {
     Counts refusals;
     Counts doubts;
     std::map<std::string, Site> shapes;
+    std::set<u64> examples; // the address of a function for each shape
 };
 
 constexpr const char* has_prologue = "has a prologue";
@@ -66,26 +69,39 @@ void count_parameters(const Site& site, Census& census) {
     }
 }
 
-Census take_census(Image& kernel) {
+void count_function(const Function& function, Census& census) {
+    static const Spec spec = parse_spec("f $params", SpecSource::CommandLine);
+    const size_t shapes_before = census.shapes.size();
+    for (size_t i = 1; i < function.instances.size(); i++) {
+        const std::vector<Spot> spots = entry_spots(function, i);
+        census.calls += !spots.empty();
+        for (const Spot& spot : spots) {
+            const Site site =
+                Describer(spec, limits::default_string_bytes).describe(function.image, spot);
+            census.sites++;
+            census.refusals[site.skipped.empty() ? "accepted" : without_names(site.skipped)]++;
+            census.doubts[site.doubt.empty() ? "not flagged" : site.doubt]++;
+            if (&spot == spots.data())
+                count_parameters(site, census);
+        }
+    }
+    if (census.shapes.size() != shapes_before)
+        census.examples.insert(function.entry());
+}
+
+// Of all functions, or only of those in `wanted`.
+Census take_census(Image& kernel, const std::set<u64>* wanted) {
     Census census;
-    const Spec spec = parse_spec("f $params", SpecSource::CommandLine);
     for (const Die root : kernel.dwarf()->units()) {
+        const auto has_wanted = [&](const Range& range) {
+            return wanted->lower_bound(range.begin) != wanted->lower_bound(range.end);
+        };
+        if (wanted != nullptr && std::ranges::none_of(ranges_of(root), has_wanted))
+            continue;
         const Unit unit(*kernel.dwarf(), root);
         for_each_function(kernel, unit, [&](const Function& function) {
-            for (size_t i = 1; i < function.instances.size(); i++) {
-                const std::vector<Spot> spots = entry_spots(function, i);
-                census.calls += !spots.empty();
-                for (const Spot& spot : spots) {
-                    const Site site =
-                        Describer(spec, limits::default_string_bytes).describe(kernel, spot);
-                    census.sites++;
-                    census.refusals[site.skipped.empty() ? "accepted"
-                                                         : without_names(site.skipped)]++;
-                    census.doubts[site.doubt.empty() ? "not flagged" : site.doubt]++;
-                    if (&spot == spots.data())
-                        count_parameters(site, census);
-                }
-            }
+            if (wanted == nullptr || wanted->contains(function.entry()))
+                count_function(function, census);
         });
     }
     return census;
@@ -127,10 +143,22 @@ u64 load_all(const Census& census, const Image& kernel) {
     return refused;
 }
 
+// The list is the number of shapes, and then the functions' addresses.
+bool load_listed(Image& kernel, const std::string& list) {
+    std::set<u64> wanted;
+    const auto numbers = words(list);
+    for (const std::string_view address : std::span(numbers).subspan(1))
+        wanted.insert(parse_number(address).value_or(0));
+    const Census census = take_census(kernel, &wanted);
+    return load_all(census, kernel) == 0 && census.shapes.size() == parse_number(numbers[0]);
+}
+
 int run(const std::vector<std::string>& arguments) {
-    const bool load = arguments.size() > 1;
-    Catalog catalog({.kernel = arguments.at(0), .will_run = load});
-    const Census census = take_census(catalog.kernel());
+    const bool load = arguments.at(1) == "--load";
+    Catalog catalog({.kernel = arguments[0], .will_run = load});
+    if (load)
+        return load_listed(catalog.kernel(), read_file(arguments.at(2), 1 << 20)) ? 0 : 1;
+    const Census census = take_census(catalog.kernel(), nullptr);
     print_table(fmt::format("{} of {}", counted(census.parameters, "parameter"),
                             counted(census.calls, "inlined call")),
                 census.outcomes, census.parameters);
@@ -138,7 +166,11 @@ int run(const std::vector<std::string>& arguments) {
                 census.sites);
     print_table(counted(census.sites, "site") + ", by doubt", census.doubts, census.sites);
     fmt::print("\n{} of prologue\n", counted(census.shapes.size(), "distinct shape"));
-    return load && load_all(census, catalog.kernel()) != 0 ? 1 : 0;
+    std::string list = std::to_string(census.shapes.size());
+    for (const u64 address : census.examples)
+        list += fmt::format("\n{:#x}", address);
+    write_file(arguments.at(2), bytes_of(list));
+    return 0;
 }
 
 } // namespace

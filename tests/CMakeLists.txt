@@ -1,7 +1,43 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
 add_library(probec_testing STATIC support/evaluate.cpp support/shell.cpp)
 target_include_directories(probec_testing PUBLIC .)
 target_link_libraries(probec_testing PUBLIC probec_cli probec_warnings)
-target_compile_definitions(probec_testing PUBLIC PROBEC_TEST_CLANG="${CLANG_PROGRAM}")
+target_compile_definitions(probec_testing PUBLIC
+    PROBEC_TEST_CLANG="${CLANG_PROGRAM}" PROBEC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(probec_testing PUBLIC -O0) # tests build faster than they run
+
+add_executable(probec_unit_tests
+    support/interpreter.cpp support/property.cpp unit/base_test.cpp unit/binary_test.cpp
+    unit/dwarf_test.cpp unit/events_test.cpp unit/kernel_image_test.cpp unit/loader_test.cpp
+    unit/prologue_test.cpp unit/spec_test.cpp)
+target_link_libraries(probec_unit_tests PRIVATE probec_testing GTest::gtest_main rapidcheck)
+add_test(NAME unit COMMAND probec_unit_tests --gtest_brief=1)
 
 add_executable(probec_proof proof/check.cpp proof/generate.cpp proof/main.cpp proof/ptrace.cpp)
 target_link_libraries(probec_proof PRIVATE probec_testing)
+
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(output ${CMAKE_CURRENT_BINARY_DIR})
+set(guest ${PROJECT_SOURCE_DIR}/scripts/guest)
+file(GLOB host_cases CONFIGURE_DEPENDS cases/host/*.sh)
+
+add_test(NAME fixtures COMMAND ${here}/fixtures/build ${output}/fixtures ${CLANG_PROGRAM})
+add_test(NAME host COMMAND ${CMAKE_COMMAND} -E env LLVM_BIN=${llvm_bindir}
+         ${here}/cases/run ${PROJECT_BINARY_DIR} ${host_cases})
+add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 1 15)
+add_test(NAME guest-nokaslr COMMAND ${here}/cases/in-guest ${PROJECT_BINARY_DIR} 6.1 nokaslr)
+
+set(seed 2)
+foreach(series 6.1 6.12)
+    math(EXPR seed "${seed} + 1")
+    add_test(NAME guest-${series} COMMAND ${here}/cases/in-guest ${PROJECT_BINARY_DIR} ${series})
+    add_test(NAME proof-${series} COMMAND probec_proof ${output}/proof-${series} ${seed} 1
+             "'${guest}' -k ${series} -d '${PROJECT_BINARY_DIR}'" $<TARGET_FILE:probec>)
+    add_test(NAME shapes-${series} COMMAND ${PROJECT_SOURCE_DIR}/bench/census --load ${series})
+    set_tests_properties(shapes-${series} PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR})
+endforeach()
+
+set_tests_properties(fixtures PROPERTIES FIXTURES_SETUP fixtures)
+set_tests_properties(host guest-6.1 guest-6.12 PROPERTIES FIXTURES_REQUIRED fixtures COST 100)

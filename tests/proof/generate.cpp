@@ -12,7 +12,7 @@ namespace {
 constexpr const char* preamble = R"(#include <stdio.h>
 struct pair { long x; int y; };
 struct bits { unsigned a:3; int b:7; short c; };
-volatile unsigned long sink, seen, tick, turns[1000];
+volatile unsigned long sink, seen, zero, tick, turns[1000];
 #ifdef TRUTH
 #include <stdarg.h>
 static int caller;
@@ -139,7 +139,7 @@ private:
         const std::string name = fresh_name();
         std::vector<std::string> members;
         for (size_t i = 0; i < parameter.values().size(); i++)
-            members.push_back(value(1));
+            members.push_back(value(1) + (parameter.is_pointer() ? " + zero" : ""));
         line(fmt::format("{} {} = {{{}}};", parameter.type.substr(0, 11), name,
                          join(members, ", ")));
         return parameter.is_pointer() ? '&' + name : name;

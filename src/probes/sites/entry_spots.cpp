@@ -76,7 +76,17 @@ private:
         const std::vector<Range>& ranges = function_.ranges(instance_);
         if (ranges.empty())
             return {};
-        const u64 address = own_address(self_.die, DW_AT_entry_pc).value_or(ranges[0].begin);
+        u64 address = own_address(self_.die, DW_AT_entry_pc).value_or(ranges[0].begin);
+        // Unoptimised, Clang may begin by storing the parameters, on the declaration's line or
+        // none.
+        if (!unit_.by_gcc && !function_.is_optimised())
+            for (const Row& row : unit_.lines().rows_in(ranges[0]))
+                if (row.line != 0 &&
+                    (row.line != declared_.line || row.column > declared_.column) &&
+                    row.is_statement) {
+                    address = row.address;
+                    break;
+                }
         Spot spot = spot_of(function_, instance_, {address});
         const auto at = function_.flow().index_of(address);
         if (function_.is_optimised() || !at)
@@ -157,24 +167,20 @@ private:
 
 } // namespace
 
-// Where paths meet, a marker is after the label if the code that it begins is there, none of that
-// code jumps back to it, and no jump to it stands in for code that was merged with this.
+// Where paths meet, a marker is after the label if the code that it begins is there, and the only
+// other way in is a branch from outside that code. A plain jump may be from a path whose own copy
+// of the code was merged with this one.
 bool marker_owns_address(const Function& function, u64 address,
                          const std::function<bool(u64)>& belongs) {
     const Flow& flow = function.flow();
     const auto at = flow.index_of(address);
     if (!at || !flow.is_join(*at))
         return at.has_value();
-    if (!belongs(address) || address == function.entry())
-        return false;
-    return std::ranges::none_of(flow.predecessors(*at), [&](Flow::Index before) {
-        const Instruction& jump = flow.instructions()[before];
-        if (jump.end() == address && jump.falls_through())
-            return false;
-        const auto rows = function.unit.lines().rows_in({jump.address, jump.end()});
-        return belongs(jump.address) || (jump.kind == Instruction::Kind::Jump &&
-                                         std::ranges::any_of(rows, &Row::is_statement));
-    });
+    return belongs(address) && address != function.entry() &&
+           std::ranges::all_of(flow.predecessors(*at), [&](Flow::Index before) {
+               const Instruction& from = flow.instructions()[before];
+               return from.falls_through() && (from.end() == address || !belongs(from.address));
+           });
 }
 
 std::vector<Spot> entry_spots(const Function& function, size_t instance) {

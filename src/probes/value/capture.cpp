@@ -9,6 +9,21 @@ namespace {
 
 constexpr const char* too_long = "computed by an expression too long for a prologue";
 
+// GCC describes a signed division of narrow numbers as one of whole registers, whose upper bits
+// mean nothing. The sign of that is a result that is narrowed, of a dividend that was not widened.
+bool divides_garbage(const Expr& tree, bool narrowed) {
+    if (tree->op == Op::DivideSigned && narrowed) {
+        const Op dividend = tree->operands[0]->op;
+        if (dividend != Op::Extend && dividend != Op::ShiftRightSigned &&
+            dividend != Op::ShiftRight)
+            return true;
+    }
+    narrowed =
+        tree->op != Op::Load && (narrowed || tree->op == Op::Extend || tree->op == Op::ShiftLeft);
+    return std::ranges::any_of(tree->operands,
+                               [&](const Expr& part) { return divides_garbage(part, narrowed); });
+}
+
 // Whether any bit of `bits`, counted from the start of `type`, is more than padding.
 bool holds_data(const ValueType& type, Range bits) {
     if (type.kind != ValueType::Kind::Struct)
@@ -79,6 +94,8 @@ Argument capture(const Type& type, const Place& place, u64 bit_size) {
         argument.reason = "of a type that the debug info does not describe";
     else if (value.value->weight > limits::expression_nodes)
         argument.reason = too_long;
+    else if (divides_garbage(value.value, false))
+        argument.reason = "computed by a division that compilers are known to describe wrongly";
     else
         argument.location = expr::extend(value.value, argument.type->bits, type.is_signed);
     return argument;

@@ -1,0 +1,73 @@
+// The resolver on Debian's kernels, against other tools and against its own slow path.
+
+#include "base/text.h"
+#include "probes/catalog.h"
+#include "support/property.h"
+#include "support/shell.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace probec::testing {
+namespace {
+
+class KernelImage : public ::testing::TestWithParam<const char*> {
+protected:
+    static std::string path() {
+        return std::string(trim(
+            shell(fmt::format("echo \"$('{}/scripts/kernel' {})\"/usr/lib/debug/boot/vmlinux-*",
+                              PROBEC_SOURCE_DIR, GetParam()))));
+    }
+};
+
+TEST_P(KernelImage, SearchByNameFindsWhatAFullWalkFinds) {
+    Catalog catalog({.kernel = path()});
+    // A name that is the tail of others, one that is stored in place, a static one and a glob.
+    for (const char* name : {"list_add", "fls", "show", "vfs_re*"}) {
+        const Spec spec = parse_spec(name, SpecSource::CommandLine);
+        std::multiset<Position> found[2];
+        for (const bool every_unit : {false, true})
+            find_spots(catalog.kernel(), {spec.point, catalog.sources(), true, false, every_unit},
+                       [&](const Spot& spot) { found[every_unit].insert(spot.position); });
+        EXPECT_FALSE(found[0].empty()) << name;
+        EXPECT_TRUE(found[0] == found[1]) << name;
+    }
+}
+
+// gdb says "Symbol pid is ... Range 0x10-0x20: a variable in $x0".
+TEST_P(KernelImage, RegistersAtAFunctionsEntryAreTheOnesThatGdbNames) {
+    const std::string image = path();
+    const Probe probe =
+        Resolver({.kernel = image})
+            .resolve(parse_spec("vfs_read $params inode=&file->f_inode", SpecSource::CommandLine));
+    ASSERT_EQ(probe.sites.size(), 1U);
+    const Site& site = probe.sites[0];
+    const std::string answer =
+        shell(fmt::format("gdb-multiarch -nx -batch -ex 'set language c' -ex 'info scope *{0:#x}' "
+                          "-ex 'info symbol {0:#x}' "
+                          "-ex 'list vfs_read,vfs_read' -ex 'p/d (long)&((struct file "
+                          "*)0)->f_inode' '{1}' 2>/dev/null",
+                          site.address, image));
+    EXPECT_NE(answer.find("vfs_read in section"), std::string::npos) << answer;
+    ASSERT_EQ(site.arguments.size(), 5U);
+    for (const Argument& argument : std::span(site.arguments).first(4)) {
+        const size_t at =
+            answer.find("a variable in $", answer.find("Symbol " + argument.name + " is"));
+        ASSERT_NE(at, std::string::npos) << answer;
+        const Register* named =
+            site.target->arch->find_register(words(std::string_view(answer).substr(at + 15))[0]);
+        ASSERT_NE(named, nullptr);
+        EXPECT_EQ(to_text(argument.location.value_or(TaskName{}), *site.target->arch),
+                  '%' + named->name);
+    }
+    const std::string inode =
+        to_text(site.arguments[4].location.value_or(TaskName{}), *site.target->arch);
+    EXPECT_NE(answer.find("$1 = " + inode.substr(inode.find('+') + 1) + '\n'), std::string::npos)
+        << inode;
+}
+
+INSTANTIATE_TEST_SUITE_P(Debian, KernelImage, ::testing::Values("6.1", "6.12", "arm64"));
+
+} // namespace
+} // namespace probec::testing

@@ -1,0 +1,59 @@
+#include "loader/environment.h"
+#include "loader/verifier.h"
+#include "object/source_map.h"
+#include "support/property.h"
+
+namespace probec::testing {
+namespace {
+
+TEST(Environment, LockedMemoryIsBlamedOnlyWhereItCounts) {
+    Circumstances root{0x050a00, true, true, false, 65536};
+    EXPECT_NE(hint_for_refusal(EPERM, root).find("locked-memory limit is 64 KiB"),
+              std::string::npos);
+    root.kernel_version = 0x060100;
+    EXPECT_EQ(hint_for_refusal(EPERM, root).find("locked-memory"), std::string::npos);
+    root.locked_down = true;
+    EXPECT_NE(hint_for_refusal(EPERM, root).find("lockdown"), std::string::npos);
+}
+
+TEST(Linker, ARegisterIsSetOnlyIfEveryPathSetsIt) {
+    Assembler out;
+    out.call(BPF_FUNC_ktime_get_ns);
+    out.set(R3, 1);
+    const auto skip = out.jump_if(BPF_JEQ, R0, i64{0});
+    out.set(R4, 1);
+    out.land(skip);
+    out.exit();
+    const std::vector<u16> set = initialised_registers({out.finish().instructions}, nullptr);
+    EXPECT_EQ(set[0], 0b111110);
+    EXPECT_EQ(set[4] & 0b111000, 0b001000);
+}
+
+TEST(Verifier, LongLogIsCutToItsEnd) {
+    std::string log;
+    for (int i = 0; i < 100; i++)
+        log += std::to_string(i) + ": (bf) r1 = r2\n";
+    log += "R0 invalid mem access 'map_value_or_null'\nprocessed 100 insns\n";
+    const Code code;
+    const Body body;
+    const Diagnostic refusal =
+        explain_refusal(log, {.handler = {50, 200}}, {code, "", "h", &body}, nullptr);
+    EXPECT_EQ(refusal.message,
+              "the kernel's verifier refused 'h': R0 invalid mem access 'map_value_or_null'");
+    ASSERT_EQ(refusal.notes.size(), 2U);
+    EXPECT_EQ(refusal.notes[0].find("96:"), std::string::npos);
+    EXPECT_EQ(refusal.notes[1], "check the result for NULL before using it");
+}
+
+TEST(SourceMap, FollowsASectionThroughPiecesEscapesAndComments) {
+    const std::string source = "/* \"e=f a\\tb\" */\r\nSEC(\"e=f \" // \"\r\n    \"a\\tb\")\r\nint "
+                               "h(void *c, int ab, int b)\r\n{";
+    const SourceMap map({.section = "e=f a\tb", .file = "s.c", .line = 4}, source);
+    const SourcePlace place = map.place_in_section({6, 1});
+    EXPECT_EQ(std::tuple(place.line, place.column, place.text),
+              std::tuple(3U, 9U, "    \"a\\tb\")"));
+    EXPECT_EQ(map.place_of_parameter("b").column, 28U);
+}
+
+} // namespace
+} // namespace probec::testing
