@@ -110,7 +110,8 @@ std::optional<Instruction> decode_arm64(Bytes code, u64 address) {
         constexpr Kind by_opcode[] = {Kind::IndirectJump, Kind::Call, Kind::Return, Kind::Trap};
         return with(by_opcode[std::min(word >> 21 & 7, 3U)]);
     }
-    return with(word == 0xd503201f ? Kind::Padding : Kind::Plain);
+    const bool is_nop_or_bti = word == 0xd503201f || (word & 0xffffff3f) == 0xd503241f;
+    return with(is_nop_or_bti ? Kind::Padding : Kind::Plain);
 }
 
 } // namespace

@@ -90,7 +90,7 @@ LoaderOptions loader_options(const RunOptions& options, const Workload& workload
 void report_losses(Loader& loader) {
     const volatile probec_state& state = loader.runtime().state();
     if (state.lost != 0)
-        warn(fmt::format("lost {}: the buffer was full", counted(state.lost, "event")),
+        warn(fmt::format("lost {}: the buffer was full or busy", counted(state.lost, "event")),
              "raise --buffer-size, or have the handler return 0 more often");
     if (state.starved != 0)
         warn(fmt::format("lost {}: there was no scratch space for the arguments",

@@ -102,6 +102,7 @@ void Runtime::configure(const RuntimeOptions& options) {
     config.has_seeds = !options.pids.empty();
     config.follows_tasks = options.follows_command || config.has_seeds != 0;
     config.wake_bytes = options.buffer_bytes / 8;
+    config.full_bytes = options.buffer_bytes - BPF_RINGBUF_HDR_SZ;
     describe_pid_namespace(config);
     if (options.kernel_symbol)
         describe_preempt_count(config, options.kernel_symbol);

@@ -24,7 +24,7 @@ protected:
 TEST_P(KernelImage, SearchByNameFindsWhatAFullWalkFinds) {
     Catalog catalog({.kernel = path()});
     // A name that is the tail of others, one that is stored in place, a static one and a glob.
-    for (const char* name : {"list_add", "fls", "show", "vfs_re*"}) {
+    for (const char* name : {"list_add", "fls", "type_show", "vfs_re*"}) {
         const Spec spec = parse_spec(name, SpecSource::CommandLine);
         std::multiset<Position> found[2];
         for (const bool every_unit : {false, true})
@@ -35,8 +35,8 @@ TEST_P(KernelImage, SearchByNameFindsWhatAFullWalkFinds) {
     }
 }
 
-// gdb says "Symbol pid is ... Range 0x10-0x20: a variable in $x0".
-TEST_P(KernelImage, RegistersAtAFunctionsEntryAreTheOnesThatGdbNames) {
+// gdb says "Symbol "file" is multi-location: ... Range 0x10-0x20: a variable in $x0".
+TEST_P(KernelImage, RegistersAndOffsetsAreTheOnesThatGdbGives) {
     const std::string image = path();
     const Probe probe =
         Resolver({.kernel = image})
@@ -44,12 +44,13 @@ TEST_P(KernelImage, RegistersAtAFunctionsEntryAreTheOnesThatGdbNames) {
     ASSERT_EQ(probe.sites.size(), 1U);
     const Site& site = probe.sites[0];
     const std::string answer =
-        shell(fmt::format("gdb-multiarch -nx -batch -ex 'set language c' -ex 'info scope *{0:#x}' "
-                          "-ex 'info symbol {0:#x}' "
-                          "-ex 'list vfs_read,vfs_read' -ex 'p/d (long)&((struct file "
-                          "*)0)->f_inode' '{1}' 2>/dev/null",
-                          site.address, image));
-    EXPECT_NE(answer.find("vfs_read in section"), std::string::npos) << answer;
+        shell(fmt::format("gdb-multiarch -nx -batch -ex 'info scope vfs_read' -ex 'p/x &vfs_read' "
+                          "-ex 'p/d (long)&((struct file *)0)->f_inode' '{}'",
+                          image));
+    EXPECT_NE(answer.find(fmt::format("$1 = {:#x}\n", site.address - site.offset)),
+              std::string::npos)
+        << answer;
+    EXPECT_EQ(site.file, "fs/read_write.c");
     ASSERT_EQ(site.arguments.size(), 5U);
     for (const Argument& argument : std::span(site.arguments).first(4)) {
         const size_t at =
@@ -57,13 +58,13 @@ TEST_P(KernelImage, RegistersAtAFunctionsEntryAreTheOnesThatGdbNames) {
         ASSERT_NE(at, std::string::npos) << answer;
         const Register* named =
             site.target->arch->find_register(words(std::string_view(answer).substr(at + 15))[0]);
-        ASSERT_NE(named, nullptr);
+        ASSERT_NE(named, nullptr) << answer;
         EXPECT_EQ(to_text(argument.location.value_or(TaskName{}), *site.target->arch),
                   '%' + named->name);
     }
     const std::string inode =
         to_text(site.arguments[4].location.value_or(TaskName{}), *site.target->arch);
-    EXPECT_NE(answer.find("$1 = " + inode.substr(inode.find('+') + 1) + '\n'), std::string::npos)
+    EXPECT_NE(answer.find("$2 = " + inode.substr(inode.find('+') + 1) + '\n'), std::string::npos)
         << inode;
 }
 

@@ -75,8 +75,24 @@ static __always_inline __u16 current_context(void) {
     return (count & SERVING_SOFTIRQ) || (count >> HARDIRQ_SHIFT & 15) > nmis || nmis > 1;
 }
 
+/* A breakpoint counts as an NMI, where the kernel does not wait for the buffer's lock while another
+ * CPU has it. So a failure is tried again, after ever longer pauses, unless the buffer is full. */
+static __always_inline void* reserve(__u64 size) {
+    enum { LONGEST_PAUSE = 256 };
+#pragma clang loop unroll(disable)
+    for (int pause = 1;; pause *= 4) {
+        void* room = bpf_ringbuf_reserve(&probec_events, size, 0);
+        if (room || pause > LONGEST_PAUSE ||
+            bpf_ringbuf_query(&probec_events, BPF_RB_AVAIL_DATA) + size >= config.full_bytes)
+            return room;
+#pragma clang loop unroll(disable)
+        for (int i = 0; i < pause; i++)
+            bpf_ktime_get_ns();
+    }
+}
+
 static __always_inline struct probec_record* begin_record(__u16 kind, __u64 size) {
-    struct probec_record* record = bpf_ringbuf_reserve(&probec_events, sizeof *record + size, 0);
+    struct probec_record* record = reserve(sizeof *record + size);
     if (!record) {
         __sync_fetch_and_add(&state.lost, 1);
         return 0;

@@ -14,6 +14,7 @@ struct probec_config {
     __u32 follows_tasks; /* only a command, or some processes, and their descendants */
     __u32 has_seeds;     /* ... some of which were running before */
     __u32 wake_bytes;
+    __u64 full_bytes;
 
     /* All zero in the first PID namespace. The offsets are zero without BTF. */
     __u64 namespace_device;

@@ -75,6 +75,8 @@ Site bare_site(Image& image, const Spot& spot, bool at_return) {
         site.skipped = "an inlined call has no return to probe";
     else if (at_return && spot.function != nullptr)
         site.exits = exits_of(*spot.function);
+    if (at_return && site.skipped.empty())
+        site.place = image.attach_point(address - site.offset); // before any room for patches
     return site;
 }
 

@@ -67,6 +67,10 @@ private:
         const bool inlined = spot.function != nullptr && spot.instance != 0;
         if ((inlined && !search_.inlines) || !image_.holds_code(spot.position.address))
             return;
+        if (const Symbol* symbol = spot.kind == Spot::Kind::Entry && spot.function != nullptr
+                                       ? spot.function->symbol()
+                                       : nullptr)
+            described_.insert(symbol->address);
         // C++ units each describe the one copy of an inline function that the linker kept.
         const u64 view = inlined || wants_lines_ ? spot.position.view : 0;
         if (seen_.emplace(spot.position.address, view, inlined || wants_lines_ ? spot.line : 0)
@@ -211,7 +215,7 @@ private:
                 (!image_.is_program() &&
                  std::strncmp(symbol.name, prefix_.c_str(), prefix_.size()) != 0))
                 continue;
-            if (!names(symbol) || (!point_.offset && seen_.contains({symbol.address, 0, 0})) ||
+            if (!names(symbol) || (!point_.offset && described_.contains(symbol.address)) ||
                 !in_file(symbol))
                 continue;
             report_.name_exists = true;
@@ -284,6 +288,7 @@ private:
     std::string prefix_;
     bool wants_lines_;
     std::set<std::tuple<u64, u64, u64>> seen_;
+    std::set<u64> described_; // the symbols whose entries DWARF has given
     SearchReport report_;
 };
 

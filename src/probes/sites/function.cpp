@@ -7,6 +7,18 @@ namespace {
 
 constexpr int deepest_nesting = 200;
 
+// With -fpatchable-function-entry, as in arm64's kernel, DWARF begins after the room for patches.
+bool is_padding(const Image& image, Range range) {
+    while (range.begin < range.end) {
+        const auto instruction =
+            decode(image.arch(), image.code()->bytes_at(range.begin), range.begin);
+        if (!instruction || instruction->kind != Instruction::Kind::Padding)
+            return false;
+        range.begin = instruction->end();
+    }
+    return true;
+}
+
 class Walker {
 public:
     Walker(Image& image, const Unit& unit, const FunctionVisitor& visit)
@@ -94,10 +106,13 @@ u64 Function::find_entry() const {
 const Symbol* Function::symbol() const {
     const auto holders = image.symbols().functions_at(entry());
     const std::string_view name = name_of(die());
+    if (holders.empty() || !is_padding(image, {holders[0]->address, entry()}))
+        return nullptr;
     for (const Symbol* holder : holders)
-        if (holder->address == entry() && parse_symbol_name(holder->name).function == name)
+        if (holder->address == holders[0]->address &&
+            parse_symbol_name(holder->name).function == name)
             return holder;
-    return !holders.empty() && holders[0]->address == entry() ? holders[0] : nullptr;
+    return holders[0];
 }
 
 SymbolName Function::symbol_name() const {

@@ -2,15 +2,19 @@
 # Sites and locations in the kernel proper.
 
 test_inlined_copy_from_user_and_kmalloc_give_the_workloads_sizes() {
-    # sethostname copies the name; a message of 1234 bytes gets a buffer with a 48-byte header.
-    succeeds probec run --json -e 'copy_from_user to from n' -e 'kmalloc size flags' -- \
-        unshare -ui sh -c "hostname seventeen-letters; $FIXTURES/workload message 1234"
+    # sethostname copies the name, and what does not fit in a page of a message, after its 48-byte
+    # header, gets a buffer with a header of 8.
+    succeeds probec run --json -e 'copy_from_user@kernel/sys.c to from n' -e 'kmalloc@ipc/msgutil.c size flags' -- \
+        unshare -ui sh -c "hostname seventeen-letters; $FIXTURES/workload message 5000"
     json 'map(select(.site | test("sethostname")) | .args.n)' '[17]'
-    json 'map(select(.probe == "kmalloc" and .args.size == 1234 + 48)) | length' 1
+    json 'map(select(.probe == "kmalloc" and .args.size == 5000 - (4096 - 48) + 8)) | length' 1
+}
+
+test_many_sites_attach_as_predicted_and_go_away_after_the_run() {
+    succeeds probec run -m vmlinux -e 'list_move_tail list head' -- true
     says 'skipped'
-    says 'unavailable:'
-    # The image predicts every refusal.
     never_says 'the kernel refused'
+    says 'in the background'
     eventually kernel_is_clean
 }
 

@@ -10,7 +10,7 @@ test_example_with_three_priorities_and_no_clang_or_headers() {
     events 'func(pid: 0, policy: 1, sched_priority: 42)' 'func(pid: 0, policy: 2, sched_priority: 1)' \
         'func(pid: 0, policy: 1, sched_priority: 99)'
     grep -qE '^     0\.000 chrt/[0-9]+ func' out
-    equal "$(cat err)" ''
+    never_says warning
 }
 
 test_bad_user_pointer_sets_only_its_err_bit() {

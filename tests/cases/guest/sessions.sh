@@ -5,7 +5,8 @@ PRIORITY=(-m vmlinux -e 'func=do_sched_setscheduler param->sched_priority@user')
 
 test_command_is_followed_with_its_descendants_only_and_gives_the_status() {
     (while :; do chrt -f 9 true; sleep 0.1; done) &
-    trap 'kill $!' EXIT
+    noise=$!
+    trap 'kill $noise' EXIT
     exits 7 probec run "${PRIORITY[@]}" -- sh -c '(sh -c "chrt -f 1 true"; sleep 1); exit 7'
     events 'func(sched_priority: 1)'
     succeeds probec run "${PRIORITY[@]}" -a --max-events 2 -- sleep 200
@@ -56,7 +57,7 @@ test_interrupts_are_marked_and_tasks_are_not() {
     succeeds probec run -e update_process_times --max-events 1
     events 'update_process_times() [interrupt]'
     # Past the entry, a probe is a breakpoint, which the kernel counts as an interrupt.
-    succeeds probec run -e 'do_sched_setscheduler:5 policy' -m vmlinux -- chrt -f 1 true
+    succeeds probec run -e 'do_sched_setscheduler:6 policy' -m vmlinux -- chrt -f 1 true
     events 'do_sched_setscheduler(policy: 1)'
 }
 
