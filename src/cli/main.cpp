@@ -1,7 +1,6 @@
 #include "base/file.h"
 #include "base/report.h"
 #include "cli/commands.h"
-#include "cli/output.h"
 #include "model/limits.h"
 
 #include <CLI/CLI.hpp>
@@ -170,8 +169,6 @@ int main(int count, char** values) {
         return dispatch({values + std::min(count, 1), values + count});
     } catch (const Error& error) {
         report_verbatim(render(error.diagnostic, "error"));
-    } catch (const OutputClosed&) {
-        return 0;
     } catch (const AlreadyReported&) {
         return failure_status;
     } catch (const std::bad_alloc&) {

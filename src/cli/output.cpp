@@ -8,19 +8,20 @@
 
 namespace probec {
 
-void print(std::string_view text) {
+bool print(std::string_view text) {
     while (!text.empty()) {
         const ssize_t written = write(STDOUT_FILENO, text.data(), text.size());
         pollfd room{STDOUT_FILENO, POLLOUT, 0};
         if (written >= 0)
             text.remove_prefix(static_cast<size_t>(written));
         else if (errno == EPIPE)
-            throw OutputClosed{};
+            return false;
         else if (errno == EAGAIN)
             poll(&room, 1, -1);
         else if (errno != EINTR)
             fail_errno("cannot write to standard output", "send it somewhere with room");
     }
+    return true;
 }
 
 bool wants_colour(int fd) {

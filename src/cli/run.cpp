@@ -27,7 +27,7 @@ public:
     EventStream(const Plan& plan, const RunOptions& options) : plan_(plan), options_(options) {}
 
     [[nodiscard]] bool has_enough() const {
-        return options_.max_events != 0 && printed_ >= options_.max_events;
+        return closed_ || (options_.max_events != 0 && printed_ >= options_.max_events);
     }
     bool take_module_news() { return std::exchange(modules_changed_, false); }
 
@@ -35,7 +35,7 @@ public:
     bool print_batch(Runtime& runtime) {
         const bool more =
             runtime.read_records([this](Bytes record) { add(record); }, records_per_batch);
-        print(std::exchange(text_, {}));
+        closed_ |= !print(std::exchange(text_, {}));
         return more && !has_enough();
     }
 
@@ -69,6 +69,7 @@ private:
     u64 printed_ = 0;
     u64 epoch_ = 0;
     bool modules_changed_ = false;
+    bool closed_ = false;
 };
 
 bool probes_a_program(const ScriptSection& section, const ResolverOptions& options) {

@@ -120,11 +120,15 @@ void claim_unknown_sections() {
 
 [[noreturn]] void fail_with_warnings(const std::string& action, int error) {
     constexpr size_t most_notes = 6;
+    constexpr size_t longest_note = 500;
     Diagnostic diagnostic = diagnose(fmt::format("cannot {}: {}", action, errno_text(error)));
     for (const std::string& warning : listener().warnings)
         if (diagnostic.notes.size() < most_notes &&
             warning.find("RLIMIT_MEMLOCK") == std::string::npos)
-            diagnostic.notes.push_back(warning);
+            diagnostic.notes.push_back(warning.size() <= longest_note
+                                           ? warning
+                                           : "... " +
+                                                 warning.substr(warning.size() - longest_note));
     const std::string hint = hint_for_refusal(error, current_circumstances());
     diagnostic.notes.push_back(hint.empty() ? "fix what libbpf names above; -v shows all it says"
                                             : hint);

@@ -76,27 +76,31 @@ static __always_inline __u16 current_context(void) {
 }
 
 /* A breakpoint counts as an NMI, where the kernel does not wait for the buffer's lock while another
- * CPU has it. So a failure is tried again, after ever longer pauses, unless the buffer is full. */
-static __always_inline void* reserve(__u64 size) {
+ * CPU has it. So unless the buffer is full, a failure is worth a pause and another try. */
+static __always_inline int pause_for_buffer(int pause, __u64 size) {
     enum { LONGEST_PAUSE = 256 };
+    if (pause > LONGEST_PAUSE ||
+        bpf_ringbuf_query(&probec_events, BPF_RB_AVAIL_DATA) + size >= config.full_bytes)
+        return 0;
 #pragma clang loop unroll(disable)
-    for (int pause = 1;; pause *= 4) {
-        void* room = bpf_ringbuf_reserve(&probec_events, size, 0);
-        if (room || pause > LONGEST_PAUSE ||
-            bpf_ringbuf_query(&probec_events, BPF_RB_AVAIL_DATA) + size >= config.full_bytes)
-            return room;
-#pragma clang loop unroll(disable)
-        for (int i = 0; i < pause; i++)
-            bpf_ktime_get_ns();
-    }
+    for (int i = 0; i < pause; i++)
+        bpf_ktime_get_ns();
+    return 1;
 }
 
-static __always_inline struct probec_record* begin_record(__u16 kind, __u64 size) {
-    struct probec_record* record = reserve(sizeof *record + size);
-    if (!record) {
-        __sync_fetch_and_add(&state.lost, 1);
-        return 0;
+/* It says by its result whether there is a record: Linux 6.1's verifier takes a second test of a
+ * reserved pointer for a path that leaks it. */
+static __always_inline int begin_record(struct probec_record** made, __u16 kind, __u64 size) {
+    struct probec_record* record = 0;
+    size += sizeof *record;
+#pragma clang loop unroll(disable)
+    for (int pause = 1; !(record = bpf_ringbuf_reserve(&probec_events, size, 0)); pause *= 4) {
+        if (!pause_for_buffer(pause, size)) {
+            __sync_fetch_and_add(&state.lost, 1);
+            return 0;
+        }
     }
+    *made = record;
     record->time = bpf_ktime_get_ns();
     const __u64 ids = current_ids();
     record->site = 0;
@@ -107,7 +111,7 @@ static __always_inline struct probec_record* begin_record(__u16 kind, __u64 size
     record->context = current_context();
     record->reserved = 0;
     bpf_get_current_comm(record->comm, sizeof record->comm);
-    return record;
+    return 1;
 }
 
 /* The reader looks by itself many times a second, so it is woken only when there is a lot. */

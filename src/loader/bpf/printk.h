@@ -49,10 +49,10 @@ static __always_inline long send_printk(const char* format, __u32 size, const __
     if (size > PROBEC_PRINTK_FORMAT_BYTES)
         size = PROBEC_PRINTK_FORMAT_BYTES;
     const __u32 room = (size + 7) & ~7U;
-    struct probec_record* record =
-        begin_record(PROBEC_RECORD_PRINTK, sizeof(struct probec_printk) + room +
-                                               (count * sizeof(struct probec_printk_argument)));
-    if (!record)
+    struct probec_record* record;
+    if (!begin_record(&record, PROBEC_RECORD_PRINTK,
+                      sizeof(struct probec_printk) + room +
+                          (count * sizeof(struct probec_printk_argument))))
         return 0;
     struct probec_printk* head = (struct probec_printk*)(record + 1);
     char* text = (char*)(head + 1);

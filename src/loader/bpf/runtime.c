@@ -39,8 +39,8 @@ ROUTINE __u64* probec_claim(void) {
 }
 
 ROUTINE int probec_record(void* context, const void* payload, __u64 size) {
-    struct probec_record* record = begin_record(PROBEC_RECORD_HIT, size);
-    if (!record)
+    struct probec_record* record;
+    if (!begin_record(&record, PROBEC_RECORD_HIT, size))
         return 0;
     record->site = (__u32)bpf_get_attach_cookie(context);
     bpf_probe_read_kernel(record + 1, size, payload);
@@ -73,8 +73,8 @@ ROUTINE int probec_restore(void* context, void* payload, __u64 size, __u64 stack
 
 SEC("raw_tp/module_load")
 int probec_module(void) {
-    struct probec_record* record = begin_record(PROBEC_RECORD_MODULE, 0);
-    if (record)
+    struct probec_record* record;
+    if (begin_record(&record, PROBEC_RECORD_MODULE, 0))
         bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
     return 0;
 }

@@ -2,21 +2,23 @@
 # Sites and locations, through explain and list.
 
 test_example_is_where_perf_puts_it() {
-    local spec='do_sched_setscheduler pid policy param->sched_priority@user' offset
+    local spec='do_sched_setscheduler pid policy param->sched_priority@user'
     succeeds perf probe -k "$KERNEL" -D "$spec"
-    prints 'pid=%di:s32 policy=%si:s32 sched_priority=+u0(%dx):s32'
-    offset=$(sed 's/.*_text+\([0-9]*\) .*/\1/' out)
+    prints 'do_sched_setscheduler+0 pid=%di:s32 policy=%si:s32 sched_priority=+u0(%dx):s32'
     succeeds probec explain --json -k "$KERNEL" "$spec"
-    json 'map([.address, .inlined, .variant, .skipped, .args[].location])' \
-        "[[\"$(printf %#x $((0xffffffff81000000 + offset)))\",false,0,null,\"(s32)%di\",\"(s32)%si\",\"(s32)user32[%dx]\"]]"
+    json 'map([.symbol, .offset, .inlined, .variant, .skipped, .args[].location])' \
+        '[["do_sched_setscheduler",0,false,0,null,"(s32)%di","(s32)%si","(s32)user32[%dx]"]]'
+    equal "$(jq -r .address out)" "0x$(nm "$KERNEL" | awk '$3 == "do_sched_setscheduler" { print $1 }')"
 }
 
 test_every_inlined_site_that_perf_finds_is_found() {
-    succeeds perf probe --max-probes 1000 -k "$KERNEL" -D list_move_tail
-    sed 's/.*_text+\([0-9]*\).*/\1/' out | while read -r offset; do printf '%#x\n' $((0xffffffff81000000 + offset)); done | sort -u >perf
-    succeeds probec explain --json -k "$KERNEL" 'list_move_tail list head'
-    (($(wc -l <perf) > 50))
-    equal "$(jq -r .address out | sort -u | comm -13 - perf)" ''
+    for image in "$KERNEL" "$(image_of arm64)"; do
+        succeeds perf probe --max-probes 1000 -k "$image" -D list_move_tail
+        cut -d' ' -f2 out | sort -u >perf
+        (($(wc -l <perf) > 50))
+        succeeds probec explain --json -k "$image" 'list_move_tail list head'
+        equal "$(jq -r '"\(.symbol)+\(.offset)"' out | sort -u | comm -13 - perf)" ''
+    done
 }
 
 test_kmalloc_and_copy_from_user_resolve_on_every_kernel() {
