@@ -96,8 +96,10 @@ void Flow::add_jumps(const HiddenFlow& hidden) {
 // absolute or relative, name the function's instructions.
 void Flow::add_table_jumps() {
     std::vector<u64> targets;
-    for (Index at = 0; at < instructions_.size(); at++) {
-        const u64 table = effects(at).refers_to;
+    std::set<u64> tables;
+    for (Index at = 0; at < instructions_.size(); at++)
+        tables.insert(effects(at).refers_to);
+    for (const u64 table : tables) {
         for (const size_t width : {size_t{4}, size_t{8}}) {
             for (Reader entries(code_.bytes_at(table), "a jump table"); entries.left() >= width;) {
                 const u64 entry = entries.number(width);
@@ -109,6 +111,9 @@ void Flow::add_table_jumps() {
         }
     }
     std::ranges::sort(targets);
+    for (size_t i = 1; i < targets.size(); i++)
+        if (targets[i] == targets[i - 1])
+            shared_cases_.insert(targets[i]);
     targets.erase(std::ranges::unique(targets).begin(), targets.end());
     for (Index at = 0; at < instructions_.size(); at++)
         if (instructions_[at].kind == Kind::IndirectJump)
@@ -207,6 +212,13 @@ bool Flow::is_join(Index at) const {
     if (at == entry_)
         return !before.empty();
     return before.size() > 1 && before[0] == at - 1 && falls_into_next(at - 1);
+}
+
+Flow::Index Flow::start_of_run(Index at) const {
+    while (!jumps_to_.contains(at) && at > 0 && falls_into_next(at - 1) &&
+           instructions_[at - 1].kind != Kind::Branch)
+        at--;
+    return at;
 }
 
 bool Flow::dominates(Index earlier, Index later) const {

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 namespace probec {
 
@@ -31,6 +32,12 @@ public:
 
     // Control arrives both from the code just before (or from the caller) and by a jump.
     [[nodiscard]] bool is_join(Index at) const;
+    // The first instruction of the straight code, calls and all, that `at` is in.
+    [[nodiscard]] Index start_of_run(Index at) const;
+    // Several entries of a switch's table lead there.
+    [[nodiscard]] bool is_shared_case(Index at) const {
+        return shared_cases_.contains(instructions_[at].address);
+    }
     [[nodiscard]] bool is_reachable(Index at) const { return order_[at] != unreached; }
     // Every path from the entry to `later` passes `earlier`.
     [[nodiscard]] bool dominates(Index earlier, Index later) const;
@@ -63,6 +70,7 @@ private:
     std::vector<Instruction> instructions_;
     std::multimap<Index, Index> jumps_from_;
     std::multimap<Index, Index> jumps_to_;
+    std::set<u64> shared_cases_;
     Index entry_ = 0;
     std::vector<Index> order_; // in reverse postorder
     std::vector<Index> dominator_;

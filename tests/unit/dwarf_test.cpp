@@ -125,14 +125,15 @@ TEST(DwarfExpression, AnyBytesGiveAPlaceOrAnError) {
 
 TEST(ByteScan, FindsWhatALoopFinds) {
     for_all([] {
-        std::string text =
-            Choices::text("ab\xff") + Choices::text("ab\xff") + Choices::text("ab\xff");
+        std::string text;
+        for (int piece = 0; piece < 10; piece++)
+            text += Choices::text("abc\xff");
         const auto word_at = [&](size_t at) {
             u32 word = 0;
             std::memcpy(&word, &text[at], 4);
             return word;
         };
-        std::vector<u32> keys(Choices::below(20));
+        std::vector<u32> keys(Choices::below(12));
         for (u32& key : keys)
             key = text.size() < 4 ? 0 : word_at(Choices::below(text.size() - 3));
         std::vector<u64> expected;

@@ -16,6 +16,7 @@ namespace {
 
 constexpr size_t bytes_per_thread = size_t{8} << 20;
 constexpr unsigned most_threads = 8;
+constexpr size_t few_keys = 4;
 
 class Scanner {
 public:
@@ -34,7 +35,8 @@ public:
         std::vector<u64> hits;
 #if defined(__x86_64__)
         if (__builtin_cpu_supports("avx2"))
-            part.begin = scan_wide(part, hits);
+            part.begin =
+                keys_.size() <= few_keys ? scan_for_few(part, hits) : scan_wide(part, hits);
 #endif
         for (u64 at = part.begin; at < part.end; at++)
             check(at, hits);
@@ -52,6 +54,34 @@ private:
     }
 
 #if defined(__x86_64__)
+    // Compares whole words at each of the four alignments, and looks closer at a block that has
+    // one.
+    __attribute__((target("avx2"))) u64 scan_for_few(Range part, std::vector<u64>& hits) const {
+        constexpr u64 block = 128;
+        __m256i wanted[few_keys];
+        for (size_t i = 0; i < few_keys; i++)
+            wanted[i] = _mm256_set1_epi32(static_cast<int>(keys_[i % keys_.size()]));
+        const bool only_two = keys_.size() <= 2;
+        const u8* data = bytes_.data();
+        u64 at = part.begin;
+        for (; at + block <= part.end; at += block) {
+            __m256i any = _mm256_setzero_si256();
+#pragma GCC unroll 16
+            for (u64 step = 0; step < block / 8; step++) {
+                const __m256i words = _mm256_loadu_si256(
+                    reinterpret_cast<const __m256i*>(data + at + (step / 4 * 32) + (step % 4)));
+                any |= _mm256_cmpeq_epi32(words, wanted[0]) | _mm256_cmpeq_epi32(words, wanted[1]);
+                if (!only_two)
+                    any |=
+                        _mm256_cmpeq_epi32(words, wanted[2]) | _mm256_cmpeq_epi32(words, wanted[3]);
+            }
+            if (_mm256_testz_si256(any, any) == 0)
+                for (u64 i = 0; i < block; i++)
+                    check(at + i, hits);
+        }
+        return at;
+    }
+
     // The keys are dealt into eight groups. A table per nibble of a word says which groups allow
     // that nibble, and a byte shuffle looks up 32 positions at once. A position that leaves some
     // group standing after all eight tables is checked in full.

@@ -38,6 +38,21 @@ bool may_be_from_a_macro(const Unit& unit, Die die) {
     return true;
 }
 
+// Where paths end in the same instructions, one copy is kept, with the markers of its own path. The
+// others jump into it, often in the middle of a statement.
+bool is_in_merged_code(const Function& function, Flow::Index at) {
+    const Flow& flow = function.flow();
+    const Flow::Index start = flow.start_of_run(at);
+    const Instruction& first = flow.instructions()[start];
+    const auto is_plain_jump = [&](Flow::Index from) {
+        return !flow.instructions()[from].falls_through();
+    };
+    return flow.is_shared_case(start) ||
+           (flow.is_join(start) && std::ranges::any_of(flow.predecessors(start), is_plain_jump) &&
+            std::ranges::none_of(function.unit.lines().rows_in({first.address, first.end()}),
+                                 &Row::is_statement));
+}
+
 class InlinedCall {
 public:
     InlinedCall(const Function& function, size_t instance)
@@ -99,11 +114,9 @@ private:
     }
 
     [[nodiscard]] bool owns_address(u64 address) const {
-        if (entries_.size() > 1) {
-            const auto at = function_.flow().index_of(address);
-            return at && !function_.flow().is_join(*at);
-        }
-        return marker_owns_address(function_, address, [&](u64 code) { return inside(code); });
+        // With copies about, one of them may be the marker of a path that joins here.
+        return marker_owns_address(function_, address,
+                                   [&](u64 code) { return entries_.size() == 1 && inside(code); });
     }
 
     // Each copy of the entry marker is a statement row at the function's declaration.
@@ -174,8 +187,10 @@ bool marker_owns_address(const Function& function, u64 address,
                          const std::function<bool(u64)>& belongs) {
     const Flow& flow = function.flow();
     const auto at = flow.index_of(address);
-    if (!at || !flow.is_join(*at))
-        return at.has_value();
+    if (!at || is_in_merged_code(function, *at))
+        return false;
+    if (!flow.is_join(*at))
+        return true;
     return belongs(address) && address != function.entry() &&
            std::ranges::all_of(flow.predecessors(*at), [&](Flow::Index before) {
                const Instruction& from = flow.instructions()[before];

@@ -174,10 +174,9 @@ private:
             spot.doubt = doubts::unreadable;
         else if (arrivals.from_this_line)
             spot.doubt = "the line can reach this address more than once";
-        else if (starts_.size() > candidates_.size()
-                     ? function_.flow().is_join(*at)
-                     : !marker_owns_address(function_, row.address,
-                                            [&](u64 code) { return is_code_of_line(code); }))
+        else if (!marker_owns_address(function_, row.address, [&](u64 code) {
+                     return starts_.size() <= candidates_.size() && is_code_of_line(code);
+                 }))
             spot.doubt = doubts::shared_address;
         return spot;
     }

@@ -49,7 +49,7 @@ test_printed_plus_lost_is_the_true_count() {
 }
 
 test_closed_pipe_and_full_disk_end_the_run() {
-    succeeds bash -c 'probec run -e ksys_write -- sh -c "while :; do echo >/dev/null; done" | head -n 1'
+    succeeds bash -c 'probec run -m vmlinux -e ksys_write -- sh -c "while :; do echo >/dev/null; done" | head -n 1'
     refuses 'No space left' sh -c 'probec run -e ksys_write -- sh -c "echo >/dev/null" >/dev/full'
 }
 

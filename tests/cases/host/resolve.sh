@@ -22,9 +22,9 @@ test_every_inlined_site_that_perf_finds_is_found() {
 }
 
 test_kmalloc_and_copy_from_user_resolve_on_every_kernel() {
-    for kernel in 6.1 6.12 arm64; do
+    for series in 6.1 6.12 arm64; do
         for spec in 'kmalloc size flags' 'copy_from_user to from n'; do
-            succeeds probec explain --json --insns -k "$(image_of "$kernel")" "$spec"
+            succeeds probec explain --json --insns -k "$(image_of "$series")" "$spec"
             json 'map(select(.insns and all(.args[]; .location))) | length > 400' true
             json 'all(.[].args[]; (.location == null) != (.reason == null))' true
             equal "$(grep -c unavailable err)" 1
@@ -82,8 +82,8 @@ test_inlines_can_be_left_out_and_pieces_are_not_calls() {
 }
 
 test_module_is_found_without_its_name_also_compressed() {
-    for kernel in 6.1 6.12; do
-        succeeds probec explain --json -k "$(image_of "$kernel")" 'ovl_create mode'
+    for series in 6.1 6.12; do
+        succeeds probec explain --json -k "$(image_of "$series")" 'ovl_create mode'
         json 'map([.module, .args[0].location])' '[["overlay","(u16)%cx"]]'
     done
     succeeds probec explain --json -k "$KERNEL" -m "$(echo "$FIXTURES"/6.1.*/probec_cases.ko.xz)" 'eight h'
