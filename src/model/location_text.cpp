@@ -48,7 +48,7 @@ std::string operand_text(const Expr& operand, const Arch& arch) {
 }
 
 std::string chunk_text(const Chunk& chunk, const Arch& arch) {
-    const std::string value = to_text(chunk.value, arch);
+    std::string value = to_text(chunk.value, arch);
     if (!chunk.memory)
         return value;
     return fmt::format("{} at {}[{}]", counted(chunk.size, "byte"), name_of(*chunk.memory), value);

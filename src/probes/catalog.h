@@ -23,7 +23,7 @@ public:
     using Visitor = std::function<void(Image&, const Spot&)>;
     CatalogReport search(const Spec& spec, const Visitor& visit, bool every_line = false);
     // Searches one module that has just been loaded, if the spec reaches it.
-    void search_loaded(const Spec& spec, const std::string& module, const Visitor& visit);
+    void search_loaded(const Spec& spec, const std::string& name, const Visitor& visit);
 
     Image& kernel();
     Sources& sources() { return *sources_; }

@@ -34,7 +34,13 @@ void ModuleFiles::read_index(const std::string& root) {
     if (!index)
         index = try_read_file(root + "/modules.order");
     const std::string text = index.value_or("");
-    for (std::string_view line : split(text, '\n')) {
+    std::vector<std::string_view> lines = split(text, '\n');
+    // Modules from outside the kernel's tree count even before depmod has run.
+    std::vector<std::string> outside = list_tree(root + "/updates");
+    std::ranges::move(list_tree(root + "/extra"), std::back_inserter(outside));
+    for (const std::string_view path : outside)
+        lines.insert(lines.begin(), path.substr(root.size() + 1));
+    for (std::string_view line : lines) {
         line = line.substr(0, line.find(':'));
         line = line.substr(0, line.ends_with(".o") ? line.size() - 2 : line.rfind(".ko"));
         if (!line.empty())

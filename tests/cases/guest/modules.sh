@@ -85,6 +85,18 @@ test_200_blocked_threads_are_printed_or_reported_as_missed() {
     equal $(($(grep -c blocks_in_tail_call__return out) + $(sed -n 's/.*missed the return of \([0-9]*\) .*/\1/p' err))) 200
 }
 
+test_compressed_module_is_found_without_being_named() {
+    load_module
+    for suffix in xz zst; do
+        succeeds unshare --mount sh -ec "
+            mount -t tmpfs none /lib/modules
+            mkdir -p /lib/modules/$(uname -r)/extra
+            cp $MODULE.$suffix /lib/modules/$(uname -r)/extra
+            probec run -e 'both_ways x' -- sh -c '$RUN_CALLS'"
+        events 'both_ways(x: '{11,22,33}')'
+    done
+}
+
 armed_times() { [ "$(grep -c 'armed 1 site' err)" = "$1" ]; }
 
 test_compressed_module_is_armed_when_loaded_and_again_when_reloaded() {

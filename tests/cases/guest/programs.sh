@@ -22,6 +22,6 @@ test_cpp_names_members_and_references() {
 }
 
 test_library_by_name_without_debug_info() {
-    succeeds probec run -x libc -e "sched_setscheduler \$arg2:s32" -e "sched_setscheduler%return \$retval:s32" -- chrt -r 1 true
-    events 'sched_setscheduler(arg2: 2)' 'sched_setscheduler__return(retval: 0)'
+    succeeds probec run -x libc -e "open%return path=\$arg1:string \$retval:s32" -- "$FIXTURES/workload" open /absent
+    events 'open__return(path: "/absent", retval: -1)'
 }
