@@ -67,6 +67,9 @@ std::string reason_for(int error, const Site& site) {
         return "the kernel finds no instruction boundary here; it may have patched the code";
     if (error == not_supported || error == EOPNOTSUPP || error == ENOEXEC)
         return "the kernel cannot probe this kind of instruction";
+    if (error == EINVAL && site.target->kind != Target::Kind::Program)
+        return "the kernel refused the address; the function may be blacklisted or have no ftrace "
+               "site";
     if (error == EINVAL || error == ERANGE || error == EBUSY || error == EADDRNOTAVAIL ||
         (error == ENOENT && site.target->kind != Target::Kind::Program))
         return fmt::format("the kernel refused the address ({})", errno_text(error));

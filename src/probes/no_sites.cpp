@@ -145,6 +145,7 @@ void fail_for_argument(Catalog& catalog, const Spec& spec, size_t index,
                             fmt::format("'{}' cannot be read at any site: it is {}", argument.name,
                                         history.exists ? reason : "not in scope there"));
         std::vector<std::string> lines;
+        lines.reserve(around.readable.size());
         for (const auto& [distance, point] : around.readable)
             lines.push_back(point);
         constexpr size_t most_lines = 8;

@@ -25,8 +25,7 @@ std::string literal_prefix(const std::string& pattern) {
 }
 
 bool matches_at(Bytes bytes, size_t at, const std::string& pattern) {
-    const std::string_view text = text_of(bytes.subspan(at));
-    return text.find('\0') != npos && name_matches(pattern, text.data());
+    return text_of(bytes).find('\0', at) != npos && name_matches(pattern, &text_of(bytes)[at]);
 }
 
 // The linker stores a string in the tail of a longer one, so any occurrence may be the name.

@@ -36,7 +36,7 @@ bool has_fixed_slot(Die variable) {
 
 class DwarfScope final : public ImageScope {
 public:
-    DwarfScope(const Spot& spot, Image::Vantage vantage)
+    DwarfScope(const Spot& spot, const Image::Vantage& vantage)
         : ImageScope(spot.function->image, &spot.function->unit, vantage), spot_(spot),
           function_(*spot.function), frame_(function_, spot.position, vantage) {}
 
@@ -233,7 +233,7 @@ std::unique_ptr<Scope> scope_at(Image& image, const Spot& spot, Expr program_cou
     Image::Vantage vantage{std::move(program_counter), spot.position.address};
     if (spot.function == nullptr)
         return symbol_scope(image, spot, std::move(vantage));
-    return std::make_unique<DwarfScope>(spot, std::move(vantage));
+    return std::make_unique<DwarfScope>(spot, vantage);
 }
 
 } // namespace probec

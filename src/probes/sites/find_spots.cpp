@@ -48,7 +48,8 @@ public:
           leaf_(qualified_ ? point_.function.substr(point_.function.rfind("::") + 2)
                            : point_.function),
           prefix_(leaf_.substr(0, leaf_.find_first_of("*?[."))),
-          wants_lines_(point_.line || !point_.pattern.empty() || search.every_line) {}
+          wants_lines_((point_.line && (point_.line != 0 || point_.function.empty())) ||
+                       !point_.pattern.empty() || search.every_line) {}
 
     SearchReport run() {
         if (point_.function.empty() && point_.offset)
@@ -122,10 +123,10 @@ private:
             report_.is_global |= attribute_of(instance.die, DW_AT_external).has_value();
             report_.in_a_header |=
                 function.unit.declaration_of(instance.die).file_name.ends_with(".h");
-            if (!wants_lines_)
+            if (!wants_lines_ || (search_.every_line && i == 0))
                 std::ranges::for_each(entry_spots(function, i),
                                       [&](const Spot& spot) { emit(spot); });
-            else if (done.insert(instance.origin).second)
+            if (wants_lines_ && done.insert(instance.origin).second)
                 search_lines(function, files_of(function, i), &instance);
         }
     }

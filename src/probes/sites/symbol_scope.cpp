@@ -24,6 +24,8 @@ public:
     }
 
     std::optional<Variable> local(const std::string& name) override {
+        if (!prototype_ && is_clone_ && image().btf() != nullptr)
+            throw Unavailable{distrust_};
         if (!prototype_)
             return std::nullopt;
         const auto places = parameter_places(*prototype_, image().arch(), image().space());

@@ -49,7 +49,7 @@ test_without_dwarf_lines_and_clones_say_what_is_missing() {
     without_debug_info 1 'probec run -e vfs_read:3'
     says "apt install linux-image-$(uname -r)-dbg"
     local clone
-    clone=$(sed -n 's/.* t \([a-z].*\.isra\.0\)$/\1/p' /proc/kallsyms | head -n 1)
+    clone=$(awk '$3 ~ /^[a-z][a-z_]*\.isra\.0$/ { print $3; exit }' /proc/kallsyms)
     without_debug_info 1 "probec explain '$clone \$arg1'"
     says 'standard calling convention'
 }

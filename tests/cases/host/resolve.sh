@@ -47,6 +47,11 @@ test_variable_that_is_missing_everywhere_lists_lines_that_have_it() {
     refuses 'the nearest with code: measure:4' probec explain -x "$PROGRAM" measure:40
 }
 
+test_line_0_of_a_function_is_its_entry() {
+    succeeds probec explain --json -k "$KERNEL" 'vfs_read:0 count'
+    json 'map([.symbol, .offset, .args[0].location])' '[["vfs_read",0,"%dx"]]'
+}
+
 test_offsets_must_be_at_an_instruction() {
     local second
     second=$(objdump -d --no-show-raw-insn --disassemble=measure "$PROGRAM" | awk '/^ +[0-9a-f]+:/ && ++n == 2 { print "0x" $1 }' | tr -d :)
@@ -98,6 +103,7 @@ test_list_functions_variables_and_lines() {
     succeeds probec list --vars --json -x "$PROGRAM" measure
     json 'map([.name, .type, .available_sites])' '[["shape","const struct shape *",1],["hidden","struct hidden *",1],["n","short int",1]]'
     succeeds probec list --lines -x "$PROGRAM" measure
+    prints '     0  __attribute__((noinline)) long measure('
     prints '     3      sink = n; /* after the increment */'
 }
 
