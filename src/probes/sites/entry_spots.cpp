@@ -180,9 +180,8 @@ private:
 
 } // namespace
 
-// Where paths meet, a marker is after the label if the code that it begins is there, and the only
-// other way in is a branch from outside that code. A plain jump may be from a path whose own copy
-// of the code was merged with this one.
+// Where paths meet, one of them may have had its own copy of the code merged with this. Only the
+// head of a loop is safe, if the marker's code is there and does not itself jump back.
 bool marker_owns_address(const Function& function, u64 address,
                          const std::function<bool(u64)>& belongs) {
     const Flow& flow = function.flow();
@@ -194,7 +193,8 @@ bool marker_owns_address(const Function& function, u64 address,
     return belongs(address) && address != function.entry() &&
            std::ranges::all_of(flow.predecessors(*at), [&](Flow::Index before) {
                const Instruction& from = flow.instructions()[before];
-               return from.falls_through() && (from.end() == address || !belongs(from.address));
+               return from.end() == address ||
+                      (flow.dominates(*at, before) && !belongs(from.address));
            });
 }
 

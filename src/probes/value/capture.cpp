@@ -9,10 +9,10 @@ namespace {
 
 constexpr const char* too_long = "computed by an expression too long for a prologue";
 
-// GCC describes a signed division of narrow numbers as one of whole registers, whose upper bits
+// GCC describes a division of narrow numbers as one of whole registers, whose upper bits
 // mean nothing. The sign of that is a result that is narrowed, of a dividend that was not widened.
 bool divides_garbage(const Expr& tree, bool narrowed) {
-    if (tree->op == Op::DivideSigned && narrowed) {
+    if ((tree->op == Op::DivideSigned || tree->op == Op::ModuloUnsigned) && narrowed) {
         const Op dividend = tree->operands[0]->op;
         if (dividend != Op::Extend && dividend != Op::ShiftRightSigned &&
             dividend != Op::ShiftRight)
