@@ -47,9 +47,7 @@ TEST_P(KernelImage, RegistersAndOffsetsAreTheOnesThatGdbGives) {
         shell(fmt::format("gdb-multiarch -nx -batch -ex 'info scope vfs_read' -ex 'p/x &vfs_read' "
                           "-ex 'p/d (long)&((struct file *)0)->f_inode' '{}'",
                           image));
-    EXPECT_NE(answer.find(fmt::format("$1 = {:#x}\n", site.address - site.offset)),
-              std::string::npos)
-        << answer;
+    EXPECT_NE(answer.find(fmt::format("$1 = {:#x}\n", site.address)), std::string::npos) << answer;
     EXPECT_EQ(site.file, "fs/read_write.c");
     ASSERT_EQ(site.arguments.size(), 5U);
     for (const Argument& argument : std::span(site.arguments).first(4)) {
