@@ -26,7 +26,7 @@ file(GLOB host_cases CONFIGURE_DEPENDS cases/host/*.sh)
 add_test(NAME fixtures COMMAND ${here}/fixtures/build ${output}/fixtures ${CLANG_PROGRAM})
 add_test(NAME host COMMAND ${CMAKE_COMMAND} -E env LLVM_BIN=${llvm_bindir}
          ${here}/cases/run ${PROJECT_BINARY_DIR} ${host_cases})
-add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 1 15)
+add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 19 15)
 add_test(NAME guest-nokaslr COMMAND ${here}/cases/in-guest ${PROJECT_BINARY_DIR} 6.1 nokaslr)
 
 set(seed 2)
