@@ -72,11 +72,6 @@ private:
     bool closed_ = false;
 };
 
-bool probes_a_program(const ScriptSection& section, const ResolverOptions& options) {
-    return !section.spec.program.empty() ||
-           (section.spec.module.empty() && !options.program.empty());
-}
-
 LoaderOptions loader_options(const RunOptions& options, const Workload& workload,
                              Resolver& resolver, bool in_kernel) {
     LoaderOptions made{!options.command.empty() && !options.all_tasks, workload.pids(),
@@ -116,7 +111,7 @@ int run_command(const RunOptions& options) {
     const Script script = read_script(options.script);
     const auto in_programs =
         static_cast<size_t>(std::ranges::count_if(script.sections, [&](const ScriptSection& one) {
-            return probes_a_program(one, options.script.resolver);
+            return probes_a_program(one.spec, options.script.resolver);
         }));
     const bool in_kernel = in_programs != script.sections.size();
     check_can_trace(in_kernel, in_programs != 0);

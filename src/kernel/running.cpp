@@ -26,7 +26,8 @@ std::string kernel_release() {
 }
 
 std::string kernel_build_id() {
-    return build_id_from("/sys/kernel/notes");
+    static const std::string id = build_id_from("/sys/kernel/notes");
+    return id;
 }
 
 std::vector<std::string> loaded_modules() {

@@ -18,7 +18,6 @@ namespace {
 void merge(SearchReport& total, const SearchReport& part) {
     total.name_exists |= part.name_exists;
     total.file_exists |= part.file_exists;
-    total.only_inlined &= part.only_inlined;
     total.in_a_header |= part.in_a_header;
     total.is_global |= part.is_global;
     if (!total.line_before && !total.line_after) {
@@ -240,8 +239,7 @@ void Catalog::search_other_modules(Pass& pass) {
 }
 
 CatalogReport Catalog::search(const Spec& spec, const Visitor& visit, bool every_line) {
-    const bool in_program =
-        !spec.program.empty() || (spec.module.empty() && !options_.program.empty());
+    const bool in_program = probes_a_program(spec, options_);
     Image& first = in_program ? program(spec) : kernel();
     Pass pass{spec, visit, {spec.point, sources(), spec.inlines, every_line}};
     const std::string named = in_program ? "" : module_named_by(spec);

@@ -16,6 +16,11 @@ struct ResolverOptions {
     bool will_run = false; // so `kernel` must be the one that is running
 };
 
+// As opposed to the kernel or a module. A spec's own target comes before the options'.
+inline bool probes_a_program(const Spec& spec, const ResolverOptions& options) {
+    return !spec.program.empty() || (spec.module.empty() && !options.program.empty());
+}
+
 struct ListedFunction {
     std::string name;
     std::string module;

@@ -119,7 +119,6 @@ private:
             if (!match->second)
                 continue;
             report_.name_exists = true;
-            report_.only_inlined &= i != 0;
             report_.is_global |= attribute_of(instance.die, DW_AT_external).has_value();
             report_.in_a_header |=
                 function.unit.declaration_of(instance.die).file_name.ends_with(".h");
@@ -220,7 +219,6 @@ private:
                 !in_file(symbol))
                 continue;
             report_.name_exists = true;
-            report_.only_inlined = false;
             report_.is_global |= symbol.is_global;
             if (point_.offset.value_or(0) >= std::max<u64>(symbol.size, 1))
                 fail_at(point_.span,

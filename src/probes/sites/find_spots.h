@@ -20,7 +20,6 @@ struct SpotSearch {
 struct SearchReport {
     bool name_exists = false;
     bool file_exists = false;
-    bool only_inlined = true;
     bool in_a_header = false; // so that other images may have inlined it too
     bool is_global = false;
     std::optional<u64> line_before;
