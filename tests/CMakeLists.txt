@@ -1,9 +1,10 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 add_library(probec_testing STATIC support/evaluate.cpp support/shell.cpp)
 target_include_directories(probec_testing PUBLIC .)
-target_link_libraries(probec_testing PUBLIC probec_cli probec_warnings)
+target_link_libraries(probec_testing PUBLIC probec_cli probec_warnings nlohmann_json::nlohmann_json)
 target_compile_definitions(probec_testing PUBLIC
     PROBEC_TEST_CLANG="${CLANG_PROGRAM}" PROBEC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(probec_testing PUBLIC -O0) # tests build faster than they run
@@ -11,7 +12,7 @@ target_compile_options(probec_testing PUBLIC -O0) # tests build faster than they
 add_executable(probec_unit_tests
     support/interpreter.cpp support/property.cpp unit/base_test.cpp unit/binary_test.cpp
     unit/dwarf_test.cpp unit/events_test.cpp unit/kernel_image_test.cpp unit/loader_test.cpp
-    unit/prologue_test.cpp unit/spec_test.cpp)
+    unit/prologue_test.cpp unit/recording_test.cpp unit/spec_test.cpp)
 target_link_libraries(probec_unit_tests PRIVATE probec_testing GTest::gtest_main rapidcheck)
 add_test(NAME unit COMMAND probec_unit_tests --gtest_brief=1)
 
@@ -23,7 +24,8 @@ set(output ${CMAKE_CURRENT_BINARY_DIR})
 set(guest ${PROJECT_SOURCE_DIR}/scripts/guest)
 file(GLOB host_cases CONFIGURE_DEPENDS cases/host/*.sh)
 
-add_test(NAME fixtures COMMAND ${here}/fixtures/build ${output}/fixtures ${CLANG_PROGRAM})
+add_test(NAME fixtures COMMAND ${here}/fixtures/build ${output}/fixtures ${CLANG_PROGRAM}
+         $<TARGET_FILE:probec>)
 add_test(NAME host COMMAND ${CMAKE_COMMAND} -E env LLVM_BIN=${llvm_bindir}
          ${here}/cases/run ${PROJECT_BINARY_DIR} ${host_cases})
 add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 19 15)

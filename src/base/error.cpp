@@ -61,7 +61,7 @@ std::string heading(const std::optional<SourcePlace>& place) {
     return out;
 }
 
-std::string printable_lines(std::string_view text) {
+std::string display_lines(std::string_view text) {
     std::string out;
     for (const std::string_view line : split(text, '\n'))
         out += display(line) + '\n';
@@ -102,11 +102,11 @@ std::string errno_text(int number) {
 
 std::string render(const Diagnostic& diagnostic, std::string_view severity) {
     std::string out = fmt::format("{}: {}: {}", heading(diagnostic.place), severity,
-                                  printable_lines(diagnostic.message));
+                                  display_lines(diagnostic.message));
     if (diagnostic.place && !diagnostic.place->text.empty())
         out += excerpt(*diagnostic.place);
     for (const std::string& note : diagnostic.notes)
-        out += "note: " + printable_lines(note);
+        out += "note: " + display_lines(note);
     return out;
 }
 

@@ -39,6 +39,9 @@ public:
     Diagnostic diagnostic;
 };
 
+// Thrown once the failure has been reported.
+struct AlreadyReported {};
+
 Diagnostic diagnose(std::string message, std::string note = {});
 Diagnostic diagnose_at(Span span, std::string message, std::string note = {});
 

@@ -53,10 +53,11 @@ Mapping Mapping::of_file(const std::string& path) {
     return mapping;
 }
 
-Mapping Mapping::shared(int fd, size_t size) {
-    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+Mapping Mapping::shared(int fd, size_t size, size_t offset, bool writable) {
+    void* start = mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd,
+                       static_cast<off_t>(offset));
     if (start == MAP_FAILED)
-        fail_errno("cannot map shared memory");
+        fail_errno("cannot map a buffer of the kernel's", "lower --buffer-size");
     Mapping mapping;
     mapping.bytes_ = {static_cast<u8*>(start), size};
     return mapping;

@@ -14,7 +14,7 @@ public:
     Mapping() = default;
     // Private: writes change this copy, never the file.
     static Mapping of_file(const std::string& path);
-    static Mapping shared(int fd, size_t size);
+    static Mapping shared(int fd, size_t size, size_t offset = 0, bool writable = true);
     Mapping(Mapping&& other) noexcept;
     Mapping& operator=(Mapping&& other) noexcept;
     Mapping(const Mapping&) = delete;

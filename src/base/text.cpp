@@ -5,35 +5,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <numeric>
 #include <set>
 
 namespace probec {
 namespace {
-
-struct Character {
-    size_t size = 0; // 0 where the bytes are not UTF-8
-    u32 code = 0;
-};
-
-Character first_character(std::string_view text) {
-    const u32 lead = static_cast<u8>(text[0]);
-    if (lead < 0x80)
-        return {1, lead};
-    const size_t size = size_t{1} + (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
-    if (size == 1 || lead >= 0xf8 || size > text.size())
-        return {};
-    u32 code = lead & (0x7fU >> size);
-    for (size_t i = 1; i < size; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return {};
-        code = code << 6 | static_cast<u32>(text[i] & 0x3f);
-    }
-    constexpr u32 least[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (code < least[size] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-        return {};
-    return {size, code};
-}
 
 // C0 and C1 controls, line separators, and the marks that reorder text.
 bool steers_display(u32 code) {
@@ -44,6 +21,8 @@ bool steers_display(u32 code) {
 enum class Escape : u8 { Invalid, Controls, Quotes };
 
 std::string escape(std::string_view text, Escape level) {
+    if (std::ranges::all_of(text, is_plain))
+        return std::string(text);
     std::string out;
     out.reserve(text.size());
     while (!text.empty()) {
@@ -85,6 +64,10 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 bool is_space(char c) {
     return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+bool is_plain(char c) {
+    return c >= ' ' && c <= '~' && c != '"' && c != '\\';
 }
 
 bool is_digit(char c) {
@@ -157,6 +140,19 @@ std::optional<u64> parse_number(std::string_view text, int base) {
     return value;
 }
 
+std::optional<u64> parse_duration(std::string_view text) {
+    constexpr std::pair<std::string_view, double> units[] = {
+        {"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}};
+    constexpr double longest = 1e18;
+    double count = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+    for (const auto& [unit, size] : units)
+        if (error == std::errc() && std::string_view(end, text.end()) == unit && count >= 0 &&
+            count * size < longest)
+            return static_cast<u64>(std::llround(count * size));
+    return std::nullopt;
+}
+
 std::string counted(u64 count, std::string_view noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
@@ -176,8 +172,35 @@ bool path_ends_with(std::string_view path, std::string_view suffix) {
            (path.size() == suffix.size() || path[path.size() - suffix.size() - 1] == '/');
 }
 
+Character first_character(std::string_view text) {
+    const u32 lead = static_cast<u8>(text[0]);
+    if (lead < 0x80)
+        return {1, lead};
+    const size_t size = size_t{1} + (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
+    if (size == 1 || lead >= 0xf8 || size > text.size())
+        return {};
+    u32 code = lead & (0x7fU >> size);
+    for (size_t i = 1; i < size; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return {};
+        code = code << 6 | static_cast<u32>(text[i] & 0x3f);
+    }
+    constexpr u32 least[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (code < least[size] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+        return {};
+    return {size, code};
+}
+
 std::string printable(std::string_view text) {
     return escape(text, Escape::Controls);
+}
+
+std::string printable_lines(std::string_view text) {
+    std::string out;
+    for (size_t at = 0; (at = text.find_first_of("\n\t")) != std::string_view::npos;
+         text.remove_prefix(at + 1))
+        out += printable(text.substr(0, at)) + text[at];
+    return out + printable(text);
 }
 
 std::string quoted(std::string_view text) {

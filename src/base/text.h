@@ -9,6 +9,8 @@
 namespace probec {
 
 bool is_space(char c);
+// Printable ASCII that needs no escape in a string.
+bool is_plain(char c);
 bool is_digit(char c);
 bool is_word(char c);
 bool is_identifier(std::string_view text);
@@ -23,6 +25,8 @@ std::string join_some(std::vector<std::string> pieces, size_t most);
 
 // Base 0 reads C's decimal and 0x forms.
 std::optional<u64> parse_number(std::string_view text, int base = 0);
+// "1.5s", "20ms", "3us" or "2m", in nanoseconds.
+std::optional<u64> parse_duration(std::string_view text);
 // "1 site", "2 sites".
 std::string counted(u64 count, std::string_view noun);
 
@@ -31,8 +35,16 @@ bool glob_matches(const std::string& pattern, const char* text);
 // Whether `path` ends with `suffix`, in whole components.
 bool path_ends_with(std::string_view path, std::string_view suffix);
 
+struct Character {
+    size_t size = 0; // 0 where the bytes are not UTF-8
+    u32 code = 0;
+};
+Character first_character(std::string_view text);
+
 // Control characters and invalid UTF-8 become C escapes, so the result cannot steer a terminal.
 std::string printable(std::string_view text);
+// As `printable`, but newlines and tabs stay.
+std::string printable_lines(std::string_view text);
 // As `printable`, with backslashes and quotes escaped too, in double quotes.
 std::string quoted(std::string_view text);
 // Only invalid UTF-8 is replaced, by \xNN.

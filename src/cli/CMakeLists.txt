@@ -1,7 +1,6 @@
 probec_library(cli
-    SOURCES compile.cpp compile_source.cpp explain.cpp list.cpp module_watch.cpp output.cpp run.cpp
-            script.cpp signature_check.cpp site_report.cpp workload.cpp
-    USES probec_compiler probec_events probec_loader probec_probes)
+    SOURCES compile.cpp explain.cpp list.cpp run.cpp script.cpp
+    USES probec_tracer)
 
 add_executable(probec main.cpp)
 target_link_libraries(probec PRIVATE probec_cli probec_warnings CLI11::CLI11)

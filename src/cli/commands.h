@@ -1,28 +1,14 @@
 // Each command takes plain options and gives an exit status.
 #pragma once
 
-#include "probes/resolver.h"
+#include "script/options.h"
+#include "tracer/options.h"
 
 namespace probec {
 
-struct ScriptOptions {
-    std::string input;              // C source or a BPF object
-    std::vector<std::string> specs; // given on the command line, with no handler
-    std::vector<std::string> defines;
-    std::vector<std::string> include_directories;
-    ResolverOptions resolver;
-};
-
 struct RunOptions {
     ScriptOptions script;
-    std::vector<std::string> command;
-    std::vector<int> pids;
-    bool all_tasks = false;
-    u64 max_events = 0;
-    double duration = 0;
-    u64 buffer_kib = 8192;
-    bool json = false;
-    bool verbose = false;
+    TraceOptions trace;
 };
 
 struct CompileOptions {
@@ -44,12 +30,16 @@ struct ListOptions {
     bool json = false;
 };
 
-int run_command(const RunOptions& options);
+struct PlaybackOptions {
+    std::string input;
+    OutputOptions output{.layout = OutputOptions::Layout::PerfScript};
+    bool header = false;
+};
+
+int run_command(RunOptions options);
 int compile_command(const CompileOptions& options);
 int explain_command(const ExplainOptions& options);
 int list_command(const ListOptions& options);
-
-// Thrown once the failure has been reported.
-struct AlreadyReported {};
+int script_command(const PlaybackOptions& options);
 
 } // namespace probec

@@ -1,5 +1,6 @@
 #include "base/file.h"
-#include "cli/script.h"
+#include "cli/commands.h"
+#include "script/script.h"
 
 #include <fmt/core.h>
 

@@ -1,10 +1,11 @@
 #include "base/file.h"
+#include "base/output.h"
 #include "base/text.h"
-#include "cli/output.h"
-#include "cli/script.h"
-#include "events/event.h"
+#include "cli/commands.h"
+#include "events/decode.h"
 #include "events/json.h"
 #include "prologue/prologue.h"
+#include "script/script.h"
 
 #include <fmt/core.h>
 
@@ -24,42 +25,51 @@ std::string location_text(const Argument& argument, const Site& site) {
     return argument.location ? to_text(*argument.location, *site.target->arch) : "";
 }
 
-Json json_of(const Plan& plan, const PlannedSite& planned, bool with_instructions) {
+Value listing_of(const Code& code) {
+    Value::Elements lines;
+    for (std::string& line : disassemble(code))
+        lines.push_back(word(std::move(line)));
+    return {std::move(lines)};
+}
+
+Value::Members json_of(const Plan& plan, const PlannedSite& planned, bool with_instructions) {
     const Site& site = planned.site;
     const bool in_program = site.target->kind == Target::Kind::Program;
-    Json line;
-    line["probe"] = plan.probes[planned.probe].probe.name;
-    line["symbol"] = site.symbol;
-    line["offset"] = site.offset;
-    line["address"] = fmt::format("{:#x}", site.address);
-    line["function"] = site.function;
-    line["module"] = optional_text(in_program ? "" : site.target->name);
-    line["program"] = optional_text(in_program ? site.target->name : "");
-    line["file"] = optional_text(site.file);
-    line["line"] = site.line != 0 ? Json(site.line) : Json();
-    line["inlined"] = site.inlined;
-    line["variant"] = planned.variant ? Json(*planned.variant) : Json();
-    line["skipped"] = optional_text(site.skipped);
-    line["unsure"] = optional_text(site.doubt);
-    line["args"] = Json::array();
+    Value::Elements arguments;
     for (const Argument& argument : site.arguments)
-        line["args"].push_back(
-            {{"name", argument.name},
-             {"type", argument.type->name},
-             {"location", optional_text(location_text(argument, site))},
-             {"reason", optional_text(argument.location ? "" : argument.reason)}});
+        arguments.push_back(
+            {Value::Members{{"name", word(argument.name)},
+                            {"type", word(argument.type->name)},
+                            {"location", optional_word(location_text(argument, site))},
+                            {"reason", optional_word(argument.location ? "" : argument.reason)}}});
+    Value::Members line{{"probe", word(plan.event_name(planned))},
+                        {"symbol", word(site.symbol)},
+                        {"offset", {site.offset}},
+                        {"address", {Value::Pointer{site.address}}},
+                        {"function", word(site.function)},
+                        {"module", optional_word(in_program ? "" : site.target->name)},
+                        {"program", optional_word(in_program ? site.target->name : "")},
+                        {"file", optional_word(site.file)},
+                        {"line", site.line != 0 ? Value{site.line} : Value{}},
+                        {"inlined", {site.inlined}},
+                        {"variant", planned.variant ? Value{*planned.variant} : Value{}},
+                        {"skipped", optional_word(site.skipped)},
+                        {"unsure", optional_word(site.doubt)},
+                        {"args", {std::move(arguments)}}};
     if (with_instructions && planned.variant) {
         const Variant& variant = plan.variants[*planned.variant];
-        line["insns"] = disassemble(variant.code);
+        line.push_back({"insns", listing_of(variant.code)});
         if (variant.entry)
-            line["entry_insns"] = disassemble(*variant.entry);
+            line.push_back({"entry_insns", listing_of(*variant.entry)});
     }
     return line;
 }
 
 std::vector<std::string> lines_of(const PlannedSite& planned) {
     const Site& site = planned.site;
-    std::string heading = fmt::format("  {} at {:#x}", site_name(site), site.address);
+    std::string heading = "  " + site_name(site);
+    if (site.hook.kind == Hook::Kind::Address)
+        heading += fmt::format(" at {:#x}", site.address);
     if (site.inlined)
         heading += fmt::format(", in inlined {}", site.function);
     if (!site.file.empty())

@@ -1,8 +1,10 @@
+#include "base/output.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "cli/output.h"
-#include "cli/script.h"
+#include "cli/commands.h"
 #include "events/json.h"
+#include "kernel/tracefs.h"
+#include "script/script.h"
 
 #include <fmt/core.h>
 
@@ -14,7 +16,7 @@ class Listing {
 public:
     explicit Listing(bool json) : json_(json) {}
 
-    void add(const std::string& text, const Json& object) {
+    void add(const std::string& text, const Value::Members& object) {
         out_ += json_ ? json_line(object) : printable(text) + '\n';
     }
     void add_heading(const std::string& text) {
@@ -42,19 +44,30 @@ void list_functions(Resolver& resolver, const Spec& spec, Listing& listing) {
         if (function.skipped == function.inlined + function.out_of_line)
             facts.emplace_back("(cannot be probed)");
         listing.add(std::string(trim(fmt::format("{:32} {}", function.name, join(facts, " ")))),
-                    {{"function", function.name},
-                     {"module", optional_text(function.module)},
-                     {"file", optional_text(function.file)},
-                     {"line", function.line != 0 ? Json(function.line) : Json()},
-                     {"out_of_line_sites", function.out_of_line},
-                     {"inlined_sites", function.inlined},
-                     {"skipped_sites", function.skipped}});
+                    {{"function", word(function.name)},
+                     {"module", optional_word(function.module)},
+                     {"file", optional_word(function.file)},
+                     {"line", function.line != 0 ? Value{function.line} : Value{}},
+                     {"out_of_line_sites", {function.out_of_line}},
+                     {"inlined_sites", {function.inlined}},
+                     {"skipped_sites", {function.skipped}}});
     }
+}
+
+void list_tracepoints(const Spec& spec, Listing& listing) {
+    const std::vector<std::string> names = find_tracepoints(spec.hook.name);
+    if (names.empty())
+        fail_at(spec.point.span, fmt::format("there is no tracepoint '{}'", spec.hook.name),
+                suggest_tracepoint(spec.hook.name));
+    for (const std::string& name : names)
+        listing.add(name, {{"tracepoint", word(name)}});
 }
 
 void list_variables(Resolver& resolver, Spec spec, Listing& listing) {
     spec.arguments = {{.root = ArgumentSpec::Root::Variables, .span = spec.point.span}};
     const Probe probe = resolver.resolve(spec);
+    if (probe.sites.size() > 1 && spec.hook.kind == Hook::Kind::Tracepoint)
+        fail_at(spec.point.span, "each tracepoint has its own fields", "name one");
     const size_t sites = probe.sites.size();
     listing.add_heading(fmt::format("{}: {}, {}", probe.name, counted(sites, "site"),
                                     counted(probe.arguments.size(), "variable")));
@@ -71,11 +84,11 @@ void list_variables(Resolver& resolver, Spec spec, Listing& listing) {
         if (available != 0 && available != sites)
             verdict = fmt::format("available at {} of {} sites", available, sites);
         listing.add(fmt::format("  {:20} {:32} {}", argument.name, argument.type->name, verdict),
-                    {{"name", argument.name},
-                     {"type", argument.type->name},
-                     {"available_sites", available},
-                     {"sites", sites},
-                     {"reason", optional_text(reason)}});
+                    {{"name", word(argument.name)},
+                     {"type", word(argument.type->name)},
+                     {"available_sites", {available}},
+                     {"sites", {sites}},
+                     {"reason", optional_word(reason)}});
     }
 }
 
@@ -99,12 +112,12 @@ void list_lines(Resolver& resolver, const Spec& spec, Listing& listing) {
                                 line.sites != 0 ? std::to_string(line.relative_line) : "",
                                 line.source ? without_tabs(*line.source)
                                             : fmt::format("(line {})", line.line)),
-                    {{"function", line.function},
-                     {"file", line.file},
-                     {"line", line.line},
-                     {"relative_line", line.relative_line},
-                     {"sites", line.sites},
-                     {"source", line.source ? Json(*line.source) : Json()}});
+                    {{"function", word(line.function)},
+                     {"file", word(line.file)},
+                     {"line", {line.line}},
+                     {"relative_line", {line.relative_line}},
+                     {"sites", {line.sites}},
+                     {"source", line.source ? word(*line.source) : Value{}}});
     }
     if (lacks_source)
         inform("the source was not found; name its tree with --source DIR");
@@ -121,6 +134,8 @@ int list_command(const ListOptions& options) {
                     "'probec explain' shows where arguments are");
         if (options.variables)
             list_variables(resolver, spec, listing);
+        else if (spec.hook.kind == Hook::Kind::Tracepoint)
+            list_tracepoints(spec, listing);
         else if (options.lines)
             list_lines(resolver, spec, listing);
         else

@@ -1,7 +1,9 @@
 #include "base/file.h"
 #include "base/report.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "model/limits.h"
+#include "tracer/terms.h"
 
 #include <CLI/CLI.hpp>
 #include <bpf/libbpf.h>
@@ -9,8 +11,54 @@
 namespace probec {
 namespace {
 
+using Layout = OutputOptions::Layout;
+
 constexpr int failure_status = 1;
 constexpr int usage_status = 2;
+constexpr i64 unbounded = std::numeric_limits<i64>::max();
+constexpr i64 longest_interval_ms = 86'400'000;
+
+// Takes one value each time that it is given.
+template <typename T>
+CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<T>& values, const char* type,
+                          const char* help) {
+    return app.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+}
+
+template <typename T>
+CLI::Option* add_number(CLI::App& app, const char* name, T& value, const char* type, i64 least,
+                        i64 most, const char* help) {
+    return app.add_option(name, value, help)
+        ->type_name(type)
+        ->check(CLI::Range(least, most).description(""));
+}
+
+CLI::Option* add_pids(CLI::App& app, const char* name, std::vector<int>& pids, const char* help) {
+    return add_repeated(app, name, pids, "PID,...", help)
+        ->delimiter(',')
+        ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
+}
+
+// Each excludes those before it.
+void add_layout(CLI::App& app, const char* name, OutputOptions& options, Layout layout,
+                const char* help) {
+    CLI::Option* flag =
+        app.add_flag_callback(name, [&options, layout] { options.layout = layout; }, help);
+    for (const char* other : {"--json", "--folded", "--text", "--output"})
+        if (CLI::Option* found = app.get_option_no_throw(other); found != nullptr && found != flag)
+            flag->excludes(found);
+}
+
+void add_terms(CLI::App& app, const char* name, const char* type, const std::string& prefix,
+               TraceOptions& options, const char* help) {
+    const auto apply = [&options, prefix](const std::vector<std::string>& values) {
+        for (const std::string& value : values)
+            apply_terms(prefix + value, options);
+    };
+    app.add_option_function<std::vector<std::string>>(name, apply, help)
+        ->type_name(type)
+        ->allow_extra_args(false);
+}
 
 void add_target_options(CLI::App& app, ResolverOptions& options) {
     app.add_option("-k,--kernel", options.kernel, "The kernel's image (default: the running one's)")
@@ -20,32 +68,85 @@ void add_target_options(CLI::App& app, ResolverOptions& options) {
     app.add_option("-m,--module", options.module, "Probe this module, by name or path")
         ->type_name("MODULE")
         ->excludes(program);
-    app.add_option("--source", options.source_roots, "A source tree, for patterns and --lines")
-        ->type_name("DIR")
-        ->allow_extra_args(false);
+    add_repeated(app, "--source", options.source_roots, "DIR",
+                 "A source tree, for patterns and --lines");
     app.add_flag_callback("--timings", enable_timings, "Print how long each step takes");
 }
 
 void add_script_options(CLI::App& app, ScriptOptions& options) {
-    app.add_option("-D", options.defines, "Define a macro")
-        ->type_name("NAME[=VALUE]")
-        ->allow_extra_args(false);
-    app.add_option("-I", options.include_directories, "Look for headers here")
-        ->type_name("DIR")
-        ->allow_extra_args(false);
+    add_repeated(app, "-D", options.defines, "NAME[=VALUE]", "Define a macro");
+    add_repeated(app, "-I", options.include_directories, "DIR", "Look for headers here");
+    add_repeated(app, "--clang-opt", options.clang_options, "OPTION",
+                 "Give Clang's front end an option");
+    app.add_option_function<std::string>(
+           "--kernel-headers", [&](const std::string& path) { options.kernel_headers = path; },
+           "The kernel's build tree or folder of headers; '' for none")
+        ->type_name("DIR");
     add_target_options(app, options.resolver);
 }
 
+void add_condition_options(CLI::App& app, ScriptOptions& options) {
+    app.add_option("--if", options.condition, "Keep only the hits for which this holds")
+        ->type_name("CONDITION");
+    add_number(app, "--string-size", options.resolver.string_bytes, "BYTES", 1,
+               limits::string_bytes, "Copy this much of a string (default: 255)");
+}
+
 void add_spec_options(CLI::App& app, ScriptOptions& options) {
-    app.add_option("-e,--event", options.specs,
-                   "A spec to record without a handler; may be repeated")
-        ->type_name("SPEC")
-        ->allow_extra_args(false);
-    app.add_option("--string-size", options.resolver.string_bytes,
-                   "Copy this much of a string (default: 255)")
-        ->type_name("BYTES")
-        ->check(CLI::Range(size_t{1}, limits::string_bytes));
+    add_repeated(app, "-e,--event", options.specs, "SPEC",
+                 "A spec to record without a handler; may be repeated");
+    add_condition_options(app, options);
+    auto* count =
+        add_repeated(app, "--count", options.counts, "ARG", "Count the hits by this value");
+    auto* histogram =
+        add_repeated(app, "--hist", options.histograms, "ARG", "Draw a histogram of this value");
+    app.add_flag("--ftrace", options.to_ftrace, "Write events to the kernel's trace buffer instead")
+        ->excludes(count, histogram);
     add_script_options(app, options);
+}
+
+// Whom to trace and for how long.
+void add_workload_options(CLI::App& app, TraceOptions& options) {
+    app.footer(
+        "After --, a command to trace with its descendants. It starts once the probes are live.");
+    auto* pids =
+        add_pids(app, "-p,--pid", options.pids, "Trace these processes and their descendants");
+    app.add_flag("-a,--all", options.all_tasks, "Trace every task, even with a command")
+        ->excludes(pids);
+    add_number(app, "--max-events", options.output.max_events, "N", 1, unbounded,
+               "Stop after this many events");
+    app.add_option("--duration", options.duration, "Stop after this long")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(1e-6, 1e9).description(""));
+    app.add_option("-o,--output", options.output.recording,
+                   "Record to this file, for 'probec script'")
+        ->type_name("FILE");
+    add_layout(app, "--json", options.output, Layout::Json, "Print one JSON object a line");
+    app.add_flag("-v,--verbose", options.verbose,
+                 "Show the verifier's whole log and every skipped site");
+}
+
+void add_trace_options(CLI::App& app, TraceOptions& options) {
+    add_workload_options(app, options);
+    add_pids(app, "--filter-pids", options.filtered_pids, "Leave out these processes or threads");
+    app.add_flag_callback(
+        "--no-inherit", [&] { options.follows_children = false; },
+        "Do not follow new processes and threads");
+    add_number(app, "--buffer-size", options.buffer_kib, "KIB", 4, 1 << 20,
+               "The event buffer's size (default: 8192, and 32768 with stacks)");
+    add_number(app, "--max-stack", options.stacks.frames, "N", 0, limits::stack_frames,
+               "Show so many frames of the kernel's and the user's stack");
+    add_terms(app, "--call-graph", "dwarf|fp", "call-graph=", options,
+              "Show whole stacks, unwound in this way");
+    add_layout(app, "--folded", options.output, Layout::Folded,
+               "Print stacks for flame graph tools, at the end");
+}
+
+void complete(TraceOptions& options) {
+    if (!options.pids.empty() && !options.command.empty())
+        throw CLI::ValidationError("give either -p or a command, not both");
+    if (options.output.layout == Layout::Folded && options.stacks.frames == 0)
+        options.stacks.frames = limits::stack_frames;
 }
 
 void require_input(const ScriptOptions& options) {
@@ -53,38 +154,58 @@ void require_input(const ScriptOptions& options) {
         throw CLI::ValidationError("give a script, an object, or a spec with -e");
 }
 
+// -I names a folder of headers, unless it is a number that names none.
+void take_interval(RunOptions& options) {
+    std::erase_if(options.script.include_directories, [&](const std::string& value) {
+        const auto number = is_directory(value) ? std::nullopt : parse_number(value, 10);
+        if (number && (*number == 0 || *number > longest_interval_ms))
+            throw CLI::ValidationError("-I takes a folder, or 1 to 86400000 milliseconds");
+        options.trace.interval_ms = number.value_or(options.trace.interval_ms);
+        return number.has_value();
+    });
+}
+
 void add_run(CLI::App& app, RunOptions& options, int& status) {
     CLI::App& run = *app.add_subcommand("run", "Run a script and print its events");
-    run.footer(
-        "After --, a command to trace with its descendants. It starts once the probes are live.");
-    run.add_option("script", options.script.input, "SCRIPT.c or OBJECT.o");
+    TraceOptions& trace = options.trace;
+    run.add_option("script", options.script.input,
+                   "SCRIPT.c or OBJECT.o, with perf's /TERMS/ if any");
     add_spec_options(run, options.script);
-    auto* pids =
-        run.add_option("-p,--pid", options.pids, "Trace these processes and their descendants")
-            ->type_name("PID,...")
-            ->delimiter(',')
-            ->allow_extra_args(false)
-            ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
-    run.add_flag("-a,--all", options.all_tasks, "Trace every task, even with a command")
-        ->excludes(pids);
-    run.add_option("--max-events", options.max_events, "Stop after this many events")
-        ->type_name("N")
-        ->check(CLI::Range(i64{1}, std::numeric_limits<i64>::max()).description(""));
-    run.add_option("--duration", options.duration, "Stop after this long")
-        ->type_name("SECONDS")
-        ->check(CLI::Range(1e-6, 1e9).description(""));
-    run.add_option("--buffer-size", options.buffer_kib, "The event buffer's size (default: 8192)")
-        ->type_name("KIB")
-        ->check(CLI::Range(4, 1 << 20).description(""));
-    run.add_flag("--json", options.json, "Print one JSON object a line");
-    run.add_flag("-v,--verbose", options.verbose,
-                 "Show the verifier's whole log and every skipped site");
+    add_trace_options(run, trace);
+    add_number(run, "--interval", trace.interval_ms, "MS", 1, longest_interval_ms,
+               "Print the summaries this often; also as -I MS");
+    run.add_flag_function(
+        "--summary,!--no-summary", [&](i64 count) { trace.shows_maps = count > 0; },
+        "Print the script's maps and globals on standard output, or not at all");
+    add_terms(run, "--map", "NAME.value[N]=V", "map:", trace,
+              "Fill in a map, as perf's map: terms do");
+    run.add_option("--pin", trace.pin_directory,
+                   "Pin the script's maps here, or use those that are")
+        ->type_name("DIR");
+    run.get_option("--ftrace")
+        ->excludes("--output", "--json", "--folded", "--max-stack", "--max-events");
+    run.get_option("--folded")->excludes("--count", "--hist");
     run.callback([&] {
         require_input(options.script);
-        if (!options.pids.empty() && !options.command.empty())
-            throw CLI::ValidationError("give either -p or a command, not both");
+        take_interval(options);
+        complete(trace);
         status = run_command(options);
     });
+}
+
+void add_playback(CLI::App& app, PlaybackOptions& options, int& status) {
+    CLI::App& script = *app.add_subcommand("script", "Print a recording, in perf script's layout");
+    script.add_option("file", options.input, "The recording, or - for standard input")->required();
+    add_layout(script, "--json", options.output, Layout::Json, "Print one JSON object a line");
+    add_layout(script, "--text", options.output, Layout::Text, "Print it as the run would have");
+    add_layout(script, "--folded", options.output, Layout::Folded,
+               "Print stacks for flame graph tools");
+    add_layout(script, "--perfetto", options.output, Layout::Perfetto,
+               "Print a trace that Perfetto opens");
+    script.add_flag("--header", options.header, "Print only where and how it was made");
+    add_number(script, "--max-events", options.output.max_events, "N", 1, unbounded,
+               "Stop after this many events");
+    script.callback([&] { status = script_command(options); });
 }
 
 void add_compile(CLI::App& app, CompileOptions& options, int& status) {
@@ -124,15 +245,17 @@ void add_list(CLI::App& app, ListOptions& options, int& status) {
 }
 
 int dispatch(std::vector<std::string> arguments) {
-    RunOptions run;
+    TraceOptions trace{.own_arguments = arguments};
+    if (const auto dashes = std::ranges::find(arguments, "--");
+        dashes != arguments.end() && arguments[0] == "run") {
+        trace.command.assign(dashes + 1, arguments.end());
+        arguments.erase(dashes, arguments.end());
+    }
+    RunOptions run{.trace = trace};
     CompileOptions compile;
     ExplainOptions explain;
     ListOptions list;
-    if (const auto dashes = std::ranges::find(arguments, "--");
-        dashes != arguments.end() && arguments[0] == "run") {
-        run.command.assign(dashes + 1, arguments.end());
-        arguments.erase(dashes, arguments.end());
-    }
+    PlaybackOptions playback;
 
     int status = 0;
     CLI::App app("Probe any variable at any line of the kernel, with plain C.", "probec");
@@ -142,6 +265,7 @@ int dispatch(std::vector<std::string> arguments) {
     add_compile(app, compile, status);
     add_explain(app, explain, status);
     add_list(app, list, status);
+    add_playback(app, playback, status);
     try {
         std::ranges::reverse(arguments);
         app.parse(arguments);

@@ -1,124 +1,74 @@
-#include "cli/script.h"
-
-#include "base/file.h"
+#include "base/output.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "cli/compile_source.h"
-#include "cli/signature_check.h"
-#include "model/limits.h"
-#include "object/source_map.h"
+#include "cli/commands.h"
+#include "events/json.h"
+#include "events/recording.h"
+#include "tracer/printer.h"
 
-#include <elf.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 
 namespace probec {
 namespace {
 
-// Turns a place in a section into a place in the script.
-class Locator {
-public:
-    Locator(const Script& script, const std::optional<Handler>& handler, const std::string& spec)
-        : script_(script), handler_(handler), spec_(spec) {}
+using State = RecordingEnd::State;
 
-    [[nodiscard]] Diagnostic located(Diagnostic diagnostic,
-                                     const std::string* parameter = nullptr) const {
-        if (!diagnostic.span && parameter == nullptr)
-            return diagnostic;
-        if (!handler_) {
-            diagnostic.place = place_in_text(spec_, diagnostic.span.value_or(Span{}));
-            return diagnostic;
-        }
-        Handler handler = *handler_;
-        const bool in_script = !script_.source.empty() && (handler.file == script_.path ||
-                                                           same_file(handler.file, script_.path));
-        const std::string other =
-            in_script || !is_file(handler.file) ? "" : try_read_file(handler.file).value_or("");
-        if (handler.file.empty() || in_script)
-            handler.file = script_.path;
-        const SourceMap map(handler, in_script ? script_.source : other);
-        diagnostic.place = parameter != nullptr
-                               ? map.place_of_parameter(*parameter)
-                               : map.place_in_section(diagnostic.span.value_or(Span{}));
-        return diagnostic;
-    }
-
-    template <typename Step>
-    auto around(Step step) const {
-        try {
-            return step();
-        } catch (const Error& error) {
-            throw Error(located(error.diagnostic));
-        }
-    }
-
-private:
-    const Script& script_;
-    const std::optional<Handler>& handler_;
-    const std::string& spec_;
-};
-
-void add_section(Script& script, const std::string& text, std::optional<Handler> handler) {
-    Spec spec = Locator(script, handler, text).around([&] {
-        return parse_spec(text, handler ? SpecSource::Section : SpecSource::CommandLine);
-    });
-    script.sections.push_back({std::move(spec), std::move(handler)});
+void print_header(const Value::Members& header, bool as_json) {
+    std::string text;
+    for (const NamedValue& field : header)
+        text += fmt::format("{}: {}\n", printable(field.name), to_text(field.value));
+    print(as_json ? json_line(header) : text);
 }
 
 } // namespace
 
-Script read_script(const ScriptOptions& options) {
-    Script script{options.input};
-    if (!options.input.empty()) {
-        std::string contents = read_file(options.input, limits::script_bytes);
-        std::vector<u8> object(contents.begin(), contents.end());
-        if (!contents.starts_with(ELFMAG)) {
-            script.source = as_utf8(options.input, std::move(contents));
-            object = timed("compile", [&] { return compile_source(script.source, options); });
-        }
-        const BpfObject& read =
-            script.object.emplace(read_object(options.input, std::move(object)));
-        for (const Handler& handler : read.handlers)
-            add_section(script, handler.section, handler);
-    }
-    for (const std::string& text : options.specs)
-        add_section(script, text, std::nullopt);
-    return script;
-}
+int script_command(const PlaybackOptions& options) {
+    const bool from_input = options.input == "-";
+    const Handle<FILE, fclose> file(from_input ? fdopen(dup(STDIN_FILENO), "r")
+                                               : fopen(options.input.c_str(), "re"));
+    if (!file)
+        fail_errno(fmt::format("cannot open '{}'", options.input),
+                   "check the path and its permissions");
+    const auto read = [&](std::span<char> buffer) {
+        const size_t size = fread(buffer.data(), 1, buffer.size(), file.get());
+        if (ferror(file.get()) != 0)
+            fail_errno(fmt::format("cannot read '{}'", options.input), "name a readable file");
+        return size;
+    };
 
-Plan plan_script(const Script& script, Resolver& resolver) {
-    if (script.sections.empty())
-        fail(fmt::format("'{}' has no handler", script.path),
-             "put a section before a function, as in SEC(\"read=vfs_read count\")");
-    std::vector<PlannedProbe> probes;
-    for (const ScriptSection& section : script.sections) {
-        const Timer timer("resolve");
-        const Locator locator(script, section.handler, section.spec.text);
-        PlannedProbe& planned = probes.emplace_back(PlannedProbe{
-            locator.around([&] { return resolver.resolve(section.spec); }), section.spec.text});
-        if (section.handler) {
-            planned.handler = section.handler->name;
-            planned.signature = section.handler->signature;
-            for (const ParameterProblem& problem :
-                 check_signature(*section.handler, planned.probe)) {
-                const Diagnostic diagnostic =
-                    locator.located(problem.diagnostic, &problem.parameter);
-                if (problem.is_error)
-                    throw Error(diagnostic);
-                warn(diagnostic);
-            }
-        }
-        for (const Diagnostic& warning : planned.probe.warnings)
-            warn(locator.located(warning));
-    }
-    const Timer timer("generate");
-    Plan plan;
-    for (PlannedProbe& planned : probes)
-        plan.add_probe(std::move(planned));
-    return plan;
-}
+    Printer printer(options.output, {});
+    u64 stacks = 0;
+    const Playback playback{[&](const Value::Members& header) {
+                                if (options.header)
+                                    print_header(header, options.output.layout ==
+                                                             OutputOptions::Layout::Json);
+                                else
+                                    printer.start();
+                            },
+                            [&](const Event& event) {
+                                stacks += event.stack.has_value();
+                                printer.add(event);
+                                return !printer.has_enough() && !options.header;
+                            },
+                            [&](const Summary& summary) { printer.add(summary); }};
+    const RecordingEnd end = read_recording(options.input, read, playback);
+    if (options.header && end.events + (end.state == State::Whole) != 0)
+        return 0;
+    printer.start();
+    printer.finish(end.losses);
 
-void with_spec(const std::string& text, const std::function<void(const Spec&)>& use) {
-    Locator({}, std::nullopt, text).around([&] { use(parse_spec(text, SpecSource::CommandLine)); });
+    if (end.state == State::Damaged)
+        fail(fmt::format("'{}' is damaged at byte {}, after {}", options.input, end.offset,
+                         counted(end.events, "event")),
+             "copy it again from where it was made");
+    if (end.state == State::Cut)
+        warn(
+            fmt::format("'{}' was cut short after {}", options.input, counted(end.events, "event")),
+            "the run was killed, ran out of space or is still going; what it lost is not known");
+    if (options.output.layout == OutputOptions::Layout::Folded && stacks == 0)
+        warn("the recording has no stacks", "record it with --max-stack");
+    return 0;
 }
 
 } // namespace probec

@@ -4,15 +4,15 @@
 #include "compiler/compiler.h"
 #include "compiler/handlers.h"
 
+#include <clang/AST/ASTConsumer.h>
 #include <clang/Basic/Version.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/MultiplexConsumer.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/PreprocessorOptions.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/VirtualFileSystem.h>
-
-#include <unistd.h>
 
 extern "C" {
 void LLVMInitializeBPFTargetInfo();
@@ -33,22 +33,42 @@ constexpr const char* bundle = "/<probec>/";
 constexpr const char* absent_header = "the kernel's types are not loaded";
 
 struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
-    static llvm::PreservedAnalyses run(llvm::Module& module,
-                                       llvm::ModuleAnalysisManager& /*unused*/) {
-        prepare_handlers(module);
+    std::string headers;
+
+    llvm::PreservedAnalyses run(llvm::Module& module,
+                                llvm::ModuleAnalysisManager& /*unused*/) const {
+        prepare_handlers(module, headers);
         return llvm::PreservedAnalyses::none();
     }
 };
 
-llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const std::string* kernel_types) {
+std::string withdraw(std::string text, const std::set<std::string>& names) {
+    const auto in_word = [&](size_t at) {
+        return at < text.size() && (llvm::isAlnum(text[at]) || text[at] == '_');
+    };
+    for (const std::string& name : names)
+        for (size_t at = text.find(name); at != std::string::npos; at = text.find(name, at + 1))
+            if (!in_word(at - 1) && !in_word(at + name.size()))
+                text.insert(at + name.size(), "_of_probec");
+    return text;
+}
+
+llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Attempt& attempt) {
     auto memory = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
     const auto add = [&](const std::string& name, llvm::StringRef text) {
         memory->addFile(bundle + name, 0, llvm::MemoryBuffer::getMemBuffer(text));
     };
-    for (const EmbeddedFile& file : bundled_headers())
-        add(file.name, file.text());
+    for (const EmbeddedFile& file : bundled_headers()) {
+        const std::string_view name = file.name;
+        if (attempt.withdrawn.empty() || name.starts_with("uapi/") || name.starts_with("clang/"))
+            add(file.name, file.text());
+        else
+            memory->addFile(bundle + std::string(name), 0,
+                            llvm::MemoryBuffer::getMemBufferCopy(
+                                withdraw(std::string(file.text()), attempt.withdrawn)));
+    }
     static const std::string stop = std::string("#include \"") + absent_header + "\"\n";
-    add("include/vmlinux.h", kernel_types != nullptr ? *kernel_types : stop);
+    add("include/vmlinux.h", attempt.kernel_types != nullptr ? *attempt.kernel_types : stop);
 
     auto layers =
         llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(llvm::vfs::getRealFileSystem());
@@ -56,53 +76,118 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const std::string* k
     return layers;
 }
 
-std::vector<std::string> arguments_for(const CompileRequest& request, bool with_kernel_types) {
-    const bool is_x86 = request.arch->name == "x86-64";
-    std::vector<std::string> arguments{
-        "-triple",
-        "bpfel",
-        "-target-cpu",
-        "v3",
-        "-emit-obj",
-        "-O2",
-        "-mrelocation-model",
-        "static",
-        "-debug-info-kind=constructor",
-        "-dwarf-version=5",
-        "-fdebug-compilation-dir=.",
-        "-disable-llvm-verifier",
-        "-discard-value-names",
-        "-std=gnu17",
-        "-fgnuc-version=4.2.1",
-        "-ferror-limit",
-        "20",
-        "-Wno-unused-value",
-        "-Wno-pointer-sign",
-        "-nostdsysteminc",
-        "-nobuiltininc",
-        "-D__KERNEL__",
-        "-D__PROBEC__",
-        "-D__NR_CPUS__=" + std::to_string(sysconf(_SC_NPROCESSORS_CONF)),
-        "-DLINUX_VERSION_CODE=" + std::to_string(request.kernel_version),
-        is_x86 ? "-D__TARGET_ARCH_x86" : "-D__TARGET_ARCH_arm64",
-        is_x86 ? "-D__x86_64__" : "-D__aarch64__"};
-    const auto add = [&](const char* option, const std::string& value) {
-        arguments.insert(arguments.end(), {option, value});
-    };
-    for (const std::string& define : request.defines)
-        add("-D", define);
-    for (const std::string& directory : request.include_directories)
-        add("-I", directory);
-    for (const char* directory : {"include", "uapi", "clang", ""})
-        add("-isystem", std::string(bundle) + directory);
-    if (with_kernel_types)
-        add("-include", std::string(bundle) + "include/probec/kernel_types.h");
+std::vector<std::string> arguments_for(const CompileRequest& request, const Attempt& attempt) {
+    std::vector<std::string> arguments{"-triple",
+                                       "bpfel",
+                                       "-target-cpu",
+                                       "v3",
+                                       "-emit-obj",
+                                       "-O2",
+                                       "-mrelocation-model",
+                                       "static",
+                                       "-debug-info-kind=constructor",
+                                       "-dwarf-version=5",
+                                       "-fdebug-compilation-dir=.",
+                                       "-disable-llvm-verifier",
+                                       "-discard-value-names",
+                                       "-fgnuc-version=4.2.1",
+                                       "-ferror-limit",
+                                       "20",
+                                       "-nostdsysteminc",
+                                       "-nobuiltininc"};
+    std::ranges::move(header_options(request, attempt, bundle), std::back_inserter(arguments));
     if (request.colour)
         arguments.emplace_back("-fcolor-diagnostics");
-    add("-x", "c");
-    arguments.push_back(request.path.starts_with('-') ? "./" + request.path : request.path);
+    arguments.insert(
+        arguments.end(),
+        {"-x", "c", request.path.starts_with('-') ? "./" + request.path : request.path});
     return arguments;
 }
+
+// Lays diagnostics out as Clang does, and notes what another attempt could do about them.
+class Listener : public clang::TextDiagnosticPrinter {
+public:
+    template <typename Options>
+    Listener(llvm::raw_ostream& messages, Options&& options, CompileResult& result)
+        : TextDiagnosticPrinter(messages, std::forward<Options>(options)), result_(result) {}
+
+    void HandleDiagnostic(clang::DiagnosticsEngine::Level level,
+                          const clang::Diagnostic& info) override {
+        constexpr size_t fatal_weight = 100;
+        TextDiagnosticPrinter::HandleDiagnostic(level, info);
+        llvm::SmallString<128> text;
+        info.FormatDiagnostic(text);
+        const llvm::StringRef message = text;
+        if (level != clang::DiagnosticsEngine::Note) {
+            const bool is_error = level >= clang::DiagnosticsEngine::Error;
+            const bool is_clash = message.contains("redefinition") ||
+                                  message.contains("conflicting") ||
+                                  message.contains("follows non-static");
+            clashing_ = is_error && is_clash ? message.split('\'').second.split('\'').first : "";
+            result_.errors += level == clang::DiagnosticsEngine::Fatal ? fatal_weight : is_error;
+            result_.needs_kernel_types |= is_error && message.contains(absent_header);
+            result_.lacks_header |= message.ends_with("' file not found") && message.contains('/');
+        }
+        if (clashing_.empty() || !info.hasSourceManager() || info.getLocation().isInvalid())
+            return;
+        const clang::SourceManager& sources = info.getSourceManager();
+        if (sources.getFilename(sources.getSpellingLoc(info.getLocation())).starts_with(bundle))
+            result_.clashes.insert(clashing_);
+    }
+
+private:
+    CompileResult& result_;
+    std::string clashing_;
+};
+
+// Many inline functions of the kernel's headers hold assembly that is an error for BPF. So none is
+// parsed until an attempt has shown that the script uses it, which is also much faster.
+class BodySkipper : public clang::ASTConsumer {
+public:
+    BodySkipper(const Attempt& attempt, CompileResult& result)
+        : attempt_(attempt), result_(result) {}
+
+    bool shouldSkipFunctionBody(clang::Decl* declaration) override {
+        const clang::SourceManager& sources = declaration->getASTContext().getSourceManager();
+        const clang::SourceLocation place = sources.getExpansionLoc(declaration->getLocation());
+        const clang::FunctionDecl* function = declaration->getAsFunction();
+        if (function == nullptr || !sources.isInSystemHeader(place) ||
+            sources.getFilename(place).starts_with(bundle) ||
+            attempt_.bodies.contains(function->getNameAsString()))
+            return false;
+        skipped_.push_back(function);
+        return true;
+    }
+
+    void HandleTranslationUnit(clang::ASTContext& /*unused*/) override {
+        for (const clang::FunctionDecl* function : skipped_)
+            if (function->isUsed())
+                result_.missing_bodies.insert(function->getNameAsString());
+    }
+
+private:
+    const Attempt& attempt_;
+    CompileResult& result_;
+    std::vector<const clang::FunctionDecl*> skipped_;
+};
+
+class Action : public clang::EmitObjAction {
+public:
+    Action(const Attempt& attempt, CompileResult& result) : attempt_(attempt), result_(result) {}
+
+protected:
+    std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& clang,
+                                                          llvm::StringRef file) override {
+        std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
+        consumers.push_back(std::make_unique<BodySkipper>(attempt_, result_));
+        consumers.push_back(EmitObjAction::CreateASTConsumer(clang, file));
+        return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
+    }
+
+private:
+    const Attempt& attempt_;
+    CompileResult& result_;
+};
 
 void initialise_target() {
     LLVMInitializeBPFTargetInfo();
@@ -112,21 +197,21 @@ void initialise_target() {
     LLVMInitializeBPFAsmParser();
 }
 
-bool run(const CompileRequest& request, const std::string* kernel_types,
+bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& result,
          llvm::raw_ostream& messages, llvm::SmallVectorImpl<char>& object) {
-    const std::vector<std::string> arguments = arguments_for(request, kernel_types != nullptr);
+    const std::vector<std::string> arguments = arguments_for(request, attempt);
     std::vector<const char*> pointers;
     pointers.reserve(arguments.size());
     for (const std::string& argument : arguments)
         pointers.push_back(argument.c_str());
 
     clang::CompilerInstance clang;
-    const auto files = file_system(kernel_types);
+    const auto files = file_system(attempt);
     const auto create_diagnostics = [&] {
 #if CLANG_VERSION_MAJOR >= 21
-        auto* printer = new clang::TextDiagnosticPrinter(messages, clang.getDiagnosticOpts());
+        auto* printer = new Listener(messages, clang.getDiagnosticOpts(), result);
 #else
-        auto* printer = new clang::TextDiagnosticPrinter(messages, &clang.getDiagnosticOpts());
+        auto* printer = new Listener(messages, &clang.getDiagnosticOpts(), result);
 #endif
 #if CLANG_VERSION_MAJOR == 20 || CLANG_VERSION_MAJOR == 21
         clang.createDiagnostics(*files, printer);
@@ -150,29 +235,29 @@ bool run(const CompileRequest& request, const std::string* kernel_types,
     clang.getPreprocessorOpts().addRemappedFile(
         arguments.back(),
         llvm::MemoryBuffer::getMemBufferCopy(request.source, request.path).release());
-    clang.getCodeGenOpts().PassBuilderCallbacks.emplace_back([](llvm::PassBuilder& builder) {
+    clang.getFrontendOpts().SkipFunctionBodies = attempt.with_kernel_headers;
+    const HandlerPass pass{{}, attempt.with_kernel_headers ? request.kernel_release : ""};
+    clang.getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& builder) {
         builder.registerPipelineStartEPCallback(
-            [](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
-                passes.addPass(HandlerPass());
+            [&](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
+                passes.addPass(HandlerPass(pass));
             });
     });
     clang.setVerboseOutputStream(llvm::nulls());
     clang.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
-    clang::EmitObjAction action;
+    Action action(attempt, result);
     return clang.ExecuteAction(action);
 }
 
 } // namespace
 
-void probec_compile(const CompileRequest* request, const std::string* kernel_types,
-                    CompileResult* result) {
+void probec_compile(const CompileRequest* request, const Attempt* attempt, CompileResult* result) {
     initialise_target();
     llvm::raw_string_ostream messages(result->diagnostics);
     messages.enable_colors(request->colour);
     llvm::SmallVector<char, 0> object;
-    result->succeeded = run(*request, kernel_types, messages, object);
-    result->needs_kernel_types = kernel_types == nullptr && !result->succeeded &&
-                                 result->diagnostics.find(absent_header) != std::string::npos;
+    if (!run(*request, *attempt, *result, messages, object) && result->errors == 0)
+        result->errors = 1;
     result->object.assign(object.begin(), object.end());
 }
 

@@ -1,10 +1,19 @@
+// Scripts come from several worlds: libbpf's with vmlinux.h or Linux's user-space API, and perf's
+// with the kernel's own headers and helpers that are declared by hand. No one set of headers suits
+// them all, and a script does not say which it wants. So the likeliest set is tried first, and
+// what went wrong decides the next attempt. If all fail, the one with the fewest errors is shown.
+
 #include "compiler/compiler.h"
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/lazy.h"
+#include "base/text.h"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+
+#include <algorithm>
 
 namespace probec {
 namespace {
@@ -23,19 +32,66 @@ decltype(&probec_compile) open_library() {
     return reinterpret_cast<decltype(&probec_compile)>(entry);
 }
 
+// Whether the script includes a header of which the kernel's own says more than the bundled one.
+bool wants_kernel_headers(std::string_view source) {
+    constexpr std::string_view enough[] = {"bpf/",           "uapi/",           "linux/types.h",
+                                           "linux/bpf.h",    "linux/version.h", "linux/limits.h",
+                                           "linux/socket.h", "asm/ptrace.h"};
+    return std::ranges::any_of(split(source, '#'), [&](std::string_view directive) {
+        directive = trim(directive.substr(0, directive.find_first_of(">\n")));
+        const std::string_view name = directive.substr(directive.find('<') + 1);
+        return directive.starts_with("include") && name.size() != directive.size() &&
+               name.find('/') != std::string_view::npos &&
+               std::ranges::none_of(enough, [&](auto start) { return name.starts_with(start); });
+    });
+}
+
+bool may_use_perf_macros(std::string_view source) {
+    return std::ranges::any_of(
+        std::array{"probe", "license", "_map", "syscall_e"},
+        [&](const char* name) { return source.find(name) != std::string_view::npos; });
+}
+
+// Repeats an attempt for as long as it learns something.
+CompileResult settle(const CompileRequest& request, Attempt& attempt,
+                     const Lazy<std::string>& types) {
+    static const auto run_clang = open_library();
+    for (;;) {
+        CompileResult result;
+        run_clang(&request, &attempt, &result);
+        // vmlinux.h has to come before every other header, so an attempt stops at its #include.
+        if (result.needs_kernel_types && attempt.kernel_types == nullptr) {
+            attempt = {&*types, false, attempt.without_perf_macros};
+            continue;
+        }
+        const size_t known = attempt.withdrawn.size() + attempt.bodies.size();
+        attempt.withdrawn.merge(result.clashes);
+        attempt.bodies.merge(result.missing_bodies);
+        if (attempt.withdrawn.size() + attempt.bodies.size() == known)
+            return result;
+    }
+}
+
 } // namespace
 
 CompileResult compile(const CompileRequest& request) {
-    static const auto run_clang = open_library();
-    CompileResult result;
-    run_clang(&request, nullptr, &result);
-    // vmlinux.h has to come before every other header, so the first attempt stops at its #include.
-    if (result.needs_kernel_types) {
-        const std::string types = request.kernel_types();
-        result = {};
-        run_clang(&request, &types, &result);
-    }
-    return result;
+    const Lazy<std::string> types(request.kernel_types);
+    const bool has_headers = !request.kernel_directories.empty();
+    const bool preferred = has_headers && wants_kernel_headers(request.source);
+    std::optional<CompileResult> best;
+    for (const bool without_macros : {false, true})
+        for (const bool with_headers : {preferred, !preferred}) {
+            if ((with_headers && (!has_headers || types.made())) ||
+                (without_macros && !may_use_perf_macros(request.source)))
+                continue;
+            Attempt attempt{types.made() ? &*types : nullptr, with_headers, without_macros};
+            CompileResult result = settle(request, attempt, types);
+            if (result.errors == 0)
+                return result;
+            if (!best || result.errors < best->errors)
+                best = std::move(result);
+        }
+    return std::move(*best);
 }
 
 } // namespace probec

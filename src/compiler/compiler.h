@@ -3,6 +3,7 @@
 #include "model/arch.h"
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,21 +19,42 @@ struct CompileRequest {
     bool colour = false;
     // The text of vmlinux.h. It is asked for only if the script includes it.
     std::function<std::string()> kernel_types;
+    // Those of the kernel's own headers, if it has any here, and the release that they are for.
+    std::vector<std::string> kernel_directories;
+    std::string kernel_release;
+    std::vector<std::string> clang_options;
+};
+
+// How one run of Clang differs from the plainest.
+struct Attempt {
+    const std::string* kernel_types = nullptr; // the text of vmlinux.h
+    bool with_kernel_headers = false;
+    bool without_perf_macros = false;
+    std::set<std::string> withdrawn; // from the bundled headers
+    std::set<std::string> bodies;    // the only functions of the kernel's headers that are parsed
 };
 
 struct CompileResult {
-    bool succeeded = false;
-    bool needs_kernel_types = false;
+    size_t errors = 0;       // one that stopped Clang counts as many
     std::string diagnostics; // laid out by Clang
     std::vector<u8> object;
+    // What the next attempt should change.
+    bool needs_kernel_types = false;
+    std::set<std::string> clashes;
+    std::set<std::string> missing_bodies;
+    bool lacks_header = false;
 };
 
 // Opens the library that holds Clang on first use, so that other commands never load it.
 CompileResult compile(const CompileRequest& request);
 
-// That library's one export. `kernel_types` is the text of vmlinux.h, or null.
+// The options, for the `clang` binary, that give the same headers and macros. `bundle` is the
+// folder of the bundled headers.
+std::vector<std::string> header_options(const CompileRequest& request, const Attempt& attempt,
+                                        const std::string& bundle);
+
+// That library's export.
 extern "C" __attribute__((visibility("default"))) void
-probec_compile(const CompileRequest* request, const std::string* kernel_types,
-               CompileResult* result);
+probec_compile(const CompileRequest* request, const Attempt* attempt, CompileResult* result);
 
 } // namespace probec

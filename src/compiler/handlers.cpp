@@ -1,5 +1,6 @@
 #include "compiler/handlers.h"
 
+#include "compiler/services.h"
 #include "object/format.h"
 
 #include <llvm/IR/DebugInfoMetadata.h>
@@ -60,10 +61,9 @@ llvm::Function* take_block(llvm::Function& old) {
     return made;
 }
 
-void add_section(llvm::Module& module, llvm::json::Object handlers) {
+void add_section(llvm::Module& module, llvm::json::Object description) {
     std::string text;
-    llvm::raw_string_ostream(text) << llvm::json::Value(
-        llvm::json::Object{{"version", object_format::version}, {"handlers", std::move(handlers)}});
+    llvm::raw_string_ostream(text) << llvm::json::Value(std::move(description));
     llvm::Constant* bytes = llvm::ConstantDataArray::getString(module.getContext(), text, false);
     auto* variable = new llvm::GlobalVariable(
         module, bytes->getType(), true, llvm::GlobalValue::InternalLinkage, bytes, "probec.info");
@@ -73,7 +73,12 @@ void add_section(llvm::Module& module, llvm::json::Object handlers) {
 
 } // namespace
 
-void prepare_handlers(llvm::Module& module) {
+void prepare_handlers(llvm::Module& module, const std::string& headers) {
+    llvm::json::Object description{
+        {"version", lower_services(module) ? object_format::version : 1}};
+    if (!headers.empty())
+        description["kernel_headers"] = llvm::json::isUTF8(headers) ? headers : "?";
+
     std::vector<llvm::Function*> found;
     for (llvm::Function& function : module)
         if (function.hasSection() && !function.isDeclaration())
@@ -92,7 +97,8 @@ void prepare_handlers(llvm::Module& module) {
         }
         handlers[function->getName().str()] = std::move(entry);
     }
-    add_section(module, std::move(handlers));
+    description["handlers"] = std::move(handlers);
+    add_section(module, std::move(description));
 }
 
 } // namespace probec

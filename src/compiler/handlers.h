@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 namespace llvm {
 class Module;
 }
@@ -8,6 +10,7 @@ namespace probec {
 
 // Gives handlers with more than five parameters the block convention, since BPF has five argument
 // registers, and writes the section that describes the handlers. docs/formats.md has both.
-void prepare_handlers(llvm::Module& module);
+// `headers` is the release of the kernel whose headers the script used, if any.
+void prepare_handlers(llvm::Module& module, const std::string& headers);
 
 } // namespace probec

@@ -1,3 +1,5 @@
 probec_library(events
-    SOURCES event.cpp json.cpp printk.cpp value.cpp
-    USES probec_model nlohmann_json::nlohmann_json)
+    SOURCES decode.cpp folded_writer.cpp json.cpp json_writer.cpp perf_script_writer.cpp
+            perfetto_writer.cpp printk.cpp recording_reader.cpp recording_writer.cpp
+            summary_text.cpp text_writer.cpp value.cpp
+    USES probec_model PkgConfig::compression)

@@ -1,30 +1,58 @@
+// What a run reports. None of it refers to debug info, so a recording holds it as it is.
 #pragma once
 
 #include "events/value.h"
-#include "model/payload.h"
-#include "model/record.h"
+#include "model/frame.h"
 
 namespace probec {
 
-struct Event {
-    probec_record header{};
-    std::string_view probe;
-    const Site* site = nullptr; // null for a message
-    Value::Members arguments;
-
-    [[nodiscard]] std::string_view comm() const;
+// What the events of one site have in common.
+struct Origin {
+    std::string name;
+    std::string group;
+    std::string site; // "[module:]symbol+offset", or empty
+    std::string doubt;
+    u64 address = 0; // or 0
 };
 
-// `payload` is what follows a record's header.
-Event decode_hit(const probec_record& header, Bytes payload, std::string_view probe,
-                 const Site& site, const PayloadLayout& layout);
-Event decode_printk(const probec_record& header, Bytes payload);
+struct Event {
+    // Recordings store these numbers.
+    enum class Kind : u8 {
+        Hit,
+        Printk, // this and the next have the one argument "message"
+        Printf,
+        Output, // from bpf_perf_event_output, with the argument "text" or "hex"
+    };
 
-// Each appends one line. Text counts time from `epoch`.
-void append_text(std::string& out, const Event& event, u64 epoch);
-void append_json(std::string& out, const Event& event);
+    static constexpr Kind last_kind = Kind::Output;
 
-// "vfs_read+12", after "module:" in a module.
-std::string site_name(const Site& site);
+    Kind kind = Kind::Hit;
+    u64 time = 0;
+    u32 cpu = 0;
+    u32 pid = 0;
+    u32 tid = 0;
+    bool in_interrupt = false;
+    std::string comm;
+    const Origin* origin = nullptr;
+    Value::Members arguments;
+    Value::Members details; // what its kind adds, such as a duration
+    std::optional<CallStack> stack;
+};
+
+// A table of what has been gathered so far.
+struct Summary {
+    // Recordings store these numbers too. A histogram's keys have a "min" and a "max", and the
+    // values of a Table have a member for each column.
+    enum class Kind : u8 { Globals, Map, Count, Histogram, Table };
+    struct Row {
+        Value key;
+        Value value;
+    };
+
+    Kind kind = Kind::Map;
+    u64 time = 0;
+    std::string name;
+    std::vector<Row> rows;
+};
 
 } // namespace probec

@@ -1,14 +1,19 @@
+// JSON is always ASCII here, so that nothing in it can steer a terminal.
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include "events/value.h"
+#include "model/frame.h"
 
 namespace probec {
 
-using Json = nlohmann::ordered_json;
+// Bytes that are not UTF-8 become \xNN in the string.
+void append_json(std::string& out, std::string_view text);
+void append_json(std::string& out, const Value& value);
+void append_json(std::string& out, const Value::Members& members);
+// Without the braces.
+void append_json_fields(std::string& out, const Value::Members& members);
+std::string json_line(const Value::Members& members);
 
-// One line of ASCII, so that nothing in it can steer a terminal.
-std::string json_line(const Json& object);
-// Null for an empty string.
-Json optional_text(std::string_view text);
+Value stack_value(const CallStack& stack);
 
 } // namespace probec

@@ -2,11 +2,10 @@
 
 #include "base/reader.h"
 #include "base/text.h"
+#include "model/format.h"
 #include "model/record.h"
 
 #include <fmt/core.h>
-
-#include <algorithm>
 
 namespace probec {
 namespace {
@@ -14,39 +13,9 @@ namespace {
 constexpr size_t npos = std::string_view::npos;
 constexpr const char* unavailable = "<unavailable>";
 
-struct Conversion {
-    std::string_view flags;
-    size_t width = 0;
-    bool is_long = false;
-    std::string_view letters; // "d", or "pI4"
-
-    [[nodiscard]] bool has(char flag) const { return flags.find(flag) != npos; }
-};
-
-// `format` is just past the '%', and is left just past the conversion.
-Conversion take_conversion(std::string_view& format) {
-    constexpr u64 widest = 4096;
-    const auto take = [&](size_t size) {
-        const std::string_view taken = format.substr(0, size);
-        format.remove_prefix(taken.size());
-        return taken;
-    };
-    Conversion conversion{take(format.find_first_not_of("0+- #"))};
-    conversion.width = std::min(
-        parse_number(take(format.find_first_not_of("0123456789")), 10).value_or(0), widest);
-    conversion.is_long = !take(format.find_first_not_of('l')).empty();
-    size_t letters = 1;
-    for (const std::string_view known :
-         {"pK", "px", "pS", "ps", "pB", "pks", "pus", "pI4", "pi4", "pI6", "pi6"})
-        if (format.starts_with(known))
-            letters = known.size();
-    conversion.letters = take(letters);
-    return conversion;
-}
-
-std::string address_text(std::string_view letters, const probec_printk_argument& argument) {
-    const Bytes bytes = bytes_of({argument.pointee, letters[2] == '4' ? size_t{4} : size_t{16}});
-    const bool plain = letters[1] == 'i';
+std::string address_text(const Conversion& conversion, const probec_printk_argument& argument) {
+    const Bytes bytes = bytes_of({argument.pointee, conversion.address_bytes()});
+    const bool plain = conversion.letters[1] == 'i';
     std::string text;
     for (size_t i = 0; i < bytes.size(); i++) {
         if (bytes.size() == 4)
@@ -57,76 +26,161 @@ std::string address_text(std::string_view letters, const probec_printk_argument&
     return text;
 }
 
-std::string number_text(const Conversion& conversion, u64 value) {
-    const char letter = conversion.letters[0];
-    const bool is_signed = letter == 'd' || letter == 'i';
-    value = extend_bits(value, conversion.is_long ? 64 : 32, is_signed);
-    std::string sign;
-    if (is_signed && static_cast<i64>(value) < 0) {
-        sign = "-";
-        value = -value;
-    } else if (is_signed && (conversion.has('+') || conversion.has(' '))) {
-        sign = conversion.has('+') ? "+" : " ";
-    } else if (letter == 'x' && conversion.has('#')) {
-        sign = "0x";
-    }
-    const size_t digits =
-        conversion.has('0') && !conversion.has('-') && conversion.width > sign.size()
-            ? conversion.width - sign.size()
-            : 1;
-    switch (letter) {
-    case 'x': return fmt::format("{}{:0{}x}", sign, value, digits);
-    case 'X': return fmt::format("{}{:0{}X}", sign, value, digits);
-    case 'o': return fmt::format("{}{:0{}o}", sign, value, digits);
-    default: return fmt::format("{}{:0{}}", sign, value, digits);
-    }
+// A conversion with its stars filled in.
+struct Shape {
+    Conversion conversion;
+    size_t width = 0;
+    bool to_the_left = false;
+    std::optional<size_t> precision;
+};
+
+std::string sign_of(const Conversion& conversion, bool is_signed, bool is_negative) {
+    if (!is_signed)
+        return "";
+    return is_negative ? "-" : conversion.has('+') ? "+" : conversion.has(' ') ? " " : "";
 }
 
-std::string converted(const Conversion& conversion, const probec_printk_argument& argument) {
-    const std::string_view letters = conversion.letters;
-    if ((letters == "s" || letters.size() == 3) && argument.status < 0)
-        return unavailable;
-    if (letters == "s" || (letters.size() == 3 && letters[2] == 's')) {
-        const size_t size = strnlen(argument.pointee, sizeof argument.pointee);
-        return std::string(argument.pointee, size) +
-               (size + 1 >= sizeof argument.pointee ? "..." : "");
+std::string number_text(const Shape& shape, u64 value) {
+    const Conversion& conversion = shape.conversion;
+    const char letter = conversion.letters[0];
+    const bool is_signed = letter == 'd' || letter == 'i';
+    const std::string_view length = conversion.length;
+    value = extend_bits(value,
+                        length.empty()   ? 32
+                        : length == "h"  ? 16
+                        : length == "hh" ? 8
+                                         : 64,
+                        is_signed);
+    const bool is_negative = is_signed && static_cast<i64>(value) < 0;
+    std::string prefix = sign_of(conversion, is_signed, is_negative);
+    value = is_negative ? -value : value;
+    std::string digits = letter == 'x'   ? fmt::format("{:x}", value)
+                         : letter == 'X' ? fmt::format("{:X}", value)
+                         : letter == 'o' ? fmt::format("{:o}", value)
+                                         : std::to_string(value);
+    if (value == 0 && shape.precision == 0)
+        digits.clear();
+    if (conversion.has('#') && value != 0 && (letter == 'x' || letter == 'X'))
+        prefix = {'0', letter};
+    size_t least = shape.precision.value_or(0);
+    if (conversion.has('0') && !shape.to_the_left && !shape.precision)
+        least = shape.width - std::min(shape.width, prefix.size());
+    if (conversion.has('#') && letter == 'o' && digits != "0")
+        least = std::max(least, digits.size() + 1);
+    return prefix + std::string(least - std::min(least, digits.size()), '0') + digits;
+}
+
+// Gives the next value, or nothing. It is told whether that points at something.
+using Source = std::function<std::optional<probec_printk_argument>(bool)>;
+
+class Formatter {
+public:
+    Formatter(const Source& next, const CodeNamer& namer, bool escapes)
+        : next_(next), namer_(namer), escapes_(escapes) {}
+
+    [[nodiscard]] std::string format(std::string_view format) const {
+        std::string out;
+        for (size_t at = format.find('%'); at != npos; at = format.find('%')) {
+            out += format.substr(0, at);
+            format.remove_prefix(at + 1);
+            const Shape shape = shape_of(take_conversion(format));
+            const std::string text = shape.conversion.takes_value() ? converted(shape) : "%";
+            const std::string padding(shape.width - std::min(shape.width, text.size()), ' ');
+            out += shape.to_the_left ? text + padding : padding + text;
+        }
+        return out += format;
     }
-    if (letters.size() == 3)
-        return address_text(letters, argument);
-    if (letters.starts_with('p'))
-        return fmt::format("{:#x}", argument.value);
-    if (letters == "c")
-        return {static_cast<char>(argument.value)};
-    if (letters.find_first_of("diuxXo") == 0)
-        return number_text(conversion, argument.value);
-    return fmt::format("<unknown conversion %{}>", letters);
+
+private:
+    [[nodiscard]] i64 number(std::string_view digits) const {
+        constexpr i64 widest = 4096;
+        const u64 value = digits == "*" ? next_(false).value_or(probec_printk_argument{}).value
+                                        : parse_number(digits, 10).value_or(0);
+        return std::clamp<i64>(static_cast<i32>(value), -widest, widest);
+    }
+
+    [[nodiscard]] Shape shape_of(const Conversion& conversion) const {
+        const i64 width = number(conversion.width);
+        Shape shape{conversion, static_cast<size_t>(std::abs(width)),
+                    conversion.has('-') || width < 0};
+        if (const i64 precision =
+                conversion.precision.empty() ? -1 : number(conversion.precision.substr(1));
+            precision >= 0)
+            shape.precision = precision;
+        return shape;
+    }
+
+    [[nodiscard]] std::string traced(std::string_view text) const {
+        return escapes_ ? printable(text) : std::string(text);
+    }
+
+    [[nodiscard]] std::string converted(const Shape& shape) const {
+        const Conversion& conversion = shape.conversion;
+        const std::string_view letters = conversion.letters;
+        const bool points = conversion.is_string() || conversion.address_bytes() != 0;
+        const auto argument = next_(points);
+        if (!argument || (points && argument->status < 0))
+            return unavailable;
+        if (conversion.is_string()) {
+            const size_t size =
+                strnlen(argument->pointee,
+                        std::min(sizeof argument->pointee, shape.precision.value_or(npos)));
+            return traced({argument->pointee, size}) +
+                   (size + 1 >= sizeof argument->pointee ? "..." : "");
+        }
+        if (points)
+            return address_text(conversion, *argument);
+        const bool is_code = letters == "pS" || letters == "ps" || letters == "pB";
+        if (const std::string name = is_code && namer_ ? namer_(argument->value) : "";
+            !name.empty())
+            return traced(name.substr(0, letters == "ps" ? name.rfind("+0x") : npos));
+        if (letters.starts_with('p'))
+            return fmt::format("{:#x}", argument->value);
+        if (letters == "c")
+            return traced(std::string(1, static_cast<char>(argument->value)));
+        if (letters.find_first_of("diuxXo") == 0)
+            return number_text(shape, argument->value);
+        return fmt::format("<unknown conversion %{}>", letters);
+    }
+
+    const Source& next_;
+    const CodeNamer& namer_;
+    bool escapes_;
+};
+
+std::string_view take_format(Reader& reader, u64 size) {
+    const std::string_view format = text_of(reader.take(size));
+    return format.substr(0, format.find('\0'));
 }
 
 } // namespace
 
-std::string format_printk(Bytes payload) {
+std::string format_printk(Bytes payload, const CodeNamer& namer) {
     Reader reader(payload, "an event");
     const auto head = reader.read<probec_printk>();
-    std::string_view format = text_of(reader.take(head.format_bytes));
-    format = format.substr(0, format.find('\0'));
+    std::string_view format = take_format(reader, head.format_bytes);
     if (format.ends_with('\n'))
         format.remove_suffix(1);
-
-    std::string out;
     u32 used = 0;
-    for (size_t at = format.find('%'); at != npos; at = format.find('%')) {
-        out += format.substr(0, at);
-        format.remove_prefix(at + 1);
-        const Conversion conversion = take_conversion(format);
-        std::string text = "%";
-        if (conversion.letters != "%" && !conversion.letters.empty())
-            text = used++ < head.count
-                       ? converted(conversion, reader.read<probec_printk_argument>())
-                       : unavailable;
-        const std::string padding(conversion.width - std::min(conversion.width, text.size()), ' ');
-        out += conversion.has('-') ? text + padding : padding + text;
-    }
-    return out += format;
+    const Source next = [&](bool /*points*/) {
+        return used++ < head.count ? std::optional(reader.read<probec_printk_argument>())
+                                   : std::nullopt;
+    };
+    return Formatter(next, namer, false).format(format);
+}
+
+std::string format_printf(Bytes payload, const CodeNamer& namer) {
+    Reader reader(payload, "an event");
+    const auto head = reader.read<probec_printf>();
+    const std::string_view format = take_format(reader, head.format_bytes);
+    Reader values(reader.take(head.count * sizeof(u64)), "an event");
+    const Source next = [&](bool points) -> std::optional<probec_printk_argument> {
+        if (values.done() || (points && reader.done()))
+            return std::nullopt;
+        const auto value = values.read<u64>();
+        return points ? reader.read<probec_printk_argument>() : probec_printk_argument{value};
+    };
+    return Formatter(next, namer, true).format(format);
 }
 
 } // namespace probec

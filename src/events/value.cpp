@@ -62,14 +62,22 @@ double widened(float value) {
     return result;
 }
 
-struct TextWriter {
+struct TextMaker {
     std::string& out;
 
     void operator()(Value::Unavailable /*unused*/) const { out += "<unavailable>"; }
     void operator()(Value::Hex hex) const {
         fmt::format_to(std::back_inserter(out), "{:#x}", hex.bits);
     }
-    void operator()(const Value::Word& word) const { out += printable(word.text); }
+    void operator()(const Value::Word& name) const { out += printable(name.text); }
+    void operator()(const Value::Pointer& pointer) const {
+        if (pointer.symbol.empty())
+            (*this)(Value::Hex{pointer.address});
+        else
+            out += printable(pointer.symbol);
+    }
+    void operator()(i64 number) const { out += fmt::format_int(number).c_str(); }
+    void operator()(u64 number) const { out += fmt::format_int(number).c_str(); }
     void operator()(const Value::Text& text) const {
         out += quoted(text.bytes) + (text.cut ? "..." : "");
     }
@@ -93,27 +101,27 @@ struct TextWriter {
 
 } // namespace
 
-Value scalar_value(const ValueType& type, u64 word) {
+Value scalar_value(const ValueType& type, u64 bits) {
     switch (type.kind) {
-    case Kind::Pointer: return {Value::Word{fmt::format("{:#x}", word)}};
-    case Kind::Hex: return {Value::Hex{extend_bits(word, type.bits, false)}};
+    case Kind::Pointer: return {Value::Pointer{bits, "", type.points_to_code}};
+    case Kind::Hex: return {Value::Hex{extend_bits(bits, type.bits, false)}};
     case Kind::Float:
         if (type.size == sizeof(float))
-            return {widened(std::bit_cast<float>(static_cast<u32>(word)))};
-        return type.size == sizeof(double) ? Value{std::bit_cast<double>(word)}
-                                           : Value{Value::Hex{word}};
+            return {widened(std::bit_cast<float>(static_cast<u32>(bits)))};
+        return type.size == sizeof(double) ? Value{std::bit_cast<double>(bits)}
+                                           : Value{Value::Hex{bits}};
     case Kind::Bool:
-        if (word <= 1)
-            return {word != 0};
+        if (bits <= 1)
+            return {bits != 0};
         break;
     case Kind::Enum:
-        if (const auto named = std::ranges::find(type.enumerators, word, &Enumerator::value);
+        if (const auto named = std::ranges::find(type.enumerators, bits, &Enumerator::value);
             named != type.enumerators.end())
             return {Value::Word{named->name}};
         break;
     default: break;
     }
-    return type.is_signed ? Value{static_cast<i64>(word)} : Value{word};
+    return type.is_signed ? Value{static_cast<i64>(bits)} : Value{bits};
 }
 
 Value copied_value(const ValueType& type, Bytes bytes) {
@@ -139,8 +147,33 @@ Value copied_value(const ValueType& type, Bytes bytes) {
     }
 }
 
+const Value* find_value(const Value::Members& members, std::string_view name) {
+    const auto found = std::ranges::find(members, name, &NamedValue::name);
+    return found != members.end() ? &found->value : nullptr;
+}
+
+std::optional<u64> number_in(const Value* value) {
+    if (value == nullptr)
+        return std::nullopt;
+    if (const auto* number = std::get_if<i64>(&value->is))
+        return static_cast<u64>(*number);
+    const auto* number = std::get_if<u64>(&value->is);
+    return number != nullptr ? std::optional(*number) : std::nullopt;
+}
+
+std::string_view message_of(const Value::Members& members) {
+    const auto* text = members.empty() ? nullptr : std::get_if<Value::Text>(&members[0].value.is);
+    return text != nullptr ? std::string_view(text->bytes) : "";
+}
+
+std::string to_text(const Value& value) {
+    std::string text;
+    append_text(text, value);
+    return text;
+}
+
 void append_text(std::string& out, const Value& value) {
-    std::visit(TextWriter{out}, value.is);
+    std::visit(TextMaker{out}, value.is);
 }
 
 void append_text(std::string& out, const Value::Members& members) {

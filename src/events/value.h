@@ -2,6 +2,7 @@
 
 #include "model/value_type.h"
 
+#include <optional>
 #include <variant>
 
 namespace probec {
@@ -14,17 +15,23 @@ struct Value {
     struct Hex { // a number that reads best in hex
         u64 bits = 0;
     };
-    struct Word { // a pointer, an enumerator, or a number too wide for JSON
+    struct Word { // an enumerator, a set of flags, or a number too wide for JSON
         std::string text;
     };
     struct Text {
         std::string bytes;
         bool cut = false;
     };
+    struct Pointer {
+        u64 address = 0;
+        std::string symbol;
+        bool to_code = false; // so a symbol is worth looking for
+    };
     using Elements = std::vector<Value>;
     using Members = std::vector<NamedValue>;
 
-    std::variant<Unavailable, i64, u64, bool, double, Hex, Word, Text, Elements, Members> is;
+    std::variant<Unavailable, i64, u64, bool, double, Hex, Word, Text, Pointer, Elements, Members>
+        is;
 };
 
 struct NamedValue {
@@ -32,11 +39,40 @@ struct NamedValue {
     Value value;
 };
 
+inline Value word(std::string text) {
+    return {Value::Word{std::move(text)}};
+}
+
+// Unavailable for an empty string.
+inline Value optional_word(std::string text) {
+    return text.empty() ? Value{} : word(std::move(text));
+}
+
+// Null if there is no such member.
+const Value* find_value(const Value::Members& members, std::string_view name);
+// The bits of an integer. `value` may be null.
+std::optional<u64> number_in(const Value* value);
+// The first member's text, if it has any.
+std::string_view message_of(const Value::Members& members);
+
+template <typename MaybeConstValue, typename Visit>
+void for_each_leaf(MaybeConstValue& value, const Visit& visit) {
+    if (auto* elements = std::get_if<Value::Elements>(&value.is))
+        for (auto& element : *elements)
+            for_each_leaf(element, visit);
+    else if (auto* members = std::get_if<Value::Members>(&value.is))
+        for (auto& member : *members)
+            for_each_leaf(member.value, visit);
+    else
+        visit(value);
+}
+
 // From the word that a prologue stored.
-Value scalar_value(const ValueType& type, u64 word);
+Value scalar_value(const ValueType& type, u64 bits);
 // From a copy of the object.
 Value copied_value(const ValueType& type, Bytes bytes);
 
+std::string to_text(const Value& value);
 void append_text(std::string& out, const Value& value);
 void append_text(std::string& out, const Value::Members& members);
 

@@ -1,3 +1,3 @@
 probec_library(kernel
-    SOURCES btf.cpp processes.cpp running.cpp version.cpp
+    SOURCES btf.cpp headers.cpp processes.cpp running.cpp task_table.cpp tracefs.cpp version.cpp
     USES probec_binary PkgConfig::libbpf)

@@ -27,6 +27,10 @@ std::optional<u64> offset_within(const btf* types, const btf_type* outer, std::s
 
 } // namespace
 
+bool has_kernel_btf() {
+    return is_file(std::string(btf_directory) + "vmlinux");
+}
+
 Btf running_kernel_btf() {
     return running_module_btf("vmlinux", nullptr);
 }

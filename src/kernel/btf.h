@@ -12,6 +12,7 @@ namespace probec {
 
 using Btf = Handle<btf, btf__free>;
 
+bool has_kernel_btf();
 // These are null where there is no BTF to be had. A module's extends the kernel's `base`.
 Btf running_kernel_btf();
 Btf running_module_btf(const std::string& module, btf* base);

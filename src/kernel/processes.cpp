@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <map>
 
@@ -23,6 +24,15 @@ std::optional<int> status_number(int pid, std::string_view label) {
 
 std::optional<int> process_of(int thread) {
     return status_number(thread, "Tgid:");
+}
+
+std::optional<int> terminal_ancestor() {
+    for (std::optional<int> pid = getppid(); pid > 1; pid = status_number(*pid, "PPid:")) {
+        const std::string name = try_read_file(fmt::format("/proc/{}/comm", *pid)).value_or("");
+        if (name.starts_with("sshd") || name.starts_with("gnome-terminal"))
+            return pid;
+    }
+    return std::nullopt;
 }
 
 std::set<int> with_descendants(const std::vector<int>& pids) {

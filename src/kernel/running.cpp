@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 
 namespace probec {
 namespace {
@@ -83,12 +84,18 @@ void for_each_kernel_symbol(const std::function<bool(const KernelSymbol&)>& visi
 }
 
 std::optional<u64> kernel_symbol_address(std::string_view name, std::string_view module) {
+    // The kernel proper's stay where they are.
+    static std::map<std::string, u64, std::less<>> known;
+    if (const auto found = known.find(name); module.empty() && found != known.end())
+        return found->second;
     std::optional<u64> address;
     for_each_kernel_symbol([&](const KernelSymbol& symbol) {
         if (symbol.name == name && symbol.module == module)
             address = symbol.address;
         return !address;
     });
+    if (module.empty() && address.value_or(0) != 0)
+        known.emplace(name, *address);
     return address == 0 ? std::nullopt : address;
 }
 

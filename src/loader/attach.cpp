@@ -3,12 +3,35 @@
 #include "base/error.h"
 #include "kernel/running.h"
 #include "loader/environment.h"
+#include "loader/perf_event.h"
 
 #include <bpf/bpf.h>
-#include <linux/perf_event.h>
-#include <sys/syscall.h>
 
 namespace probec {
+namespace {
+
+perf_event_attr probe_event(bool in_program, bool as_return_probe) {
+    static const u32 kprobe = pmu_type("kprobe").value_or(PERF_TYPE_MAX);
+    static const u32 uprobe = pmu_type("uprobe").value_or(PERF_TYPE_MAX);
+    return {.type = in_program ? uprobe : kprobe, .config = as_return_probe ? 1U : 0U};
+}
+
+Attachment from_result(int link) {
+    return {Fd(link), link < 0 ? -link : 0};
+}
+
+// The program runs for every task on every CPU, whichever of them the event names.
+Attachment attach_to(const perf_event_attr& event, int program, u64 cookie) {
+    const Fd probe = open_perf_event(event, 0);
+    if (!probe)
+        return {{}, errno};
+    bpf_link_create_opts options{};
+    options.sz = sizeof options;
+    options.perf_event.bpf_cookie = cookie;
+    return from_result(bpf_link_create(program, probe.get(), BPF_PERF_EVENT, &options));
+}
+
+} // namespace
 
 std::optional<u64> AddressBook::find(const Target& target, const Anchored& place) {
     std::optional<u64> base;
@@ -35,12 +58,7 @@ u64 AddressBook::require(const Target& target, const Anchored& place) {
 
 Attachment attach(const Target& target, const Anchored& place, bool as_return_probe,
                   AddressBook& addresses, int program, u64 cookie) {
-    static const u32 kprobe = pmu_type("kprobe").value_or(PERF_TYPE_MAX);
-    static const u32 uprobe = pmu_type("uprobe").value_or(PERF_TYPE_MAX);
-    perf_event_attr event{};
-    event.size = sizeof event;
-    event.type = target.kind == Target::Kind::Program ? uprobe : kprobe;
-    event.config = as_return_probe ? 1 : 0;
+    perf_event_attr event = probe_event(target.kind == Target::Kind::Program, as_return_probe);
 
     // An address cannot be mistaken for a namesake, and spares the kernel a search by name.
     std::string name;
@@ -60,17 +78,21 @@ Attachment attach(const Target& target, const Anchored& place, bool as_return_pr
         addresses.require(target, place);
     }
     event.config1 = name.empty() ? 0 : reinterpret_cast<u64>(name.c_str());
+    return attach_to(event, program, cookie);
+}
 
-    // The program runs for every task on every CPU, whichever of them the event names.
-    const Fd probe(
-        static_cast<int>(syscall(SYS_perf_event_open, &event, -1, 0, -1, PERF_FLAG_FD_CLOEXEC)));
-    if (!probe)
-        return {{}, errno};
-    bpf_link_create_opts options{};
-    options.sz = sizeof options;
-    options.perf_event.bpf_cookie = cookie;
-    const int link = bpf_link_create(program, probe.get(), BPF_PERF_EVENT, &options);
-    return {Fd(link), link < 0 ? -link : 0};
+Attachment attach(const Hook& hook, int program, u64 cookie) {
+    if (hook.kind == Hook::Kind::Tracepoint)
+        return attach_to({.type = PERF_TYPE_TRACEPOINT, .config = hook.number}, program, cookie);
+    if (hook.kind == Hook::Kind::Kprobe || hook.kind == Hook::Kind::Kretprobe) {
+        perf_event_attr event = probe_event(false, hook.kind == Hook::Kind::Kretprobe);
+        event.config1 = reinterpret_cast<u64>(hook.name.c_str());
+        event.config2 = hook.number;
+        return attach_to(event, program, cookie);
+    }
+    // The other kinds were given their targets as they were loaded.
+    return from_result(bpf_raw_tracepoint_open(
+        hook.kind == Hook::Kind::RawTracepoint ? hook.name.c_str() : nullptr, program));
 }
 
 } // namespace probec

@@ -28,4 +28,7 @@ struct Attachment {
 Attachment attach(const Target& target, const Anchored& place, bool as_return_probe,
                   AddressBook& addresses, int program, u64 cookie);
 
+// For any hook that is attached, but not to an address.
+Attachment attach(const Hook& hook, int program, u64 cookie);
+
 } // namespace probec

@@ -21,6 +21,7 @@ struct Listener {
     std::vector<std::string> warnings;
     std::string last_relocation;
     std::map<std::string, Body>* bodies = nullptr;
+    const std::set<std::string>* kept = nullptr;
 };
 
 Listener& listener() {
@@ -70,10 +71,12 @@ std::vector<Record> copy_records(const void* first, u32 count, u32 stride) {
 }
 
 // libbpf closes the descriptors of module BTF at the end of its load.
-void keep_module_types(Body& body, const int* fd_array) {
+void keep_module_types(Body& body, const bpf_prog_load_opts& options) {
     const auto keep = [&](int fd) {
         return body.module_types.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, 3)).get();
     };
+    if (options.attach_btf_obj_fd != 0)
+        body.attach_module = keep(static_cast<int>(options.attach_btf_obj_fd));
     for (size_t at = 0; at + 1 < body.instructions.size(); at++) {
         const bpf_insn& insn = body.instructions[at];
         int& owner = body.instructions[at + 1].imm;
@@ -82,12 +85,14 @@ void keep_module_types(Body& body, const int* fd_array) {
         if (insn.code == call_opcode && insn.src_reg == BPF_PSEUDO_KFUNC_CALL && insn.off > 0) {
             const auto slot = static_cast<size_t>(insn.off);
             body.fd_array.resize(std::max(body.fd_array.size(), slot + 1));
-            body.fd_array[slot] = keep(fd_array[slot]);
+            body.fd_array[slot] = keep(options.fd_array[slot]);
         }
     }
 }
 
-int keep_body(bpf_program* program, bpf_prog_load_opts* options, long /*cookie*/) {
+int keep_body(bpf_program* program, bpf_prog_load_opts* options, long is_libbpfs) {
+    if (is_libbpfs != 0 && !listener().kept->contains(bpf_program__name(program)))
+        return 0;
     Body& body = (*listener().bodies)[bpf_program__name(program)];
     body.instructions =
         copy_records<bpf_insn>(bpf_program__insns(program),
@@ -96,7 +101,10 @@ int keep_body(bpf_program* program, bpf_prog_load_opts* options, long /*cookie*/
                                                  options->func_info_rec_size);
     body.lines = copy_records<bpf_line_info>(options->line_info, options->line_info_cnt,
                                              options->line_info_rec_size);
-    keep_module_types(body, options->fd_array);
+    body.type = bpf_program__type(program);
+    body.attach_type = options->expected_attach_type;
+    body.attach_id = options->attach_btf_id;
+    keep_module_types(body, *options);
 
     options->func_info = nullptr;
     options->line_info = nullptr;
@@ -107,15 +115,38 @@ int keep_body(bpf_program* program, bpf_prog_load_opts* options, long /*cookie*/
     return bpf_program__set_insns(program, stand_in, std::size(stand_in));
 }
 
-void claim_unknown_sections() {
-    static const int registered = [] {
-        libbpf_prog_handler_opts options{};
-        options.sz = sizeof options;
-        options.prog_prepare_load_fn = keep_body;
-        return libbpf_register_prog_handler(nullptr, BPF_PROG_TYPE_KPROBE, {}, &options);
-    }();
-    if (registered < 0)
+void claim_section(const char* name, bpf_prog_type type) {
+    libbpf_prog_handler_opts options{};
+    options.sz = sizeof options;
+    options.cookie = name != nullptr;
+    options.prog_prepare_load_fn = keep_body;
+    if (libbpf_register_prog_handler(name, type, {}, &options) < 0)
         throw std::runtime_error("libbpf refused a section handler");
+}
+
+// Handlers of our own come before libbpf's, which have no callback to spare.
+void claim_sections() {
+    if (static bool claimed = false; std::exchange(claimed, true))
+        return;
+    claim_section(nullptr, BPF_PROG_TYPE_KPROBE);
+    for (const char* name :
+         {"raw_tp/", "raw_tracepoint/", "tp/", "tracepoint/", "tp_btf/", "kprobe/", "kretprobe/",
+          "ksyscall/", "kretsyscall/", "fentry/", "fexit/"})
+        claim_section(name, BPF_PROG_TYPE_RAW_TRACEPOINT); // `keep` sets any other type
+}
+
+std::pair<bpf_prog_type, bpf_attach_type> type_for(Hook::Kind kind) {
+    switch (kind) {
+    case Hook::Kind::Address:
+    case Hook::Kind::Kprobe:
+    case Hook::Kind::Kretprobe: return {BPF_PROG_TYPE_KPROBE, {}};
+    case Hook::Kind::Tracepoint:
+    case Hook::Kind::TailCall: return {BPF_PROG_TYPE_TRACEPOINT, {}};
+    case Hook::Kind::TypedTracepoint: return {BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP};
+    case Hook::Kind::Fentry: return {BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY};
+    case Hook::Kind::Fexit: return {BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT};
+    default: return {BPF_PROG_TYPE_RAW_TRACEPOINT, {}}; // which can also be run on request
+    }
 }
 
 [[noreturn]] void fail_with_warnings(const std::string& action, int error) {
@@ -143,7 +174,7 @@ void capture_libbpf_messages(bool verbose) {
 }
 
 LibbpfObject::LibbpfObject(std::string name, Bytes bytes) : name_(std::move(name)) {
-    claim_unknown_sections();
+    claim_sections();
     listener().warnings.clear();
     bpf_object_open_opts options{};
     options.sz = sizeof options;
@@ -154,9 +185,41 @@ LibbpfObject::LibbpfObject(std::string name, Bytes bytes) : name_(std::move(name
         fail_with_warnings(fmt::format("open '{}'", name_), errno);
 }
 
+void LibbpfObject::keep(const std::string& name, const Hook& hook) {
+    bpf_program* found = program(name.c_str());
+    const auto [type, attach_type] = type_for(hook.kind);
+    if (found == nullptr)
+        fail(fmt::format("libbpf finds no program '{}' in '{}'", name, name_), "compile it again");
+    kept_.insert(name);
+    if (type != bpf_program__type(found))
+        bpf_program__set_type(found, type);
+    bpf_program__set_expected_attach_type(found, attach_type);
+    if (type == BPF_PROG_TYPE_TRACING &&
+        bpf_program__set_attach_target(found, 0, hook.name.c_str()) != 0)
+        fail(fmt::format("cannot attach '{}': the kernel's BTF has no '{}'", name, hook.name),
+             "check the name with 'probec list'; a spec also reaches functions that were inlined");
+}
+
+void LibbpfObject::turn_addresses_into_maps(int data, const std::map<u64, int>& by_offset) {
+    for (auto& [name, body] : bodies_)
+        for (size_t at = 0; at + 1 < body.instructions.size(); at++) {
+            bpf_insn* pair = &body.instructions[at];
+            if (pair->code != load_wide_opcode || pair->src_reg != BPF_PSEUDO_MAP_VALUE ||
+                pair->imm != data)
+                continue;
+            const auto map = by_offset.find(static_cast<u32>(pair[1].imm));
+            if (map == by_offset.end())
+                fail(fmt::format("'{}' reads a map's definition", name),
+                     "use the map only as an argument of a helper");
+            pair->src_reg = BPF_PSEUDO_MAP_FD;
+            set_wide_immediate(pair, static_cast<u32>(map->second));
+        }
+}
+
 void LibbpfObject::load() {
     listener().warnings.clear();
     listener().bodies = &bodies_;
+    listener().kept = &kept_;
     const int result = bpf_object__load(handle());
     listener().bodies = nullptr;
     if (result != 0)

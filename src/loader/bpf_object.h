@@ -6,11 +6,12 @@
 #pragma once
 
 #include "base/fd.h"
-#include "base/ints.h"
+#include "model/hook.h"
 
 #include <bpf/libbpf.h>
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,10 @@ struct Body {
     std::vector<Fd> module_types; // keeps open the module BTF that the instructions name
     std::vector<int> fd_array;
     std::map<size_t, std::string> unrelocated; // the CO-RE accesses that found no match
+    bpf_prog_type type = BPF_PROG_TYPE_KPROBE;
+    bpf_attach_type attach_type{};
+    u32 attach_id = 0; // in the kernel's BTF, or in that of this module
+    int attach_module = 0;
 };
 
 class LibbpfObject {
@@ -31,19 +36,26 @@ public:
     // `bytes` must outlive the call of `load`.
     LibbpfObject(std::string name, Bytes bytes);
 
+    // Before `load`: makes a program one for `hook`, and keeps its body. The body of a program in
+    // a section that libbpf does not know is kept in any case.
+    void keep(const std::string& program, const Hook& hook);
     void load();
+    // An address at one of these offsets in the map `data` becomes the map with that descriptor.
+    void turn_addresses_into_maps(int data, const std::map<u64, int>& by_offset);
 
     [[nodiscard]] bpf_object* handle() const { return object_.get(); }
     [[nodiscard]] bpf_map* map(const char* name) const;
     [[nodiscard]] bpf_program* program(const char* name) const;
-    // These two are for after `load`.
+    // These three are for after `load`.
     [[nodiscard]] const Body& body(const std::string& program) const { return bodies_.at(program); }
+    [[nodiscard]] const std::map<std::string, Body>& bodies() const { return bodies_; }
     // The object's BTF as the kernel accepted it, or nothing.
     [[nodiscard]] std::vector<u8> loaded_types() const;
 
 private:
     std::string name_;
     Handle<bpf_object, bpf_object__close> object_;
+    std::set<std::string> kept_;
     std::map<std::string, Body> bodies_;
 };
 

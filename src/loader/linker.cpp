@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "object/format.h"
 
 #include <bpf/bpf.h>
 #include <fmt/core.h>
@@ -21,10 +22,6 @@ bool calls_function(const bpf_insn& insn) {
 
 bool takes_function_address(const bpf_insn& insn) {
     return insn.code == load_wide_opcode && insn.src_reg == BPF_PSEUDO_FUNC;
-}
-
-bool calls_helper(const bpf_insn& insn, bpf_func_id helper) {
-    return insn.code == call_opcode && insn.src_reg == 0 && insn.imm == helper;
 }
 
 size_t relative(size_t at, i64 distance) {
@@ -48,6 +45,10 @@ public:
 
     LinkedProgram link() {
         const Code& prologue = inputs_.prologue;
+        if (prologue.instructions.empty()) {
+            add_handler();
+            return std::move(program_);
+        }
         std::string spec = inputs_.spec;
         std::ranges::replace_if(spec, is_space, ' ');
         describe_function(0, "probec_prologue", "prologue for " + spec);
@@ -122,20 +123,31 @@ private:
         } else {
             describe_bare_functions(body, start);
         }
-        redirect_printk(body, start);
+        redirect_helpers(body, start);
         return start;
     }
 
-    void redirect_printk(const Body& body, size_t start) {
+    // The routine that stands in for a call, if one does. `set` has the registers that are set.
+    [[nodiscard]] std::string routine_for(const bpf_insn& insn, unsigned set) const {
+        if (calls_helper(insn, object_format::BeginMessage))
+            return "probec_begin_message";
+        if (calls_helper(insn, object_format::EndMessage))
+            return inputs_.to_ftrace ? "probec_end_ftrace_message" : "probec_end_message";
+        if (calls_helper(insn, object_format::Exit))
+            return "probec_exit";
+        if (inputs_.to_ftrace)
+            return "";
+        if (calls_helper(insn, BPF_FUNC_trace_printk))
+            return fmt::format("probec_printk{}",
+                               std::countr_one((set & argument_registers) >> R3));
+        return calls_helper(insn, BPF_FUNC_trace_vprintk) ? "probec_vprintk" : "";
+    }
+
+    void redirect_helpers(const Body& body, size_t start) {
         const std::vector<u16> set = initialised_registers(body, types_.types());
-        for (size_t at = 0; at < body.instructions.size(); at++) {
-            const int values =
-                std::countr_one(static_cast<unsigned>((set[at] & argument_registers) >> R3));
-            if (calls_helper(body.instructions[at], BPF_FUNC_trace_printk))
-                point_call(start + at, add_routine(fmt::format("probec_printk{}", values)));
-            else if (calls_helper(body.instructions[at], BPF_FUNC_trace_vprintk))
-                point_call(start + at, add_routine("probec_vprintk"));
-        }
+        for (size_t at = 0; at < body.instructions.size(); at++)
+            if (const std::string name = routine_for(body.instructions[at], set[at]); !name.empty())
+                point_call(start + at, add_routine(name));
     }
 
     const LinkInputs& inputs_;
@@ -181,6 +193,10 @@ int VariantTypes::descriptor() {
     if (!loaded_)
         fail_errno("the kernel refused the script's BTF", "-v shows what libbpf said about it");
     return loaded_.get();
+}
+
+bool calls_helper(const bpf_insn& insn, int helper) {
+    return insn.code == call_opcode && insn.src_reg == 0 && insn.imm == helper;
 }
 
 LinkedProgram link_variant(const LinkInputs& inputs, VariantTypes& types) {

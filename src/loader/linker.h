@@ -45,9 +45,14 @@ struct LinkInputs {
     const Body* handler = nullptr;
     std::function<const Body&(const std::string&)> routine;
     std::function<u64(const Anchored&)> address;
+    bpf_prog_type type = BPF_PROG_TYPE_KPROBE;
+    bool to_ftrace = false; // so messages are left to the kernel
 };
 
+// With an empty prologue, the handler is the main function.
 LinkedProgram link_variant(const LinkInputs& inputs, VariantTypes& types);
+
+bool calls_helper(const bpf_insn& insn, int helper);
 
 // For each instruction of `body`, the bits of the registers that are set on every path to it.
 std::vector<u16> initialised_registers(const Body& body, const btf* types);

@@ -1,9 +1,12 @@
 #include "loader/loader.h"
 
+#include "base/reader.h"
 #include "base/report.h"
 #include "kernel/running.h"
 #include "loader/environment.h"
 #include "loader/verifier.h"
+#include "object/format.h"
+#include "prologue/condition.h"
 
 #include <bpf/bpf.h>
 #include <fmt/core.h>
@@ -20,33 +23,47 @@ bool watches_modules(const Plan& plan) {
                                [](const PlannedProbe& one) { return one.probe.watches_modules; });
 }
 
-u64 largest_payload(const Plan& plan) {
-    // A module that is loaded later may have larger types.
-    constexpr u64 allowance = 1024;
+u64 tally_bytes(const Plan& plan, const PlannedSite& planned) {
     u64 largest = 0;
-    for (const PlannedSite& planned : plan.sites)
-        largest = std::max(largest, planned.layout.size);
-    return largest + (watches_modules(plan) ? allowance : 0);
+    for (const Tally& tally : plan.probes[planned.probe].treatment.tallies) {
+        const Argument& argument =
+            planned.site.arguments[argument_index(planned.site, tally.argument)];
+        largest = std::max({largest, argument.type->size, u64{8}});
+    }
+    return largest;
 }
 
-std::optional<LibbpfObject> load_script(const BpfObject* object, bool verbose) {
+bool uses_printf(const ScriptObject& script) {
+    for (const auto& [name, body] : script.loaded().bodies())
+        for (const bpf_insn& insn : body.instructions)
+            if (calls_helper(insn, object_format::BeginMessage))
+                return true;
+    return false;
+}
+
+std::unique_ptr<ScriptObject> load_script(const BpfObject* object, const Plan& plan,
+                                          const LoaderOptions& options) {
     raise_limits();
-    capture_libbpf_messages(verbose);
-    std::optional<LibbpfObject> script;
-    if (object != nullptr)
-        script.emplace(object->name, object->bytes).load();
-    return script;
+    capture_libbpf_messages(options.verbose);
+    return object != nullptr ? std::make_unique<ScriptObject>(*object, plan, options.pin_directory)
+                             : nullptr;
 }
 
-RuntimeOptions runtime_options(const Plan& plan, const LoaderOptions& options,
-                               AddressBook& addresses) {
-    RuntimeOptions made{
-        options.follows_command,
-        options.pids,
-        options.buffer_bytes,
-        largest_payload(plan),
-        std::ranges::any_of(plan.sites, [](const PlannedSite& one) { return one.site.at_return; }),
-        watches_modules(plan)};
+RuntimeOptions runtime_options(const Plan& plan, const ScriptObject* script,
+                               const LoaderOptions& options, AddressBook& addresses) {
+    RuntimeOptions made{options.tasks, options.stacks, options.buffer_bytes};
+    made.watches_modules = watches_modules(plan);
+    // A module that is loaded later may have larger types.
+    const u64 allowance = made.watches_modules ? 1024 : 0;
+    for (const PlannedSite& planned : plan.sites) {
+        made.payload_bytes = std::max(made.payload_bytes, planned.layout.size + allowance);
+        made.tally_bytes = std::max(made.tally_bytes, tally_bytes(plan, planned));
+        made.has_returns |= planned.site.at_return;
+    }
+    if (script != nullptr && uses_printf(*script))
+        made.scratch_bytes = PROBEC_PRINTF_WORDS * sizeof(u64);
+    for (const Variant& variant : plan.variants)
+        made.scratch_bytes = std::max(made.scratch_bytes, variant.code.scratch_size + allowance);
     if (!options.kernel)
         return made;
     addresses.set_kernel(*options.kernel);
@@ -76,6 +93,24 @@ std::string reason_for(int error, const Site& site) {
     return "";
 }
 
+[[noreturn]] void fail_for_hook(const Hook& hook, int error) {
+    std::string hint = hint_for_refusal(error, current_circumstances());
+    if (error == EACCES && hook.kind == Hook::Kind::Tracepoint)
+        hint = "the handler reads past the tracepoint's last field";
+    else if (error == E2BIG)
+        hint = "the kernel allows 64 programs on one event";
+    else if (hint.empty())
+        hint = "check the name with 'probec list'; a spec also reaches functions that were inlined";
+    fail(fmt::format("cannot attach to {}: {}", hook.name, errno_text(error)), hint);
+}
+
+bpf_prog_info info_of(int program) {
+    bpf_prog_info info{};
+    u32 size = sizeof info;
+    bpf_obj_get_info_by_fd(program, &info, &size);
+    return info;
+}
+
 // The child holds the links until this process has let go of them, so that its own close is the
 // last one, which is the one that waits.
 void leave_to_child(std::vector<Fd> links) {
@@ -101,19 +136,49 @@ void leave_to_child(std::vector<Fd> links) {
 
 Loader::Loader(const BpfObject* object, const Plan& plan, const LoaderOptions& options)
     : verbose_(options.verbose), license_(object != nullptr ? object->license : "GPL"),
-      payload_bytes_(largest_payload(plan)), script_(load_script(object, options.verbose)),
-      runtime_(runtime_options(plan, options, addresses_)),
-      types_(script_ ? script_->loaded_types() : std::vector<u8>{}) {}
+      script_(load_script(object, plan, options)),
+      sizes_(runtime_options(plan, script_.get(), options, addresses_)), runtime_(sizes_),
+      types_(script_ ? script_->loaded().loaded_types() : std::vector<u8>{}) {
+    if (script_)
+        fill_tail_call_tables(plan);
+}
+
+// libbpf has put its stand-ins into the tables that the script declares.
+void Loader::fill_tail_call_tables(const Plan& plan) {
+    for (const Map& table : script_->maps()) {
+        if (table.type != BPF_MAP_TYPE_PROG_ARRAY)
+            continue;
+        std::map<u32, const PlannedSite*> by_stand_in;
+        for (const PlannedSite& planned : plan.sites)
+            if (const std::string& name = plan.probes[planned.probe].handler; !name.empty())
+                by_stand_in[info_of(bpf_program__fd(script_->loaded().program(name.c_str()))).id] =
+                    &planned;
+        for_each_entry(table, [&](Bytes key, Bytes value) {
+            const auto found = by_stand_in.find(Reader(value, "a table").read<u32>());
+            if (found == by_stand_in.end())
+                return;
+            const Fd program = load(plan, *found->second, {});
+            const int fd = program.get();
+            set_entry(table, key.data(), &fd);
+        });
+    }
+}
 
 Fd Loader::load(const Plan& plan, const PlannedSite& planned, const Code& code) {
     const PlannedProbe& probe = plan.probes[planned.probe];
+    const Body* handler =
+        script_ && !probe.handler.empty() ? &script_->loaded().body(probe.handler) : nullptr;
     const LinkInputs inputs{
         code,
         probe.spec,
         probe.handler,
-        script_ && !probe.handler.empty() ? &script_->body(probe.handler) : nullptr,
+        handler,
         [&](const std::string& name) -> const Body& { return runtime_.routine(name); },
-        [&](const Anchored& place) { return addresses_.require(*planned.site.target, place); }};
+        [&](const Anchored& place) { return addresses_.require(*planned.site.target, place); },
+        handler != nullptr                                 ? handler->type
+        : planned.site.hook.kind == Hook::Kind::Tracepoint ? BPF_PROG_TYPE_TRACEPOINT
+                                                           : BPF_PROG_TYPE_KPROBE,
+        probe.treatment.to_ftrace};
     return load_program(link_variant(inputs, types_), inputs, types_, license_, verbose_);
 }
 
@@ -121,16 +186,31 @@ Fd Loader::load(const Plan& plan, const PlannedSite& planned, const Code& code) 
 std::string Loader::arm_site(const Plan& plan, size_t index) {
     const PlannedSite& planned = plan.sites[index];
     const Site& site = planned.site;
-    if (planned.layout.size > payload_bytes_)
-        return "its arguments are larger than any were at the start; run probec again";
     const size_t variant_index = planned.variant.value_or(0);
     const Variant& variant = plan.variants[variant_index];
+    if (planned.layout.size > sizes_.payload_bytes ||
+        variant.code.scratch_size > sizes_.scratch_bytes ||
+        tally_bytes(plan, planned) > sizes_.tally_bytes)
+        return "its arguments are larger than any were at the start; run probec again";
     Armed& armed = armed_[site.target->name];
     Programs& programs = armed.programs[variant_index];
     if (!programs.main) {
         programs.main = load(plan, planned, variant.code);
         if (variant.entry)
             programs.entry = load(plan, planned, *variant.entry);
+    }
+
+    if (!site.hook.is_attached())
+        return "";
+    if (site.hook.kind != Hook::Kind::Address) {
+        Attachment attachment = attach(site.hook, programs.main.get(), index);
+        if (attachment.link)
+            armed.links.push_back(std::move(attachment.link));
+        else if (plan.event_name(planned) == plan.probes[planned.probe].probe.name ||
+                 attachment.error == EMFILE)
+            fail_for_hook(site.hook, attachment.error);
+        return attachment.error != 0 ? "the kernel refused it: " + errno_text(attachment.error)
+                                     : "";
     }
 
     // The entry goes last, so that no call is counted whose return cannot be seen yet.
@@ -178,6 +258,22 @@ void Loader::arm(Plan& plan) {
     }
 }
 
+int Loader::program_of(const PlannedSite& planned) const {
+    const auto armed = armed_.find(planned.site.target->name);
+    if (armed == armed_.end() || !planned.variant)
+        return -1;
+    const auto programs = armed->second.programs.find(*planned.variant);
+    return programs != armed->second.programs.end() ? programs->second.main.get() : -1;
+}
+
+void Loader::run_once(const Plan& plan, const PlannedSite& planned) {
+    bpf_test_run_opts options{};
+    options.sz = sizeof options;
+    if (bpf_prog_test_run_opts(program_of(planned), &options) != 0)
+        fail_errno(fmt::format("cannot run '{}'", plan.probes[planned.probe].handler),
+                   fmt::format("a handler for {} has no context to read", planned.site.hook.name));
+}
+
 bool Loader::disarm_module(const std::string& module) {
     return armed_.erase(module) != 0;
 }
@@ -196,12 +292,8 @@ void Loader::disarm_all() {
 u64 Loader::recursion_misses() const {
     u64 misses = 0;
     for (const auto& [module, armed] : armed_)
-        for (const auto& [variant, programs] : armed.programs) {
-            bpf_prog_info info{};
-            u32 size = sizeof info;
-            if (bpf_obj_get_info_by_fd(programs.main.get(), &info, &size) == 0)
-                misses += info.recursion_misses;
-        }
+        for (const auto& [variant, programs] : armed.programs)
+            misses += info_of(programs.main.get()).recursion_misses;
     return misses;
 }
 

@@ -1,21 +1,21 @@
 // Takes a plan into the kernel, all or nothing.
 //
-// Everything that is loaded or attached is held by a descriptor, and nothing is pinned or written
-// to kprobe_events, so any way of ending this process removes it all. Handlers do nothing until
-// one switch is turned on, which the caller does after the last attach.
+// Everything that is loaded or attached is held by a descriptor, and nothing is pinned unasked or
+// written to kprobe_events, so any way of ending this process removes it all. Handlers do nothing
+// until one switch is turned on, which the caller does after the last attach.
 #pragma once
 
 #include "loader/attach.h"
 #include "loader/linker.h"
 #include "loader/runtime.h"
-#include "object/object.h"
-#include "prologue/plan.h"
+#include "loader/script_object.h"
 
 namespace probec {
 
 struct LoaderOptions {
-    bool follows_command = false;
-    std::vector<int> pids;
+    TaskFilter tasks;
+    StackOptions stacks;
+    std::string pin_directory;
     u32 buffer_bytes = 0;
     bool verbose = false;
     // The kernel proper, and link-time addresses in it. Unset where no site is in the kernel.
@@ -39,6 +39,14 @@ public:
     // Loads a variant without attaching it.
     Fd load(const Plan& plan, const PlannedSite& planned, const Code& code);
 
+    // Runs the handler of a BEGIN, END or interval site, once.
+    void run_once(const Plan& plan, const PlannedSite& planned);
+    // The descriptor of a site's main program, or -1 if it is not loaded.
+    [[nodiscard]] int program_of(const PlannedSite& planned) const;
+
+    // Null without a script.
+    [[nodiscard]] ScriptObject* script() { return script_.get(); }
+    [[nodiscard]] AddressBook& addresses() { return addresses_; }
     [[nodiscard]] Runtime& runtime() { return runtime_; }
     // Hits that the kernel dropped because a BPF program was running, if it counts them.
     [[nodiscard]] u64 recursion_misses() const;
@@ -55,12 +63,13 @@ private:
     };
 
     std::string arm_site(const Plan& plan, size_t index);
+    void fill_tail_call_tables(const Plan& plan);
 
     bool verbose_;
     std::string license_;
-    u64 payload_bytes_;
     AddressBook addresses_;
-    std::optional<LibbpfObject> script_;
+    std::unique_ptr<ScriptObject> script_;
+    RuntimeOptions sizes_;
     Runtime runtime_;
     VariantTypes types_;
     std::map<std::string, Armed> armed_;

@@ -13,6 +13,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include <algorithm>
+
 namespace probec {
 
 std::span<const EmbeddedFile> runtime_object();
@@ -60,11 +62,33 @@ void describe_preempt_count(probec_config& config, const KernelSymbolLookup& sym
     config.per_cpu_offsets = *offsets;
 }
 
+void describe_stacks(probec_config& config, const StackOptions& stacks) {
+    const Arch& arch = host_arch();
+    config.stack_frames = stacks.frames;
+    // The user's registers are found through the task's type.
+    if (stacks.frames != 0 && has_kernel_btf())
+        config.stack_copy_bytes = static_cast<u32>(round_up(stacks.copy_bytes, PROBEC_STACK_CHUNK));
+    config.stack_pointer_at = static_cast<u32>(arch.find_register(arch.stack_pointer)->offset);
+    config.register_bytes =
+        static_cast<u32>(std::ranges::max(arch.registers, {}, &Register::offset).offset) + 8;
+}
+
+u64 position_in(const Mapping& page) {
+    return *reinterpret_cast<const volatile u64*>(page.bytes().data());
+}
+
+void add_pid(const bpf_map* map, int pid) {
+    const u32 present = 1;
+    if (bpf_map_update_elem(bpf_map__fd(map), &pid, &present, BPF_ANY) != 0)
+        fail_errno(fmt::format("cannot filter on process {}", pid), "trace all tasks with -a");
+}
+
 } // namespace
 
 Runtime::Runtime(const RuntimeOptions& options)
     : object_("probec", bytes_of(runtime_object()[0].text())) {
     configure(options);
+    size_maps(options);
     object_.load();
     state_ = Mapping::shared(bpf_map__fd(object_.map(".bss")), sizeof(probec_state));
 
@@ -76,61 +100,87 @@ Runtime::Runtime(const RuntimeOptions& options)
             runtime.failure_ = std::current_exception(); // it must not unwind through libbpf
             return -1;
         }
-        return --runtime.budget_ == 0 ? -1 : 0;
+        // libbpf would go on for as long as the writers do.
+        return position_in(runtime.positions_[0]) >= runtime.stop_at_ ? -1 : 0;
     };
-    ring_.reset(
-        ring_buffer__new(bpf_map__fd(object_.map("probec_events")), on_record, this, nullptr));
+    const int events = bpf_map__fd(object_.map("probec_events"));
+    ring_.reset(ring_buffer__new(events, on_record, this, nullptr));
     if (!ring_)
         fail_errno("cannot map the event buffer", "lower --buffer-size");
+    const auto page = static_cast<size_t>(getpagesize());
+    for (size_t i = 0; i < std::size(positions_); i++)
+        positions_[i] = Mapping::shared(events, page, i * page, false);
 
-    if (options.follows_command || !options.pids.empty()) {
-        seed(options.pids);
-        attach("probec_free", "sched_process_free");
-        attach("probec_fork", "sched_process_fork");
-        seed(options.pids); // again, for those that were forked in between
-        state().seeding_done = !options.pids.empty();
+    for (const int pid : options.tasks.excluded)
+        add_pid(object_.map("probec_excluded"), pid);
+    if (config_.follows_tasks != 0) {
+        seed(options.tasks.pids);
+        attach(object_, "probec_free", "sched_process_free");
+        attach(object_, "probec_fork", "sched_process_fork");
+        seed(options.tasks.pids); // again, for those that were forked in between
+        state().seeding_done = config_.has_seeds;
     }
     if (options.watches_modules) {
-        attach("probec_module", "module_load");
-        attach("probec_module", "module_free");
+        attach(object_, "probec_module", "module_load");
+        attach(object_, "probec_module", "module_free");
     }
 }
 
 void Runtime::configure(const RuntimeOptions& options) {
-    probec_config config{};
-    config.own_pid = static_cast<u32>(getpid());
-    config.has_seeds = !options.pids.empty();
-    config.follows_tasks = options.follows_command || config.has_seeds != 0;
-    config.wake_bytes = options.buffer_bytes / 8;
-    config.full_bytes = options.buffer_bytes - BPF_RINGBUF_HDR_SZ;
-    describe_pid_namespace(config);
+    config_.own_pid = static_cast<u32>(getpid());
+    config_.has_seeds = !options.tasks.pids.empty();
+    config_.follows_tasks = options.tasks.follows_command || config_.has_seeds != 0;
+    config_.follows_children = options.tasks.follows_children;
+    config_.has_exclusions = !options.tasks.excluded.empty();
+    config_.wake_bytes = options.buffer_bytes / 8;
+    config_.full_bytes = options.buffer_bytes - BPF_RINGBUF_HDR_SZ;
+    config_.tally_key_bytes = static_cast<u32>(round_up(options.tally_bytes, 8) + 8);
+    describe_pid_namespace(config_);
+    describe_stacks(config_, options.stacks);
     if (options.kernel_symbol)
-        describe_preempt_count(config, options.kernel_symbol);
-    if (bpf_map__set_initial_value(object_.map(".rodata"), &config, sizeof config) != 0)
+        describe_preempt_count(config_, options.kernel_symbol);
+    if (bpf_map__set_initial_value(object_.map(".rodata"), &config_, sizeof config_) != 0)
         throw std::logic_error("the runtime has constants besides its configuration");
 
-    const auto payload_bytes = static_cast<u32>(std::max<u64>(options.payload_bytes, 8));
-    bpf_map__set_max_entries(object_.map("probec_events"), options.buffer_bytes);
-    bpf_map__set_value_size(object_.map("probec_scratch"), payload_bytes + 8);
-    bpf_map__set_value_size(object_.map("probec_calls"), payload_bytes);
-    // Entries are allocated ahead, since a probe may be inside the allocator.
-    constexpr u32 open_call_bytes = 16 << 20;
-    bpf_map__set_max_entries(object_.map("probec_calls"),
-                             options.has_returns
-                                 ? std::min<u32>(PROBEC_OPEN_CALLS, open_call_bytes / payload_bytes)
-                                 : 1);
-    if (config.follows_tasks == 0)
-        bpf_map__set_max_entries(object_.map("probec_tasks"), 1);
-    if (config.has_seeds == 0)
-        bpf_map__set_max_entries(object_.map("probec_seeds"), 1);
-
     for (const char* name : {"probec_fork", "probec_free"})
-        bpf_program__set_autoload(object_.program(name), config.follows_tasks != 0);
+        bpf_program__set_autoload(object_.program(name), config_.follows_tasks != 0);
     bpf_program__set_autoload(object_.program("probec_module"), options.watches_modules);
 }
 
-void Runtime::attach(const char* program, const char* tracepoint) {
-    const int link = bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(object_.program(program)));
+// Entries are allocated ahead, since a probe may be inside the allocator.
+void Runtime::size_maps(const RuntimeOptions& options) {
+    constexpr u64 table_bytes = 16 << 20;
+    const auto set_capacity = [&](const char* name, u64 entries) {
+        bpf_map__set_max_entries(object_.map(name), static_cast<u32>(std::max<u64>(entries, 1)));
+    };
+    const u64 payload_bytes = std::max<u64>(options.payload_bytes, 8);
+    const u64 scratch_bytes =
+        std::max({payload_bytes, options.scratch_bytes, u64{config_.tally_key_bytes}});
+    bpf_map__set_value_size(object_.map("probec_scratch"), static_cast<u32>(scratch_bytes + 8));
+    bpf_map__set_value_size(object_.map("probec_calls"), static_cast<u32>(payload_bytes));
+    bpf_map__set_key_size(object_.map("probec_tallies"), config_.tally_key_bytes);
+    set_capacity("probec_events", options.buffer_bytes);
+    set_capacity("probec_calls", options.has_returns
+                                     ? std::min<u64>(PROBEC_OPEN_CALLS, table_bytes / payload_bytes)
+                                     : 0);
+    set_capacity("probec_tallies", options.tally_bytes != 0 ? PROBEC_TALLY_KEYS : 0);
+    set_capacity("probec_tasks", config_.follows_tasks != 0 ? PROBEC_TRACKED_TASKS : 0);
+    set_capacity("probec_seeds", config_.has_seeds != 0 ? PROBEC_TRACKED_TASKS : 0);
+    set_capacity("probec_excluded", options.tasks.excluded.size());
+}
+
+void Runtime::load_beside(LibbpfObject& other) const {
+    for (const char* name :
+         {".bss", "probec_events", "probec_tasks", "probec_seeds", "probec_excluded"})
+        if (bpf_map__reuse_fd(other.map(name), bpf_map__fd(object_.map(name))) != 0)
+            fail_errno("cannot share the runtime's maps", "raise the limit with 'ulimit -Hn'");
+    if (bpf_map__set_initial_value(other.map(".rodata"), &config_, sizeof config_) != 0)
+        throw std::logic_error("an object has constants besides the runtime's configuration");
+    other.load();
+}
+
+void Runtime::attach(const LibbpfObject& owner, const char* program, const char* tracepoint) {
+    const int link = bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(owner.program(program)));
     if (link < 0)
         fail(fmt::format("cannot attach to the tracepoint {}: {}", tracepoint, errno_text(-link)),
              hint_for_refusal(-link, current_circumstances()));
@@ -138,11 +188,14 @@ void Runtime::attach(const char* program, const char* tracepoint) {
 }
 
 void Runtime::seed(const std::vector<int>& pids) {
-    const u32 followed = 1;
-    for (const int pid : with_descendants(pids))
-        if (pid != getpid() && bpf_map_update_elem(bpf_map__fd(object_.map("probec_seeds")), &pid,
-                                                   &followed, BPF_ANY) != 0)
-            fail_errno(fmt::format("cannot follow process {}", pid), "trace all tasks with -a");
+    for (const int pid : config_.follows_children != 0 ? with_descendants(pids)
+                                                       : std::set(pids.begin(), pids.end()))
+        if (pid != getpid())
+            add_pid(object_.map("probec_seeds"), pid);
+}
+
+Map Runtime::tallies() const {
+    return describe_map("tallies", bpf_map__fd(object_.map("probec_tallies")));
 }
 
 volatile probec_state& Runtime::state() const {
@@ -153,13 +206,13 @@ int Runtime::wake_descriptor() const {
     return ring_buffer__epoll_fd(ring_.get());
 }
 
-bool Runtime::read_records(const std::function<void(Bytes)>& receive, size_t most) {
+bool Runtime::read_records(const std::function<void(Bytes)>& receive) {
     receive_ = &receive;
-    budget_ = most;
+    stop_at_ = position_in(positions_[1]);
     ring_buffer__consume(ring_.get());
     if (failure_)
         std::rethrow_exception(std::exchange(failure_, nullptr));
-    return budget_ == 0;
+    return position_in(positions_[0]) >= stop_at_;
 }
 
 } // namespace probec

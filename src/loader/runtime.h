@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "loader/bpf/shared.h"
 #include "loader/bpf_object.h"
+#include "loader/map.h"
 
 #include <functional>
 
@@ -11,11 +12,26 @@ namespace probec {
 // Gives the run-time address of one of the kernel's own symbols, if it can be known.
 using KernelSymbolLookup = std::function<std::optional<u64>(const std::string&)>;
 
-struct RuntimeOptions {
+// Which tasks the handlers run for. With no command and no `pids`, all but probec.
+struct TaskFilter {
     bool follows_command = false;
     std::vector<int> pids;
+    std::vector<int> excluded;
+    bool follows_children = true;
+};
+
+struct StackOptions {
+    u32 frames = 0;        // none: no stacks
+    u32 copy_bytes = 8192; // of the user stack; none: frame pointers only
+};
+
+struct RuntimeOptions {
+    TaskFilter tasks;
+    StackOptions stacks;
     u32 buffer_bytes = 0;
     u64 payload_bytes = 0;
+    u64 scratch_bytes = 0;
+    u64 tally_bytes = 0; // of the largest value that is counted
     bool has_returns = false;
     bool watches_modules = false;
     KernelSymbolLookup kernel_symbol; // empty where no site is in the kernel
@@ -33,19 +49,28 @@ public:
     // Becomes readable when the buffer is filling up. Look at least every few hundredths of a
     // second regardless.
     [[nodiscard]] int wake_descriptor() const;
-    // Passes on up to `most` waiting records, and says whether there may be more.
-    bool read_records(const std::function<void(Bytes)>& receive, size_t most);
+    // Passes on the waiting records. True if they included all that had been begun before the
+    // call, and so all with an earlier time.
+    bool read_records(const std::function<void(Bytes)>& receive);
+
+    [[nodiscard]] Map tallies() const;
+    // Loads a further object that includes the runtime's headers, with the runtime's own maps.
+    void load_beside(LibbpfObject& other) const;
+    // Keeps a raw tracepoint's program attached for as long as the runtime lasts.
+    void attach(const LibbpfObject& owner, const char* program, const char* tracepoint);
 
 private:
     void configure(const RuntimeOptions& options);
-    void attach(const char* program, const char* tracepoint);
+    void size_maps(const RuntimeOptions& options);
     void seed(const std::vector<int>& pids);
 
     LibbpfObject object_;
+    probec_config config_{};
     Mapping state_;
+    Mapping positions_[2]; // the reader's and the writers'
     std::vector<Fd> links_;
     const std::function<void(Bytes)>* receive_ = nullptr;
-    size_t budget_ = 0;
+    u64 stop_at_ = 0;
     std::exception_ptr failure_;
     Handle<ring_buffer, ring_buffer__free> ring_;
 };

@@ -140,11 +140,15 @@ Fd load_program(const LinkedProgram& program, const LinkInputs& inputs, VariantT
     options.line_info_cnt = static_cast<u32>(program.lines.size());
     options.line_info_rec_size = sizeof(bpf_line_info);
     options.fd_array = fd_array.empty() ? nullptr : fd_array.data();
+    if (inputs.handler != nullptr) {
+        options.expected_attach_type = inputs.handler->attach_type;
+        options.attach_btf_id = inputs.handler->attach_id;
+        options.attach_btf_obj_fd = static_cast<u32>(inputs.handler->attach_module);
+    }
     const auto load = [&] {
-        return bpf_prog_load(BPF_PROG_TYPE_KPROBE,
-                             inputs.handler != nullptr ? inputs.handler_name.c_str() : "probec",
-                             license.c_str(), program.instructions.data(),
-                             program.instructions.size(), &options);
+        return bpf_prog_load(
+            inputs.type, inputs.handler != nullptr ? inputs.handler_name.c_str() : "probec",
+            license.c_str(), program.instructions.data(), program.instructions.size(), &options);
     };
     const int result = load();
     if (result >= 0)

@@ -1,1 +1,2 @@
-probec_library(model SOURCES arch.cpp expr.cpp location_text.cpp payload.cpp USES probec_base)
+probec_library(model
+    SOURCES arch.cpp errno_names.cpp expr.cpp location_text.cpp payload.cpp USES probec_base)

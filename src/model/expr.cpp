@@ -136,6 +136,14 @@ Expr saved(u64 index) {
     return share(node(Op::Saved, index));
 }
 
+Expr payload(u64 offset) {
+    return share(node(Op::Payload, offset));
+}
+
+Expr context() {
+    return share(node(Op::Context, 0));
+}
+
 Expr failure() {
     return share(node(Op::Fail, 0));
 }

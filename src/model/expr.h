@@ -27,6 +27,8 @@ enum class Op : u8 {
     Address,  // the run-time address of `base`, plus value
     Cpu,      // the current CPU's number
     Saved,    // the value-th word that the function's entry saved for its return
+    Payload,  // the word at byte `value` of the arguments, once they are fetched
+    Context,  // the address of a tracepoint's record
     Fail,
     Load,   // value bytes at operand 0 in `space`, zero-extended
     Extend, // the low value bits of operand 0, widened by `is_signed`
@@ -79,6 +81,8 @@ Expr reg(u32 number);
 Expr address(Anchored where);
 Expr cpu();
 Expr saved(u64 index);
+Expr payload(u64 offset);
+Expr context();
 Expr failure();
 // Any size from 1 to 8.
 Expr load(Expr from, u64 size, Space space);

@@ -65,6 +65,8 @@ std::string to_text(const Expr& tree, const Arch& arch) {
         return fmt::format("address({}{}{:#x})", tree->base, tree->base.empty() ? "" : "+",
                            tree->value);
     case Op::Cpu: return "cpu";
+    case Op::Context: return "record";
+    case Op::Payload: return fmt::format("payload[{}]", tree->value);
     case Op::Saved: return fmt::format("saved{}", tree->value);
     case Op::Fail: return "unavailable";
     case Op::Load:

@@ -5,7 +5,8 @@
 
 namespace probec {
 
-// A spec, resolved. All its sites have the same arguments in the same order.
+// A spec, resolved. All its sites have the same arguments in the same order, unless they
+// are tracepoints.
 struct Probe {
     std::string name;
     std::vector<Site> sites;
@@ -13,6 +14,7 @@ struct Probe {
     std::vector<Span> argument_spans;
     std::vector<Diagnostic> warnings;
     bool watches_modules = false; // one that is loaded later may have more sites
+    std::string group;
 };
 
 } // namespace probec

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/expr.h"
+#include "model/hook.h"
 #include "model/value_type.h"
 
 #include <variant>
@@ -33,6 +34,7 @@ struct Argument {
     std::optional<Location> location;
     std::string reason;    // why there is no location
     bool on_entry = false; // at a return: it is fetched when the call begins
+    bool hidden = false;   // only a condition or a tally wants it
 };
 
 // The code that a site is in.
@@ -63,6 +65,8 @@ struct Site {
     bool at_return = false;
     std::vector<Anchored> exits; // every return instruction, or none to use a return probe
     std::vector<Expr> saved;     // evaluated on entry, for Op::Saved; 0 on failure
+
+    Hook hook; // where this is no address, `symbol` is its name
 };
 
 } // namespace probec

@@ -46,6 +46,7 @@ struct ValueType {
     std::vector<Enumerator> enumerators;
     std::vector<Field> fields;
     ValueTypePtr element;
+    bool points_to_code = false;
 
     // Whether a handler gets a pointer to a copy, and not the value.
     [[nodiscard]] bool is_copied() const { return kind >= Kind::String || size > 8; }

@@ -1,3 +1,3 @@
 probec_library(object
-    SOURCES object.cpp source_map.cpp
+    SOURCES legacy_maps.cpp object.cpp source_map.cpp
     USES probec_kernel nlohmann_json::nlohmann_json)

@@ -4,6 +4,10 @@
 namespace probec::object_format {
 
 constexpr const char* section = ".probec";
-constexpr int version = 1;
+constexpr int version = 2;
+
+// From version 2, calls with these helper numbers go to probec's runtime. An object without any is
+// written as version 1.
+enum Service : int { BeginMessage = 0x70620001, EndMessage, Exit };
 
 } // namespace probec::object_format

@@ -63,6 +63,7 @@ void read_description(BpfObject& object, std::string_view text) {
             fail(fmt::format("'{}' has format version {}, and this probec reads up to {}",
                              object.name, version, object_format::version),
                  "upgrade probec, or compile the script again");
+        object.kernel_headers = description.value("kernel_headers", "");
         for (Handler& handler : object.handlers) {
             const auto entry =
                 description.at("handlers").value(handler.name, nlohmann::json::object());
@@ -101,13 +102,18 @@ BpfObject read_object(std::string name, std::vector<u8> bytes) {
     std::ranges::sort(symbols, {}, &Symbol::address);
     for (const Symbol& symbol : symbols) {
         const Section* section = file.section_at(symbol.address);
-        if (!symbol.is_function() || section == nullptr || section->name == ".text")
+        if (section != nullptr && (section->name == "maps" || section->name == ".maps"))
+            object.map_names.emplace_back(symbol.name);
+        // libbpf does not load a section that begins with '?' either.
+        if (!symbol.is_function() || section == nullptr || section->name == ".text" ||
+            section->name.starts_with('?'))
             continue;
         if (!symbol.is_global)
             fail(fmt::format("the handler '{}' is static", symbol.name), "remove 'static'");
         object.handlers.push_back(
             {symbol.name, std::string(section->name), signature_of(types.get(), symbol.name)});
     }
+    object.legacy_maps = read_legacy_maps(file, symbols);
     if (file.has_contents(object_format::section))
         read_description(object, text_of(file.contents(object_format::section)));
     return object;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/signature.h"
+#include "object/legacy_maps.h"
 
 namespace probec {
 
@@ -18,6 +19,9 @@ struct BpfObject {
     std::vector<u8> bytes;
     std::string license;
     std::vector<Handler> handlers;
+    std::vector<LegacyMap> legacy_maps;
+    std::vector<std::string> map_names; // of both kinds
+    std::string kernel_headers;         // the release whose headers it was compiled with, if any
 };
 
 BpfObject read_object(std::string name, std::vector<u8> bytes);

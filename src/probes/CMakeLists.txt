@@ -1,6 +1,6 @@
 probec_library(probes
     SOURCES
-        spec/argument.cpp spec/point.cpp spec/spec.cpp
+        spec/argument.cpp spec/condition.cpp spec/hook.cpp spec/point.cpp spec/spec.cpp
         value/abi.cpp value/access.cpp value/btf_types.cpp value/capture.cpp value/place.cpp
         value/type.cpp
         dwarf/byte_scan.cpp dwarf/debug_info.cpp dwarf/die.cpp dwarf/dwarf_types.cpp
@@ -11,6 +11,7 @@ probec_library(probes
         sites/call_sites.cpp sites/describe.cpp sites/dwarf_scope.cpp sites/entry_spots.cpp
         sites/find_spots.cpp sites/frame.cpp sites/function.cpp sites/image_scope.cpp
         sites/line_spots.cpp sites/parameters.cpp sites/store_order.cpp sites/symbol_scope.cpp
-        catalog.cpp listing.cpp no_sites.cpp resolver.cpp
+        stack/symbolizer.cpp stack/unwind.cpp
+        catalog.cpp hooks.cpp listing.cpp no_sites.cpp resolver.cpp
     USES probec_kernel PkgConfig::libdw Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(probec_probes SYSTEM PRIVATE ${DEBUGINFOD_INCLUDE_DIR})

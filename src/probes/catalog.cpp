@@ -165,13 +165,14 @@ std::string Catalog::module_named_by(const Spec& spec) {
     return spec.module.empty() ? by_option : name_of(spec.module);
 }
 
-// Null if nothing is known about the module.
 Image* Catalog::module(const std::string& name) {
     const bool loaded = is_running() && module_is_loaded(name);
     const std::string build_id = loaded ? module_build_id(name) : "";
     auto& image = images_[fmt::format("module {} {}", name, build_id)];
     if (image && image->code() != nullptr)
         return image.get();
+    if (image) // it has the addresses of an earlier load, but may still be referred to
+        retired_.push_back(std::move(image));
     Image::Files files = module_files_->open(name, build_id);
     if (!files.code && loaded && !module_files_->paths(name).empty())
         warn(fmt::format("ignoring '{}': it is from another build than the loaded module",

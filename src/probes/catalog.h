@@ -26,6 +26,8 @@ public:
     void search_loaded(const Spec& spec, const std::string& name, const Visitor& visit);
 
     Image& kernel();
+    // Null if nothing is known about the module.
+    Image* module(const std::string& name);
     Sources& sources() { return *sources_; }
     // What would give `image` debug info.
     [[nodiscard]] std::string debug_hint(const Image& image) const;
@@ -37,7 +39,6 @@ private:
     bool is_running();
     Image& program(const Spec& spec);
     std::string module_named_by(const Spec& spec);
-    Image* module(const std::string& name);
     bool may_match(const std::string& name, const Point& point);
     void search_loaded_modules(Pass& pass);
     void search_other_modules(Pass& pass);
@@ -47,6 +48,7 @@ private:
     Lazy<ModuleFiles> module_files_;
     Lazy<Sources> sources_;
     std::map<std::string, std::unique_ptr<Image>> images_;
+    std::vector<std::unique_ptr<Image>> retired_;
 };
 
 } // namespace probec

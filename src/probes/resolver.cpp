@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/limits.h"
 #include "model/payload.h"
+#include "probes/hooks.h"
 #include "probes/no_sites.h"
 
 #include <fmt/core.h>
@@ -50,6 +51,8 @@ void list_arguments(Probe& probe, const Spec& spec, const Describer& describer) 
         const ArgumentSpec& argument = spec.arguments[i];
         if (!argument.is_list())
             add_argument(probe, argument.name, argument.span);
+        if (argument.hidden)
+            probe.arguments.back().hidden = true;
         for (const std::string& name : describer.histories[i].names) {
             const auto named = std::ranges::find(spec.arguments, name, &ArgumentSpec::name);
             if (named == spec.arguments.end() || named->is_list())
@@ -69,6 +72,7 @@ void align(std::vector<Site>& sites, const Probe& probe, const Spec& spec) {
             aligned.push_back(own != nullptr ? *own : expected);
             if (!aligned.back().type)
                 aligned.back().type = expected.type;
+            aligned.back().hidden = expected.hidden;
         }
         site.arguments = std::move(aligned);
         if (payload_layout(site).size > limits::payload_bytes)
@@ -148,14 +152,19 @@ std::string event_name(const Spec& spec) {
 } // namespace
 
 Resolver::Resolver(const ResolverOptions& options)
-    : catalog_(std::make_unique<Catalog>(options)),
+    : catalog_(std::make_unique<Catalog>(options)), running_types_(std::make_unique<NamedTypes>()),
       string_bytes_(options.string_bytes != 0 ? options.string_bytes
                                               : limits::default_string_bytes) {}
 
 Resolver::~Resolver() = default;
 
 Probe Resolver::resolve(const Spec& spec) {
-    Probe probe{.name = event_name(spec), .warnings = spec.warnings};
+    if (spec.hook.kind != Hook::Kind::Address) {
+        Probe probe = resolve_hook(spec, *running_types_, string_bytes_);
+        probe.name = spec.event.empty() ? probe.name : spec.event;
+        return probe;
+    }
+    Probe probe{.name = event_name(spec), .warnings = spec.warnings, .group = spec.group};
     Describer describer(spec, string_bytes_);
     const CatalogReport report = catalog_->search(spec, collect(spec, describer, probe.sites));
     if (probe.sites.empty())

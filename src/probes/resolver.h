@@ -6,6 +6,7 @@
 namespace probec {
 
 class Catalog;
+class NamedTypes;
 
 struct ResolverOptions {
     std::string kernel;  // an image; empty for the running kernel
@@ -18,7 +19,8 @@ struct ResolverOptions {
 
 // As opposed to the kernel or a module. A spec's own target comes before the options'.
 inline bool probes_a_program(const Spec& spec, const ResolverOptions& options) {
-    return !spec.program.empty() || (spec.module.empty() && !options.program.empty());
+    return spec.hook.kind == Hook::Kind::Address &&
+           (!spec.program.empty() || (spec.module.empty() && !options.program.empty()));
 }
 
 struct ListedFunction {
@@ -61,8 +63,12 @@ public:
     // The link-time address of one of the kernel's symbols.
     std::optional<u64> kernel_symbol(const std::string& name);
 
+    // For the symbolizer, which shares the open images.
+    Catalog& catalog() { return *catalog_; }
+
 private:
     std::unique_ptr<Catalog> catalog_;
+    std::unique_ptr<NamedTypes> running_types_;
     u64 string_bytes_;
 };
 

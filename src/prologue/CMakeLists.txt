@@ -1,3 +1,4 @@
 probec_library(prologue
-    SOURCES assembler.cpp disassembler.cpp expr_compiler.cpp plan.cpp prologue.cpp
+    SOURCES assembler.cpp condition.cpp disassembler.cpp expr_compiler.cpp ftrace.cpp plan.cpp
+            prologue.cpp
     USES probec_model)

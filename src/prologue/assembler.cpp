@@ -27,6 +27,11 @@ const char* name_of(Routine routine) {
     case Routine::Save: return "probec_save";
     case Routine::Restore: return "probec_restore";
     case Routine::Record: return "probec_record";
+    case Routine::Undecided: return "probec_undecided";
+    case Routine::Count: return "probec_count";
+    case Routine::Histogram: return "probec_histogram";
+    case Routine::Tame: return "probec_tame";
+    case Routine::Ftrace: return "probec_ftrace";
     case Routine::Handler: break;
     }
     return "handler";

@@ -10,8 +10,20 @@
 
 namespace probec {
 
-// What a prologue calls. All but the handler are in loader/bpf/runtime.c.
-enum class Routine : u8 { Admit, Claim, Save, Restore, Record, Handler };
+// What a prologue calls. All but the handler are in loader/bpf.
+enum class Routine : u8 {
+    Admit,
+    Claim,
+    Save,
+    Restore,
+    Record,
+    Undecided,
+    Count,
+    Histogram,
+    Tame,
+    Ftrace,
+    Handler
+};
 
 const char* name_of(Routine routine);
 
@@ -30,6 +42,7 @@ struct Code {
     std::vector<Call> calls;
     std::vector<AddressLoad> addresses;
     u64 stack_size = 0;
+    u64 scratch_size = 0;
 };
 
 // Equal exactly for equal code.

@@ -21,6 +21,16 @@ std::optional<int> plain_operation(Op op) {
     }
 }
 
+// Where a load is in a tracepoint's record, if it is one that the verifier allows directly.
+std::optional<u64> field_offset(const Expr& load) {
+    const Node& address = *load->operands[0];
+    if (address.op != Op::Add || address.operands[0]->op != Op::Context)
+        return std::nullopt;
+    const auto offset = constant_of(address.operands[1]);
+    return offset && std::has_single_bit(load->value) && *offset % load->value == 0 ? offset
+                                                                                    : std::nullopt;
+}
+
 } // namespace
 
 i64 ExprCompiler::spare_slot() {
@@ -39,6 +49,14 @@ bool ExprCompiler::compile_leaf(const Expr& tree, Reg to) {
     case Op::Saved:
         out_.load(to, payload_register, static_cast<i64>(saved_at_ + (tree->value * 8)));
         return true;
+    case Op::Payload: out_.load(to, payload_register, static_cast<i64>(tree->value)); return true;
+    case Op::Context: out_.move(to, context_register); return true;
+    case Op::Load: {
+        const auto offset = field_offset(tree);
+        if (offset)
+            out_.load(to, context_register, static_cast<i64>(*offset), tree->value);
+        return offset.has_value();
+    }
     default: return false;
     }
 }

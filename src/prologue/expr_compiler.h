@@ -14,7 +14,7 @@
 
 namespace probec {
 
-constexpr Reg context_register = R6; // struct pt_regs
+constexpr Reg context_register = R6; // struct pt_regs, or a tracepoint's record
 constexpr Reg payload_register = R7;
 constexpr Reg fault_register = R8; // negative once anything has failed
 

@@ -1,5 +1,6 @@
 #include "prologue/plan.h"
 
+#include "base/text.h"
 #include "prologue/prologue.h"
 
 namespace probec {
@@ -8,6 +9,13 @@ void Plan::add_probe(PlannedProbe planned) {
     std::vector<Site> own = std::exchange(planned.probe.sites, {});
     probes.push_back(std::move(planned));
     add_sites(probes.size() - 1, std::move(own));
+}
+
+const std::string& Plan::event_name(const PlannedSite& planned) const {
+    const std::string& name = probes[planned.probe].probe.name;
+    return planned.site.hook.kind == Hook::Kind::Tracepoint && is_glob(name)
+               ? planned.site.hook.name
+               : name;
 }
 
 void Plan::add_sites(size_t probe, std::vector<Site> added) {
@@ -19,7 +27,8 @@ void Plan::add_sites(size_t probe, std::vector<Site> added) {
         if (!planned.site.skipped.empty())
             continue;
         Variant variant{probe,
-                        prologue(planned.site, owner.handler.empty() ? nullptr : &owner.signature)};
+                        prologue(planned.site, owner.handler.empty() ? nullptr : &owner.signature,
+                                 owner.treatment, event_name(planned))};
         // A module's addresses are its own, even where the code reads the same.
         std::string key = std::to_string(probe) + ' ' + planned.site.target->name + ' ' +
                           fingerprint(variant.code);

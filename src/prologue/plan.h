@@ -3,6 +3,7 @@
 #include "model/payload.h"
 #include "model/probe.h"
 #include "model/signature.h"
+#include "model/treatment.h"
 #include "prologue/assembler.h"
 
 #include <deque>
@@ -28,6 +29,7 @@ struct PlannedProbe {
     std::string spec;
     std::string handler; // empty: record every hit
     Signature signature;
+    Treatment treatment;
 };
 
 // All that is to be loaded. A site's index is its attach cookie, so sites are only ever added.
@@ -35,6 +37,9 @@ class Plan {
 public:
     void add_probe(PlannedProbe planned);
     void add_sites(size_t probe, std::vector<Site> added);
+
+    // A glob of tracepoints gives each its own.
+    [[nodiscard]] const std::string& event_name(const PlannedSite& planned) const;
 
     std::vector<PlannedProbe> probes;
     std::deque<PlannedSite> sites;

@@ -2,7 +2,11 @@
 
 #include "model/limits.h"
 #include "model/payload.h"
+#include "prologue/condition.h"
 #include "prologue/expr_compiler.h"
+#include "prologue/ftrace.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
@@ -16,24 +20,44 @@ constexpr i64 claim_flag_at = -8;
 
 class Generator {
 public:
-    explicit Generator(const Site& site)
-        : site_(site), layout_(payload_layout(site)),
-          values_(out_, *site.target->arch, layout_.saved_at),
-          on_stack_(!site.at_return && !layout_.has_copies() &&
+    Generator(const Site& site, const Treatment& treatment)
+        : site_(site), treatment_(treatment), layout_(payload_layout(site)),
+          values_(out_, *site.target->arch, layout_.saved_at), scratch_size_(layout_.size),
+          on_stack_(!site.at_return && !layout_.has_copies() && !treatment.to_ftrace &&
                     site.arguments.size() <= limits::handler_arguments) {}
 
-    Code hit(const Signature* handler) {
+    Code hit(const Signature* handler, const std::string& name) {
         begin();
         if (site_.at_return)
             restore();
         else
             mark_missing();
         fetch_arguments(false);
+        if (treatment_.condition)
+            test(compile_condition(*treatment_.condition, site_, layout_));
         if (handler != nullptr)
             call_handler(*handler);
-        if (handler == nullptr || handler->result_size != 0)
+        if (handler != nullptr && handler->result_size == 0)
+            return end();
+        for (size_t i = 0; i < treatment_.tallies.size(); i++)
+            tally(treatment_.tallies[i], i);
+        if (treatment_.to_ftrace)
+            scratch_size_ = write_to_ftrace(out_, name, site_, layout_);
+        else if (treatment_.tallies.empty())
             pass_payload(Routine::Record);
         return end();
+    }
+
+    // For a handler that gets its context and nothing else.
+    Code bare_call() {
+        out_.move(context_register, R1);
+        if (site_.hook.is_attached())
+            admit();
+        out_.move(R1, context_register);
+        for (const Reg unused : {R2, R3, R4, R5})
+            out_.set(unused, 0);
+        out_.call(Routine::Handler);
+        return leave();
     }
 
     Code entry() {
@@ -53,10 +77,14 @@ private:
         return expr::reg(site_.target->arch->stack_pointer);
     }
 
-    void begin() {
-        out_.move(context_register, R1);
+    void admit() {
         out_.call(Routine::Admit);
         to_exit_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+    }
+
+    void begin() {
+        out_.move(context_register, R1);
+        admit();
         if (on_stack_) {
             out_.point(payload_register, FramePointer, out_.allocate(layout_.size));
             return;
@@ -71,11 +99,51 @@ private:
             out_.land(jump);
         if (!on_stack_)
             out_.clear(payload_register, claim_flag_at);
+        Code code = leave();
+        code.scratch_size = scratch_size_;
+        return code;
+    }
+
+    // At a tracepoint, 0 would suppress the samples of other users of perf events.
+    Code leave() {
         for (const auto jump : to_exit_)
             out_.land(jump);
-        out_.set(R0, 0);
+        out_.set(R0, site_.hook.kind == Hook::Kind::Tracepoint ? 1 : 0);
         out_.exit();
         return out_.finish();
+    }
+
+    void test(const Expr& condition) {
+        out_.set(fault_register, 0);
+        values_.compile(condition);
+        const auto decided = out_.jump_if(BPF_JSGE, fault_register, i64{0});
+        out_.call(Routine::Undecided);
+        out_.land(decided);
+        to_release_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+    }
+
+    void tally(const Tally& wanted, size_t number) {
+        const size_t index = argument_index(site_, wanted.argument);
+        const ValueType& type = *site_.arguments[index].type;
+        const bool counts = wanted.kind == Tally::Kind::Count;
+        if (!counts && (type.is_copied() || type.kind == ValueType::Kind::Float))
+            fail_at(wanted.span, fmt::format("--hist needs an integer, not '{}'", type.name),
+                    "use --count, or name a member");
+        // The tag is twice the tally's number, plus one if the argument is unavailable.
+        out_.load(R2, payload_register, static_cast<i64>(index / 64 * 8));
+        out_.compute(BPF_RSH, R2, static_cast<i64>(index % 64));
+        out_.compute(BPF_AND, R2, 1);
+        out_.compute(BPF_OR, R2, static_cast<i64>(number * 2));
+        out_.move(R1, context_register);
+        const u64 at = type.is_copied() ? layout_.copy_at[index] : layout_.word_at(index);
+        if (counts) {
+            out_.point(R3, payload_register, static_cast<i64>(at));
+            out_.set(R4, type.is_copied() ? type.size : 8);
+        } else {
+            out_.load(R3, payload_register, static_cast<i64>(at));
+            out_.set(R4, type.is_signed ? 1 : 0);
+        }
+        out_.call(counts ? Routine::Count : Routine::Histogram);
     }
 
     void pass_payload(Routine routine) {
@@ -280,9 +348,11 @@ private:
     }
 
     const Site& site_;
+    const Treatment& treatment_;
     PayloadLayout layout_;
     Assembler out_;
     ExprCompiler values_;
+    u64 scratch_size_;
     bool on_stack_;
     std::vector<Assembler::Jump> to_release_;
     std::vector<Assembler::Jump> to_exit_;
@@ -290,12 +360,16 @@ private:
 
 } // namespace
 
-Code prologue(const Site& site, const Signature* handler) {
-    return Generator(site).hit(handler);
+Code prologue(const Site& site, const Signature* handler, const Treatment& treatment,
+              const std::string& name) {
+    if (site.hook.kind == Hook::Kind::TailCall)
+        return {};
+    Generator generator(site, treatment);
+    return site.hook.records ? generator.hit(handler, name) : generator.bare_call();
 }
 
 Code entry_prologue(const Site& site) {
-    return Generator(site).entry();
+    return Generator(site, {}).entry();
 }
 
 } // namespace probec

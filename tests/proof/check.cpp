@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "events/event.h"
+#include "events/decode.h"
 #include "proof/proof.h"
 #include "support/shell.h"
 

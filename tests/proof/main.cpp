@@ -3,12 +3,12 @@
 // With a guest command, such as "scripts/guest -k 6.1", the real probec runs there.
 
 #include "base/text.h"
-#include "events/json.h"
 #include "probes/resolver.h"
 #include "proof/proof.h"
 #include "support/shell.h"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <deque>
@@ -51,7 +51,7 @@ std::vector<Hit> read_events(const std::string& path) {
     for (const std::string_view line : split(text, '\n')) {
         if (line.empty())
             continue;
-        const Json event = Json::parse(line);
+        const auto event = nlohmann::ordered_json::parse(line);
         Hit& hit =
             hits.emplace_back(Hit{event.at("probe"), event.at("site"), event.contains("unsure")});
         for (const auto& [name, value] : event.at("args").items())

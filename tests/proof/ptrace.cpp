@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "base/text.h"
-#include "events/event.h"
+#include "events/decode.h"
 #include "proof/proof.h"
 #include "support/evaluate.h"
 #include "support/shell.h"

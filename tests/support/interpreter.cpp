@@ -35,6 +35,7 @@ bool holds(int comparison, u64 a, u64 b) {
     case BPF_JEQ: return a == b;
     case BPF_JNE: return a != b;
     case BPF_JLT: return a < b;
+    case BPF_JSGE: return static_cast<i64>(a) >= static_cast<i64>(b);
     case BPF_JSLT: return static_cast<i64>(a) < static_cast<i64>(b);
     default: throw std::logic_error("unknown comparison");
     }
@@ -98,6 +99,7 @@ private:
             return probe_read(insn.imm == BPF_FUNC_probe_read_user ? Space::User : Space::Kernel);
         switch (std::ranges::find(code_.calls, at, &Code::Call::at)->routine) {
         case Routine::Claim: return scratch_at;
+        case Routine::Undecided: return 0;
         case Routine::Handler:
             outcome_.handler_arguments = {get(R1), get(R2), get(R3), get(R4), get(R5)};
             return handler_result_;

@@ -1,6 +1,10 @@
-#include "events/event.h"
+#include "events/decode.h"
+#include "events/json.h"
 #include "events/printk.h"
+#include "events/writer.h"
 #include "support/property.h"
+
+#include <nlohmann/json.hpp>
 
 #include <array>
 #include <cstring>
@@ -28,11 +32,11 @@ std::string text_for(const ValueType& type, std::string_view bytes) {
 
 TEST(Printk, NumbersComeOutAsPrintfsDo) {
     for_all([] {
-        const std::string flags = std::array{"", "0", "-", "+", "+0"}[Choices::below(5)];
-        const std::string width = std::array{"", "3", "22"}[Choices::below(3)];
+        const std::string flags = std::array{"", "0", "-", "+", "+0", "#", "#0"}[Choices::below(7)];
+        const std::string width = std::array{"", "3", "22", ".0", "9.5"}[Choices::below(5)];
         const bool is_long = Choices::below(2) == 0;
         const std::string format =
-            "a%%%" + flags + width + (is_long ? "l" : "") + "diuxX"[Choices::below(5)] + 'b';
+            "a%%%" + flags + width + (is_long ? "l" : "") + "diuxXo"[Choices::below(6)] + 'b';
         const u64 value = Choices::word();
         char expected[64];
         (void)(is_long ? std::snprintf(expected, sizeof expected, format.c_str(), value)
@@ -45,6 +49,18 @@ TEST(Printk, NumbersComeOutAsPrintfsDo) {
 TEST(Printk, WhatCouldNotBeReadSaysSo) {
     EXPECT_EQ(printk("%s %s %pI4 %d", {{1, 3, "hi"}, {1, -14, ""}, {1, 0, "\x7f\0\0\1"}}),
               "hi <unavailable> 127.0.0.1 <unavailable>");
+}
+
+TEST(Json, StringsAreTheLibrarys) {
+    for_all([] {
+        std::string text;
+        for (u64 left = Choices::below(6); left != 0; left--)
+            text += std::array{
+                "a", "\"", "\\", "\n", "\x01", "\x7f", "é", "€", "😀"}[Choices::below(9)];
+        std::string ours;
+        append_json(ours, text);
+        return ours == nlohmann::json(text).dump(-1, ' ', true);
+    });
 }
 
 TEST(Value, CutStringIsMarkedAndOneThatJustFitsIsNot) {
@@ -70,11 +86,18 @@ TEST(Value, StructsHaveTheCompilersBitfields) {
 }
 
 TEST(Event, NameOfTheTaskCannotSteerATerminal) {
-    const Site site{.target = std::make_shared<Target>(), .symbol = "f", .doubt = "why"};
-    const Event event{{.time = 3'500'000, .tid = 7, .comm = "\x1b[2J\xff"}, "e", &site, {{"a"}}};
-    std::string lines;
-    append_text(lines, event, 1'000'000);
-    append_json(lines, event);
+    const Origin origin{.name = "e", .site = "f+0", .doubt = "why"};
+    Event event =
+        event_from({.time = 1'000'000, .tid = 7, .comm = "\x1b[2J\xff"}, Event::Kind::Hit, origin);
+    event.arguments = {{"a"}};
+    const auto text = text_writer(false);
+    const auto json = json_writer();
+    text->add(event);
+    text->out.clear();
+    event.time = 3'500'000;
+    text->add(event);
+    json->add(event);
+    const std::string lines = text->out + json->out;
     EXPECT_EQ(
         lines,
         R"(     2.500 \x1b[2J\xff/7 e(a: <unavailable>) [unsure])"

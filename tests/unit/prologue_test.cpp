@@ -1,4 +1,5 @@
 #include "base/reader.h"
+#include "probes/spec/spec.h"
 #include "prologue/plan.h"
 #include "prologue/prologue.h"
 #include "support/interpreter.h"
@@ -93,6 +94,55 @@ TEST(Prologue, RecordsEachValueOrItsErrBit) {
                     samples[i].value.value_or(0))
                 return false;
         return true;
+    });
+}
+
+// C text with its value, which is nothing where it needs `c`, the argument that is unavailable.
+std::pair<std::string, std::optional<i64>> random_condition(int depth) {
+    using Number = std::optional<i64>;
+    if (depth == 0)
+        return std::array<std::pair<std::string, Number>, 6>{{{"a", -7},
+                                                              {"b", 3},
+                                                              {"c", {}},
+                                                              {"0", 0},
+                                                              {"010", 8},
+                                                              {"-EINVAL", -22}}}[Choices::below(6)];
+    const auto [left_text, left] = random_condition(depth - 1);
+    const auto [right_text, right] = random_condition(depth - 1);
+    const i64 x = left.value_or(0);
+    const i64 y = right.value_or(0);
+    const auto strict = [&](i64 value) { return left && right ? Number(value) : Number(); };
+    const Number truth = right ? Number(y != 0) : Number();
+    const std::pair<const char*, Number> choices[] = {{"+ 2 *", strict(x + (2 * y))},
+                                                      {"-", strict(x - y)},
+                                                      {"& 6 |", strict((x & 6) | y)},
+                                                      {"<", strict(x < y)},
+                                                      {">=", strict(x >= y)},
+                                                      {"== !", strict(x == (y == 0))},
+                                                      {"/", y != 0 ? strict(x / y) : Number()},
+                                                      {"%", y != 0 ? strict(x % y) : Number()},
+                                                      {"&&", !left || x == 0 ? left : truth},
+                                                      {"||", !left    ? left
+                                                             : x != 0 ? Number(1)
+                                                                      : truth}};
+    const auto& [sign, value] = choices[Choices::below(std::size(choices))];
+    return {"(" + left_text + ' ' + sign + ' ' + right_text + ")", value};
+}
+
+TEST(Prologue, ConditionMeansWhatItDoesInC) {
+    for_all([] {
+        const auto [text, value] = random_condition(static_cast<int>(Choices::below(3)) + 1);
+        Spec spec = parse_spec("f a b c", SpecSource::CommandLine);
+        const Treatment treatment{add_condition(spec, text)};
+        Site site = site_with(
+            {scalar(expr::constant(-u64{7})), scalar(expr::constant(3)), scalar(std::nullopt)});
+        for (size_t i = 0; i < site.arguments.size(); i++) {
+            site.arguments[i].name = spec.arguments[i].name;
+            site.arguments[i].type = std::make_shared<ValueType>(
+                ValueType{ValueType::Kind::Integer, "int", 4, 32, true});
+        }
+        return interpret(prologue(site, nullptr, treatment), x86_64(), plain_world(), 0)
+                   .recorded.has_value() == (value.value_or(0) != 0);
     });
 }
 

@@ -7,7 +7,6 @@
 #include <bpf/bpf_helpers.h>
 
 #include "loader/bpf/shared.h"
-#include "model/record.h"
 
 /* Never loaded alone: the linker appends each to the variants that call it. */
 #define ROUTINE SEC("routine")
@@ -29,6 +28,35 @@ static __always_inline __u32 read_int(__u64 address) {
     __u32 value;
     bpf_probe_read_kernel(&value, sizeof value, (const void*)address);
     return value;
+}
+
+/* On both processors, kernel addresses are the negative ones. */
+static __always_inline long read_anywhere(void* to, __u32 size, __u64 address) {
+    return (__s64)address < 0 ? bpf_probe_read_kernel(to, size, (const void*)address)
+                              : bpf_probe_read_user(to, size, (const void*)address);
+}
+
+static __always_inline long read_string(void* to, __u32 size, __u64 address) {
+    return (__s64)address < 0 ? bpf_probe_read_kernel_str(to, size, (const void*)address)
+                              : bpf_probe_read_user_str(to, size, (const void*)address);
+}
+
+/* 1 if low <= c <= high. It has no branch, each of which would double the verifier's work. */
+static __always_inline __u64 within(__u64 c, __u64 low, __u64 high) {
+    __u64 signs = (low - 1 - c) & (c - high - 1);
+    asm volatile("" : "+r"(signs));
+    return signs >> 63;
+}
+
+/* Without a branch too. */
+static __always_inline __u64 bit_width(__u64 value) {
+    __u64 width = 0;
+    for (__u64 step = 32; step != 0; step /= 2) {
+        const __u64 shift = within(value >> step, 1, 0xffffffff) * step;
+        value >>= shift;
+        width += shift;
+    }
+    return width + value;
 }
 
 /* A struct pid has a {number, namespace} pair for each level of nesting. */
@@ -109,7 +137,7 @@ static __always_inline int begin_record(struct probec_record** made, __u16 kind,
     record->tid = (__u32)ids;
     record->kind = kind;
     record->context = current_context();
-    record->reserved = 0;
+    record->stack_bytes = 0;
     bpf_get_current_comm(record->comm, sizeof record->comm);
     return 1;
 }

@@ -5,13 +5,6 @@
 
 #include "loader/bpf/common.h"
 
-/* 1 if low <= c <= high. It has no branch, each of which would double the verifier's work. */
-static __always_inline __u64 within(__u64 c, __u64 low, __u64 high) {
-    __u64 signs = (low - 1 - c) & (c - high - 1);
-    asm volatile("" : "+r"(signs));
-    return signs >> 63;
-}
-
 static __always_inline void find_conversions(struct probec_printk* head,
                                              const unsigned char* format, __u64 size) {
     __u64 found = 0;
@@ -30,18 +23,14 @@ static __always_inline void read_pointee(struct probec_printk_argument* argument
                                          const char* conversion) {
     char letters[3];
     bpf_probe_read_kernel(letters, sizeof letters, conversion);
-    const void* address = (const void*)argument->value;
-    const int in_kernel = (__s64)argument->value < 0;
     const int extended = letters[0] == 'p';
     char* copy = argument->pointee;
     argument->status = -1;
     if (extended && (letters[1] | 0x20) == 'i')
-        argument->status = bpf_probe_read_kernel(copy, letters[2] == '4' ? 4 : 16, address);
+        argument->status = read_anywhere(copy, letters[2] == '4' ? 4 : 16, argument->value);
     else if (letters[0] == 's' ||
              (extended && letters[2] == 's' && (letters[1] == 'k' || letters[1] == 'u')))
-        argument->status = in_kernel
-                               ? bpf_probe_read_kernel_str(copy, sizeof argument->pointee, address)
-                               : bpf_probe_read_user_str(copy, sizeof argument->pointee, address);
+        argument->status = read_string(copy, sizeof argument->pointee, argument->value);
 }
 
 static __always_inline long send_printk(const char* format, __u32 size, const __u64* values,

@@ -1,16 +1,11 @@
 /* The code that every variant calls, and the few programs that run beside them. */
 
-#include "loader/bpf/common.h"
+#include "loader/bpf/ftrace.h"
+#include "loader/bpf/printf.h"
 #include "loader/bpf/printk.h"
+#include "loader/bpf/stack.h"
+#include "loader/bpf/tallies.h"
 #include "loader/bpf/tasks.h"
-
-/* A word that says whether the slot is in use, then room for a payload. The loader sets the size.
- */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, PROBEC_SCRATCH_SLOTS);
-    __uint(key_size, sizeof(__u32));
-} probec_scratch SEC(".maps");
 
 struct call {
     __u64 task;
@@ -25,25 +20,27 @@ struct {
     __uint(key_size, sizeof(struct call));
 } probec_calls SEC(".maps");
 
-/* A uprobe's program can be preempted by another hit on its CPU, so one slot is not enough. */
+ROUTINE int probec_admit(void) {
+    return admits_current();
+}
+
 ROUTINE __u64* probec_claim(void) {
-#pragma clang loop unroll(disable)
-    for (__u32 slot = 0; slot < PROBEC_SCRATCH_SLOTS; slot++) {
-        __u32 key = slot;
-        __u64* in_use = bpf_map_lookup_elem(&probec_scratch, &key);
-        if (in_use && !__sync_lock_test_and_set(in_use, 1))
-            return in_use + 1;
-    }
-    __sync_fetch_and_add(&state.starved, 1);
+    return claim_scratch();
+}
+
+/* Its result stands for the condition's. */
+ROUTINE int probec_undecided(void) {
+    __sync_fetch_and_add(&state.undecided, 1);
     return 0;
 }
 
 ROUTINE int probec_record(void* context, const void* payload, __u64 size) {
     struct probec_record* record;
-    if (!begin_record(&record, PROBEC_RECORD_HIT, size))
+    if (!begin_record(&record, PROBEC_RECORD_HIT, size + stack_bytes()))
         return 0;
     record->site = (__u32)bpf_get_attach_cookie(context);
     bpf_probe_read_kernel(record + 1, size, payload);
+    add_stack(context, record, size);
     end_record(record);
     return 0;
 }
@@ -71,11 +68,36 @@ ROUTINE int probec_restore(void* context, void* payload, __u64 size, __u64 stack
     return 1;
 }
 
+static __always_inline int wake_reader(__u16 kind) {
+    struct probec_record* record;
+    if (begin_record(&record, kind, 0))
+        bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+    return 0;
+}
+
+ROUTINE int probec_exit(int status) {
+    state.enabled = 0;
+    if (!state.exit_requested)
+        state.exit_status = status;
+    state.exit_requested = 1;
+    return wake_reader(PROBEC_RECORD_EXIT);
+}
+
 SEC("raw_tp/module_load")
 int probec_module(void) {
-    struct probec_record* record;
-    if (begin_record(&record, PROBEC_RECORD_MODULE, 0))
-        bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+    return wake_reader(PROBEC_RECORD_MODULE);
+}
+
+SEC("raw_tp/sched_process_fork")
+int probec_fork(struct bpf_raw_tracepoint_args* context) {
+    note_fork(context->args[1]);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_free")
+int probec_free(struct bpf_raw_tracepoint_args* context) {
+    const __u64 task = context->args[0];
+    bpf_map_delete_elem(&probec_tasks, &task);
     return 0;
 }
 

@@ -2,9 +2,14 @@
 #ifndef PROBEC_LOADER_SHARED_H
 #define PROBEC_LOADER_SHARED_H
 
-#include <linux/types.h>
+#include "model/record.h"
 
-enum { PROBEC_SCRATCH_SLOTS = 8, PROBEC_TRACKED_TASKS = 32768, PROBEC_OPEN_CALLS = 16384 };
+enum {
+    PROBEC_SCRATCH_SLOTS = 8,
+    PROBEC_TRACKED_TASKS = 32768,
+    PROBEC_OPEN_CALLS = 16384,
+    PROBEC_TALLY_KEYS = 32768,
+};
 
 enum probec_preempt_count { PROBEC_COUNT_UNKNOWN, PROBEC_COUNT_PER_CPU, PROBEC_COUNT_IN_TASK };
 
@@ -28,19 +33,34 @@ struct probec_config {
     __u32 preempt_count_kind;
     __u64 preempt_count_at;
     __u64 per_cpu_offsets;
+
+    __u32 follows_children; /* of the tasks that are followed */
+    __u32 has_exclusions;
+    __u32 stack_frames; /* 0 for no stacks */
+    __u32 stack_copy_bytes;
+    __u32 register_bytes; /* of struct pt_regs, as far as is of use */
+    __u32 stack_pointer_at;
+    __u32 tally_key_bytes;
 };
 
 struct probec_state {
     __u32 enabled; /* the one switch */
     __u32 adopt_children;
     __u32 seeding_done;
-    __u32 unused[13]; /* keeps the counters off the switch's cache line */
+    __u32 exit_requested;
+    __s32 exit_status;
+    __u32 unused[11]; /* keeps the counters off the switch's cache line */
 
     __u64 lost;      /* records that the ring buffer had no room for */
     __u64 starved;   /* hits that found no scratch space */
     __u64 untracked; /* new tasks that the table had no room for */
     __u64 entered;   /* calls of functions whose return is probed */
     __u64 returned;
+    __u64 undecided; /* hits whose condition needed a value that was unavailable */
+    __u64 uncounted; /* hits that the tallies had no room for */
+    __u64 unwritten; /* lines that the kernel would not put in its trace buffer */
+
+    __u64 spare_block[1 + PROBEC_PRINTF_WORDS];
 };
 
 #endif

@@ -24,6 +24,13 @@ struct {
     __type(value, __u32);
 } probec_seeds SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} probec_excluded SEC(".maps");
+
 static __always_inline __u32 current_is_followed(void) {
     const __u64 task = bpf_get_current_task();
     const __u32* verdict = bpf_map_lookup_elem(&probec_tasks, &task);
@@ -35,30 +42,28 @@ static __always_inline __u32 current_is_followed(void) {
     return bpf_map_lookup_elem(&probec_seeds, &pid) != 0;
 }
 
-ROUTINE int probec_admit(void) {
+static __always_inline int admits_current(void) {
     if (!state.enabled)
         return 0;
+    if (config.has_exclusions) {
+        const __u64 ids = current_ids();
+        const __u32 pid = ids >> 32;
+        const __u32 tid = ids;
+        if (bpf_map_lookup_elem(&probec_excluded, &pid) ||
+            bpf_map_lookup_elem(&probec_excluded, &tid))
+            return 0;
+    }
     return config.follows_tasks ? (int)current_is_followed()
                                 : current_ids() >> 32 != config.own_pid;
 }
 
-SEC("raw_tp/sched_process_fork")
-int probec_fork(struct bpf_raw_tracepoint_args* context) {
-    const __u64 child = context->args[1];
-    const __u32 followed =
-        current_is_followed() || (state.adopt_children && current_ids() >> 32 == config.own_pid);
+static __always_inline void note_fork(__u64 child) {
+    const __u32 followed = (config.follows_children && current_is_followed()) ||
+                           (state.adopt_children && current_ids() >> 32 == config.own_pid);
     if (!followed && !state.seeding_done)
         bpf_map_delete_elem(&probec_tasks, &child);
     else if (bpf_map_update_elem(&probec_tasks, &child, &followed, BPF_ANY) && followed)
         __sync_fetch_and_add(&state.untracked, 1);
-    return 0;
-}
-
-SEC("raw_tp/sched_process_free")
-int probec_free(struct bpf_raw_tracepoint_args* context) {
-    const __u64 task = context->args[0];
-    bpf_map_delete_elem(&probec_tasks, &task);
-    return 0;
 }
 
 #endif

@@ -122,7 +122,7 @@ std::optional<Die> Image::unit_holding(u64 address) const {
 
 Handle<Dwarf_Frame, free> Image::frame_rules(u64 address) {
     Dwarf_Frame* rules = nullptr;
-    if (dwarf_cfi_addrframe(dwarf_getcfi(dwarf_->handle()), address, &rules) != 0 &&
+    if ((!dwarf_ || dwarf_cfi_addrframe(dwarf_getcfi(dwarf_->handle()), address, &rules) != 0) &&
         dwarf_cfi_addrframe(exception_frames_->get(), address, &rules) != 0)
         return nullptr;
     return Handle<Dwarf_Frame, free>(rules);

@@ -128,8 +128,7 @@ private:
     Argument locate(const ArgumentSpec& spec, ArgumentHistory& history) {
         if (spec.root == Root::TaskName) {
             history.exists = true;
-            constexpr u64 longest_name = 15;
-            return {.type = string_type(longest_name), .location = TaskName{}};
+            return task_name_argument(spec);
         }
         auto root = root_of(spec);
         if (!root)

@@ -69,23 +69,24 @@ bool parse_setting(Cursor& cursor, Spec& spec, SpecSource source) {
     return true;
 }
 
-void parse_event_name(Cursor& cursor, Spec& spec, SpecSource source) {
+// Says whether there was one.
+bool parse_event_name(Cursor& cursor, Spec& spec) {
     const size_t begin = cursor.at();
     const std::string_view label =
         cursor.take_while([](char c) { return c != '=' && c != ';' && !is_space(c); });
     const Span span = cursor.since(begin);
     cursor.skip_space();
     if (!cursor.accept("=")) {
-        if (source == SpecSource::Section)
-            fail_at(span, "this section does not name its event", section_form);
         cursor.move_to(begin);
-        return;
+        return false;
     }
     const auto parts = split(label, ':');
     if (parts.size() > 2 || !std::ranges::all_of(parts, is_identifier))
         fail_at(span, fmt::format("'{}' cannot name an event", label),
                 "use a C identifier, after GROUP: if you like");
     spec.event = parts.back();
+    spec.group = parts.size() == 2 ? parts[0] : "";
+    return true;
 }
 
 // Up to white space that is outside quotes and, in an argument, outside brackets and not just
@@ -114,7 +115,8 @@ Span take_token(Cursor& cursor, bool is_argument) {
     return cursor.since(begin);
 }
 
-// Two arguments must not share a name: it is their key in JSON.
+} // namespace
+
 void add_argument(Spec& spec, ArgumentSpec argument) {
     if (spec.arguments.size() == limits::arguments)
         fail_at(argument.span,
@@ -131,8 +133,6 @@ void add_argument(Spec& spec, ArgumentSpec argument) {
     spec.arguments.push_back(std::move(argument));
 }
 
-} // namespace
-
 Spec parse_spec(std::string text, SpecSource source) {
     if (text.size() > limits::spec_bytes)
         fail_at({0, 1}, fmt::format("a spec can be at most {} bytes long", limits::spec_bytes),
@@ -142,10 +142,21 @@ Spec parse_spec(std::string text, SpecSource source) {
     Cursor cursor(spec.text, {0, spec.text.size()});
     while (parse_setting(cursor, spec, source)) {
     }
-    parse_event_name(cursor, spec, source);
-    spec.point = parse_point(spec.text, take_token(cursor, false));
-    for (Span token = take_token(cursor, true); token.size != 0; token = take_token(cursor, true))
+    const bool named = parse_event_name(cursor, spec);
+    const Span point = take_token(cursor, false);
+    if (const auto hook = parse_hook(spec.text, point, named ? SpecSource::CommandLine : source)) {
+        spec.hook = *hook;
+        spec.point.span = point;
+    } else if (!named && source == SpecSource::Section) {
+        fail_at(point, "this section does not name its event", section_form);
+    } else {
+        spec.point = parse_point(spec.text, point);
+    }
+    for (Span token = take_token(cursor, true); token.size != 0; token = take_token(cursor, true)) {
+        if (!spec.hook.records)
+            fail_at(token, "this kind of section takes no arguments", section_form);
         add_argument(spec, parse_argument(spec.text, token));
+    }
     return spec;
 }
 

@@ -1,7 +1,8 @@
 // What the user wrote, parsed. docs/specs.md has the grammar.
 #pragma once
 
-#include "base/error.h"
+#include "model/hook.h"
+#include "model/treatment.h"
 
 namespace probec {
 
@@ -65,6 +66,7 @@ struct ArgumentSpec {
     bool at_return = false;
     Span span;
     Span root_span;
+    bool hidden = false;
 
     [[nodiscard]] bool is_list() const { return root >= Root::Parameters; }
 };
@@ -79,6 +81,8 @@ struct Spec {
     Point point;
     std::vector<ArgumentSpec> arguments;
     std::vector<Diagnostic> warnings;
+    std::string group;
+    Hook hook; // unless it is an address, the point has only its span
 };
 
 // A section must name its event; on the command line that is optional.
@@ -86,7 +90,14 @@ enum class SpecSource : u8 { Section, CommandLine };
 
 Spec parse_spec(std::string text, SpecSource source);
 
+// Each gives the spec the hidden arguments that `text` needs.
+Condition add_condition(Spec& spec, std::string_view text);
+Tally add_tally(Spec& spec, Tally::Kind kind, std::string_view text);
+// A name that is taken gains a number: it is the argument's key in JSON.
+void add_argument(Spec& spec, ArgumentSpec argument);
+
 // These parse `where` within `text`, and report places in `text`.
+std::optional<Hook> parse_hook(std::string_view text, Span where, SpecSource source);
 Point parse_point(std::string_view text, Span where);
 ArgumentSpec parse_argument(std::string_view text, Span where);
 

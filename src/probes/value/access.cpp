@@ -11,6 +11,12 @@ namespace {
 
 using Kind = Type::Kind;
 
+// One byte more than `longest` tells a string that was cut from one that just fits.
+ValueTypePtr string_type(u64 longest) {
+    return std::make_shared<const ValueType>(
+        ValueType{ValueType::Kind::String, "string", longest + 2});
+}
+
 class Walker {
 public:
     Walker(const Variable& root, const ArgumentSpec& spec, const AccessContext& context)
@@ -268,10 +274,9 @@ Argument access(const Variable& root, const ArgumentSpec& spec, const AccessCont
     return Walker(root, spec, context).walk();
 }
 
-// One byte more than `longest` tells a string that was cut from one that just fits.
-ValueTypePtr string_type(u64 longest) {
-    return std::make_shared<const ValueType>(
-        ValueType{ValueType::Kind::String, "string", longest + 2});
+Argument task_name_argument(const ArgumentSpec& spec) {
+    constexpr u64 longest_name = 15;
+    return {.name = spec.name, .type = string_type(longest_name), .location = TaskName{}};
 }
 
 } // namespace probec

@@ -15,6 +15,7 @@ struct AccessContext {
 // A step that the types do not allow is an Error; a value that is not there is not.
 Argument access(const Variable& root, const ArgumentSpec& spec, const AccessContext& context);
 
-ValueTypePtr string_type(u64 longest);
+// For $comm.
+Argument task_name_argument(const ArgumentSpec& spec);
 
 } // namespace probec

@@ -1,6 +1,10 @@
 #include "probes/value/btf_types.h"
 
+#include "base/text.h"
+
 #include <fmt/core.h>
+
+#include <algorithm>
 
 namespace probec {
 namespace {
@@ -99,16 +103,41 @@ const Type* BtfTypes::type(u32 id, int depth) {
 
 std::vector<const Type*> BtfTypes::named(std::string_view name) {
     const std::string_view keyword = name.substr(0, name.find(' ') + 1);
-    const std::string bare(name.substr(keyword.size()));
+    if (by_name_.empty())
+        for (u32 id = 1; id < btf__type_cnt(raw()); id++)
+            if (const btf_type* one = btf__type_by_id(raw(), id);
+                one->name_off != 0 &&
+                (btf_is_composite(one) || btf_is_any_enum(one) || btf_is_typedef(one)))
+                by_name_.emplace(text(one->name_off), id);
     std::vector<const Type*> found;
-    for (u32 id = 1; id < btf__type_cnt(raw()); id++) {
-        const btf_type* candidate = btf__type_by_id(raw(), id);
-        if ((btf_is_composite(candidate) || btf_is_any_enum(candidate) ||
-             btf_is_typedef(candidate)) &&
-            bare == text(candidate->name_off) && keyword == keyword_of(*candidate))
-            found.push_back(type(id));
-    }
+    for (auto [one, end] = by_name_.equal_range(name.substr(keyword.size())); one != end; ++one)
+        if (keyword == keyword_of(*btf__type_by_id(raw(), one->second)))
+            found.push_back(type(one->second));
     return found;
+}
+
+const Type* NamedTypes::find_base(const std::string& name) {
+    if (const Type* type = name.empty() ? nullptr : store_.built_in(name))
+        return type;
+    const std::vector<const Type*> found =
+        btf() != nullptr ? btf()->named(name) : std::vector<const Type*>{};
+    const bool agree = std::ranges::all_of(found, [&](const Type* other) {
+        return other->is_signed == found[0]->is_signed && same_layout(*other, *found[0]);
+    });
+    return !found.empty() && agree ? found[0] : nullptr;
+}
+
+const Type* NamedTypes::find(std::string_view spelling) {
+    if (const auto known = found_.find(spelling); known != found_.end())
+        return known->second;
+    std::vector<std::string> base;
+    for (const std::string_view word : words(spelling.substr(0, spelling.find('*'))))
+        if (word != "const" && word != "volatile" && !word.starts_with("__attribute__"))
+            base.emplace_back(word);
+    const Type* type = find_base(join(base, " "));
+    for (auto stars = std::ranges::count(spelling, '*'); stars > 0; stars--)
+        type = store_.pointer_to(type != nullptr ? type : store_.add({}));
+    return found_[std::string(spelling)] = type;
 }
 
 std::optional<Prototype> BtfTypes::prototype(const std::string& function) {

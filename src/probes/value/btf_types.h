@@ -4,6 +4,7 @@
 #include "probes/value/type.h"
 
 #include <map>
+#include <unordered_map>
 
 namespace probec {
 
@@ -21,9 +22,9 @@ public:
     // Every definition that C would call `name`: "struct file" or "pid_t".
     std::vector<const Type*> named(std::string_view name);
     std::optional<Prototype> prototype(const std::string& function);
+    const Type* type(u32 id, int depth = 0);
 
 private:
-    const Type* type(u32 id, int depth = 0);
     const Type* convert(const btf_type& raw, int depth);
     std::vector<Member> members(const btf_type& record);
     [[nodiscard]] std::vector<Enumerator> enumerators(const btf_type& raw) const;
@@ -32,6 +33,28 @@ private:
     Btf btf_;
     TypeStore store_;
     std::map<u32, const Type*> converted_;
+    std::unordered_multimap<std::string_view, u32> by_name_;
+};
+
+// The running kernel's types by their C spelling. Its BTF is read only once a name needs it.
+class NamedTypes {
+public:
+    // As in "const struct stat *". Null if it is unknown or ambiguous, except that a pointer to
+    // such a type is a pointer to void.
+    const Type* find(std::string_view spelling);
+    TypeStore& store() { return store_; }
+    // Null without BTF.
+    BtfTypes* btf() { return btf_->get(); }
+
+private:
+    const Type* find_base(const std::string& name);
+
+    TypeStore store_;
+    std::map<std::string, const Type*, std::less<>> found_;
+    Lazy<std::unique_ptr<BtfTypes>> btf_{[] {
+        Btf raw = running_kernel_btf();
+        return raw ? std::make_unique<BtfTypes>(std::move(raw)) : nullptr;
+    }};
 };
 
 } // namespace probec

@@ -31,7 +31,10 @@ ValueTypePtr freeze(const Type& type, int depth) {
     case Type::Kind::Integer: made.kind = type.is_raw ? Kind::Hex : Kind::Integer; break;
     case Type::Kind::Bool: made.kind = Kind::Bool; break;
     case Type::Kind::Float: made.kind = Kind::Float; break;
-    case Type::Kind::Pointer: made.kind = Kind::Pointer; break;
+    case Type::Kind::Pointer:
+        made.kind = Kind::Pointer;
+        made.points_to_code = type.target->kind == Type::Kind::Code;
+        break;
     case Type::Kind::Enum:
         made.kind = Kind::Enum;
         made.enumerators = *type.enumerators;

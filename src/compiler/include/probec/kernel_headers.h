@@ -1,0 +1,16 @@
+/* Comes first in a script that uses the kernel's own headers, as kbuild's two -include files do. */
+#include <linux/kconfig.h>
+
+/* What the kernel's compiler had, and Clang for BPF has not. No struct's layout depends on it. */
+#undef CONFIG_CC_HAS_NAMED_AS
+#undef CONFIG_USE_X86_SEG_SUPPORT
+#undef CONFIG_PROFILE_ALL_BRANCHES
+
+#if defined(CONFIG_RANDSTRUCT) || defined(CONFIG_GCC_PLUGIN_RANDSTRUCT)
+#error "this kernel shuffles its structs, so its headers do not describe them; use vmlinux.h"
+#endif
+
+#define KBUILD_MODNAME "probec"
+#define CC_USING_FENTRY
+
+#include <linux/compiler_types.h>

@@ -1,0 +1,46 @@
+#include "compiler/compiler.h"
+
+#include <unistd.h>
+
+namespace probec {
+
+std::vector<std::string> header_options(const CompileRequest& request, const Attempt& attempt,
+                                        const std::string& bundle) {
+    const bool is_x86 = request.arch->name == "x86-64";
+    std::vector<std::string> options{
+        "-std=gnu17",
+        "-Wno-unused-value",
+        "-Wno-pointer-sign",
+        "-fno-builtin-printf",
+        "-D__KERNEL__",
+        "-D__PROBEC__",
+        "-D__NR_CPUS__=" + std::to_string(sysconf(_SC_NPROCESSORS_CONF)),
+        "-DLINUX_VERSION_CODE=" + std::to_string(request.kernel_version),
+        is_x86 ? "-D__TARGET_ARCH_x86" : "-D__TARGET_ARCH_arm64",
+        is_x86 ? "-D__x86_64__" : "-D__aarch64__"};
+    const auto add = [&](const char* option, const std::string& value) {
+        options.insert(options.end(), {option, value});
+    };
+    if (attempt.without_perf_macros)
+        add("-D", "PROBEC_WITHOUT_PERF_MACROS");
+    for (const std::string& define : request.defines)
+        add("-D", define);
+    for (const std::string& directory : request.include_directories)
+        add("-I", directory);
+    add("-isystem", bundle + "include");
+    if (attempt.with_kernel_headers) {
+        for (const std::string& directory : request.kernel_directories)
+            add("-isystem", directory);
+        add("-include", bundle + "include/probec/kernel_headers.h");
+    } else {
+        for (const char* directory : {"standins", "uapi", ""})
+            add("-isystem", bundle + directory);
+    }
+    add("-isystem", bundle + "clang");
+    if (attempt.kernel_types != nullptr)
+        add("-include", bundle + "include/probec/kernel_types.h");
+    options.insert(options.end(), request.clang_options.begin(), request.clang_options.end());
+    return options;
+}
+
+} // namespace probec

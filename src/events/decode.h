@@ -1,0 +1,21 @@
+#pragma once
+
+#include "events/event.h"
+#include "model/payload.h"
+#include "model/record.h"
+
+namespace probec {
+
+// With no arguments yet.
+Event event_from(const probec_record& header, Event::Kind kind, const Origin& origin);
+
+// `payload` is what follows a record's header. Hidden arguments are left out unless asked for.
+Value::Members decode_arguments(Bytes payload, const Site& site, const PayloadLayout& layout,
+                                bool with_hidden = false);
+// What a handler gave bpf_perf_event_output, padded by the kernel.
+NamedValue decode_output(Bytes data);
+
+// "vfs_read+12", after "module:" in a module.
+std::string site_name(const Site& site);
+
+} // namespace probec

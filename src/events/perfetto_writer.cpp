@@ -1,0 +1,73 @@
+#include "base/text.h"
+#include "events/json.h"
+#include "events/writer.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+namespace probec {
+namespace {
+
+// The format counts in microseconds.
+std::string microseconds(u64 nanoseconds) {
+    return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
+}
+
+class PerfettoWriter final : public Writer {
+public:
+    PerfettoWriter() { out = R"({"displayTimeUnit":"ns","traceEvents":[)"; }
+
+    void add(const Event& event) override {
+        if (auto& name = names_[{event.pid, event.tid}];
+            std::exchange(name, event.comm) != event.comm) {
+            add_entry(event, "thread_name", R"("ph":"M")", {{"name", word(event.comm)}});
+            if (event.pid == event.tid)
+                add_entry(event, "process_name", R"("ph":"M")", {{"name", word(event.comm)}});
+        }
+        Value::Members arguments = event.arguments;
+        arguments.insert(arguments.end(), event.details.begin(), event.details.end());
+        if (!event.origin->doubt.empty())
+            arguments.push_back({"(unsure)", word(event.origin->doubt)});
+        if (event.stack)
+            arguments.push_back({"(stack)", stack_value(*event.stack)});
+        // Perfetto drops a null, and reads a large number as a double.
+        for (NamedValue& argument : arguments)
+            for_each_leaf(argument.value, [](Value& leaf) {
+                const auto number = number_in(&leaf);
+                const bool is_exact =
+                    std::holds_alternative<Value::Text>(leaf.is) ||
+                    (number && extend_bits(*number, 53, true) == *number &&
+                     (*number >> 63 == 0 || std::holds_alternative<i64>(leaf.is)));
+                if (!is_exact)
+                    leaf = word(to_text(leaf));
+            });
+        add_entry(event, event.origin->name, R"("ph":"i","s":"t")", arguments);
+    }
+
+    void add(const Summary& /*summary*/) override {}
+    void end(const std::vector<Diagnostic>& /*losses*/) override { out += "\n]}\n"; }
+
+private:
+    void add_entry(const Event& event, std::string_view name, std::string_view phase,
+                   const Value::Members& arguments) {
+        out += std::exchange(started_, true) ? ",\n{" : "\n{";
+        out += fmt::format(R"({},"cat":"probec","ts":{},"pid":{},"tid":{},"name":)", phase,
+                           microseconds(event.time), event.pid, event.tid);
+        append_json(out, name);
+        out += R"(,"args":)";
+        append_json(out, arguments);
+        out += '}';
+    }
+
+    bool started_ = false;
+    std::map<std::pair<u32, u32>, std::string> names_;
+};
+
+} // namespace
+
+std::unique_ptr<Writer> perfetto_writer() {
+    return std::make_unique<PerfettoWriter>();
+}
+
+} // namespace probec

@@ -1,0 +1,109 @@
+#include "base/text.h"
+#include "events/colour.h"
+#include "events/writer.h"
+
+#include <fmt/format.h>
+
+namespace probec {
+namespace {
+
+using Kind = Event::Kind;
+
+class TextWriter final : public Writer {
+public:
+    explicit TextWriter(bool colour) : colour_(colour) {}
+
+    void add(const Event& event) override {
+        if (event.kind == Kind::Printf) {
+            add_printed(message_of(event.arguments));
+            return;
+        }
+        end_line();
+        add_time(event);
+        add_task(event);
+        if (event.kind == Kind::Printk)
+            out += printable(message_of(event.arguments));
+        else
+            add_call(event);
+        if (!event.origin->doubt.empty())
+            append_styled(out, " [unsure]", Style::Warning, colour_);
+        if (event.in_interrupt)
+            append_styled(out, " [interrupt]", Style::Faint, colour_);
+        out += '\n';
+        if (event.stack)
+            for (const StackFrame& frame : *event.stack)
+                add_frame(frame);
+    }
+
+    void add(const Summary& summary) override {
+        end_line();
+        append_summary(out, summary, colour_);
+    }
+
+    void end(const std::vector<Diagnostic>& /*losses*/) override { end_line(); }
+
+private:
+    void add_printed(std::string_view message) {
+        out += printable_lines(message);
+        in_line_ = message.empty() ? in_line_ : !message.ends_with('\n');
+    }
+
+    void end_line() {
+        if (std::exchange(in_line_, false))
+            out += '\n';
+    }
+
+    void add_time(const Event& event) {
+        if (!epoch_)
+            epoch_ = event.time;
+        const auto microseconds = (static_cast<i64>(event.time - *epoch_) + 500) / 1000;
+        append_styled(out,
+                      microseconds >= 0
+                          ? fmt::format("{:6}.{:03} ", microseconds / 1000, microseconds % 1000)
+                          : fmt::format("{:10.3f} ", static_cast<double>(microseconds) / 1e3),
+                      Style::Faint, colour_);
+    }
+
+    void add_task(const Event& event) {
+        append_styled(out, printable(event.comm), Style::Accent, colour_);
+        out += '/';
+        out += fmt::format_int(event.tid).c_str();
+        out += ' ';
+    }
+
+    void add_call(const Event& event) {
+        append_styled(out, printable(event.origin->name), Style::Strong, colour_);
+        out += '(';
+        if (event.kind == Kind::Output && find_value(event.arguments, "text") != nullptr)
+            out += printable(message_of(event.arguments));
+        else
+            append_text(out, event.arguments);
+        out += ')';
+    }
+
+    void add_frame(const StackFrame& frame) {
+        out += "               ";
+        out += printable(frame.symbol.empty() ? fmt::format("{:#x}", frame.address)
+                         : frame.inlined      ? frame.symbol + " (inlined)"
+                                         : fmt::format("{}+{:#x}", frame.symbol, frame.offset));
+        std::string place;
+        if (!frame.file.empty())
+            place = fmt::format(" at {}:{}", frame.file, frame.line);
+        if (!frame.object.empty() && !frame.inlined)
+            place += fmt::format(" [{}]", frame.object);
+        append_styled(out, printable(place), Style::Faint, colour_);
+        out += '\n';
+    }
+
+    bool colour_;
+    bool in_line_ = false;
+    std::optional<u64> epoch_;
+};
+
+} // namespace
+
+std::unique_ptr<Writer> text_writer(bool colour) {
+    return std::make_unique<TextWriter>(colour);
+}
+
+} // namespace probec

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/error.h"
+#include "events/event.h"
+
+namespace probec {
+
+// Turns a run's events into the bytes of one layout, by appending to `out`.
+class Writer {
+public:
+    Writer() = default;
+    Writer(const Writer&) = delete;
+    Writer& operator=(const Writer&) = delete;
+    virtual ~Writer() = default;
+
+    virtual void add(const Event& event) = 0;
+    virtual void add(const Summary& summary) = 0;
+    // `losses` have been reported already.
+    virtual void end(const std::vector<Diagnostic>& /*losses*/) {}
+
+    std::string out;
+};
+
+std::unique_ptr<Writer> text_writer(bool colour);
+std::unique_ptr<Writer> json_writer();
+// "comm;outermost;...;innermost COUNT", as flame graph tools read it.
+std::unique_ptr<Writer> folded_writer();
+std::unique_ptr<Writer> perf_script_writer();
+// Chrome's JSON trace format.
+std::unique_ptr<Writer> perfetto_writer();
+
+void append_summary(std::string& out, const Summary& summary, bool colour);
+
+} // namespace probec

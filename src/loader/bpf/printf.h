@@ -1,0 +1,48 @@
+/* A script's printf. The compiler turns each call into probec_begin_message, stores into the block
+ * that this gives, and probec_end_message. docs/formats.md has the block's layout. */
+#ifndef PROBEC_LOADER_PRINTF_H
+#define PROBEC_LOADER_PRINTF_H
+
+#include "loader/bpf/scratch.h"
+
+/* The stores are not guarded, so with no scratch space they go to a block that is never in use. */
+ROUTINE __u64* probec_begin_message(void) {
+    __u64* block = claim_scratch();
+    return block ? block : (__u64*)&state.spare_block[1];
+}
+
+static __always_inline void read_pointees(struct probec_printk_argument* copies,
+                                          const __u64* wanted, __u64 count) {
+#pragma clang loop unroll(disable)
+    for (__u64 i = 0; i < count; i++) {
+        const __u64 address = wanted[2 * i];
+        const __u64 size = wanted[(2 * i) + 1] & 31;
+        copies[i].value = address;
+        copies[i].status = size ? read_anywhere(copies[i].pointee, size, address)
+                                : read_string(copies[i].pointee, sizeof copies->pointee, address);
+    }
+}
+
+ROUTINE int probec_end_message(const char* format, __u64 size, __u64* block, __u64 count,
+                               __u64 pointees) {
+    const __u64 room = (size + 7) & ~7ULL;
+    struct probec_record* record;
+    if (block[-1] && begin_record(&record, PROBEC_RECORD_PRINTF,
+                                  sizeof(struct probec_printf) + room + (count * sizeof *block) +
+                                      (pointees * sizeof(struct probec_printk_argument)))) {
+        struct probec_printf* head = (struct probec_printf*)(record + 1);
+        char* text = (char*)(head + 1);
+        head->format_bytes = room;
+        head->count = count;
+        head->pointees = pointees;
+        bpf_probe_read_kernel(text, size, format);
+        if (count)
+            bpf_probe_read_kernel(text + room, count * sizeof *block, block);
+        read_pointees((void*)(text + room + (count * sizeof *block)), block + count, pointees);
+        end_record(record);
+    }
+    release_scratch(block);
+    return 0;
+}
+
+#endif

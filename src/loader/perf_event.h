@@ -1,0 +1,36 @@
+#pragma once
+
+#include "base/fd.h"
+#include "base/file.h"
+
+#include <linux/perf_event.h>
+
+#include <functional>
+
+namespace probec {
+
+// For all tasks on one CPU. After a failure there is no descriptor, and errno says why.
+Fd open_perf_event(perf_event_attr event, u32 cpu);
+
+// perf's name for a hardware or software event, such as "cycles", or a raw one, as in "r1a8".
+std::optional<perf_event_attr> perf_event_named(std::string_view name);
+std::vector<std::string_view> perf_event_names();
+
+// An event on one CPU, with the buffer that the kernel writes its records to.
+class PerfRing {
+public:
+    // Nothing if the CPU is offline. Times are CLOCK_MONOTONIC's.
+    static std::optional<PerfRing> open(perf_event_attr event, u32 cpu, u64 bytes);
+
+    [[nodiscard]] int descriptor() const { return fd_.get(); }
+    [[nodiscard]] u32 cpu() const { return cpu_; }
+    // Passes on each waiting record, with its header.
+    void read(const std::function<void(Bytes)>& receive);
+
+private:
+    Fd fd_;
+    Mapping memory_;
+    u32 cpu_ = 0;
+};
+
+} // namespace probec

@@ -1,0 +1,55 @@
+// printf's formats, with the kernel's extensions. The compiler and the printer must agree on them.
+#pragma once
+
+#include "base/ints.h"
+
+#include <algorithm>
+
+namespace probec {
+
+struct Conversion {
+    std::string_view flags;
+    std::string_view width;     // digits, or "*"
+    std::string_view precision; // likewise, after its "."
+    std::string_view length;
+    std::string_view letters; // "d", or "pI4"
+
+    [[nodiscard]] bool has(char flag) const { return flags.find(flag) != std::string_view::npos; }
+    [[nodiscard]] bool takes_value() const { return letters != "%" && !letters.empty(); }
+    [[nodiscard]] bool is_string() const {
+        return letters == "s" || letters == "pks" || letters == "pus";
+    }
+    // Of an IP address that the value points at, or 0.
+    [[nodiscard]] u64 address_bytes() const {
+        return letters.ends_with('4') && letters.size() == 3   ? 4
+               : letters.ends_with('6') && letters.size() == 3 ? 16
+                                                               : 0;
+    }
+};
+
+// `format` is just past the '%', and is left just past the conversion.
+inline Conversion take_conversion(std::string_view& format) {
+    const auto take = [&](size_t size) {
+        const std::string_view taken = format.substr(0, size);
+        format.remove_prefix(taken.size());
+        return taken;
+    };
+    const auto number_ends = [&](size_t from) {
+        return format.substr(from).starts_with('*') ? from + 1
+                                                    : format.find_first_not_of("0123456789", from);
+    };
+    Conversion conversion;
+    conversion.flags = take(format.find_first_not_of("0+- #"));
+    conversion.width = take(number_ends(0));
+    conversion.precision = take(format.starts_with('.') ? number_ends(1) : 0);
+    conversion.length = take(format.find_first_not_of("hlzjt"));
+    size_t letters = 1;
+    for (const std::string_view known :
+         {"pK", "px", "pS", "ps", "pB", "pks", "pus", "pI4", "pi4", "pI6", "pi6"})
+        if (format.starts_with(known))
+            letters = known.size();
+    conversion.letters = take(letters);
+    return conversion;
+}
+
+} // namespace probec

@@ -1,0 +1,32 @@
+// From what the user named to a plan: the steps that every command shares.
+#pragma once
+
+#include "object/object.h"
+#include "prologue/plan.h"
+#include "script/options.h"
+
+#include <functional>
+
+namespace probec {
+
+struct ScriptSection {
+    Spec spec;
+    std::optional<Handler> handler;
+    Treatment treatment;
+};
+
+struct Script {
+    std::string path;
+    std::string source; // empty for an object
+    std::optional<BpfObject> object;
+    std::vector<ScriptSection> sections; // the plan's probes are in the same order
+};
+
+// Compiles the input if it is C, and parses every spec.
+Script read_script(const ScriptOptions& options);
+Plan plan_script(const Script& script, Resolver& resolver);
+
+// Parses a spec from the command line, and shows it in any error from `use`.
+void with_spec(const std::string& text, const std::function<void(const Spec&)>& use);
+
+} // namespace probec

@@ -1,0 +1,39 @@
+#include "tracer/losses.h"
+
+#include "base/text.h"
+
+#include <fmt/core.h>
+
+namespace probec {
+
+std::vector<Diagnostic> losses_of(Loader& loader, u64 lost_output, bool lost_task_records) {
+    const volatile probec_state& state = loader.runtime().state();
+    std::vector<Diagnostic> losses;
+    const auto add = [&](u64 count, const char* noun, const char* message, const char* note) {
+        if (count != 0)
+            losses.push_back(
+                diagnose(fmt::format(fmt::runtime(message), counted(count, noun)), note));
+    };
+    add(state.lost + lost_output, "event", "lost {}: the buffer was full or busy",
+        "raise --buffer-size, or have the handler return 0 more often");
+    add(state.starved, "hit", "lost {}: there was no scratch space for the arguments", "");
+    add(state.entered > state.returned ? state.entered - state.returned : 0, "call",
+        "missed the return of {}",
+        "they were still running at the end, never returned, or found no return-probe slot free");
+    add(loader.recursion_misses(), "hit",
+        "the kernel skipped {} that came while a BPF program was running", "");
+    add(state.untracked, "new task", "{} could not be followed: there were too many",
+        "trace all tasks with -a");
+    add(state.undecided, "hit", "left out {} for which --if needed a value that was unavailable",
+        "test a pointer before following it, as in 'p && p->member > 0'");
+    add(state.uncounted, "hit", "did not count {}: there were too many different values",
+        "narrow the probe with --if, or use --hist");
+    add(state.unwritten, "line", "the kernel would not write {} to its trace buffer",
+        "it takes 12 values and 512 bytes a line, and fewer conversions than printf");
+    if (lost_task_records)
+        losses.push_back(diagnose("processes came and went too quickly to follow them all",
+                                  "some frames and tasks have no names"));
+    return losses;
+}
+
+} // namespace probec

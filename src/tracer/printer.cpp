@@ -1,0 +1,97 @@
+#include "tracer/printer.h"
+
+#include "base/output.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "events/recording.h"
+
+#include <fmt/core.h>
+
+namespace probec {
+namespace {
+
+std::unique_ptr<Writer> writer_for(OutputOptions::Layout layout) {
+    switch (layout) {
+    case OutputOptions::Layout::Json: return json_writer();
+    case OutputOptions::Layout::Folded: return folded_writer();
+    case OutputOptions::Layout::PerfScript: return perf_script_writer();
+    case OutputOptions::Layout::Perfetto: return perfetto_writer();
+    case OutputOptions::Layout::Text: break;
+    }
+    return text_writer(wants_colour(STDOUT_FILENO));
+}
+
+} // namespace
+
+Printer::Printer(OutputOptions options, const Value::Members& header)
+    : options_(std::move(options)),
+      file_(options_.recording.empty() ? nullptr
+                                       : std::make_unique<RecordingFile>(options_.recording)),
+      writer_(file_ ? recording_writer(header) : writer_for(options_.layout)) {}
+
+void Printer::start() {
+    if (file_)
+        file_->take_place();
+    started_ = true;
+    flush();
+}
+
+bool Printer::has_enough() const {
+    return closed_ || (options_.max_events != 0 && taken_ >= options_.max_events) ||
+           (options_.max_per_probe != 0 && probes_left_ == 0);
+}
+
+void Printer::add(Event event) {
+    if (has_enough())
+        return;
+    if (options_.max_per_probe != 0) {
+        const u64 count = ++per_probe_[event.origin->name];
+        if (count > options_.max_per_probe)
+            return;
+        if (count == options_.max_per_probe && event.kind == Event::Kind::Hit && probes_left_)
+            --*probes_left_;
+    }
+    taken_++;
+    if (options_.keep_last == 0) {
+        write(event);
+        return;
+    }
+    last_.push_back(std::move(event));
+    if (last_.size() > options_.keep_last)
+        last_.pop_front();
+}
+
+void Printer::write(const Event& event) {
+    constexpr size_t worth_writing = 1 << 16;
+    writer_->add(event);
+    written_++;
+    if (writer_->out.size() >= worth_writing)
+        flush();
+}
+
+void Printer::add(const Summary& summary) {
+    writer_->add(summary);
+}
+
+void Printer::flush() {
+    if (!started_)
+        return;
+    if (!closed_)
+        closed_ = !(file_ ? write_to(file_->descriptor(), writer_->out,
+                                     fmt::format("'{}'", options_.recording))
+                          : print(writer_->out));
+    writer_->out.clear();
+}
+
+void Printer::finish(const std::vector<Diagnostic>& losses) {
+    for (const Event& event : last_)
+        write(event);
+    writer_->end(losses);
+    flush();
+    for (const Diagnostic& loss : losses)
+        warn(loss);
+    if (file_ && options_.recording != "-")
+        inform(fmt::format("recorded {} in {}", counted(written_, "event"), options_.recording));
+}
+
+} // namespace probec

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "events/writer.h"
+#include "tracer/options.h"
+#include "tracer/recording_file.h"
+
+#include <deque>
+
+namespace probec {
+
+// Sends events to standard output or a recording, within the limits on their number.
+class Printer {
+public:
+    // `header` is for a recording.
+    Printer(OutputOptions options, const Value::Members& header);
+
+    // The run has started. Nothing is written before this.
+    void start();
+    // Its origin must last until `finish`.
+    void add(Event event);
+    void add(const Summary& summary);
+    void flush();
+    void finish(const std::vector<Diagnostic>& losses);
+
+    // With a limit per probe, the run is over once so many have reached it.
+    void expect_probes(size_t count) { probes_left_ = count; }
+    [[nodiscard]] bool has_enough() const;
+    [[nodiscard]] bool is_recording() const { return file_ != nullptr; }
+
+private:
+    void write(const Event& event);
+
+    OutputOptions options_;
+    std::unique_ptr<RecordingFile> file_;
+    std::unique_ptr<Writer> writer_;
+    std::deque<Event> last_;
+    std::map<std::string, u64> per_probe_;
+    std::optional<size_t> probes_left_;
+    u64 taken_ = 0;
+    u64 written_ = 0;
+    bool started_ = false;
+    bool closed_ = false;
+};
+
+} // namespace probec

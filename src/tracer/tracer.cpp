@@ -1,0 +1,328 @@
+#include "tracer/tracer.h"
+
+#include "base/output.h"
+#include "base/reader.h"
+#include "base/report.h"
+#include "kernel/running.h"
+#include "loader/environment.h"
+#include "tracer/losses.h"
+#include "tracer/map_setup.h"
+#include "tracer/site_report.h"
+#include "tracer/summaries.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace probec {
+namespace {
+
+using Kind = Hook::Kind;
+
+constexpr u64 millisecond = 1'000'000;
+constexpr u64 never = ~u64{0};
+
+// Says whether any handler runs in the kernel's own code.
+bool check_needs(const Script& script, const ResolverOptions& target) {
+    bool kprobes = false;
+    bool uprobes = false;
+    bool in_kernel = false;
+    for (const ScriptSection& section : script.sections) {
+        const Hook& hook = section.spec.hook;
+        const bool in_program = probes_a_program(section.spec, target);
+        uprobes |= in_program;
+        in_kernel |= !in_program && hook.is_attached();
+        kprobes |= !in_program && (hook.kind == Kind::Address || hook.kind == Kind::Kprobe ||
+                                   hook.kind == Kind::Kretprobe);
+    }
+    check_can_trace(kprobes, uprobes);
+    if (script.object && !script.object->kernel_headers.empty() &&
+        script.object->kernel_headers != kernel_release())
+        warn(fmt::format("'{}' was compiled with the headers of {}: what it reads through their "
+                         "structs may be wrong here",
+                         script.path, script.object->kernel_headers),
+             "compile it again for this kernel");
+    return in_kernel;
+}
+
+Value::Members recording_header(const TraceOptions& options) {
+    Value::Elements arguments;
+    for (const std::string& argument : options.own_arguments)
+        arguments.push_back({Value::Text{argument}});
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    return {{"arguments", {std::move(arguments)}},
+            {"kernel", word(kernel_release())},
+            {"build_id", optional_word(kernel_build_id())},
+            {"arch", word(std::string(host_arch().name))},
+            {"cpus", {u64{possible_cpus()}}},
+            {"time", {monotonic_time()}},
+            {"unix_time", {static_cast<u64>(std::chrono::nanoseconds(now).count())}}};
+}
+
+bool has_code_pointer(const ValueType& type) {
+    return type.points_to_code || (type.element && has_code_pointer(*type.element)) ||
+           std::ranges::any_of(type.fields,
+                               [](const Field& field) { return has_code_pointer(*field.type); });
+}
+
+bool names_user_code(const Plan& plan) {
+    return std::ranges::any_of(plan.sites, [](const PlannedSite& planned) {
+        return planned.site.target->kind == Target::Kind::Program &&
+               std::ranges::any_of(planned.site.arguments,
+                                   [](const Argument& one) { return has_code_pointer(*one.type); });
+    });
+}
+
+u32 buffer_bytes(const TraceOptions& options) {
+    const u64 usual_kib = options.stacks.frames != 0 ? 32768 : 8192;
+    return static_cast<u32>(std::bit_ceil(options.buffer_kib != 0 ? options.buffer_kib : usual_kib)
+                            << 10);
+}
+
+// Something that is due again and again. Turns that were missed are not made up for.
+struct Ticker {
+    u64 period = 0;
+    std::function<void()> action;
+    u64 next = 0;
+};
+
+} // namespace
+
+class Tracer::Running {
+public:
+    Running(Tracer& tracer, Plan& plan, Client& client)
+        : tracer_(tracer), options_(tracer.options_), printer_(tracer.printer_), plan_(plan),
+          client_(client),
+          loader_(timed("load",
+                        [&] {
+                            return Loader(tracer.script_.object ? &*tracer.script_.object : nullptr,
+                                          plan, loader_options());
+                        })),
+          state_(loader_.runtime().state()), channels_(buffer_bytes(options_)) {}
+
+    void arm() {
+        set_up_maps(loader_.script(), options_, channels_);
+        timed("attach", [&] { loader_.arm(plan_); });
+        client_.arm(loader_);
+        require_live_sites(plan_);
+        report_sites(plan_, 0, options_.verbose);
+        update_modules();
+        maker_.emplace(plan_, tracer_.resolver_, loader_.addresses(), channels_.names());
+        if (const bool mappings = options_.stacks.frames != 0 || names_user_code(plan_);
+            mappings || !channels_.names().empty()) {
+            channels_.watch_tasks(mappings);
+            maker_->follow_tasks(mappings);
+        }
+        std::set<std::string> probes;
+        for (const PlannedSite& planned : plan_.sites)
+            if (planned.site.hook.records)
+                probes.insert(plan_.event_name(planned));
+        if (!probes.empty())
+            printer_.expect_probes(probes.size());
+    }
+
+    // False if the command could not be run.
+    bool start() {
+        run_handlers(Kind::Begin);
+        if (state_.exit_requested == 0 && !tracer_.workload_.start(state_))
+            return false;
+        printer_.start();
+        if (loader_.script() != nullptr)
+            loader_.script()->keep_pins();
+        if (options_.command.empty() && state_.exit_requested == 0)
+            inform("tracing; Ctrl-C stops");
+        return true;
+    }
+
+    void trace() {
+        Workload& workload = tracer_.workload_;
+        std::vector<int> descriptors = channels_.descriptors();
+        descriptors.push_back(loader_.runtime().wake_descriptor());
+        const u64 deadline = options_.duration != 0
+                                 ? monotonic_time() + static_cast<u64>(options_.duration * 1e9)
+                                 : never;
+        std::vector<Ticker> tickers = make_tickers();
+        const auto goes_on = [&] {
+            return !workload.is_over() && !printer_.has_enough() && state_.exit_requested == 0 &&
+                   monotonic_time() < deadline;
+        };
+        while (goes_on()) {
+            const u64 wake =
+                std::min({deadline, tick(tickers), monotonic_time() + (20 * millisecond)});
+            pass_on_records();
+            if (std::exchange(modules_changed_, false))
+                update_modules();
+            if (goes_on())
+                workload.wait(descriptors, wake - std::min(wake, monotonic_time()));
+        }
+    }
+
+    int finish() {
+        state_.enabled = 0;
+        pass_on_records();
+        const int status = tracer_.workload_.stop();
+        timed("detach", [&] { loader_.disarm_all(); });
+        run_handlers(Kind::End);
+        // Handlers that were running at the switch may still be writing.
+        const u64 patience = monotonic_time() + (200 * millisecond);
+        while (!gather() && monotonic_time() < patience)
+            usleep(1000);
+        release(never);
+        std::vector<Diagnostic> losses =
+            losses_of(loader_, channels_.lost(), maker_->lost_task_records());
+        client_.finish(printer_, losses);
+        summarise();
+        printer_.finish(losses);
+        return state_.exit_status != 0 ? state_.exit_status & 0xff : status;
+    }
+
+private:
+    [[nodiscard]] LoaderOptions loader_options() const {
+        LoaderOptions made{{!options_.command.empty() && !options_.all_tasks,
+                            tracer_.workload_.pids(), options_.filtered_pids,
+                            options_.follows_children},
+                           options_.stacks,
+                           options_.pin_directory,
+                           buffer_bytes(options_),
+                           options_.verbose};
+        if (tracer_.in_kernel_) {
+            made.kernel = tracer_.resolver_.kernel();
+            made.linked_symbol = [this](const std::string& name) {
+                return tracer_.resolver_.kernel_symbol(name);
+            };
+        }
+        return made;
+    }
+
+    void update_modules() {
+        tracer_.modules_.update(tracer_.script_, tracer_.resolver_, plan_, loader_);
+    }
+
+    void run_handlers(Kind kind) {
+        for (const PlannedSite& planned : plan_.sites)
+            if (planned.site.hook.kind == kind)
+                loader_.run_once(plan_, planned);
+    }
+
+    std::vector<Ticker> make_tickers() {
+        std::vector<Ticker> tickers;
+        for (const PlannedSite& planned : plan_.sites)
+            if (planned.site.hook.kind == Kind::Interval)
+                tickers.push_back(
+                    {planned.site.hook.number, [&] { loader_.run_once(plan_, planned); }});
+        if (options_.interval_ms != 0)
+            tickers.push_back({options_.interval_ms * millisecond, [&] {
+                                   pass_on_records();
+                                   summarise();
+                               }});
+        for (Ticker& ticker : tickers)
+            ticker.next = monotonic_time() + ticker.period;
+        return tickers;
+    }
+
+    // Gives the time at which the next is due.
+    static u64 tick(std::vector<Ticker>& tickers) {
+        u64 soonest = never;
+        for (Ticker& ticker : tickers) {
+            if (monotonic_time() >= ticker.next) {
+                ticker.action();
+                ticker.next +=
+                    ((monotonic_time() - ticker.next) / ticker.period + 1) * ticker.period;
+            }
+            soonest = std::min(soonest, ticker.next);
+        }
+        return soonest;
+    }
+
+    // True if every record from before the call is now in the timeline.
+    bool gather() {
+        const bool complete = loader_.runtime().read_records([&](Bytes record) {
+            Reader reader(record, "an event");
+            const auto header = reader.read<probec_record>();
+            timeline_.add(header, reader.take(reader.left()));
+        });
+        channels_.read(timeline_);
+        return complete;
+    }
+
+    void release(u64 time) {
+        timeline_.release(time, [&](const probec_record& header, Bytes rest) {
+            if (header.kind == PROBEC_RECORD_TASK) {
+                maker_->apply_task_record(rest);
+            } else if (header.kind == PROBEC_RECORD_MODULE) {
+                modules_changed_ = true;
+                maker_->forget_modules();
+            } else if (header.kind != PROBEC_RECORD_EXIT && !printer_.has_enough()) {
+                client_.take(header, rest, *maker_, printer_);
+            }
+        });
+    }
+
+    void pass_on_records() {
+        // A perf buffer's record gets its time before its room, so it can be a little late.
+        const u64 time = monotonic_time() - (channels_.names().empty() ? 0 : 20 * millisecond);
+        if (gather()) {
+            release(time);
+            client_.settle(time, printer_);
+        }
+        printer_.flush();
+    }
+
+    void summarise() {
+        const auto show = [&](std::vector<Summary> summaries, bool asked_for) {
+            std::string aside;
+            for (Summary& summary : summaries) {
+                summary.time = monotonic_time();
+                for (Summary::Row& row : summary.rows)
+                    for (Value* value : {&row.key, &row.value})
+                        maker_->name_code(*value, 0);
+                if (asked_for || printer_.is_recording())
+                    printer_.add(summary);
+                else
+                    append_summary(aside, summary, wants_colour(STDERR_FILENO));
+            }
+            printer_.flush();
+            report_verbatim(aside);
+        };
+        show(summarise_tallies(plan_, loader_.runtime().tallies()), true);
+        show(client_.summaries(), true);
+        if (loader_.script() != nullptr && options_.shows_maps.value_or(true))
+            show(summarise_script(*loader_.script()),
+                 options_.shows_maps || options_.interval_ms != 0);
+    }
+
+    Tracer& tracer_;
+    const TraceOptions& options_;
+    Printer& printer_;
+    Plan& plan_;
+    Client& client_;
+    Loader loader_;
+    volatile probec_state& state_;
+    Channels channels_;
+    Timeline timeline_;
+    std::optional<EventMaker> maker_;
+    bool modules_changed_ = false;
+};
+
+u64 monotonic_time() {
+    return static_cast<u64>(
+        std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
+}
+
+Tracer::Tracer(const TraceOptions& options, const Script& script, const ResolverOptions& target)
+    : options_(options), script_(script), in_kernel_(check_needs(script, target)),
+      workload_(options.command, options.pids, options.output.recording == "-"), resolver_(target),
+      printer_(options.output, recording_header(options)) {}
+
+int Tracer::run(Plan& plan, Client& client) {
+    require_live_sites(plan);
+    Running running(*this, plan, client);
+    running.arm();
+    if (!running.start())
+        return workload_.stop();
+    running.trace();
+    return running.finish();
+}
+
+} // namespace probec

@@ -1,0 +1,59 @@
+// A run, from loading to the last event. Every command that traces is a client of this.
+#pragma once
+
+#include "loader/loader.h"
+#include "script/script.h"
+#include "tracer/event_maker.h"
+#include "tracer/module_watch.h"
+#include "tracer/printer.h"
+#include "tracer/workload.h"
+
+namespace probec {
+
+// What a command adds to a run. As it is, it prints each event.
+class Client {
+public:
+    Client() = default;
+    Client(const Client&) = delete;
+    Client& operator=(const Client&) = delete;
+    virtual ~Client() = default;
+
+    // Once the plan is attached, and before the switch is turned on.
+    virtual void arm(Loader& /*loader*/) {}
+    // Records come in the order of their times. `rest` is all that follows the header.
+    virtual void take(const probec_record& header, Bytes rest, EventMaker& maker,
+                      Printer& printer) {
+        printer.add(maker.make(header, rest));
+    }
+    // All records from before `time` have come.
+    virtual void settle(u64 /*time*/, Printer& /*printer*/) {}
+    // No more will. It may add to the `losses`.
+    virtual void finish(Printer& /*printer*/, std::vector<Diagnostic>& /*losses*/) {}
+    virtual std::vector<Summary> summaries() { return {}; }
+};
+
+class Tracer {
+public:
+    // Fails for what can be told at once: privileges, the command, and the recording's path.
+    Tracer(const TraceOptions& options, const Script& script, const ResolverOptions& target);
+
+    [[nodiscard]] Resolver& resolver() { return resolver_; }
+    // Gives the exit status.
+    int run(Plan& plan, Client& client);
+
+private:
+    class Running;
+
+    const TraceOptions& options_;
+    const Script& script_;
+    bool in_kernel_;
+    Workload workload_;
+    ModuleWatch modules_;
+    Resolver resolver_;
+    Printer printer_;
+};
+
+// CLOCK_MONOTONIC, in nanoseconds.
+u64 monotonic_time();
+
+} // namespace probec
