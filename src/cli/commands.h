@@ -2,6 +2,7 @@
 #pragma once
 
 #include "script/options.h"
+#include "syscalls/options.h"
 #include "tracer/options.h"
 
 namespace probec {
@@ -9,6 +10,12 @@ namespace probec {
 struct RunOptions {
     ScriptOptions script;
     TraceOptions trace;
+};
+
+struct CallTraceOptions {
+    ScriptOptions script;
+    TraceOptions trace;
+    CallOptions calls;
 };
 
 struct CompileOptions {
@@ -37,6 +44,7 @@ struct PlaybackOptions {
 };
 
 int run_command(RunOptions options);
+int trace_command(CallTraceOptions options);
 int compile_command(const CompileOptions& options);
 int explain_command(const ExplainOptions& options);
 int list_command(const ListOptions& options);

@@ -54,7 +54,7 @@ void list_functions(Resolver& resolver, const Spec& spec, Listing& listing) {
     }
 }
 
-void list_tracepoints(const Spec& spec, Listing& listing) {
+void list_events(const Spec& spec, Listing& listing) {
     const std::vector<std::string> names = find_tracepoints(spec.hook.name);
     if (names.empty())
         fail_at(spec.point.span, fmt::format("there is no tracepoint '{}'", spec.hook.name),
@@ -135,7 +135,7 @@ int list_command(const ListOptions& options) {
         if (options.variables)
             list_variables(resolver, spec, listing);
         else if (spec.hook.kind == Hook::Kind::Tracepoint)
-            list_tracepoints(spec, listing);
+            list_events(spec, listing);
         else if (options.lines)
             list_lines(resolver, spec, listing);
         else

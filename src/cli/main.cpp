@@ -155,12 +155,12 @@ void require_input(const ScriptOptions& options) {
 }
 
 // -I names a folder of headers, unless it is a number that names none.
-void take_interval(RunOptions& options) {
-    std::erase_if(options.script.include_directories, [&](const std::string& value) {
+void take_interval(ScriptOptions& script, TraceOptions& trace) {
+    std::erase_if(script.include_directories, [&](const std::string& value) {
         const auto number = is_directory(value) ? std::nullopt : parse_number(value, 10);
         if (number && (*number == 0 || *number > longest_interval_ms))
             throw CLI::ValidationError("-I takes a folder, or 1 to 86400000 milliseconds");
-        options.trace.interval_ms = number.value_or(options.trace.interval_ms);
+        trace.interval_ms = number.value_or(trace.interval_ms);
         return number.has_value();
     });
 }
@@ -187,9 +187,42 @@ void add_run(CLI::App& app, RunOptions& options, int& status) {
     run.get_option("--folded")->excludes("--count", "--hist");
     run.callback([&] {
         require_input(options.script);
-        take_interval(options);
+        take_interval(options.script, trace);
         complete(trace);
         status = run_command(options);
+    });
+}
+
+void add_trace(CLI::App& app, CallTraceOptions& options, int& status) {
+    CLI::App& trace =
+        *app.add_subcommand("trace", "Print system calls with their arguments and results");
+    CallOptions& calls = options.calls;
+    add_repeated(
+        trace, "-e,--event", options.script.specs, "CALLS",
+        "Names, globs and classes such as %file, all but those after a '!'; or a script or a spec");
+    add_number(trace, "-s,--string-size", calls.string_bytes, "BYTES", 1, limits::string_bytes,
+               "Show this much of a buffer (default: 32); paths are always whole");
+    trace.add_flag("-y,--paths", calls.shows_paths, "Show the path of each descriptor");
+    trace.add_flag("--failure", calls.only_failures, "Show only the calls that fail");
+    trace
+        .add_option("--min-duration", calls.least_milliseconds,
+                    "Show only the calls that take this long")
+        ->type_name("MS")
+        ->check(CLI::Range(0.0, 1e9).description(""));
+    auto* both = trace.add_flag("--with-summary", calls.counts,
+                                "Print the calls, and their totals at the end");
+    trace
+        .add_flag_callback(
+            "--summary", [&] { calls.prints = !(calls.counts = true); }, "Print only the totals")
+        ->excludes(both);
+    add_trace_options(trace, options.trace);
+    add_number(trace, "--interval", options.trace.interval_ms, "MS", 1, longest_interval_ms,
+               "Print the summaries this often");
+    add_script_options(trace, options.script);
+    trace.callback([&] {
+        take_interval(options.script, options.trace);
+        complete(options.trace);
+        status = trace_command(options);
     });
 }
 
@@ -244,14 +277,19 @@ void add_list(CLI::App& app, ListOptions& options, int& status) {
     list.callback([&] { status = list_command(options); });
 }
 
+bool takes_command(std::string_view name) {
+    return std::ranges::count(words("run trace snoop watch stat"), name) != 0;
+}
+
 int dispatch(std::vector<std::string> arguments) {
     TraceOptions trace{.own_arguments = arguments};
     if (const auto dashes = std::ranges::find(arguments, "--");
-        dashes != arguments.end() && arguments[0] == "run") {
+        dashes != arguments.end() && takes_command(arguments[0])) {
         trace.command.assign(dashes + 1, arguments.end());
         arguments.erase(dashes, arguments.end());
     }
     RunOptions run{.trace = trace};
+    CallTraceOptions calls{.trace = trace};
     CompileOptions compile;
     ExplainOptions explain;
     ListOptions list;
@@ -262,6 +300,7 @@ int dispatch(std::vector<std::string> arguments) {
     app.set_version_flag("--version", "probec " PROBEC_VERSION);
     app.require_subcommand(1);
     add_run(app, run, status);
+    add_trace(app, calls, status);
     add_compile(app, compile, status);
     add_explain(app, explain, status);
     add_list(app, list, status);

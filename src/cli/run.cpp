@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "kernel/tracefs.h"
+#include "syscalls/call_tracer.h"
 #include "tracer/terms.h"
-#include "tracer/tracer.h"
 
 namespace probec {
 
@@ -14,8 +14,10 @@ int run_command(RunOptions options) {
     if (options.script.to_ftrace && !trace_buffer_is_on())
         fail("the kernel's trace buffer is switched off",
              "switch it on with 'echo 1 > /sys/kernel/tracing/tracing_on'");
-    Client client;
-    return tracer.run(plan, client);
+    const CallOptions all_calls;
+    const auto client =
+        is_augmenter(script) ? augmenter_client(all_calls, plan) : std::make_unique<Client>();
+    return tracer.run(plan, *client);
 }
 
 } // namespace probec

@@ -21,10 +21,19 @@ struct Event {
         Hit,
         Printk, // this and the next have the one argument "message"
         Printf,
-        Output, // from bpf_perf_event_output, with the argument "text" or "hex"
+        Output,    // from bpf_perf_event_output, with the argument "text" or "hex"
+        Call,      // a system call, with the details "ret" and "duration"; its time is its entry's
+        CallBegun, // one that has not returned yet; only text shows it
+        CallContinued,
+        // A function's call has the detail "depth". Its return has "duration" too, and perhaps
+        // "changes", whose members each have an "old" and a "new".
+        Entry,
+        Return,
+        Line,   // of a call, with the details "depth", "file", "line", "source" and "changes"
+        Change, // of an object, with the details "object", "function" and "changes"
     };
 
-    static constexpr Kind last_kind = Kind::Output;
+    static constexpr Kind last_kind = Kind::Change;
 
     Kind kind = Kind::Hit;
     u64 time = 0;

@@ -19,7 +19,7 @@ std::string without_separators(std::string_view name) {
 class FoldedWriter final : public Writer {
 public:
     void add(const Event& event) override {
-        if (!event.stack)
+        if (!event.stack || event.kind == Event::Kind::CallBegun)
             return;
         std::string line = without_separators(event.comm);
         for (auto frame = event.stack->rbegin(); frame != event.stack->rend(); ++frame) {

@@ -9,6 +9,8 @@ namespace {
 class JsonWriter final : public Writer {
 public:
     void add(const Event& event) override {
+        if (event.kind == Event::Kind::CallBegun)
+            return;
         const Origin& origin = *event.origin;
         fmt::format_to(std::back_inserter(out), R"({{"time":{},"cpu":{},"pid":{},"tid":{},"comm":)",
                        event.time, event.cpu, event.pid, event.tid);

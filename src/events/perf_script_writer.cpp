@@ -21,6 +21,8 @@ std::string bytes_of_output(const Value::Members& arguments) {
 class PerfScriptWriter final : public Writer {
 public:
     void add(const Event& event) override {
+        if (event.kind == Kind::CallBegun)
+            return;
         const Origin& origin = *event.origin;
         const std::string name =
             origin.address == 0

@@ -19,11 +19,15 @@ public:
     PerfettoWriter() { out = R"({"displayTimeUnit":"ns","traceEvents":[)"; }
 
     void add(const Event& event) override {
+        if (event.kind == Event::Kind::CallBegun)
+            return;
         if (auto& name = names_[{event.pid, event.tid}];
             std::exchange(name, event.comm) != event.comm) {
-            add_entry(event, "thread_name", R"("ph":"M")", {{"name", word(event.comm)}});
+            add_entry(event, event.time, "thread_name", R"("ph":"M")",
+                      {{"name", word(event.comm)}});
             if (event.pid == event.tid)
-                add_entry(event, "process_name", R"("ph":"M")", {{"name", word(event.comm)}});
+                add_entry(event, event.time, "process_name", R"("ph":"M")",
+                          {{"name", word(event.comm)}});
         }
         Value::Members arguments = event.arguments;
         arguments.insert(arguments.end(), event.details.begin(), event.details.end());
@@ -42,18 +46,24 @@ public:
                 if (!is_exact)
                     leaf = word(to_text(leaf));
             });
-        add_entry(event, event.origin->name, R"("ph":"i","s":"t")", arguments);
+        // A call's event has the time at which it began, and a return's that at which it ended.
+        const auto duration = number_in(find_value(event.details, "duration"));
+        const u64 time =
+            event.time - (event.kind == Event::Kind::Return ? duration.value_or(0) : 0);
+        add_entry(event, time, event.origin->name,
+                  duration ? R"("ph":"X","dur":)" + microseconds(*duration) : R"("ph":"i","s":"t")",
+                  arguments);
     }
 
     void add(const Summary& /*summary*/) override {}
     void end(const std::vector<Diagnostic>& /*losses*/) override { out += "\n]}\n"; }
 
 private:
-    void add_entry(const Event& event, std::string_view name, std::string_view phase,
+    void add_entry(const Event& event, u64 time, std::string_view name, std::string_view phase,
                    const Value::Members& arguments) {
         out += std::exchange(started_, true) ? ",\n{" : "\n{";
         out += fmt::format(R"({},"cat":"probec","ts":{},"pid":{},"tid":{},"name":)", phase,
-                           microseconds(event.time), event.pid, event.tid);
+                           microseconds(time), event.pid, event.tid);
         append_json(out, name);
         out += R"(,"args":)";
         append_json(out, arguments);

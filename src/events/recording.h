@@ -27,7 +27,8 @@ enum class Tag : u8 {
     CutText,
     Elements,
     Members,
-    Pointer
+    Pointer,
+    Dressed
 };
 
 // The flags of an event, and those of a stack's frame.

@@ -99,7 +99,7 @@ private:
         constexpr int deepest = 100;
         if (depth > deepest)
             reader_.damaged();
-        switch (const Tag tag = choice(Tag::Pointer)) {
+        switch (const Tag tag = choice(Tag::Dressed)) {
         case Tag::Unavailable: break;
         case Tag::False:
         case Tag::True: return {tag == Tag::True};
@@ -114,6 +114,7 @@ private:
         case Tag::Text:
         case Tag::CutText: return {Value::Text{text(), tag == Tag::CutText}};
         case Tag::Pointer: return {Value::Pointer{reader_.uleb(), name()}};
+        case Tag::Dressed: return {Value::Dressed{text(), {value(depth + 1)}}};
         case Tag::Members: return {members(depth + 1)};
         case Tag::Elements: {
             Value::Elements elements(count(sizeof(Value)));
@@ -228,7 +229,7 @@ RecordingEnd read_recording(const std::string& name, const Read& read, const Pla
             break;
         }
         end.offset += sizeof head + body.size();
-        end.events += frame.kind == Frame::Event;
+        end.events += frame.kind == Frame::Event && frame.event.kind != Event::Kind::CallBegun;
         if (frame.kind == Frame::Header)
             playback.header(frame.header);
         else if (frame.kind == Frame::Summary)

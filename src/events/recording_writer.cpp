@@ -76,6 +76,10 @@ public:
         tag(Tag::Pointer).number(pointer.address);
         name(pointer.symbol);
     }
+    void operator()(const Value::Dressed& value) {
+        tag(Tag::Dressed).text(value.text);
+        std::visit(*this, value.plain.front().is);
+    }
     void operator()(const Value::Elements& elements) {
         tag(Tag::Elements).number(elements.size());
         for (const Value& element : elements)

@@ -20,17 +20,15 @@ public:
         }
         end_line();
         add_time(event);
+        add_duration(event);
         add_task(event);
-        if (event.kind == Kind::Printk)
-            out += printable(message_of(event.arguments));
-        else
-            add_call(event);
+        add_body(event);
         if (!event.origin->doubt.empty())
             append_styled(out, " [unsure]", Style::Warning, colour_);
         if (event.in_interrupt)
             append_styled(out, " [interrupt]", Style::Faint, colour_);
         out += '\n';
-        if (event.stack)
+        if (event.stack && event.kind != Kind::CallContinued)
             for (const StackFrame& frame : *event.stack)
                 add_frame(frame);
     }
@@ -62,6 +60,42 @@ private:
                           ? fmt::format("{:6}.{:03} ", microseconds / 1000, microseconds % 1000)
                           : fmt::format("{:10.3f} ", static_cast<double>(microseconds) / 1e3),
                       Style::Faint, colour_);
+    }
+
+    // Among system calls, every line has the column.
+    void add_duration(const Event& event) {
+        const bool is_call = event.kind >= Kind::Call && event.kind <= Kind::CallContinued;
+        among_calls_ |= is_call;
+        if (!among_calls_)
+            return;
+        const auto duration =
+            is_call ? number_in(find_value(event.details, "duration")) : std::nullopt;
+        const u64 microseconds = (duration.value_or(0) + 500) / 1000;
+        out += duration ? fmt::format("({:2}.{:03} ms): ", microseconds / 1000, microseconds % 1000)
+                        : "(         ): ";
+    }
+
+    void add_body(const Event& event) {
+        if (event.kind == Kind::Printk) {
+            out += printable(message_of(event.arguments));
+            return;
+        }
+        if (event.kind >= Kind::Entry) {
+            append_inspection(out, event, colour_);
+            return;
+        }
+        if (event.kind == Kind::CallContinued)
+            out += "... [continued]: ";
+        add_call(event);
+        if (event.kind == Kind::CallBegun)
+            out += " ...";
+        if (const Value* result = find_value(event.details, "ret")) {
+            out += " = ";
+            append_styled(out, to_text(*result), Style::Warning,
+                          colour_ && find_value(event.details, "errno") != nullptr);
+        }
+        if (const Value* abi = find_value(event.details, "abi"))
+            out += " [" + to_text(*abi) + ']';
     }
 
     void add_task(const Event& event) {
@@ -97,6 +131,7 @@ private:
 
     bool colour_;
     bool in_line_ = false;
+    bool among_calls_ = false;
     std::optional<u64> epoch_;
 };
 

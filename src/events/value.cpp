@@ -76,6 +76,7 @@ struct TextMaker {
         else
             out += printable(pointer.symbol);
     }
+    void operator()(const Value::Dressed& value) const { out += printable(value.text); }
     void operator()(i64 number) const { out += fmt::format_int(number).c_str(); }
     void operator()(u64 number) const { out += fmt::format_int(number).c_str(); }
     void operator()(const Value::Text& text) const {
@@ -145,6 +146,19 @@ Value copied_value(const ValueType& type, Bytes bytes) {
         return scalar_value(type, extend_bits(Reader(bytes, "an event").number(bytes.size()),
                                               bytes.size() * 8, type.is_signed));
     }
+}
+
+void drop_zeros(Value::Members& members) {
+    std::erase_if(members, [](NamedValue& member) {
+        if (auto* inner = std::get_if<Value::Members>(&member.value.is))
+            drop_zeros(*inner);
+        bool is_zero = true;
+        for_each_leaf(member.value, [&](const Value& leaf) {
+            const std::string text = to_text(leaf);
+            is_zero &= text == "0" || text == "0x0" || text == "false" || text == "\"\"";
+        });
+        return is_zero;
+    });
 }
 
 const Value* find_value(const Value::Members& members, std::string_view name) {

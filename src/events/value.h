@@ -29,8 +29,13 @@ struct Value {
     };
     using Elements = std::vector<Value>;
     using Members = std::vector<NamedValue>;
+    struct Dressed { // one that has its own look in text, such as a mode in octal
+        std::string text;
+        Elements plain; // just the one
+    };
 
-    std::variant<Unavailable, i64, u64, bool, double, Hex, Word, Text, Pointer, Elements, Members>
+    std::variant<Unavailable, i64, u64, bool, double, Hex, Word, Text, Pointer, Elements, Members,
+                 Dressed>
         is;
 };
 
@@ -48,6 +53,19 @@ inline Value optional_word(std::string text) {
     return text.empty() ? Value{} : word(std::move(text));
 }
 
+inline Value dressed(std::string text, Value plain) {
+    Value::Dressed made{std::move(text)};
+    made.plain.push_back(std::move(plain));
+    return {std::move(made)};
+}
+
+inline bool is_available(const Value& value) {
+    return !std::holds_alternative<Value::Unavailable>(value.is);
+}
+
+// Removes the members that are zero or empty, at every depth.
+void drop_zeros(Value::Members& members);
+
 // Null if there is no such member.
 const Value* find_value(const Value::Members& members, std::string_view name);
 // The bits of an integer. `value` may be null.
@@ -63,6 +81,8 @@ void for_each_leaf(MaybeConstValue& value, const Visit& visit) {
     else if (auto* members = std::get_if<Value::Members>(&value.is))
         for (auto& member : *members)
             for_each_leaf(member.value, visit);
+    else if (auto* outer = std::get_if<Value::Dressed>(&value.is))
+        for_each_leaf(outer->plain.front(), visit);
     else
         visit(value);
 }

@@ -29,6 +29,8 @@ std::unique_ptr<Writer> perf_script_writer();
 // Chrome's JSON trace format.
 std::unique_ptr<Writer> perfetto_writer();
 
+// What follows the task in the text of an Entry, a Return, a Line or a Change.
+void append_inspection(std::string& out, const Event& event, bool colour);
 void append_summary(std::string& out, const Summary& summary, bool colour);
 
 } // namespace probec

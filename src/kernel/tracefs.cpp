@@ -71,6 +71,7 @@ TraceField parse_field(std::string_view line) {
         type = type.substr(0, type.find('[')).substr(type.find(' ') + 1);
     }
     field.type = trim(type);
+    field.names_code = field.name == "location" || field.name == "call_site"; // even if printed raw
     return field;
 }
 
@@ -124,6 +125,13 @@ std::vector<std::string> find_tracepoints(const std::string& pattern) {
                 found.push_back(system + ':' + event);
     }
     return found;
+}
+
+std::vector<std::string> list_tracepoints(const std::string& system) {
+    std::vector<std::string> names = matching(events_directory() + '/' + system, "*");
+    for (std::string& name : names)
+        name.insert(0, system + ':');
+    return names;
 }
 
 std::optional<TraceFormat> tracepoint_format(const std::string& name) {

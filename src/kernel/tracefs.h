@@ -28,9 +28,10 @@ struct TraceFormat {
 
 TraceFormat parse_trace_format(std::string_view text);
 
-// All three take "system:event", and fail where tracefs cannot be read. Both halves of `pattern`
+// Names are "system:event". These fail where tracefs cannot be read. Both halves of `pattern`
 // may be globs.
 std::vector<std::string> find_tracepoints(const std::string& pattern);
+std::vector<std::string> list_tracepoints(const std::string& system);
 std::optional<TraceFormat> tracepoint_format(const std::string& name);
 // Whether what is written to the kernel's trace buffer is kept.
 bool trace_buffer_is_on();

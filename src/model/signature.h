@@ -23,6 +23,7 @@ struct Signature {
     bool known = false;
     bool takes_block = false; // as (ctx, err, const u64 *arguments)
     u64 result_size = 4;      // 0 for void
+    bool may_tail_call = false;
 };
 
 } // namespace probec

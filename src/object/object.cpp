@@ -1,11 +1,13 @@
 #include "object/object.h"
 
 #include "base/error.h"
+#include "base/reader.h"
 #include "binary/symbols.h"
 #include "kernel/btf.h"
 #include "object/format.h"
 
 #include <fmt/core.h>
+#include <linux/bpf.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -54,6 +56,15 @@ Signature signature_of(const btf* types, const std::string& function) {
     signature.result_size =
         prototype->type == 0 ? 0 : parameter_from(types, {0, prototype->type}).size;
     return signature;
+}
+
+bool has_tail_call(Bytes code) {
+    for (Reader reader(code, "the code"); reader.left() >= sizeof(bpf_insn);)
+        if (const auto insn = reader.read<bpf_insn>(); insn.code == (BPF_JMP | BPF_CALL) &&
+                                                       insn.src_reg == 0 &&
+                                                       insn.imm == BPF_FUNC_tail_call)
+            return true;
+    return false;
 }
 
 void read_description(BpfObject& object, std::string_view text) {
@@ -112,6 +123,7 @@ BpfObject read_object(std::string name, std::vector<u8> bytes) {
             fail(fmt::format("the handler '{}' is static", symbol.name), "remove 'static'");
         object.handlers.push_back(
             {symbol.name, std::string(section->name), signature_of(types.get(), symbol.name)});
+        object.handlers.back().signature.may_tail_call = has_tail_call(file.contents(*section));
     }
     object.legacy_maps = read_legacy_maps(file, symbols);
     if (file.has_contents(object_format::section))

@@ -343,6 +343,15 @@ private:
         out_.call(Routine::Handler);
         if (handler.result_size == 0)
             return;
+        if (handler.may_tail_call) {
+            // The result may be the other program's, but the verifier would prune by the handler's.
+            const i64 slots = out_.allocate(16);
+            out_.store(FramePointer, slots, R0);
+            out_.point(R0, FramePointer, slots);
+            out_.set(fault_register, 0);
+            values_.copy(FramePointer, slots + 8, 8, Space::Kernel);
+            out_.load(R0, FramePointer, slots + 8);
+        }
         out_.extend(R0, handler.result_size * 8, false);
         to_release_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
     }

@@ -51,7 +51,7 @@ void Printer::add(Event event) {
         if (count == options_.max_per_probe && event.kind == Event::Kind::Hit && probes_left_)
             --*probes_left_;
     }
-    taken_++;
+    taken_ += event.kind != Event::Kind::CallBegun;
     if (options_.keep_last == 0) {
         write(event);
         return;
@@ -64,7 +64,7 @@ void Printer::add(Event event) {
 void Printer::write(const Event& event) {
     constexpr size_t worth_writing = 1 << 16;
     writer_->add(event);
-    written_++;
+    written_ += event.kind != Event::Kind::CallBegun;
     if (writer_->out.size() >= worth_writing)
         flush();
 }

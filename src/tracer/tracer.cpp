@@ -260,8 +260,8 @@ private:
     }
 
     void pass_on_records() {
-        // A perf buffer's record gets its time before its room, so it can be a little late.
-        const u64 time = monotonic_time() - (channels_.names().empty() ? 0 : 20 * millisecond);
+        const bool some_are_late = client_.has_late_records() || !channels_.names().empty();
+        const u64 time = monotonic_time() - (some_are_late ? 20 * millisecond : 0);
         if (gather()) {
             release(time);
             client_.settle(time, printer_);

@@ -20,6 +20,8 @@ public:
 
     // Once the plan is attached, and before the switch is turned on.
     virtual void arm(Loader& /*loader*/) {}
+    // Whether it has records that get their time before their room, and so can come a little late.
+    [[nodiscard]] virtual bool has_late_records() const { return false; }
     // Records come in the order of their times. `rest` is all that follows the header.
     virtual void take(const probec_record& header, Bytes rest, EventMaker& maker,
                       Printer& printer) {

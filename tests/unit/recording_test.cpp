@@ -17,7 +17,7 @@ std::string any_text() {
 }
 
 Value any_value(int depth) {
-    switch (Choices::below(depth < 3 ? 11 : 9)) {
+    switch (Choices::below(depth < 3 ? 12 : 9)) {
     case 0: return {};
     case 1: return {static_cast<i64>(Choices::word())};
     case 2: return {Choices::word()};
@@ -28,6 +28,7 @@ Value any_value(int depth) {
     case 7: return {Value::Text{any_text(), Choices::below(2) == 0}};
     case 8: return {Value::Pointer{Choices::word(), any_text()}};
     case 9: return {Value::Elements{any_value(depth + 1), any_value(depth + 1)}};
+    case 10: return dressed(any_text(), any_value(depth + 1));
     default: return {Value::Members{{any_text(), any_value(depth + 1)}}};
     }
 }

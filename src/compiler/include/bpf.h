@@ -18,7 +18,7 @@
 #include <probec/perf.h>
 
 /* Prints among the events. The format must be a string literal. */
-int printf(const char* format, ...) __attribute__((format(printf, 1, 2)));
+int printf(const char* format, ...) __attribute__((format(__printf__, 1, 2)));
 
 /* Switches all probes off and ends the run. The handler itself goes on to its end. */
 void probec_exit(int status);

@@ -116,6 +116,19 @@ static __always_inline int pause_for_buffer(int pause, __u64 size) {
     return 1;
 }
 
+/* Fills in all but the time. */
+static __always_inline void describe_task(struct probec_record* record, __u16 kind) {
+    const __u64 ids = current_ids();
+    record->site = 0;
+    record->cpu = bpf_get_smp_processor_id();
+    record->pid = ids >> 32;
+    record->tid = (__u32)ids;
+    record->kind = kind;
+    record->context = current_context();
+    record->stack_bytes = 0;
+    bpf_get_current_comm(record->comm, sizeof record->comm);
+}
+
 /* It says by its result whether there is a record: Linux 6.1's verifier takes a second test of a
  * reserved pointer for a path that leaks it. */
 static __always_inline int begin_record(struct probec_record** made, __u16 kind, __u64 size) {
@@ -130,23 +143,20 @@ static __always_inline int begin_record(struct probec_record** made, __u16 kind,
     }
     *made = record;
     record->time = bpf_ktime_get_ns();
-    const __u64 ids = current_ids();
-    record->site = 0;
-    record->cpu = bpf_get_smp_processor_id();
-    record->pid = ids >> 32;
-    record->tid = (__u32)ids;
-    record->kind = kind;
-    record->context = current_context();
-    record->stack_bytes = 0;
-    bpf_get_current_comm(record->comm, sizeof record->comm);
+    describe_task(record, kind);
     return 1;
 }
 
-/* The reader looks by itself many times a second, so it is woken only when there is a lot. */
-static __always_inline void end_record(struct probec_record* record) {
+/* The reader looks by itself many times a second, so it is woken only as the buffer passes a mark.
+ * Past that it is busy anyway, and each wake-up costs the traced task an interrupt. */
+static __always_inline __u64 wake_flag(void) {
     const __u64 waiting = bpf_ringbuf_query(&probec_events, BPF_RB_AVAIL_DATA);
-    bpf_ringbuf_submit(record,
-                       waiting > config.wake_bytes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    return waiting - config.wake_bytes < config.wake_bytes / 8 ? BPF_RB_FORCE_WAKEUP
+                                                               : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline void end_record(struct probec_record* record) {
+    bpf_ringbuf_submit(record, wake_flag());
 }
 
 #endif

@@ -168,6 +168,7 @@ private:
 
 void name_arguments(Spec& spec, Condition& condition) {
     const bool beside_string =
+        (condition.text == "==" || condition.text == "!=") &&
         std::ranges::count(condition.operands, Kind::String, &Condition::kind) != 0;
     for (Condition& operand : condition.operands) {
         if (operand.kind == Kind::Argument)

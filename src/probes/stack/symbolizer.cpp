@@ -60,6 +60,19 @@ void name_by_symbol(StackFrame& frame, LinkedAddress linked) {
     frame.offset = linked.address - holders[0]->address;
 }
 
+// Assembly code has labels, and no functions.
+void name_by_label(StackFrame& frame, LinkedAddress linked) {
+    const Symbol* nearest = nullptr;
+    for (const Symbol& symbol : linked.image->symbols().all())
+        if (symbol.address <= linked.address &&
+            (nearest == nullptr || symbol.address > nearest->address))
+            nearest = &symbol;
+    if (nearest != nullptr && nearest->kind == Symbol::Kind::Marker) {
+        frame.symbol = nearest->name;
+        frame.offset = linked.address - nearest->address;
+    }
+}
+
 std::string with_offset(const StackFrame& frame) {
     return frame.offset == 0 || frame.symbol.empty()
                ? frame.symbol
@@ -102,9 +115,14 @@ StackFrame Symbolizer::kernel_symbol(u64 address, LinkedAddress& linked) {
     StackFrame frame{.address = address, .in_kernel = true};
     if (Image& kernel = catalog_.kernel(); *slide_ && kernel.holds_code(address - **slide_)) {
         linked = {&kernel, address - **slide_};
-        frame.object = "vmlinux";
-        name_by_symbol(frame, linked);
-        return frame;
+        const auto [known, is_new] = kernel_names_.try_emplace(address, frame);
+        if (is_new) {
+            known->second.object = "vmlinux";
+            name_by_symbol(known->second, linked);
+        }
+        if (is_new && known->second.symbol.empty())
+            name_by_label(known->second, linked);
+        return known->second;
     }
     auto found = loaded_symbols_->upper_bound(address);
     if (found == loaded_symbols_->begin() || (--found)->second.name.empty())

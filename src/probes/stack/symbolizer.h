@@ -41,6 +41,7 @@ private:
     const TaskTable& tasks_;
     Lazy<std::optional<u64>> slide_;
     Lazy<std::map<u64, LoadedSymbol>> loaded_symbols_;
+    std::unordered_map<u64, StackFrame> kernel_names_;
     std::map<std::string, Image*> modules_;
     std::map<std::pair<std::string, std::string>, std::unique_ptr<Image>> files_;
     std::map<const void*, std::unique_ptr<Unit>> units_;

@@ -1,0 +1,104 @@
+/* What the system call tracer and its BPF program tell each other. */
+#ifndef PROBEC_SYSCALLS_SHARED_H
+#define PROBEC_SYSCALLS_SHARED_H
+
+#include <linux/types.h>
+
+enum {
+    PROBEC_CALL_ARGUMENTS = 6,
+    PROBEC_CALL_RESULT = 6, /* in the place of an argument's position */
+    /* A call's slot is its number, plus this many for a 32-bit one. The last of each half stands
+     * for all higher numbers. */
+    PROBEC_CALL_NUMBERS = 1024,
+    PROBEC_COPY_BYTES = 4104,  /* the most in one piece */
+    PROBEC_CALL_BYTES = 28000, /* no piece begins after this many of a record */
+    PROBEC_VECTOR_STRINGS = 64,
+    PROBEC_VECTOR_BUFFERS = 8,
+    PROBEC_PATH_NAMES = 48,
+    PROBEC_ADDRESS_BYTES = 128,
+};
+
+/* Each gives one piece, unless it says otherwise. */
+enum probec_copy_kind {
+    PROBEC_COPY_NOTHING,
+    PROBEC_COPY_STRING,
+    PROBEC_COPY_FIXED,
+    PROBEC_COPY_BY_ARGUMENT, /* `source` is the position of the count, which is in `unit`s */
+    PROBEC_COPY_BY_POINTER,  /* ... or of a pointer to it */
+    PROBEC_COPY_BY_MEMBER,   /* `source` is the offset of the 32-bit size */
+    PROBEC_COPY_STRINGS,     /* a piece for each, and an empty one if that was all */
+    PROBEC_COPY_BUFFERS,     /* the iovecs, of which `source` has the count, and then each buffer */
+    PROBEC_COPY_MESSAGE,     /* the msghdr, its address, and then as for buffers */
+    /* A probec_file, its file system's name, each name from the last, and an empty piece. */
+    PROBEC_COPY_PATH,
+};
+
+enum { PROBEC_ON_ENTRY = 1, PROBEC_ON_EXIT = 2 };
+
+struct probec_copy_plan {
+    __u8 kind;
+    __u8 when;
+    __u16 source;
+    __u16 unit;
+    __u16 most;
+};
+
+struct probec_call_plan {
+    __u8 wanted;
+    __u8 when; /* of any of its copies */
+    __u8 never_returns;
+    __u8 replaces_memory; /* if it succeeds */
+    struct probec_copy_plan copies[PROBEC_CALL_RESULT + 1];
+};
+
+struct probec_call_settings {
+    __u32 prints;
+    __u32 counts;
+    __u32 only_failures;
+    __u32 execve_slot;
+    __u64 least_duration;
+    __u16 argument_at[2][PROBEC_CALL_ARGUMENTS]; /* in pt_regs, of a 64-bit and a 32-bit call */
+    __u32 narrow_at;                             /* the word of a task that says which it is */
+    __u32 narrow_mask;
+    /* Offsets in the kernel's structs. */
+    __u32 binprm_filename, binprm_interp, binprm_p;
+    __u32 task_files, files_fdt, fdtable_max_fds, fdtable_fd, file_mnt, file_dentry;
+    __u32 dentry_parent, dentry_name, dentry_inode, dentry_op, dentry_sb, dentry_hashed, op_dname;
+    __u32 inode_ino, sb_type, vfsmount_root, mount_mnt, mount_parent, mount_mountpoint;
+};
+
+enum probec_call_part { PROBEC_CALL_STACK, PROBEC_CALL_ENTRY, PROBEC_CALL_MORE, PROBEC_CALL_EXIT };
+
+/* The payload of a PROBEC_RECORD_CALL, whose `site` is the slot. An entry goes on with the
+ * arguments and an exit with the result. Then come the pieces. */
+struct probec_call {
+    __u64 task;
+    __u64 began; /* with `task`, it ties the parts together */
+    __u32 part;
+    __u32 number;
+};
+
+/* Followed by the bytes, padded to a word. */
+struct probec_piece {
+    __u16 argument;
+    __u16 is_retry; /* of an entry's copy, whose page was not in memory then */
+    __s32 size;     /* negative after a failure */
+};
+
+struct probec_file {
+    __u64 inode;
+    __u32 names_itself; /* as a pipe or a socket does */
+    __u32 is_deleted;
+};
+
+struct probec_call_total {
+    __u64 calls, errors, time, shortest, longest;
+};
+
+/* Asks for the number of a call that is newer than probec. */
+struct probec_call_query {
+    char symbol[96];
+    __s32 number;
+};
+
+#endif
