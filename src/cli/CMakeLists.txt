@@ -1,6 +1,6 @@
 probec_library(cli
-    SOURCES compile.cpp explain.cpp list.cpp run.cpp script.cpp trace.cpp
-    USES probec_syscalls)
+    SOURCES compile.cpp explain.cpp list.cpp run.cpp script.cpp snoop.cpp stat.cpp trace.cpp watch.cpp
+    USES probec_inspect probec_syscalls)
 
 add_executable(probec main.cpp)
 target_link_libraries(probec PRIVATE probec_cli probec_warnings CLI11::CLI11)

@@ -1,6 +1,7 @@
 // Each command takes plain options and gives an exit status.
 #pragma once
 
+#include "inspect/options.h"
 #include "script/options.h"
 #include "syscalls/options.h"
 #include "tracer/options.h"
@@ -10,6 +11,14 @@ namespace probec {
 struct RunOptions {
     ScriptOptions script;
     TraceOptions trace;
+    std::optional<StatOptions> stat;
+};
+
+template <typename Own>
+struct Inspecting {
+    TraceOptions trace;
+    ResolverOptions resolver;
+    Own own;
 };
 
 struct CallTraceOptions {
@@ -45,6 +54,9 @@ struct PlaybackOptions {
 
 int run_command(RunOptions options);
 int trace_command(CallTraceOptions options);
+int snoop_command(Inspecting<SnoopOptions> options);
+int watch_command(Inspecting<WatchOptions> options);
+int stat_command(Inspecting<StatOptions> options);
 int compile_command(const CompileOptions& options);
 int explain_command(const ExplainOptions& options);
 int list_command(const ListOptions& options);

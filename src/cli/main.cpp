@@ -44,7 +44,7 @@ void add_layout(CLI::App& app, const char* name, OutputOptions& options, Layout 
                 const char* help) {
     CLI::Option* flag =
         app.add_flag_callback(name, [&options, layout] { options.layout = layout; }, help);
-    for (const char* other : {"--json", "--folded", "--text", "--output"})
+    for (const char* other : {"--json", "--folded", "--text", "--perfetto", "--output"})
         if (CLI::Option* found = app.get_option_no_throw(other); found != nullptr && found != flag)
             flag->excludes(found);
 }
@@ -85,17 +85,17 @@ void add_script_options(CLI::App& app, ScriptOptions& options) {
     add_target_options(app, options.resolver);
 }
 
-void add_condition_options(CLI::App& app, ScriptOptions& options) {
-    app.add_option("--if", options.condition, "Keep only the hits for which this holds")
-        ->type_name("CONDITION");
-    add_number(app, "--string-size", options.resolver.string_bytes, "BYTES", 1,
-               limits::string_bytes, "Copy this much of a string (default: 255)");
+void add_string_size(CLI::App& app, ResolverOptions& options) {
+    add_number(app, "--string-size", options.string_bytes, "BYTES", 1, limits::string_bytes,
+               "Copy this much of a string (default: 255)");
 }
 
 void add_spec_options(CLI::App& app, ScriptOptions& options) {
     add_repeated(app, "-e,--event", options.specs, "SPEC",
                  "A spec to record without a handler; may be repeated");
-    add_condition_options(app, options);
+    app.add_option("--if", options.condition, "Keep only the hits for which this holds")
+        ->type_name("CONDITION");
+    add_string_size(app, options.resolver);
     auto* count =
         add_repeated(app, "--count", options.counts, "ARG", "Count the hits by this value");
     auto* histogram =
@@ -182,6 +182,16 @@ void add_run(CLI::App& app, RunOptions& options, int& status) {
     run.add_option("--pin", trace.pin_directory,
                    "Pin the script's maps here, or use those that are")
         ->type_name("DIR");
+    const auto count_events = [&](const std::vector<std::string>& events) {
+        options.stat.emplace().events = events;
+    };
+    run.add_flag_callback(
+        "--stat", [&] { count_events({}); }, "Report the runs and the cost of each variant");
+    run.add_option_function<std::vector<std::string>>("--stat-events", count_events,
+                                                      "As --stat, counting these events")
+        ->type_name("EVENT,...")
+        ->delimiter(',')
+        ->allow_extra_args(false);
     run.get_option("--ftrace")
         ->excludes("--output", "--json", "--folded", "--max-stack", "--max-events");
     run.get_option("--folded")->excludes("--count", "--hist");
@@ -226,6 +236,78 @@ void add_trace(CLI::App& app, CallTraceOptions& options, int& status) {
     });
 }
 
+void add_snoop(CLI::App& app, Inspecting<SnoopOptions>& options, int& status) {
+    CLI::App& snoop =
+        *app.add_subcommand("snoop", "Print calls of functions, with the structs that they get");
+    SnoopOptions& own = options.own;
+    snoop.add_option("functions", own.functions, "FUNC, or 'FUNC ARGUMENT...' to pick members")
+        ->required();
+    snoop
+        .add_option("--if", own.condition,
+                    "Show only the first function's calls for which this holds")
+        ->type_name("CONDITION");
+    snoop
+        .add_option("--under", own.under, "Show only this function's calls, and those beneath them")
+        ->type_name("FUNC");
+    add_number(snoop, "--depth", own.depth, "N", 0, 8,
+               "Follow pointers so many times (default: 1)");
+    snoop.add_flag("--zeros,!--no-zeros", own.shows_zeros, "Show the members that are zero too");
+    snoop.add_flag("--diff", own.shows_changes, "Show the members that changed during the call");
+    snoop.add_flag("--lines", own.shows_lines,
+                   "Show the first function's lines as they run, with the locals that change");
+    add_string_size(snoop, options.resolver);
+    add_trace_options(snoop, options.trace);
+    add_target_options(snoop, options.resolver);
+    snoop.callback([&] {
+        complete(options.trace);
+        status = snoop_command(options);
+    });
+}
+
+void add_watch(CLI::App& app, Inspecting<WatchOptions>& options, int& status) {
+    CLI::App& watch = *app.add_subcommand("watch", "Follow the fields of each object of a type");
+    WatchOptions& own = options.own;
+    watch.add_option("struct", own.structure, "The struct's name")->required();
+    add_repeated(watch, "--fields", own.fields, "FIELD,...", "Its members, as in a,b.c")
+        ->delimiter(',')
+        ->required();
+    add_repeated(watch, "--functions", own.functions, "GLOB,...",
+                 "Probe only the functions that match")
+        ->delimiter(',');
+    watch.add_option("--file", own.file, "Probe only the functions of this source file")
+        ->type_name("FILE");
+    add_repeated(watch, "--names", own.names, "FIELD=ENUMERATOR",
+                 "Name a field's values by the enum that has this one");
+    add_number(watch, "--max-sites", own.most_sites, "N", 1, limits::sites,
+               "Refuse more functions than this (default: 300)");
+    watch.add_option("--html", own.html, "Also write a page with timelines and plots")
+        ->type_name("FILE");
+    add_trace_options(watch, options.trace);
+    add_target_options(watch, options.resolver);
+    watch.callback([&] {
+        complete(options.trace);
+        status = watch_command(options);
+    });
+}
+
+void add_stat(CLI::App& app, Inspecting<StatOptions>& options, int& status) {
+    CLI::App& stat = *app.add_subcommand("stat", "Count what loaded BPF programs spend");
+    add_repeated(stat, "-b,--bpf-prog", options.own.programs, "ID|NAME,...", "The programs")
+        ->delimiter(',')
+        ->required();
+    add_repeated(stat, "-e,--event", options.own.events, "EVENT,...",
+                 "The events to count (default: cycles,instructions)")
+        ->delimiter(',');
+    add_number(stat, "-I,--interval", options.trace.interval_ms, "MS", 1, longest_interval_ms,
+               "Report each interval of this length");
+    add_workload_options(stat, options.trace);
+    stat.footer("After --, a command. Runs for all tasks are counted for as long as it lasts.");
+    stat.callback([&] {
+        complete(options.trace);
+        status = stat_command(options);
+    });
+}
+
 void add_playback(CLI::App& app, PlaybackOptions& options, int& status) {
     CLI::App& script = *app.add_subcommand("script", "Print a recording, in perf script's layout");
     script.add_option("file", options.input, "The recording, or - for standard input")->required();
@@ -235,6 +317,8 @@ void add_playback(CLI::App& app, PlaybackOptions& options, int& status) {
                "Print stacks for flame graph tools");
     add_layout(script, "--perfetto", options.output, Layout::Perfetto,
                "Print a trace that Perfetto opens");
+    add_layout(script, "--html", options.output, Layout::Html,
+               "Print the page for a recording of 'watch'");
     script.add_flag("--header", options.header, "Print only where and how it was made");
     add_number(script, "--max-events", options.output.max_events, "N", 1, unbounded,
                "Stop after this many events");
@@ -290,6 +374,9 @@ int dispatch(std::vector<std::string> arguments) {
     }
     RunOptions run{.trace = trace};
     CallTraceOptions calls{.trace = trace};
+    Inspecting<SnoopOptions> snoop{trace};
+    Inspecting<WatchOptions> watch{trace};
+    Inspecting<StatOptions> stat{trace};
     CompileOptions compile;
     ExplainOptions explain;
     ListOptions list;
@@ -301,6 +388,9 @@ int dispatch(std::vector<std::string> arguments) {
     app.require_subcommand(1);
     add_run(app, run, status);
     add_trace(app, calls, status);
+    add_snoop(app, snoop, status);
+    add_watch(app, watch, status);
+    add_stat(app, stat, status);
     add_compile(app, compile, status);
     add_explain(app, explain, status);
     add_list(app, list, status);

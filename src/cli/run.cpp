@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "inspect/profiler.h"
 #include "kernel/tracefs.h"
 #include "syscalls/call_tracer.h"
 #include "tracer/terms.h"
@@ -17,7 +18,8 @@ int run_command(RunOptions options) {
     const CallOptions all_calls;
     const auto client =
         is_augmenter(script) ? augmenter_client(all_calls, plan) : std::make_unique<Client>();
-    return tracer.run(plan, *client);
+    const auto observer = options.stat ? profiler(*options.stat, plan) : nullptr;
+    return tracer.run(plan, *client, observer.get());
 }
 
 } // namespace probec

@@ -20,22 +20,22 @@ Event event_from(const probec_record& header, Event::Kind kind, const Origin& or
             &origin};
 }
 
-Value::Members decode_arguments(Bytes payload, const Site& site, const PayloadLayout& layout,
-                                bool with_hidden) {
+Value decode_argument(Bytes payload, const Site& site, const PayloadLayout& layout, size_t index) {
+    Reader reader(payload, "an event");
+    const ValueType& type = *site.arguments[index].type;
+    if ((reader.seek(index / 8).byte() >> index % 8 & 1) != 0)
+        return {};
+    return type.is_copied() ? copied_value(type, reader.seek(layout.copy_at[index]).take(type.size))
+                            : scalar_value(type, reader.seek(layout.word_at(index)).read<u64>());
+}
+
+Value::Members decode_arguments(Bytes payload, const Site& site, const PayloadLayout& layout) {
     Value::Members arguments;
     arguments.reserve(site.arguments.size());
-    Reader reader(payload, "an event");
-    for (size_t i = 0; i < site.arguments.size(); i++) {
-        if (site.arguments[i].hidden && !with_hidden)
-            continue;
-        const ValueType& type = *site.arguments[i].type;
-        Value& value = arguments.emplace_back(NamedValue{site.arguments[i].name}).value;
-        if ((reader.seek(i / 8).byte() >> i % 8 & 1) != 0)
-            continue;
-        value = type.is_copied()
-                    ? copied_value(type, reader.seek(layout.copy_at[i]).take(type.size))
-                    : scalar_value(type, reader.seek(layout.word_at(i)).read<u64>());
-    }
+    for (size_t i = 0; i < site.arguments.size(); i++)
+        if (!site.arguments[i].hidden)
+            arguments.push_back(
+                {site.arguments[i].name, decode_argument(payload, site, layout, i)});
     return arguments;
 }
 

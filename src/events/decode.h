@@ -9,9 +9,9 @@ namespace probec {
 // With no arguments yet.
 Event event_from(const probec_record& header, Event::Kind kind, const Origin& origin);
 
-// `payload` is what follows a record's header. Hidden arguments are left out unless asked for.
-Value::Members decode_arguments(Bytes payload, const Site& site, const PayloadLayout& layout,
-                                bool with_hidden = false);
+// `payload` is what follows a record's header. The second leaves out the hidden ones.
+Value decode_argument(Bytes payload, const Site& site, const PayloadLayout& layout, size_t index);
+Value::Members decode_arguments(Bytes payload, const Site& site, const PayloadLayout& layout);
 // What a handler gave bpf_perf_event_output, padded by the kernel.
 NamedValue decode_output(Bytes data);
 

@@ -30,7 +30,7 @@ struct Event {
         Entry,
         Return,
         Line,   // of a call, with the details "depth", "file", "line", "source" and "changes"
-        Change, // of an object, with the details "object", "function" and "changes"
+        Change, // of an object, with the details "event", "object", "function" and "changes"
     };
 
     static constexpr Kind last_kind = Kind::Change;

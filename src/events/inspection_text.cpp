@@ -130,9 +130,23 @@ void append_inspection(std::string& out, const Event& event, bool colour) {
             out += part.empty() ? "" : "  " + part;
         return;
     }
-    out += detail(event, "object") + ' ';
-    append_styled(out, detail(event, "function"), Style::Strong, colour);
-    out += ": " + changes;
+    append_styled(out,
+                  fmt::format("{} #{}", printable(event.origin->name), detail(event, "object")),
+                  Style::Strong, colour);
+    out += ' ' + change_text(event);
+}
+
+std::string change_text(const Event& event) {
+    const std::string kind = detail(event, "event");
+    const std::string function = detail(event, "function");
+    if (kind == "free")
+        return "is freed";
+    const std::string cause = kind == "first"    ? fmt::format("at {} is first seen in {}",
+                                                               detail(event, "address"), function)
+                              : function.empty() ? "somewhere before " + detail(event, "before")
+                                                 : "in " + function;
+    return cause + ": " + join(changes_of(event), ", ") +
+           (detail(event, "unsure").empty() ? "" : " [unsure]");
 }
 
 } // namespace probec

@@ -41,7 +41,8 @@ public:
                 const auto number = number_in(&leaf);
                 const bool is_exact =
                     std::holds_alternative<Value::Text>(leaf.is) ||
-                    (number && extend_bits(*number, 53, true) == *number &&
+                    (number && !std::holds_alternative<Value::Pointer>(leaf.is) &&
+                     extend_bits(*number, 53, true) == *number &&
                      (*number >> 63 == 0 || std::holds_alternative<i64>(leaf.is)));
                 if (!is_exact)
                     leaf = word(to_text(leaf));

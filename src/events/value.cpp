@@ -132,7 +132,10 @@ Value copied_value(const ValueType& type, Bytes bytes) {
         const bool cut = text.size() + 1 >= bytes.size();
         return {Value::Text{std::string(text.substr(0, bytes.size() - 2)), cut}};
     }
-    case Kind::Characters: return {Value::Text{std::string(text)}};
+    case Kind::Characters:
+        return {Value::Text{std::string(
+            type.shows_tail ? text_of(bytes).substr(0, text_of(bytes).find_last_not_of('\0') + 1)
+                            : text)}};
     case Kind::Struct: return struct_value(type, bytes);
     case Kind::Array: {
         Value::Elements elements;
@@ -171,6 +174,10 @@ std::optional<u64> number_in(const Value* value) {
         return std::nullopt;
     if (const auto* number = std::get_if<i64>(&value->is))
         return static_cast<u64>(*number);
+    if (const auto* hex = std::get_if<Value::Hex>(&value->is))
+        return hex->bits;
+    if (const auto* pointer = std::get_if<Value::Pointer>(&value->is))
+        return pointer->address;
     const auto* number = std::get_if<u64>(&value->is);
     return number != nullptr ? std::optional(*number) : std::nullopt;
 }

@@ -68,7 +68,7 @@ void drop_zeros(Value::Members& members);
 
 // Null if there is no such member.
 const Value* find_value(const Value::Members& members, std::string_view name);
-// The bits of an integer. `value` may be null.
+// The bits of an integer or a pointer. `value` may be null.
 std::optional<u64> number_in(const Value* value);
 // The first member's text, if it has any.
 std::string_view message_of(const Value::Members& members);

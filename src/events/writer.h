@@ -28,7 +28,11 @@ std::unique_ptr<Writer> folded_writer();
 std::unique_ptr<Writer> perf_script_writer();
 // Chrome's JSON trace format.
 std::unique_ptr<Writer> perfetto_writer();
+// A page of the changes that `watch` saw.
+std::unique_ptr<Writer> html_writer();
 
+// What a Change says after its object.
+std::string change_text(const Event& event);
 // What follows the task in the text of an Entry, a Return, a Line or a Change.
 void append_inspection(std::string& out, const Event& event, bool colour);
 void append_summary(std::string& out, const Summary& summary, bool colour);

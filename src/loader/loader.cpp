@@ -4,6 +4,7 @@
 #include "base/report.h"
 #include "kernel/running.h"
 #include "loader/environment.h"
+#include "loader/programs.h"
 #include "loader/verifier.h"
 #include "object/format.h"
 #include "prologue/condition.h"
@@ -59,6 +60,7 @@ RuntimeOptions runtime_options(const Plan& plan, const ScriptObject* script,
         made.payload_bytes = std::max(made.payload_bytes, planned.layout.size + allowance);
         made.tally_bytes = std::max(made.tally_bytes, tally_bytes(plan, planned));
         made.has_returns |= planned.site.at_return;
+        made.has_marks |= !plan.probes[planned.probe].treatment.marks.empty();
     }
     if (script != nullptr && uses_printf(*script))
         made.scratch_bytes = PROBEC_PRINTF_WORDS * sizeof(u64);
@@ -104,13 +106,6 @@ std::string reason_for(int error, const Site& site) {
     fail(fmt::format("cannot attach to {}: {}", hook.name, errno_text(error)), hint);
 }
 
-bpf_prog_info info_of(int program) {
-    bpf_prog_info info{};
-    u32 size = sizeof info;
-    bpf_obj_get_info_by_fd(program, &info, &size);
-    return info;
-}
-
 // The child holds the links until this process has let go of them, so that its own close is the
 // last one, which is the one that waits.
 void leave_to_child(std::vector<Fd> links) {
@@ -151,8 +146,8 @@ void Loader::fill_tail_call_tables(const Plan& plan) {
         std::map<u32, const PlannedSite*> by_stand_in;
         for (const PlannedSite& planned : plan.sites)
             if (const std::string& name = plan.probes[planned.probe].handler; !name.empty())
-                by_stand_in[info_of(bpf_program__fd(script_->loaded().program(name.c_str()))).id] =
-                    &planned;
+                by_stand_in[program_info(bpf_program__fd(script_->loaded().program(name.c_str())))
+                                .id] = &planned;
         for_each_entry(table, [&](Bytes key, Bytes value) {
             const auto found = by_stand_in.find(Reader(value, "a table").read<u32>());
             if (found == by_stand_in.end())
@@ -258,18 +253,19 @@ void Loader::arm(Plan& plan) {
     }
 }
 
-int Loader::program_of(const PlannedSite& planned) const {
+std::vector<int> Loader::programs_of(const PlannedSite& planned) const {
     const auto armed = armed_.find(planned.site.target->name);
-    if (armed == armed_.end() || !planned.variant)
-        return -1;
-    const auto programs = armed->second.programs.find(*planned.variant);
-    return programs != armed->second.programs.end() ? programs->second.main.get() : -1;
+    if (armed == armed_.end() || !planned.variant ||
+        !armed->second.programs.contains(*planned.variant))
+        return {};
+    const Programs& own = armed->second.programs.at(*planned.variant);
+    return own.entry ? std::vector{own.main.get(), own.entry.get()} : std::vector{own.main.get()};
 }
 
 void Loader::run_once(const Plan& plan, const PlannedSite& planned) {
     bpf_test_run_opts options{};
     options.sz = sizeof options;
-    if (bpf_prog_test_run_opts(program_of(planned), &options) != 0)
+    if (bpf_prog_test_run_opts(programs_of(planned).at(0), &options) != 0)
         fail_errno(fmt::format("cannot run '{}'", plan.probes[planned.probe].handler),
                    fmt::format("a handler for {} has no context to read", planned.site.hook.name));
 }
@@ -278,10 +274,13 @@ bool Loader::disarm_module(const std::string& module) {
     return armed_.erase(module) != 0;
 }
 
-void Loader::disarm_all() {
+void Loader::disarm_all(const std::function<bool()>& may_wait) {
     std::vector<Fd> links;
     for (auto& [module, armed] : armed_)
         std::ranges::move(std::exchange(armed.links, {}), std::back_inserter(links));
+    const size_t total = links.size();
+    for (Progress progress("detaching"); !links.empty() && may_wait(); links.pop_back())
+        progress.update(total - links.size(), total);
     if (links.size() < links_worth_a_child)
         return;
     inform(fmt::format("the handlers are off; the kernel is removing {} probes in the background",
@@ -293,7 +292,7 @@ u64 Loader::recursion_misses() const {
     u64 misses = 0;
     for (const auto& [module, armed] : armed_)
         for (const auto& [variant, programs] : armed.programs)
-            misses += info_of(programs.main.get()).recursion_misses;
+            misses += program_info(programs.main.get()).recursion_misses;
     return misses;
 }
 

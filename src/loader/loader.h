@@ -33,16 +33,17 @@ public:
     void arm(Plan& plan);
     // Says whether the module had any probes.
     bool disarm_module(const std::string& module);
-    // Closing a probe takes the kernel tens of milliseconds, so a child process closes many.
-    void disarm_all();
+    // Closing a probe takes the kernel tens of milliseconds, so a child process closes many,
+    // once `may_wait` says no.
+    void disarm_all(const std::function<bool()>& may_wait);
 
     // Loads a variant without attaching it.
     Fd load(const Plan& plan, const PlannedSite& planned, const Code& code);
 
     // Runs the handler of a BEGIN, END or interval site, once.
     void run_once(const Plan& plan, const PlannedSite& planned);
-    // The descriptor of a site's main program, or -1 if it is not loaded.
-    [[nodiscard]] int program_of(const PlannedSite& planned) const;
+    // The descriptors of a site's programs if they are loaded: the main one, and its entry's.
+    [[nodiscard]] std::vector<int> programs_of(const PlannedSite& planned) const;
 
     // Null without a script.
     [[nodiscard]] ScriptObject* script() { return script_.get(); }

@@ -131,6 +131,7 @@ void Runtime::configure(const RuntimeOptions& options) {
     config_.has_seeds = !options.tasks.pids.empty();
     config_.follows_tasks = options.tasks.follows_command || config_.has_seeds != 0;
     config_.follows_children = options.tasks.follows_children;
+    config_.admits_all = options.tasks.admits_all;
     config_.has_exclusions = !options.tasks.excluded.empty();
     config_.wake_bytes = options.buffer_bytes / 8;
     config_.full_bytes = options.buffer_bytes - BPF_RINGBUF_HDR_SZ;
@@ -164,6 +165,7 @@ void Runtime::size_maps(const RuntimeOptions& options) {
                                      ? std::min<u64>(PROBEC_OPEN_CALLS, table_bytes / payload_bytes)
                                      : 0);
     set_capacity("probec_tallies", options.tally_bytes != 0 ? PROBEC_TALLY_KEYS : 0);
+    set_capacity("probec_marks", options.has_marks ? PROBEC_TRACKED_TASKS : 0);
     set_capacity("probec_tasks", config_.follows_tasks != 0 ? PROBEC_TRACKED_TASKS : 0);
     set_capacity("probec_seeds", config_.has_seeds != 0 ? PROBEC_TRACKED_TASKS : 0);
     set_capacity("probec_excluded", options.tasks.excluded.size());

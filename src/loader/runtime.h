@@ -18,6 +18,7 @@ struct TaskFilter {
     std::vector<int> pids;
     std::vector<int> excluded;
     bool follows_children = true;
+    bool admits_all = false; // and say in each record whether its task is followed
 };
 
 struct StackOptions {
@@ -33,6 +34,7 @@ struct RuntimeOptions {
     u64 scratch_bytes = 0;
     u64 tally_bytes = 0; // of the largest value that is counted
     bool has_returns = false;
+    bool has_marks = false;
     bool watches_modules = false;
     KernelSymbolLookup kernel_symbol; // empty where no site is in the kernel
 };

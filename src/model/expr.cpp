@@ -132,6 +132,14 @@ Expr cpu() {
     return share(node(Op::Cpu, 0));
 }
 
+Expr task() {
+    return share(node(Op::Task, 0));
+}
+
+Expr time() {
+    return share(node(Op::Time, 0));
+}
+
 Expr saved(u64 index) {
     return share(node(Op::Saved, index));
 }

@@ -19,13 +19,15 @@
 
 namespace probec {
 
-enum class Space : u8 { Kernel, User };
+enum class Space : u8 { Kernel, User, Any }; // Any: the address tells
 
 enum class Op : u8 {
     Constant, // value
     Register, // value is its DWARF number
     Address,  // the run-time address of `base`, plus value
     Cpu,      // the current CPU's number
+    Task,     // the address of the current one
+    Time,     // CLOCK_MONOTONIC's
     Saved,    // the value-th word that the function's entry saved for its return
     Payload,  // the word at byte `value` of the arguments, once they are fetched
     Context,  // the address of a tracepoint's record
@@ -80,6 +82,8 @@ Expr constant(u64 value);
 Expr reg(u32 number);
 Expr address(Anchored where);
 Expr cpu();
+Expr task();
+Expr time();
 Expr saved(u64 index);
 Expr payload(u64 offset);
 Expr context();

@@ -29,7 +29,7 @@ const char* symbol_of(Op op) {
 }
 
 const char* name_of(Space space) {
-    return space == Space::User ? "user" : "kernel";
+    return space == Space::User ? "user" : space == Space::Any ? "any" : "kernel";
 }
 
 bool is_small_negative(u64 value) {
@@ -65,6 +65,8 @@ std::string to_text(const Expr& tree, const Arch& arch) {
         return fmt::format("address({}{}{:#x})", tree->base, tree->base.empty() ? "" : "+",
                            tree->value);
     case Op::Cpu: return "cpu";
+    case Op::Task: return "task";
+    case Op::Time: return "time";
     case Op::Context: return "record";
     case Op::Payload: return fmt::format("payload[{}]", tree->value);
     case Op::Saved: return fmt::format("saved{}", tree->value);

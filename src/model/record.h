@@ -10,6 +10,7 @@ enum probec_record_kind {
     PROBEC_RECORD_MODULE, /* a module came or went */
     PROBEC_RECORD_PRINTF, /* a probec_printf follows */
     PROBEC_RECORD_EXIT,   /* a handler ended the run */
+    PROBEC_RECORD_ENTRY,  /* as a hit, with what a return's site reads on entry */
     PROBEC_RECORD_CALL,   /* a part of a system call follows */
     /* These two are made from perf's records, outside the kernel. */
     PROBEC_RECORD_OUTPUT, /* what a handler gave bpf_perf_event_output; `site` is the channel */
@@ -25,7 +26,8 @@ struct probec_record {
     __u32 pid; /* both as probec's PID namespace sees them; 0 for a task outside it */
     __u32 tid;
     __u16 kind;
-    __u16 context;
+    __u8 context;
+    __u8 is_followed;  /* of a hit; set where all tasks are admitted, and only some are followed */
     __u32 stack_bytes; /* so many at the record's end are a probec_stack */
     char comm[16];
 };

@@ -28,6 +28,11 @@ using Location = std::variant<Expr, StringAt, TaskName, std::vector<Chunk>>;
 
 std::string to_text(const Location& location, const Arch& arch);
 
+// Reasons that code acts on.
+constexpr const char* not_a_variable = "not a variable at this site";
+constexpr const char* no_result = "the function returns nothing";
+constexpr const char* no_return_when_inlined = "an inlined call has no return to probe";
+
 struct Argument {
     std::string name;
     ValueTypePtr type;
@@ -35,6 +40,7 @@ struct Argument {
     std::string reason;    // why there is no location
     bool on_entry = false; // at a return: it is fetched when the call begins
     bool hidden = false;   // only a condition or a tally wants it
+    std::string found_as;  // the path of a member that was searched for
 };
 
 // The code that a site is in.

@@ -25,10 +25,27 @@ struct Tally {
     Span span;
 };
 
+// The kernel keeps a count for each value of an argument, such as a task's address.
+struct Mark {
+    enum class Action : u8 {
+        Nest,     // one more for as long as the call lasts
+        Require,  // pass over a hit, or a call, whose value has none
+        Remember, // one more
+        Forget,   // pass over a hit whose value has none, and else remove it
+    };
+    Action action = Action::Nest;
+    std::string argument;
+};
+
 struct Treatment {
     std::optional<Condition> condition;
     std::vector<Tally> tallies; // with any, hits are counted and not recorded
     bool to_ftrace = false;
+    std::vector<Mark> marks;
+    // These three are for a return.
+    bool announces = false; // the entry is recorded too
+    bool tests_on_entry = false;
+    std::string verdict; // this argument gets the condition's result, and every call is recorded
 };
 
 } // namespace probec

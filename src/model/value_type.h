@@ -47,6 +47,7 @@ struct ValueType {
     std::vector<Field> fields;
     ValueTypePtr element;
     bool points_to_code = false;
+    bool shows_tail = false; // of a char array: also what follows its first NUL
 
     // Whether a handler gets a pointer to a copy, and not the value.
     [[nodiscard]] bool is_copied() const { return kind >= Kind::String || size > 8; }

@@ -9,7 +9,7 @@ probec_library(probes
         image/debug_files.cpp image/debuginfod.cpp image/image.cpp image/kernel_tables.cpp
         image/module_files.cpp image/sources.cpp
         sites/call_sites.cpp sites/describe.cpp sites/dwarf_scope.cpp sites/entry_spots.cpp
-        sites/find_spots.cpp sites/frame.cpp sites/function.cpp sites/image_scope.cpp
+        sites/find_spots.cpp sites/follow.cpp sites/frame.cpp sites/function.cpp sites/image_scope.cpp
         sites/line_spots.cpp sites/parameters.cpp sites/store_order.cpp sites/symbol_scope.cpp
         stack/symbolizer.cpp stack/unwind.cpp
         catalog.cpp hooks.cpp listing.cpp no_sites.cpp resolver.cpp

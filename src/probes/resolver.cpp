@@ -20,6 +20,11 @@ const Argument* find_argument(const std::vector<Argument>& arguments, const std:
 
 Catalog::Visitor collect(const Spec& spec, Describer& describer, std::vector<Site>& sites) {
     return [&](Image& image, const Spot& spot) {
+        if (!describer.wants(image, spot))
+            return;
+        if (spec.inspection && spec.inspection->most_sites != 0 &&
+            sites.size() == spec.inspection->most_sites)
+            fail_for_many_functions(spec);
         if (sites.size() == limits::sites)
             fail_at(spec.point.span, fmt::format("this has more than {} sites", limits::sites),
                     "narrow it with @FILE, module= or a longer name");
@@ -33,7 +38,9 @@ void add_argument(Probe& probe, const std::string& name, Span span) {
     if (probe.arguments.size() == limits::arguments)
         fail_at(span, fmt::format("this makes more than {} arguments", limits::arguments),
                 "name the variables that you want");
-    Argument argument{.name = name, .reason = "not a variable at this site"};
+    Argument argument{.name = name,
+                      .reason = not_a_variable,
+                      .hidden = name.starts_with('*') || name.starts_with('@')};
     for (const Site& site : probe.sites)
         if (const Argument* own = find_argument(site.arguments, name);
             own != nullptr && !argument.type)
@@ -118,11 +125,15 @@ Shortfall shortfall_of(const std::vector<const Site*>& sites, const std::string&
     return shortfall;
 }
 
-void warn_of_gaps(Probe& probe, const std::vector<const Site*>& sites) {
+void warn_of_gaps(Probe& probe, const Spec& spec, const std::vector<const Site*>& sites) {
     std::vector<std::string> gaps;
-    for (const Argument& argument : probe.arguments)
-        if (const size_t missing = shortfall_of(sites, argument.name).missing; missing != 0)
+    for (const Argument& argument : probe.arguments) {
+        const auto named = std::ranges::find(spec.arguments, argument.name, &ArgumentSpec::name);
+        const bool is_named = named != spec.arguments.end();
+        if (const size_t missing = shortfall_of(sites, argument.name).missing;
+            missing != 0 && (is_named ? !named->optional : !spec.inspection))
             gaps.push_back(fmt::format("'{}' at {}", argument.name, missing));
+    }
     if (!gaps.empty())
         probe.warnings.push_back(
             diagnose(fmt::format("{}: unavailable: {} of {}; 'probec explain' says why", probe.name,
@@ -151,6 +162,12 @@ std::string event_name(const Spec& spec) {
 
 } // namespace
 
+void fail_for_many_functions(const Spec& spec) {
+    fail(fmt::format("more than {} functions take a pointer to {}", spec.inspection->most_sites,
+                     spec.inspection->parameter_type),
+         "narrow them with --functions GLOB, --file FILE or -m MODULE, or raise --max-sites");
+}
+
 Resolver::Resolver(const ResolverOptions& options)
     : catalog_(std::make_unique<Catalog>(options)), running_types_(std::make_unique<NamedTypes>()),
       string_bytes_(options.string_bytes != 0 ? options.string_bytes
@@ -166,7 +183,18 @@ Probe Resolver::resolve(const Spec& spec) {
     }
     Probe probe{.name = event_name(spec), .warnings = spec.warnings, .group = spec.group};
     Describer describer(spec, string_bytes_);
-    const CatalogReport report = catalog_->search(spec, collect(spec, describer, probe.sites));
+    const CatalogReport report = catalog_->search(spec, collect(spec, describer, probe.sites),
+                                                  spec.inspection && spec.inspection->every_line);
+    if (probe.sites.empty() && report.search.name_exists && spec.inspection &&
+        !spec.inspection->parameter_type.empty())
+        fail(fmt::format("no function that matches '{}' takes a pointer to {}", spec.point.function,
+                         spec.inspection->parameter_type),
+             "check the struct's name, or widen the glob; inlined calls do not count");
+    if (!describer.followed_all)
+        probe.warnings.push_back(diagnose(
+            fmt::format("{}: some pointers are not followed: an event has no room for more",
+                        spec.point.function),
+            "name the members that you want, or lower --depth"));
     if (probe.sites.empty())
         fail_for_point(*catalog_, spec, report);
     probe.watches_modules = report.watches_modules;
@@ -177,7 +205,7 @@ Probe Resolver::resolve(const Spec& spec) {
     // A module without DWARF gets its BTF only as it loads.
     const bool awaits_btf = !report.not_loaded.empty() && !report.without_dwarf.empty();
     for (size_t i = 0; i < spec.arguments.size(); i++) {
-        if (spec.arguments[i].is_list() || awaits_btf)
+        if (spec.arguments[i].is_list() || spec.arguments[i].optional || awaits_btf)
             continue;
         const Shortfall shortfall = shortfall_of(live, spec.arguments[i].name);
         if (shortfall.missing == live.size() &&
@@ -186,7 +214,7 @@ Probe Resolver::resolve(const Spec& spec) {
                               shortfall.commonest_reason);
     }
     if (!awaits_btf)
-        warn_of_gaps(probe, live);
+        warn_of_gaps(probe, spec, live);
     warn_of_images(probe, *catalog_, report);
     return probe;
 }

@@ -42,6 +42,9 @@ struct ListedLine {
     std::optional<std::string> source;
 };
 
+// For a spec whose inspection has a limit.
+[[noreturn]] void fail_for_many_functions(const Spec& spec);
+
 // The door to this folder: specs in, plain data out. It keeps images open between questions.
 class Resolver {
 public:

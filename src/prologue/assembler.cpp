@@ -27,6 +27,9 @@ const char* name_of(Routine routine) {
     case Routine::Save: return "probec_save";
     case Routine::Restore: return "probec_restore";
     case Routine::Record: return "probec_record";
+    case Routine::Announce: return "probec_announce";
+    case Routine::Discard: return "probec_discard";
+    case Routine::Mark: return "probec_mark";
     case Routine::Undecided: return "probec_undecided";
     case Routine::Count: return "probec_count";
     case Routine::Histogram: return "probec_histogram";

@@ -66,6 +66,8 @@ void ExprCompiler::compile(const Expr& tree) {
         return;
     switch (tree->op) {
     case Op::Cpu: out_.call(BPF_FUNC_get_smp_processor_id); break;
+    case Op::Task: out_.call(BPF_FUNC_get_current_task); break;
+    case Op::Time: out_.call(BPF_FUNC_ktime_get_ns); break;
     case Op::Fail:
         out_.set(fault_register, ~u64{0});
         out_.set(R0, 0);
@@ -84,7 +86,21 @@ void ExprCompiler::copy(Reg base, i64 offset, u64 size, Space space) {
     out_.move(R3, R0);
     out_.set(R2, size);
     out_.point(R1, base, offset);
-    out_.call(space == Space::User ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
+    read(space, BPF_FUNC_probe_read_kernel, BPF_FUNC_probe_read_user);
+}
+
+void ExprCompiler::read(Space space, bpf_func_id in_kernel, bpf_func_id in_user) {
+    if (space != Space::Any) {
+        out_.call(space == Space::User ? in_user : in_kernel);
+    } else {
+        // On both processors, kernel addresses are the negative ones.
+        const auto to_kernel = out_.jump_if(BPF_JSLT, R3, i64{0});
+        out_.call(in_user);
+        const auto to_end = out_.jump();
+        out_.land(to_kernel);
+        out_.call(in_kernel);
+        out_.land(to_end);
+    }
     out_.compute(BPF_OR, fault_register, R0);
 }
 

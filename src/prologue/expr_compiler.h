@@ -28,6 +28,8 @@ public:
     void compile(const Expr& tree);
     // Copies `size` bytes from the address in R0 to `base` + `offset`.
     void copy(Reg base, i64 offset, u64 size, Space space);
+    // Calls one of two helpers that read from the address in R3.
+    void read(Space space, bpf_func_id in_kernel, bpf_func_id in_user);
 
 private:
     bool compile_leaf(const Expr& tree, Reg to);

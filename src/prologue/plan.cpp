@@ -33,7 +33,8 @@ void Plan::add_sites(size_t probe, std::vector<Site> added) {
         std::string key = std::to_string(probe) + ' ' + planned.site.target->name + ' ' +
                           fingerprint(variant.code);
         if (planned.site.at_return)
-            key += fingerprint(variant.entry.emplace(entry_prologue(planned.site)));
+            key +=
+                fingerprint(variant.entry.emplace(entry_prologue(planned.site, owner.treatment)));
         const auto [known, is_new] = by_fingerprint_.try_emplace(std::move(key), variants.size());
         if (is_new)
             variants.push_back(std::move(variant));

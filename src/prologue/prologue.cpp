@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 namespace probec {
 namespace {
@@ -28,13 +29,18 @@ public:
 
     Code hit(const Signature* handler, const std::string& name) {
         begin();
-        if (site_.at_return)
+        if (site_.at_return) {
             restore();
-        else
+            change_marks(Mark::Action::Nest, -1);
+        } else {
+            require_marks(to_release_);
             mark_missing();
+        }
         fetch_arguments(false);
-        if (treatment_.condition)
-            test(compile_condition(*treatment_.condition, site_, layout_));
+        if (!treatment_.verdict.empty())
+            give_verdict();
+        else if (treatment_.condition && !(site_.at_return && treatment_.tests_on_entry))
+            test(to_release_);
         if (handler != nullptr)
             call_handler(*handler);
         if (handler != nullptr && handler->result_size == 0)
@@ -61,14 +67,31 @@ public:
     }
 
     Code entry() {
+        std::vector<Assembler::Jump> passed_over;
         begin();
+        require_marks(passed_over);
         mark_missing();
         fetch_arguments(true);
+        if (treatment_.condition && treatment_.tests_on_entry)
+            test(passed_over);
         for (size_t i = 0; i < site_.saved.size(); i++)
             fetch_word(site_.saved[i], layout_.saved_at + (i * 8));
+        change_marks(Mark::Action::Nest, 1);
+        change_marks(Mark::Action::Remember, 1);
         values_.compile(stack_pointer());
         out_.move(R4, R0);
         pass_payload(Routine::Save);
+        if (treatment_.announces)
+            pass_payload(Routine::Announce);
+        if (passed_over.empty())
+            return end();
+        to_release_.push_back(out_.jump());
+        for (const auto jump : passed_over)
+            out_.land(jump);
+        values_.compile(stack_pointer());
+        out_.move(R2, R0);
+        out_.move(R1, context_register);
+        out_.call(Routine::Discard);
         return end();
     }
 
@@ -113,13 +136,54 @@ private:
         return out_.finish();
     }
 
-    void test(const Expr& condition) {
+    void evaluate_condition() {
         out_.set(fault_register, 0);
-        values_.compile(condition);
+        values_.compile(compile_condition(*treatment_.condition, site_, layout_));
         const auto decided = out_.jump_if(BPF_JSGE, fault_register, i64{0});
         out_.call(Routine::Undecided);
         out_.land(decided);
-        to_release_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+    }
+
+    void test(std::vector<Assembler::Jump>& otherwise) {
+        evaluate_condition();
+        otherwise.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+    }
+
+    void give_verdict() {
+        if (treatment_.condition)
+            evaluate_condition();
+        else
+            out_.set(R0, 1);
+        store(layout_.word_at(argument_index(site_, treatment_.verdict)), R0);
+    }
+
+    // Comes before the arguments are fetched, which is most of the cost of a hit.
+    void require_marks(std::vector<Assembler::Jump>& otherwise) {
+        constexpr i64 all = std::numeric_limits<i32>::min();
+        for (const Mark& mark : treatment_.marks) {
+            if (mark.action != Mark::Action::Require && mark.action != Mark::Action::Forget)
+                continue;
+            out_.set(fault_register, 0);
+            values_.compile(std::get<Expr>(
+                site_.arguments[argument_index(site_, mark.argument)].location.value()));
+            out_.move(R1, R0);
+            out_.set(R2, static_cast<u64>(mark.action == Mark::Action::Forget ? all : 0));
+            out_.call(Routine::Mark);
+            otherwise.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+        }
+    }
+
+    void change_marks(Mark::Action action, i64 change) {
+        for (const Mark& mark : treatment_.marks) {
+            if (mark.action != action)
+                continue;
+            out_.load(R1, payload_register,
+                      static_cast<i64>(layout_.word_at(argument_index(site_, mark.argument))));
+            const auto is_null = out_.jump_if(BPF_JEQ, R1, i64{0});
+            out_.set(R2, static_cast<u64>(change));
+            out_.call(Routine::Mark);
+            out_.land(is_null);
+        }
     }
 
     void tally(const Tally& wanted, size_t number) {
@@ -253,23 +317,10 @@ private:
     void copy_string(const StringAt& string, u64 offset, u64 size) {
         values_.compile(string.address);
         out_.move(R3, R0);
-        const auto read = [&](Space space) {
-            call_on_buffer(space == Space::User ? BPF_FUNC_probe_read_user_str
-                                                : BPF_FUNC_probe_read_kernel_str,
-                           offset, size);
-        };
-        if (string.space) {
-            read(*string.space);
-        } else {
-            // On both processors, kernel addresses are the negative ones.
-            const auto to_kernel = out_.jump_if(BPF_JSLT, R3, i64{0});
-            read(Space::User);
-            const auto to_end = out_.jump();
-            out_.land(to_kernel);
-            read(Space::Kernel);
-            out_.land(to_end);
-        }
-        out_.compute(BPF_OR, fault_register, R0);
+        out_.point(R1, payload_register, static_cast<i64>(offset));
+        out_.set(R2, size);
+        values_.read(string.space.value_or(Space::Any), BPF_FUNC_probe_read_kernel_str,
+                     BPF_FUNC_probe_read_user_str);
     }
 
     void copy_chunk(const Chunk& chunk, u64 offset) {
@@ -377,8 +428,8 @@ Code prologue(const Site& site, const Signature* handler, const Treatment& treat
     return site.hook.records ? generator.hit(handler, name) : generator.bare_call();
 }
 
-Code entry_prologue(const Site& site) {
-    return Generator(site, {}).entry();
+Code entry_prologue(const Site& site, const Treatment& treatment) {
+    return Generator(site, treatment).entry();
 }
 
 } // namespace probec

@@ -14,7 +14,7 @@ Code prologue(const Site& site, const Signature* handler, const Treatment& treat
               const std::string& name = {});
 
 // What runs on entry to a function whose return is probed.
-Code entry_prologue(const Site& site);
+Code entry_prologue(const Site& site, const Treatment& treatment = {});
 
 // One line per instruction, in the verifier's notation.
 std::vector<std::string> disassemble(const Code& code);

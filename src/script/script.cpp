@@ -138,6 +138,10 @@ Plan plan_script(const Script& script, Resolver& resolver) {
     return plan;
 }
 
+void showing_spec(const Spec& spec, const std::function<void()>& step) {
+    Locator({}, std::nullopt, spec.text).around(step);
+}
+
 void with_spec(const std::string& text, const std::function<void(const Spec&)>& use) {
     Locator({}, std::nullopt, text).around([&] { use(parse_spec(text, SpecSource::CommandLine)); });
 }

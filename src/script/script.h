@@ -26,6 +26,8 @@ struct Script {
 Script read_script(const ScriptOptions& options);
 Plan plan_script(const Script& script, Resolver& resolver);
 
+// Shows a spec from the command line in any error from `step`.
+void showing_spec(const Spec& spec, const std::function<void()>& step);
 // Parses a spec from the command line, and shows it in any error from `use`.
 void with_spec(const std::string& text, const std::function<void(const Spec&)>& use);
 

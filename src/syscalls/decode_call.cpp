@@ -274,6 +274,7 @@ private:
         return {Value::Members{{"msg_name", has_name ? socket_address_value(bytes_of(**pieces[1]))
                                                      : Value{Value::Pointer{head[0]}}},
                                {"msg_iov", buffers(std::span(pieces).subspan(2), head[3])},
+                               {"msg_iovlen", {head[3]}},
                                {"msg_controllen", {head[5]}},
                                {"msg_flags", named_value("message", plain_int, head[6])}}};
     }

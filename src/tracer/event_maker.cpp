@@ -69,9 +69,10 @@ CallStack EventMaker::stack(const probec_record& header, Bytes rest) {
     user.copy = reader.take(head.copied);
     // x86 reports the address after the breakpoint.
     if (const Site* site =
-            header.kind == PROBEC_RECORD_HIT ? &plan_.sites.at(header.site).site : nullptr;
+            header.kind != PROBEC_RECORD_CALL ? &plan_.sites.at(header.site).site : nullptr;
         site != nullptr && !kernel.empty() && site->hook.kind == Hook::Kind::Address &&
-        (!site->at_return || !site->exits.empty()) && &host_arch() == &x86_64())
+        (!site->at_return || !site->exits.empty() || header.kind == PROBEC_RECORD_ENTRY) &&
+        &host_arch() == &x86_64())
         kernel[0]--;
     return symbolizer_.stack(kernel, header.pid, user, head.frames);
 }

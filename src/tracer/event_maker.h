@@ -27,10 +27,9 @@ public:
     // Gives function pointers their symbols.
     void name_code(Value& value, u32 pid);
     [[nodiscard]] bool lost_task_records() const { return lost_task_records_; }
-
-private:
     const Origin& origin_of(u32 site);
 
+private:
     const Plan& plan_;
     AddressBook& addresses_;
     TaskTable tasks_;

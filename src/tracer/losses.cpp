@@ -28,6 +28,8 @@ std::vector<Diagnostic> losses_of(Loader& loader, u64 lost_output, bool lost_tas
         "test a pointer before following it, as in 'p && p->member > 0'");
     add(state.uncounted, "hit", "did not count {}: there were too many different values",
         "narrow the probe with --if, or use --hist");
+    add(state.unmarked, "time", "the table of watched tasks and objects was full {}",
+        "calls beneath another, and frees, may be missing; narrow the probe");
     add(state.unwritten, "line", "the kernel would not write {} to its trace buffer",
         "it takes 12 values and 512 bytes a line, and fewer conversions than printf");
     if (lost_task_records)

@@ -16,9 +16,10 @@ struct MapTerm {
 };
 
 struct OutputOptions {
-    enum class Layout : u8 { Text, Json, Folded, PerfScript, Perfetto };
+    enum class Layout : u8 { Text, Json, Folded, PerfScript, Perfetto, Html };
     Layout layout = Layout::Text;
     std::string recording; // a path, or "-"
+    std::string page;      // a path for an HTML page, as well
     u64 max_events = 0;
     u64 max_per_probe = 0;
     u64 keep_last = 0; // print only so many, at the end
@@ -31,6 +32,8 @@ struct TraceOptions {
     std::vector<int> filtered_pids;
     bool all_tasks = false;
     bool follows_children = true;
+    bool admits_all = false; // and say in each record whether its task is followed
+    bool waits_for_detach = false;
     double duration = 0;
     u64 buffer_kib = 0; // 0: by what is traced
     StackOptions stacks;

@@ -1,5 +1,6 @@
 #include "tracer/printer.h"
 
+#include "base/file.h"
 #include "base/output.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -16,6 +17,7 @@ std::unique_ptr<Writer> writer_for(OutputOptions::Layout layout) {
     case OutputOptions::Layout::Folded: return folded_writer();
     case OutputOptions::Layout::PerfScript: return perf_script_writer();
     case OutputOptions::Layout::Perfetto: return perfetto_writer();
+    case OutputOptions::Layout::Html: return html_writer();
     case OutputOptions::Layout::Text: break;
     }
     return text_writer(wants_colour(STDOUT_FILENO));
@@ -27,7 +29,13 @@ Printer::Printer(OutputOptions options, const Value::Members& header)
     : options_(std::move(options)),
       file_(options_.recording.empty() ? nullptr
                                        : std::make_unique<RecordingFile>(options_.recording)),
-      writer_(file_ ? recording_writer(header) : writer_for(options_.layout)) {}
+      writer_(file_ ? recording_writer(header) : writer_for(options_.layout)),
+      page_(options_.page.empty() ? nullptr : html_writer()) {
+    if (page_ &&
+        (is_directory(options_.page) || access(directory_of(options_.page).c_str(), W_OK) != 0))
+        fail(fmt::format("cannot write '{}'", options_.page),
+             "name a file in a writable directory");
+}
 
 void Printer::start() {
     if (file_)
@@ -64,6 +72,8 @@ void Printer::add(Event event) {
 void Printer::write(const Event& event) {
     constexpr size_t worth_writing = 1 << 16;
     writer_->add(event);
+    if (page_)
+        page_->add(event);
     written_ += event.kind != Event::Kind::CallBegun;
     if (writer_->out.size() >= worth_writing)
         flush();
@@ -90,6 +100,10 @@ void Printer::finish(const std::vector<Diagnostic>& losses) {
     flush();
     for (const Diagnostic& loss : losses)
         warn(loss);
+    if (page_) {
+        page_->end(losses);
+        write_file(options_.page, bytes_of(page_->out));
+    }
     if (file_ && options_.recording != "-")
         inform(fmt::format("recorded {} in {}", counted(written_, "event"), options_.recording));
 }

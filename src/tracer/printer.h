@@ -33,6 +33,7 @@ private:
     OutputOptions options_;
     std::unique_ptr<RecordingFile> file_;
     std::unique_ptr<Writer> writer_;
+    std::unique_ptr<Writer> page_;
     std::deque<Event> last_;
     std::map<std::string, u64> per_probe_;
     std::optional<size_t> probes_left_;

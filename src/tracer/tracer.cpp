@@ -91,9 +91,9 @@ struct Ticker {
 
 class Tracer::Running {
 public:
-    Running(Tracer& tracer, Plan& plan, Client& client)
+    Running(Tracer& tracer, Plan& plan, Client& client, Client* observer)
         : tracer_(tracer), options_(tracer.options_), printer_(tracer.printer_), plan_(plan),
-          client_(client),
+          client_(client), observer_(observer),
           loader_(timed("load",
                         [&] {
                             return Loader(tracer.script_.object ? &*tracer.script_.object : nullptr,
@@ -105,6 +105,8 @@ public:
         set_up_maps(loader_.script(), options_, channels_);
         timed("attach", [&] { loader_.arm(plan_); });
         client_.arm(loader_);
+        if (observer_ != nullptr)
+            observer_->arm(loader_);
         require_live_sites(plan_);
         report_sites(plan_, 0, options_.verbose);
         update_modules();
@@ -144,8 +146,8 @@ public:
                                  : never;
         std::vector<Ticker> tickers = make_tickers();
         const auto goes_on = [&] {
-            return !workload.is_over() && !printer_.has_enough() && state_.exit_requested == 0 &&
-                   monotonic_time() < deadline;
+            return !workload.is_over() && !printer_.has_enough() && !client_.has_enough() &&
+                   state_.exit_requested == 0 && monotonic_time() < deadline;
         };
         while (goes_on()) {
             const u64 wake =
@@ -162,7 +164,10 @@ public:
         state_.enabled = 0;
         pass_on_records();
         const int status = tracer_.workload_.stop();
-        timed("detach", [&] { loader_.disarm_all(); });
+        const auto may_wait = [&] {
+            return options_.waits_for_detach && !Workload::is_interrupted();
+        };
+        timed("detach", [&] { loader_.disarm_all(may_wait); });
         run_handlers(Kind::End);
         // Handlers that were running at the switch may still be writing.
         const u64 patience = monotonic_time() + (200 * millisecond);
@@ -181,7 +186,7 @@ private:
     [[nodiscard]] LoaderOptions loader_options() const {
         LoaderOptions made{{!options_.command.empty() && !options_.all_tasks,
                             tracer_.workload_.pids(), options_.filtered_pids,
-                            options_.follows_children},
+                            options_.follows_children, options_.admits_all},
                            options_.stacks,
                            options_.pin_directory,
                            buffer_bytes(options_),
@@ -287,6 +292,8 @@ private:
         };
         show(summarise_tallies(plan_, loader_.runtime().tallies()), true);
         show(client_.summaries(), true);
+        if (observer_ != nullptr)
+            show(observer_->summaries(), true);
         if (loader_.script() != nullptr && options_.shows_maps.value_or(true))
             show(summarise_script(*loader_.script()),
                  options_.shows_maps || options_.interval_ms != 0);
@@ -297,6 +304,7 @@ private:
     Printer& printer_;
     Plan& plan_;
     Client& client_;
+    Client* observer_;
     Loader loader_;
     volatile probec_state& state_;
     Channels channels_;
@@ -315,9 +323,9 @@ Tracer::Tracer(const TraceOptions& options, const Script& script, const Resolver
       workload_(options.command, options.pids, options.output.recording == "-"), resolver_(target),
       printer_(options.output, recording_header(options)) {}
 
-int Tracer::run(Plan& plan, Client& client) {
+int Tracer::run(Plan& plan, Client& client, Client* observer) {
     require_live_sites(plan);
-    Running running(*this, plan, client);
+    Running running(*this, plan, client, observer);
     running.arm();
     if (!running.start())
         return workload_.stop();

@@ -31,6 +31,7 @@ public:
     virtual void settle(u64 /*time*/, Printer& /*printer*/) {}
     // No more will. It may add to the `losses`.
     virtual void finish(Printer& /*printer*/, std::vector<Diagnostic>& /*losses*/) {}
+    [[nodiscard]] virtual bool has_enough() const { return false; }
     virtual std::vector<Summary> summaries() { return {}; }
 };
 
@@ -40,8 +41,8 @@ public:
     Tracer(const TraceOptions& options, const Script& script, const ResolverOptions& target);
 
     [[nodiscard]] Resolver& resolver() { return resolver_; }
-    // Gives the exit status.
-    int run(Plan& plan, Client& client);
+    // Gives the exit status. An `observer` is armed and adds summaries, but gets no records.
+    int run(Plan& plan, Client& client, Client* observer = nullptr);
 
 private:
     class Running;

@@ -128,6 +128,13 @@ void Workload::wait(const std::vector<int>& descriptors, u64 nanoseconds) {
     over_ |= !pids_.empty() && processes_.empty();
 }
 
+bool Workload::is_interrupted() {
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1 ||
+           sigismember(&pending, SIGHUP) == 1;
+}
+
 int Workload::stop() {
     if (!reap(WNOHANG)) {
         ended_early_ = true;

@@ -31,6 +31,8 @@ public:
     // Sleeps until one of `descriptors` is readable, the run is over or the time has passed.
     void wait(const std::vector<int>& descriptors, u64 nanoseconds);
     [[nodiscard]] bool is_over() const { return over_; }
+    // Whether a signal to stop has come since `wait` last looked.
+    static bool is_interrupted();
     // Ends the command if it is still running, and gives the exit status for probec.
     int stop();
 

@@ -88,7 +88,7 @@ static __always_inline __u64 current_ids(void) {
            number_in_our_namespace(task);
 }
 
-static __always_inline __u16 current_context(void) {
+static __always_inline __u8 current_context(void) {
     enum { SERVING_SOFTIRQ = 0x100, HARDIRQ_SHIFT = 16, NMI_SHIFT = 20 };
     __u64 base = 0;
     if (config.preempt_count_kind == PROBEC_COUNT_UNKNOWN)
@@ -125,6 +125,7 @@ static __always_inline void describe_task(struct probec_record* record, __u16 ki
     record->tid = (__u32)ids;
     record->kind = kind;
     record->context = current_context();
+    record->is_followed = 1;
     record->stack_bytes = 0;
     bpf_get_current_comm(record->comm, sizeof record->comm);
 }

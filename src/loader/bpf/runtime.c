@@ -1,6 +1,7 @@
 /* The code that every variant calls, and the few programs that run beside them. */
 
 #include "loader/bpf/ftrace.h"
+#include "loader/bpf/marks.h"
 #include "loader/bpf/printf.h"
 #include "loader/bpf/printk.h"
 #include "loader/bpf/stack.h"
@@ -34,14 +35,34 @@ ROUTINE int probec_undecided(void) {
     return 0;
 }
 
-ROUTINE int probec_record(void* context, const void* payload, __u64 size) {
+static __always_inline int send_payload(void* context, const void* payload, __u64 size,
+                                        __u16 kind) {
     struct probec_record* record;
-    if (!begin_record(&record, PROBEC_RECORD_HIT, size + stack_bytes()))
+    if (!begin_record(&record, kind, size + stack_bytes()))
         return 0;
     record->site = (__u32)bpf_get_attach_cookie(context);
+    if (config.admits_all && config.follows_tasks)
+        record->is_followed = current_is_followed();
     bpf_probe_read_kernel(record + 1, size, payload);
-    add_stack(context, record, size);
+    add_stack(context, record, size, 1);
     end_record(record);
+    return 0;
+}
+
+ROUTINE int probec_record(void* context, const void* payload, __u64 size) {
+    return send_payload(context, payload, size, PROBEC_RECORD_HIT);
+}
+
+ROUTINE int probec_announce(void* context, const void* payload, __u64 size) {
+    return send_payload(context, payload, size, PROBEC_RECORD_ENTRY);
+}
+
+/* For a call that is passed over, whose return must not find an older one that never returned. */
+ROUTINE int probec_discard(void* context, __u64 stack_pointer) {
+    const struct call call = {bpf_get_current_task(), stack_pointer,
+                              bpf_get_attach_cookie(context)};
+    if (bpf_map_lookup_elem(&probec_calls, &call))
+        bpf_map_delete_elem(&probec_calls, &call);
     return 0;
 }
 

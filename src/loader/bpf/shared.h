@@ -35,6 +35,7 @@ struct probec_config {
     __u64 per_cpu_offsets;
 
     __u32 follows_children; /* of the tasks that are followed */
+    __u32 admits_all;       /* though only some tasks are followed */
     __u32 has_exclusions;
     __u32 stack_frames; /* 0 for no stacks */
     __u32 stack_copy_bytes;
@@ -58,6 +59,7 @@ struct probec_state {
     __u64 returned;
     __u64 undecided; /* hits whose condition needed a value that was unavailable */
     __u64 uncounted; /* hits that the tallies had no room for */
+    __u64 unmarked;  /* tasks or objects that the table of marks had no room for */
     __u64 unwritten; /* lines that the kernel would not put in its trace buffer */
 
     __u64 spare_block[1 + PROBEC_PRINTF_WORDS];

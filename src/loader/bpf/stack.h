@@ -32,7 +32,8 @@ static __always_inline void copy_user_stack(struct probec_stack* stack, char* co
 }
 
 /* The record must have stack_bytes() of room after its payload. */
-static __always_inline void add_stack(void* context, struct probec_record* record, __u64 payload) {
+static __always_inline void add_stack(void* context, struct probec_record* record, __u64 payload,
+                                      int with_kernel) {
     if (!config.stack_frames)
         return;
     struct probec_stack* stack = (void*)(record + 1) + payload;
@@ -40,7 +41,7 @@ static __always_inline void add_stack(void* context, struct probec_record* recor
     const __u64 chain = config.stack_frames * sizeof(__u64);
     record->stack_bytes = stack_bytes();
     stack->frames = config.stack_frames;
-    stack->kernel_bytes = (__s32)bpf_get_stack(context, chains, chain, 0);
+    stack->kernel_bytes = with_kernel ? (__s32)bpf_get_stack(context, chains, chain, 0) : 0;
     stack->user_bytes = (__s32)bpf_get_stack(context, chains + chain, chain, BPF_F_USER_STACK);
     stack->copied = 0;
     if (config.stack_copy_bytes && stack->user_bytes > 0)

@@ -53,8 +53,8 @@ static __always_inline int admits_current(void) {
             bpf_map_lookup_elem(&probec_excluded, &tid))
             return 0;
     }
-    return config.follows_tasks ? (int)current_is_followed()
-                                : current_ids() >> 32 != config.own_pid;
+    return config.follows_tasks && !config.admits_all ? (int)current_is_followed()
+                                                      : current_ids() >> 32 != config.own_pid;
 }
 
 static __always_inline void note_fork(__u64 child) {

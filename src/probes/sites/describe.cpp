@@ -1,5 +1,6 @@
 #include "probes/sites/describe.h"
 
+#include "probes/sites/follow.h"
 #include "probes/sites/parameters.h"
 #include "probes/sites/scopes.h"
 #include "probes/sites/store_order.h"
@@ -45,6 +46,24 @@ bool reads_beyond_the_stack(const Argument& argument) {
     return scalar != nullptr ? loads_beyond_the_stack(*scalar) : argument.location.has_value();
 }
 
+std::optional<Variable> parameter_of_type(Scope& scope, const std::string& type, u64 number) {
+    for (const std::string& name : scope.names(false))
+        if (auto found = scope.local(name); found && found->type->kind == Type::Kind::Pointer &&
+                                            "struct " + found->type->target->tag == type &&
+                                            number-- == 0)
+            return found;
+    return std::nullopt;
+}
+
+ValueTypePtr with_tails(const ValueTypePtr& type) {
+    ValueType copy = *type;
+    copy.shows_tail = true;
+    copy.element = copy.element ? with_tails(copy.element) : nullptr;
+    for (Field& field : copy.fields)
+        field.type = with_tails(field.type);
+    return std::make_shared<const ValueType>(std::move(copy));
+}
+
 Site bare_site(Image& image, const Spot& spot, bool at_return) {
     const u64 address = spot.position.address;
     Site site{.target = image.target(),
@@ -72,7 +91,7 @@ Site bare_site(Image& image, const Spot& spot, bool at_return) {
     if (site.skipped.empty())
         site.skipped = image.tables().refusal(address);
     if (at_return && spot.kind != Spot::Kind::Entry)
-        site.skipped = "an inlined call has no return to probe";
+        site.skipped = no_return_when_inlined;
     else if (at_return && spot.function != nullptr)
         site.exits = exits_of(*spot.function);
     if (at_return && site.skipped.empty())
@@ -91,7 +110,7 @@ public:
 
     void add(const ArgumentSpec& spec, ArgumentHistory& history) {
         if (!spec.is_list()) {
-            site_.arguments.push_back(argument(spec, history));
+            place(spec, history, history);
             return;
         }
         for (const std::string& name : scope_->names(spec.root == Root::Variables)) {
@@ -102,11 +121,45 @@ public:
             };
             if (ArgumentHistory ignored;
                 std::ranges::none_of(describer_.spec_.arguments, named_outright))
-                site_.arguments.push_back(argument({.name = name, .root_name = name}, ignored));
+                place({.name = name, .root_name = name}, ignored, history);
         }
     }
 
+    // Says whether there was room for them all.
+    bool add_followed(const Inspection& inspection) {
+        bool is_complete = true;
+        const Locate locator = [&](const ArgumentSpec& spec, const Type*& type) {
+            ArgumentHistory ignored;
+            reached_ = nullptr;
+            Argument made = argument(spec, ignored);
+            type = reached_;
+            return made;
+        };
+        for (Followed& one : follow(placed_, inspection, locator, is_complete)) {
+            if (std::vector<std::string>& names = owners_[one.origin]->names;
+                std::ranges::count(names, one.argument.name) == 0)
+                names.push_back(one.argument.name);
+            site_.arguments.push_back(std::move(one.argument));
+        }
+        for (Argument& one : site_.arguments)
+            if (inspection.reads_again && one.type && one.type->is_copied())
+                one.type = with_tails(one.type);
+        return is_complete;
+    }
+
 private:
+    void place(const ArgumentSpec& spec, ArgumentHistory& history, ArgumentHistory& owner) {
+        site_.arguments.push_back(argument(spec, history));
+        if (describer_.spec_.inspection) {
+            placed_.push_back(spec);
+            owners_.push_back(&owner);
+        }
+    }
+
+    [[nodiscard]] bool reads_on_entry(const ArgumentSpec& spec) const {
+        return describer_.spec_.inspection && !spec.at_return && spec.root != Root::ReturnValue;
+    }
+
     Argument argument(const ArgumentSpec& spec, ArgumentHistory& history) {
         Argument made;
         try {
@@ -128,20 +181,26 @@ private:
     Argument locate(const ArgumentSpec& spec, ArgumentHistory& history) {
         if (spec.root == Root::TaskName) {
             history.exists = true;
-            return task_name_argument(spec);
+            Argument name = task_name_argument(spec);
+            name.on_entry = site_.at_return && reads_on_entry(spec);
+            return name;
         }
         auto root = root_of(spec);
         if (!root)
-            return {.reason = "not a variable at this site"};
+            return {.reason = not_a_variable};
         history.exists = true;
         const bool follows = !spec.steps.empty() || spec.format.count != 0 ||
                              spec.format.kind == Format::Kind::String ||
                              spec.format.kind == Format::Kind::UserString;
-        const bool from_entry = site_.at_return && root->is_parameter;
+        const bool from_entry = site_.at_return && (root->is_parameter || reads_on_entry(spec));
         const bool deferred = from_entry && spec.at_return && follows;
         if (deferred)
             root->place = saved_pointer(*root, spec);
-        Argument made = access(*root, spec, {*scope_, image_.space(), describer_.string_bytes_});
+        Argument made =
+            access(*root, spec,
+                   {*scope_, image_.space(), describer_.string_bytes_,
+                    describer_.spec_.inspection ? limits::payload_bytes : limits::copy_bytes,
+                    &reached_, &types_});
         made.on_entry = from_entry && !deferred;
         return made;
     }
@@ -213,7 +272,10 @@ private:
         if (spot_.kind != Spot::Kind::Entry)
             throw Unavailable{"the result of an inlined call"};
         Variable result = scope_->result();
-        if (result.type->kind == Type::Kind::Void && result.type->size == 0)
+        const bool is_void = result.type->kind == Type::Kind::Void && result.type->size == 0;
+        if (is_void && spec.optional)
+            throw Unavailable{no_result};
+        if (is_void)
             fail_at(spec.root_span, fmt::format("{} returns nothing", spot_.name),
                     "remove $retval");
         return result;
@@ -221,6 +283,8 @@ private:
 
     std::optional<Variable> variable(const ArgumentSpec& spec) {
         auto found = spec.root_file.empty() ? scope_->local(spec.root_name) : std::nullopt;
+        if (reads_on_entry(spec))
+            return found ? found : scope_->global(spec.root_name, spec.root_file);
         if (found && !found->is_parameter && site_.at_return)
             found = outer_scope().local(spec.root_name);
         return found ? found : outer_scope().global(spec.root_name, spec.root_file);
@@ -230,6 +294,11 @@ private:
         switch (spec.root) {
         case Root::Register: return register_root(spec);
         case Root::Stack: return word(expr::reg(image_.arch().stack_pointer));
+        case Root::Task: return word(expr::task());
+        case Root::Time: return word(expr::time());
+        case Root::Typed:
+            return parameter_of_type(*scope_, describer_.spec_.inspection->parameter_type,
+                                     spec.number);
         case Root::AbiArgument: return abi_argument(spec.number);
         case Root::ReturnValue: return return_value(spec);
         case Root::Constant:
@@ -251,7 +320,24 @@ private:
     std::unique_ptr<Scope> scope_;
     std::unique_ptr<Scope> return_scope_;
     TypeStore types_;
+    const Type* reached_ = nullptr;
+    std::vector<ArgumentSpec> placed_;
+    std::vector<ArgumentHistory*> owners_;
 };
+
+bool Describer::wants(Image& image, const Spot& spot) const {
+    const std::optional<Inspection>& inspection = spec_.inspection;
+    if (!inspection || (inspection->only_inlined && spot.kind == Spot::Kind::Entry))
+        return !inspection;
+    try {
+        return inspection->parameter_type.empty() ||
+               (spot.kind == Spot::Kind::Entry &&
+                parameter_of_type(*scope_at(image, spot, expr::reg(image.arch().program_counter)),
+                                  inspection->parameter_type, 0));
+    } catch (const Unavailable&) {
+        return false;
+    }
+}
 
 Site Describer::describe(Image& image, const Spot& spot) {
     // Unoptimised code soon stores every parameter, even those that a probe cannot see arrive.
@@ -269,6 +355,8 @@ Site Describer::describe(Image& image, const Spot& spot) {
     AtSite at_site(*this, image, moved, site);
     for (size_t i = 0; i < spec_.arguments.size(); i++)
         at_site.add(spec_.arguments[i], histories[i]);
+    if (spec_.inspection)
+        followed_all &= at_site.add_followed(*spec_.inspection);
     if (site.doubt.empty() && spot.function != nullptr &&
         std::ranges::any_of(site.arguments, reads_beyond_the_stack) && moved_stores(spot).elsewhere)
         site.doubt = "the compiler moved a store across this address, so memory may be out of step "

@@ -20,10 +20,13 @@ public:
     Describer(const Spec& spec, u64 string_bytes)
         : histories(spec.arguments.size()), spec_(spec), string_bytes_(string_bytes) {}
 
+    // Whether the spec's inspection, if any, wants the spot at all.
+    [[nodiscard]] bool wants(Image& image, const Spot& spot) const;
     // An argument that the site does not know has no type yet.
     Site describe(Image& image, const Spot& spot);
 
     std::vector<ArgumentHistory> histories;
+    bool followed_all = true; // the pointers that an inspection asks for
 
 private:
     class AtSite;

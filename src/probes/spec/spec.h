@@ -52,6 +52,9 @@ struct ArgumentSpec {
         AbiArgument,
         Stack,
         TaskName,
+        Task, // this and the next two cannot be written
+        Time,
+        Typed, // the number-th parameter that points at the inspection's type
         Parameters,
         Variables,
     };
@@ -67,8 +70,21 @@ struct ArgumentSpec {
     Span span;
     Span root_span;
     bool hidden = false;
+    bool optional = false;         // no error if it is missing at every site
+    bool in_any_space = false;     // a pointer is followed in the memory that its address is in
+    bool searches_members = false; // also those of nested structs
 
     [[nodiscard]] bool is_list() const { return root >= Root::Parameters; }
+};
+
+// What snoop and watch ask of a spec. At a return, all but $retval and @return is read on entry.
+struct Inspection {
+    u32 depth = 0;            // pointers are followed so far
+    bool reads_again = false; // what they point at, at the return
+    bool every_line = false;  // of the function, in place of its entry
+    bool only_inlined = false;
+    std::string parameter_type; // only functions that take a pointer to this
+    u64 most_sites = 0;         // ... and no more than so many
 };
 
 struct Spec {
@@ -83,6 +99,7 @@ struct Spec {
     std::vector<Diagnostic> warnings;
     std::string group;
     Hook hook; // unless it is an address, the point has only its span
+    std::optional<Inspection> inspection;
 };
 
 // A section must name its event; on the command line that is optional.

@@ -28,11 +28,16 @@ public:
             apply(step);
         Argument argument = finish();
         argument.name = spec_.name;
+        argument.found_as = found_as_;
+        if (context_.reached != nullptr)
+            *context_.reached = type_;
         return argument;
     }
 
 private:
-    [[nodiscard]] Space pointee_space() const { return user_ ? Space::User : Space::Kernel; }
+    [[nodiscard]] Space pointee_space() const {
+        return user_ ? Space::User : spec_.in_any_space ? Space::Any : Space::Kernel;
+    }
 
     void become(const Type* type, Place place) {
         type_ = type;
@@ -122,7 +127,9 @@ private:
             fail_at(step.span, fmt::format("'{}' has no members", type_->name),
                     "remove the member, or cast to the struct that you mean");
         const Type* record = complete(type_, step.span);
-        const auto member = find_member(*record, step.member);
+        auto member = find_member(*record, step.member);
+        if (!member && spec_.searches_members)
+            member = find_nested_member(*record, step.member, found_as_);
         if (!member) {
             const auto names = member_names(*record);
             const std::string hint = suggest(step.member, names);
@@ -244,22 +251,24 @@ private:
         default: return as_number();
         }
         if (type_->kind == Kind::Array && type_->target->is_character &&
-            (type_->count == 0 || type_->size > limits::copy_bytes))
+            (type_->count == 0 || type_->size > context_.copy_bytes))
             return as_string(string_space);
         if (type_->kind == Kind::Array && type_->count == 0)
             decay(spec_.span);
         type_ = complete(type_, spec_.span);
-        if (type_->size > limits::copy_bytes)
+        if (type_->size > context_.copy_bytes)
             fail_at(spec_.span,
                     fmt::format("'{}' has {} bytes, and at most {} are copied", type_->name,
-                                type_->size, limits::copy_bytes),
+                                type_->size, context_.copy_bytes),
                     "name the members that you want, or take its address with '&'");
         return capture(*type_, place_, bit_size_);
     }
 
     const ArgumentSpec& spec_;
     const AccessContext& context_;
-    TypeStore types_;
+    TypeStore own_types_;
+    TypeStore& types_ = context_.store != nullptr ? *context_.store : own_types_;
+    std::string found_as_;
     const Type* type_;
     Place place_;
     u64 bit_size_ = 0;

@@ -1,6 +1,7 @@
 // Applies what the user wrote after a variable: members, indexes, casts and a type.
 #pragma once
 
+#include "model/limits.h"
 #include "probes/spec/spec.h"
 #include "probes/value/scope.h"
 
@@ -10,6 +11,9 @@ struct AccessContext {
     Scope& scope;
     Space space = Space::Kernel; // of the probed code
     u64 string_bytes = 0;
+    u64 copy_bytes = limits::copy_bytes;
+    const Type** reached = nullptr; // gets the type that the steps lead to
+    TypeStore* store = nullptr;     // ... and keeps it
 };
 
 // A step that the types do not allow is an Error; a value that is not there is not.

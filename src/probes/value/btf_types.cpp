@@ -140,22 +140,31 @@ const Type* NamedTypes::find(std::string_view spelling) {
     return found_[std::string(spelling)] = type;
 }
 
+const Type* BtfTypes::enum_with(std::string_view enumerator) {
+    for (u32 id = 1; id < btf__type_cnt(raw()); id++)
+        if (const btf_type* candidate = btf__type_by_id(raw(), id);
+            btf_is_any_enum(candidate) &&
+            std::ranges::count(enumerators(*candidate), enumerator, &Enumerator::name) != 0)
+            return type(id);
+    return nullptr;
+}
+
 std::optional<Prototype> BtfTypes::prototype(const std::string& function) {
-    // The newest first: a module's own function hides one of the kernel's.
-    for (u32 id = btf__type_cnt(raw()) - 1; id > 0; id--) {
-        const btf_type* candidate = btf__type_by_id(raw(), id);
-        if (!btf_is_func(candidate) || function != text(candidate->name_off))
-            continue;
-        const btf_type* signature = btf__type_by_id(raw(), candidate->type);
-        if (signature == nullptr || !btf_is_func_proto(signature))
-            break;
-        Prototype made{type(signature->type)};
-        for (const btf_param& parameter : std::span(btf_params(signature), btf_vlen(signature)))
-            if (parameter.type != 0)
-                made.parameters.emplace_back(text(parameter.name_off), type(parameter.type));
-        return made;
-    }
-    return std::nullopt;
+    // A module's own function hides one of the kernel's.
+    if (functions_.empty())
+        for (u32 id = 1; id < btf__type_cnt(raw()); id++)
+            if (const btf_type* one = btf__type_by_id(raw(), id); btf_is_func(one))
+                functions_[text(one->name_off)] = one->type;
+    const auto found = functions_.find(function);
+    const btf_type* signature =
+        found != functions_.end() ? btf__type_by_id(raw(), found->second) : nullptr;
+    if (signature == nullptr || !btf_is_func_proto(signature))
+        return std::nullopt;
+    Prototype made{type(signature->type)};
+    for (const btf_param& parameter : std::span(btf_params(signature), btf_vlen(signature)))
+        if (parameter.type != 0)
+            made.parameters.emplace_back(text(parameter.name_off), type(parameter.type));
+    return made;
 }
 
 } // namespace probec

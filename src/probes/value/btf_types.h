@@ -21,6 +21,8 @@ public:
     [[nodiscard]] btf* raw() const { return btf_.get(); }
     // Every definition that C would call `name`: "struct file" or "pid_t".
     std::vector<const Type*> named(std::string_view name);
+    // Null if no enum has it.
+    const Type* enum_with(std::string_view enumerator);
     std::optional<Prototype> prototype(const std::string& function);
     const Type* type(u32 id, int depth = 0);
 
@@ -34,6 +36,7 @@ private:
     TypeStore store_;
     std::map<u32, const Type*> converted_;
     std::unordered_multimap<std::string_view, u32> by_name_;
+    std::unordered_map<std::string_view, u32> functions_;
 };
 
 // The running kernel's types by their C spelling. Its BTF is read only once a name needs it.

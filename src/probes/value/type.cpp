@@ -134,6 +134,28 @@ std::optional<Member> find_member(const Type& record, std::string_view name) {
     return found;
 }
 
+std::optional<Member> find_nested_member(const Type& record, std::string_view name,
+                                         std::string& path) {
+    const size_t split = std::min(name.find('_'), name.size());
+    std::vector<std::pair<std::string, Member>> found;
+    auto visit_outer = [&](const Member& outer) {
+        auto visit = [&](const Member& inner) {
+            const bool is_alias = split != 0 && split != name.size() &&
+                                  inner.name.size() == name.size() + 1 &&
+                                  inner.name.starts_with(name.substr(0, split)) &&
+                                  inner.name.ends_with(name.substr(split));
+            if (inner.name == name || is_alias)
+                found.emplace_back(fmt::format("{}.{}", outer.name, inner.name), inner);
+        };
+        for_each_named_member(*outer.type, outer.bit_offset, 0, visit);
+    };
+    for_each_named_member(record, 0, 0, visit_outer);
+    if (found.size() != 1)
+        return std::nullopt;
+    path = found[0].first;
+    return found[0].second;
+}
+
 std::vector<std::string_view> member_names(const Type& record) {
     std::vector<std::string_view> names;
     auto visit = [&](const Member& member) { names.push_back(member.name); };

@@ -58,6 +58,10 @@ private:
 
 // Looks inside anonymous members and base classes too.
 std::optional<Member> find_member(const Type& record, std::string_view name);
+// The one member of a nested struct that is called `name`, or that a macro of that name is likely
+// to stand for, as sk_state does for __sk_common.skc_state. `path` gets its own spelling.
+std::optional<Member> find_nested_member(const Type& record, std::string_view name,
+                                         std::string& path);
 std::vector<std::string_view> member_names(const Type& record);
 bool same_layout(const Type& a, const Type& b);
 

@@ -69,7 +69,7 @@ static __always_inline void send_stack(void* context, const struct open_call* ca
     *(struct probec_call*)(record + 1) =
         (struct probec_call){bpf_get_current_task(), call->began, PROBEC_CALL_STACK, 0};
     record->time = call->began;
-    add_stack(context, record, sizeof(struct probec_call));
+    add_stack(context, record, sizeof(struct probec_call), 0); /* the kernel's is always the same */
     end_record(record);
 }
 

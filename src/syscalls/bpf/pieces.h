@@ -16,6 +16,7 @@ struct draft {
     __u64 values[8]; /* the arguments and the result */
     __u64 registers[PROBEC_REGISTER_WORDS];
     struct probec_file file;
+    volatile __u64 file_address; /* read back, it is a number to the verifier */
     struct probec_record record;
     struct probec_call call;
     __u64 rest[(PROBEC_CALL_BYTES + PROBEC_COPY_BYTES) / 8];
@@ -132,7 +133,8 @@ __noinline int add_path(__u32 target, __u32 descriptor) {
     draft->file.inode = read_word(read_word(dentry + settings.dentry_inode) + settings.inode_ino);
     draft->file.names_itself = is_root && operations && read_word(operations + settings.op_dname);
     draft->file.is_deleted = !is_root && !read_word(dentry + settings.dentry_hashed);
-    add_piece(target, (__u64)&draft->file, sizeof draft->file, KERNEL_BYTES);
+    draft->file_address = (__u64)&draft->file;
+    add_piece(target, draft->file_address, sizeof draft->file, KERNEL_BYTES);
     add_piece(target,
               read_word(read_word(read_word(dentry + settings.dentry_sb) + settings.sb_type)), 32,
               KERNEL_STRING);

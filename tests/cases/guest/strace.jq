@@ -18,7 +18,7 @@ def abbreviates($long): . as $short | $long | endswith($short);
 # Where the two say the same in other words.
 def theirs:
     gsub("inet_addr\\(\"(?<a>[^\"]+)\"\\)|inet_pton\\(AF_INET6, \"(?<b>[^\"]+)\""; "\(.a // .b)")
-    | gsub("BPF_MAP_TYPE_ARRAY"; "2") | gsub("sin6_flowinfo=htonl\\(0\\)|sin6_scope_id=0|max_entries=0|stack=NULL|stack_size=0|msg_namelen=[0-9 =>]+|u32=77|/\\*[^*]*\\*/"; "")
+    | gsub("BPF_MAP_TYPE_ARRAY"; "2") | gsub("sin6_flowinfo=htonl\\(0\\)|sin6_scope_id=0|max_entries=0|stack=NULL|stack_size=0|msg_namelen=[0-9 =>]+|u32=77|AT_STATX_SYNC_AS_STAT|/\\*[^*]*\\*/"; "")
     | gsub("brk\\(NULL"; "brk(0") | gsub("mmap\\(NULL"; "mmap(0") | gsub("IPPROTO_IP\\b"; "IP");
 
 ($strace | split("\n") | map(select(test("^\\w+\\(")) | theirs | parse) | from_umask) as $expected

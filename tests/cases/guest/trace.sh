@@ -44,7 +44,7 @@ test_trace_gets_the_hard_cases_right() {
 }
 
 test_trace_selects_filters_and_sums_up() {
-    (while :; do cat /absent; sleep 0.2; done 2>/dev/null) &
+    (while :; do cat /absent || sleep 0.2; done 2>/dev/null) &
     noise=$!
     trap 'kill $noise' EXIT
     exits 3 probec trace --json -e '%network,*link*,!sock*,?etsock*' --failure -s 4 -- "$FIXTURES/calls"

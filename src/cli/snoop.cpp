@@ -1,0 +1,14 @@
+#include "cli/commands.h"
+#include "inspect/snooper.h"
+
+namespace probec {
+
+int snoop_command(Inspecting<SnoopOptions> options) {
+    options.resolver.will_run = true;
+    Script script = read_functions(options.own);
+    Tracer tracer(options.trace, script, options.resolver);
+    SnoopPlan plan = plan_snoop(options.own, script, tracer.resolver());
+    return tracer.run(plan.plan, *snooper(options.own, plan));
+}
+
+} // namespace probec

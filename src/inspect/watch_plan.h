@@ -1,0 +1,23 @@
+// Finds the functions that take a pointer to a struct, and makes probes of them.
+#pragma once
+
+#include "inspect/options.h"
+#include "script/script.h"
+
+namespace probec {
+
+// So many of a function's parameters are watched.
+constexpr size_t watched_parameters = 2;
+constexpr const char* freed_argument = "ptr";
+
+std::string object_argument(size_t parameter);
+std::string field_argument(size_t parameter, const std::string& field);
+// "struct sock", for "sock" too.
+std::string watched_type(const WatchOptions& options);
+
+// A section for each glob.
+Script read_watch(const WatchOptions& options, const ResolverOptions& target);
+// `script` ends up with a section for each probe.
+Plan plan_watch(const WatchOptions& options, Script& script, Resolver& resolver);
+
+} // namespace probec
