@@ -21,6 +21,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(src)
+add_subdirectory(packaging)
 
 if(PROBEC_TESTS)
     enable_testing()

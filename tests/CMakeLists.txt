@@ -30,6 +30,7 @@ add_test(NAME host COMMAND ${CMAKE_COMMAND} -E env LLVM_BIN=${llvm_bindir}
          ${here}/cases/run ${PROJECT_BINARY_DIR} ${host_cases})
 add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 19 15)
 add_test(NAME guest-nokaslr COMMAND ${here}/cases/in-guest ${PROJECT_BINARY_DIR} 6.1 nokaslr)
+add_test(NAME package COMMAND ${here}/package llvm-config-22)
 
 set(seed 2)
 foreach(series 6.1 6.12)

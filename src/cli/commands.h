@@ -12,6 +12,7 @@ struct RunOptions {
     ScriptOptions script;
     TraceOptions trace;
     std::optional<StatOptions> stat;
+    bool reloads = false;
 };
 
 template <typename Own>
@@ -29,6 +30,16 @@ struct CallTraceOptions {
 
 struct CompileOptions {
     ScriptOptions script;
+    std::string output;
+    std::vector<std::string> kernels;
+    bool resolves = false;
+    bool is_standalone = false;
+    bool prints_flags = false;
+};
+
+struct NewOptions {
+    ResolverOptions resolver;
+    std::string spec;
     std::string output;
 };
 
@@ -57,9 +68,14 @@ int trace_command(CallTraceOptions options);
 int snoop_command(Inspecting<SnoopOptions> options);
 int watch_command(Inspecting<WatchOptions> options);
 int stat_command(Inspecting<StatOptions> options);
-int compile_command(const CompileOptions& options);
+int compile_command(CompileOptions options);
+int new_command(const NewOptions& options);
+int doctor_command(const ResolverOptions& options);
 int explain_command(const ExplainOptions& options);
 int list_command(const ListOptions& options);
 int script_command(const PlaybackOptions& options);
+
+// Parses the command line, and runs what it names.
+int dispatch(std::vector<std::string> arguments);
 
 } // namespace probec

@@ -18,7 +18,8 @@ namespace {
 bool is_spec(const std::string& input) {
     const bool like_a_file = (input.ends_with(".c") || input.ends_with(".o")) &&
                              input.find_first_of("@=;") == std::string::npos;
-    return !input.empty() && !like_a_file && !is_file(input) && !input.starts_with("/dev/");
+    return !input.empty() && !like_a_file && !is_file(input) && !input.starts_with("/dev/") &&
+           input != "-";
 }
 
 std::string location_text(const Argument& argument, const Site& site) {
@@ -148,7 +149,7 @@ int explain_command(const ExplainOptions& options) {
     if (is_spec(input.input))
         input.specs.insert(input.specs.begin(), std::exchange(input.input, {}));
     const Script script = read_script(input);
-    Resolver resolver(input.resolver);
+    Resolver resolver(target_for(script, input.resolver));
     const Plan plan = plan_script(script, resolver);
 
     std::string text;

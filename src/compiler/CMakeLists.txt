@@ -26,7 +26,7 @@ bundle(uapi ${ASM_INCLUDE_DIR} asm/*.h)
 bundle(clang ${clang_resources}/include std*.h __std*.h limits.h)
 probec_embed(probec_clang bundled_headers ${headers})
 
-probec_library(compiler SOURCES compiler.cpp USES probec_model ${CMAKE_DL_LIBS})
+probec_library(compiler SOURCES compiler.cpp options.cpp USES probec_model ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH library_directory ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/probec)
 target_compile_definitions(probec_compiler PRIVATE
     PROBEC_CLANG_LIBRARY="libprobec-clang.so" PROBEC_LIBRARY_DIRECTORY="${library_directory}")

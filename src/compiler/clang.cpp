@@ -34,10 +34,14 @@ constexpr const char* absent_header = "the kernel's types are not loaded";
 
 struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
     std::string headers;
+    std::set<std::string> callees;
 
     llvm::PreservedAnalyses run(llvm::Module& module,
                                 llvm::ModuleAnalysisManager& /*unused*/) const {
-        prepare_handlers(module, headers);
+        if (callees.empty())
+            prepare_handlers(module, headers);
+        else
+            demote_handlers(module, callees);
         return llvm::PreservedAnalyses::none();
     }
 };
@@ -236,7 +240,8 @@ bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& r
         arguments.back(),
         llvm::MemoryBuffer::getMemBufferCopy(request.source, request.path).release());
     clang.getFrontendOpts().SkipFunctionBodies = attempt.with_kernel_headers;
-    const HandlerPass pass{{}, attempt.with_kernel_headers ? request.kernel_release : ""};
+    const HandlerPass pass{
+        {}, attempt.with_kernel_headers ? request.kernel_release : "", request.callees};
     clang.getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& builder) {
         builder.registerPipelineStartEPCallback(
             [&](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
@@ -250,6 +255,10 @@ bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& r
 }
 
 } // namespace
+
+void probec_headers(std::span<const EmbeddedFile>* headers) {
+    *headers = bundled_headers();
+}
 
 void probec_compile(const CompileRequest* request, const Attempt* attempt, CompileResult* result) {
     initialise_target();

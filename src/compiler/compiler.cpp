@@ -18,18 +18,19 @@
 namespace probec {
 namespace {
 
-decltype(&probec_compile) open_library() {
+template <typename Function>
+Function* library_function(const char* name) {
     // Where it is in a build tree, and then once installed.
     const std::string here = directory_of(real_path("/proc/self/exe"));
     std::string path = here + "/" PROBEC_CLANG_LIBRARY;
     if (!is_file(path))
         path = here + "/" PROBEC_LIBRARY_DIRECTORY "/" PROBEC_CLANG_LIBRARY;
     void* library = dlopen(path.c_str(), RTLD_LAZY);
-    void* entry = library != nullptr ? dlsym(library, "probec_compile") : nullptr;
+    void* entry = library != nullptr ? dlsym(library, name) : nullptr;
     if (entry == nullptr)
         fail(fmt::format("cannot load the compiler: {}", dlerror()),
              "reinstall probec and Clang's libraries; compiled objects run without them");
-    return reinterpret_cast<decltype(&probec_compile)>(entry);
+    return reinterpret_cast<Function*>(entry);
 }
 
 // Whether the script includes a header of which the kernel's own says more than the bundled one.
@@ -55,7 +56,7 @@ bool may_use_perf_macros(std::string_view source) {
 // Repeats an attempt for as long as it learns something.
 CompileResult settle(const CompileRequest& request, Attempt& attempt,
                      const Lazy<std::string>& types) {
-    static const auto run_clang = open_library();
+    static const auto run_clang = library_function<decltype(probec_compile)>("probec_compile");
     for (;;) {
         CompileResult result;
         run_clang(&request, &attempt, &result);
@@ -74,6 +75,16 @@ CompileResult settle(const CompileRequest& request, Attempt& attempt,
 
 } // namespace
 
+std::span<const EmbeddedFile> compiler_headers() {
+    std::span<const EmbeddedFile> headers;
+    library_function<decltype(probec_headers)>("probec_headers")(&headers);
+    return headers;
+}
+
+void check_compiler() {
+    compiler_headers();
+}
+
 CompileResult compile(const CompileRequest& request) {
     const Lazy<std::string> types(request.kernel_types);
     const bool has_headers = !request.kernel_directories.empty();
@@ -86,6 +97,7 @@ CompileResult compile(const CompileRequest& request) {
                 continue;
             Attempt attempt{types.made() ? &*types : nullptr, with_headers, without_macros};
             CompileResult result = settle(request, attempt, types);
+            result.attempt = attempt;
             if (result.errors == 0)
                 return result;
             if (!best || result.errors < best->errors)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/embedded.h"
 #include "model/arch.h"
 
 #include <functional>
@@ -23,6 +24,8 @@ struct CompileRequest {
     std::vector<std::string> kernel_directories;
     std::string kernel_release;
     std::vector<std::string> clang_options;
+    // For a standalone object: these handlers become plain functions, and probec adds nothing.
+    std::set<std::string> callees;
 };
 
 // How one run of Clang differs from the plainest.
@@ -43,6 +46,7 @@ struct CompileResult {
     std::set<std::string> clashes;
     std::set<std::string> missing_bodies;
     bool lacks_header = false;
+    Attempt attempt; // the one that this came of; its types are gone
 };
 
 // Opens the library that holds Clang on first use, so that other commands never load it.
@@ -53,7 +57,13 @@ CompileResult compile(const CompileRequest& request);
 std::vector<std::string> header_options(const CompileRequest& request, const Attempt& attempt,
                                         const std::string& bundle);
 
-// That library's export.
+// Fails if that library cannot be opened.
+void check_compiler();
+std::span<const EmbeddedFile> compiler_headers();
+
+// That library's exports.
+extern "C" __attribute__((visibility("default"))) void
+probec_headers(std::span<const EmbeddedFile>* headers);
 extern "C" __attribute__((visibility("default"))) void
 probec_compile(const CompileRequest* request, const Attempt* attempt, CompileResult* result);
 

@@ -73,6 +73,18 @@ void add_section(llvm::Module& module, llvm::json::Object description) {
 
 } // namespace
 
+void demote_handlers(llvm::Module& module, const std::set<std::string>& names) {
+    llvm::removeFromUsedLists(
+        module, [&](const llvm::Constant* used) { return names.contains(used->getName().str()); });
+    for (llvm::Function& function : module)
+        if (names.contains(function.getName().str())) {
+            function.setSection("");
+            function.setLinkage(llvm::GlobalValue::InternalLinkage);
+            function.removeFnAttr(llvm::Attribute::NoInline);
+            function.addFnAttr(llvm::Attribute::AlwaysInline);
+        }
+}
+
 void prepare_handlers(llvm::Module& module, const std::string& headers) {
     llvm::json::Object description{
         {"version", lower_services(module) ? object_format::version : 1}};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 namespace llvm {
@@ -12,5 +13,8 @@ namespace probec {
 // registers, and writes the section that describes the handlers. docs/formats.md has both.
 // `headers` is the release of the kernel whose headers the script used, if any.
 void prepare_handlers(llvm::Module& module, const std::string& headers);
+
+// Makes handlers into functions that are inlined where they are called.
+void demote_handlers(llvm::Module& module, const std::set<std::string>& names);
 
 } // namespace probec

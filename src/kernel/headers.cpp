@@ -2,8 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/trust.h"
 
 #include <fmt/core.h>
+
+#include <algorithm>
 
 namespace probec {
 namespace {
@@ -51,7 +54,8 @@ KernelHeaders find_kernel_headers(const std::string& release, const std::string&
         candidates.push_back(fmt::format(fmt::runtime(place), release));
     for (const std::string& candidate : candidates)
         if (KernelHeaders found = kernel_headers_in(candidate, arch);
-            found.release == release && !found.directories.empty())
+            found.release == release && !found.directories.empty() &&
+            std::ranges::all_of(found.directories, trusted))
             return found;
     return {};
 }

@@ -46,9 +46,8 @@ public:
     [[nodiscard]] bpf_object* handle() const { return object_.get(); }
     [[nodiscard]] bpf_map* map(const char* name) const;
     [[nodiscard]] bpf_program* program(const char* name) const;
-    // These three are for after `load`.
+    // These two are for after `load`.
     [[nodiscard]] const Body& body(const std::string& program) const { return bodies_.at(program); }
-    [[nodiscard]] const std::map<std::string, Body>& bodies() const { return bodies_; }
     // The object's BTF as the kernel accepted it, or nothing.
     [[nodiscard]] std::vector<u8> loaded_types() const;
 

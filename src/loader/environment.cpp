@@ -17,7 +17,6 @@ namespace probec {
 namespace {
 
 constexpr u32 memory_cgroup_accounting = 0x050b00; // from 5.11, BPF memory is not locked memory
-constexpr u32 oldest_kernel = 0x050f00;            // attach cookies
 constexpr const char* use_sudo =
     "run it with sudo; 'explain', 'list' and 'compile' need no privilege";
 
@@ -40,6 +39,8 @@ Circumstances current_circumstances() {
     now.locked_down =
         try_read_file("/sys/kernel/security/lockdown").value_or("").find("[confidentiality]") !=
         std::string::npos;
+    now.forbids_perf_events =
+        parse_number(trim(try_read_file("/proc/sys/kernel/perf_event_paranoid").value_or(""))) > 2;
     if (rlimit limit{}; getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
         now.locked_memory_limit = limit.rlim_cur;
     return now;
@@ -64,6 +65,8 @@ std::string hint_for_refusal(int error, const Circumstances& circumstances) {
         return fmt::format("the locked-memory limit is {} KiB and could not be raised: run "
                            "'ulimit -l unlimited' as root first",
                            *circumstances.locked_memory_limit >> 10);
+    if (!circumstances.is_admin && circumstances.forbids_perf_events)
+        return "run it with sudo, or after 'sysctl kernel.perf_event_paranoid=2'";
     if (!circumstances.is_admin)
         return "this kernel wants CAP_SYS_ADMIN for probes: run it with sudo";
     return "a container or a security policy may forbid this: run it as root on the host";

@@ -8,12 +8,15 @@
 
 namespace probec {
 
+constexpr u32 oldest_kernel = 0x050f00; // attach cookies
+
 struct Circumstances {
     u32 kernel_version = 0;
     bool may_trace = false; // has CAP_SYS_ADMIN, or CAP_BPF and CAP_PERFMON
     bool is_admin = false;
     bool locked_down = false;
     std::optional<u64> locked_memory_limit; // in bytes
+    bool forbids_perf_events = false;       // to all without CAP_SYS_ADMIN, as Debian's kernels can
 };
 
 Circumstances current_circumstances();

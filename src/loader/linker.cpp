@@ -24,6 +24,10 @@ bool takes_function_address(const bpf_insn& insn) {
     return insn.code == load_wide_opcode && insn.src_reg == BPF_PSEUDO_FUNC;
 }
 
+bool calls_helper(const bpf_insn& insn, int helper) {
+    return insn.code == call_opcode && insn.src_reg == 0 && insn.imm == helper;
+}
+
 size_t relative(size_t at, i64 distance) {
     return at + 1 + static_cast<size_t>(distance);
 }
@@ -193,10 +197,6 @@ int VariantTypes::descriptor() {
     if (!loaded_)
         fail_errno("the kernel refused the script's BTF", "-v shows what libbpf said about it");
     return loaded_.get();
-}
-
-bool calls_helper(const bpf_insn& insn, int helper) {
-    return insn.code == call_opcode && insn.src_reg == 0 && insn.imm == helper;
 }
 
 LinkedProgram link_variant(const LinkInputs& inputs, VariantTypes& types) {

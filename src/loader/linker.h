@@ -52,8 +52,6 @@ struct LinkInputs {
 // With an empty prologue, the handler is the main function.
 LinkedProgram link_variant(const LinkInputs& inputs, VariantTypes& types);
 
-bool calls_helper(const bpf_insn& insn, int helper);
-
 // For each instruction of `body`, the bits of the registers that are set on every path to it.
 std::vector<u16> initialised_registers(const Body& body, const btf* types);
 

@@ -6,7 +6,6 @@
 #include "loader/environment.h"
 #include "loader/programs.h"
 #include "loader/verifier.h"
-#include "object/format.h"
 #include "prologue/condition.h"
 
 #include <bpf/bpf.h>
@@ -34,14 +33,6 @@ u64 tally_bytes(const Plan& plan, const PlannedSite& planned) {
     return largest;
 }
 
-bool uses_printf(const ScriptObject& script) {
-    for (const auto& [name, body] : script.loaded().bodies())
-        for (const bpf_insn& insn : body.instructions)
-            if (calls_helper(insn, object_format::BeginMessage))
-                return true;
-    return false;
-}
-
 std::unique_ptr<ScriptObject> load_script(const BpfObject* object, const Plan& plan,
                                           const LoaderOptions& options) {
     raise_limits();
@@ -50,7 +41,7 @@ std::unique_ptr<ScriptObject> load_script(const BpfObject* object, const Plan& p
                              : nullptr;
 }
 
-RuntimeOptions runtime_options(const Plan& plan, const ScriptObject* script,
+RuntimeOptions runtime_options(const Plan& plan, const BpfObject* script,
                                const LoaderOptions& options, AddressBook& addresses) {
     RuntimeOptions made{options.tasks, options.stacks, options.buffer_bytes};
     made.watches_modules = watches_modules(plan);
@@ -62,7 +53,7 @@ RuntimeOptions runtime_options(const Plan& plan, const ScriptObject* script,
         made.has_returns |= planned.site.at_return;
         made.has_marks |= !plan.probes[planned.probe].treatment.marks.empty();
     }
-    if (script != nullptr && uses_printf(*script))
+    if (script != nullptr && script->uses_services)
         made.scratch_bytes = PROBEC_PRINTF_WORDS * sizeof(u64);
     for (const Variant& variant : plan.variants)
         made.scratch_bytes = std::max(made.scratch_bytes, variant.code.scratch_size + allowance);
@@ -132,7 +123,7 @@ void leave_to_child(std::vector<Fd> links) {
 Loader::Loader(const BpfObject* object, const Plan& plan, const LoaderOptions& options)
     : verbose_(options.verbose), license_(object != nullptr ? object->license : "GPL"),
       script_(load_script(object, plan, options)),
-      sizes_(runtime_options(plan, script_.get(), options, addresses_)), runtime_(sizes_),
+      sizes_(runtime_options(plan, object, options, addresses_)), runtime_(sizes_),
       types_(script_ ? script_->loaded().loaded_types() : std::vector<u8>{}) {
     if (script_)
         fill_tail_call_tables(plan);

@@ -12,6 +12,9 @@ namespace probec {
 // Gives the run-time address of one of the kernel's own symbols, if it can be known.
 using KernelSymbolLookup = std::function<std::optional<u64>(const std::string&)>;
 
+// The only ones that it is asked for.
+constexpr const char* runtime_symbols[] = {"pcpu_hot", "__preempt_count", "__per_cpu_offset"};
+
 // Which tasks the handlers run for. With no command and no `pids`, all but probec.
 struct TaskFilter {
     bool follows_command = false;

@@ -15,6 +15,7 @@ struct Probe {
     std::vector<Diagnostic> warnings;
     bool watches_modules = false; // one that is loaded later may have more sites
     std::string group;
+    bool lacks_debug_info = false; // so inlined calls may be missing
 };
 
 } // namespace probec

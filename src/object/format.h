@@ -5,6 +5,8 @@ namespace probec::object_format {
 
 constexpr const char* section = ".probec";
 constexpr int version = 2;
+constexpr const char* sites_section = ".probec.sites";
+constexpr unsigned sites_version = 1;
 
 // From version 2, calls with these helper numbers go to probec's runtime. An object without any is
 // written as version 1.

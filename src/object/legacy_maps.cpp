@@ -2,20 +2,11 @@
 
 #include "base/error.h"
 #include "base/reader.h"
+#include "binary/elf_edit.h"
 
 #include <fmt/core.h>
 
 namespace probec {
-namespace {
-
-u64 append(std::vector<u8>& bytes, const void* data, size_t size) {
-    const u64 at = round_up(bytes.size(), 8);
-    bytes.resize(at + size);
-    std::memcpy(&bytes[at], data, size);
-    return at;
-}
-
-} // namespace
 
 std::vector<LegacyMap> read_legacy_maps(ElfFile& file, const std::vector<Symbol>& symbols) {
     constexpr u64 least_size = 4 * sizeof(u32);
@@ -49,27 +40,12 @@ std::vector<u8> with_legacy_maps_renamed(const std::string& name, std::vector<u8
     const Section* maps = file.section("maps");
     if (maps == nullptr)
         return bytes;
-    Reader reader(bytes, name);
-    auto header = reader.read<Elf64_Ehdr>();
-    std::vector<Elf64_Shdr> sections(header.e_shnum);
-    reader.seek(header.e_shoff);
-    for (Elf64_Shdr& section : sections)
-        section = reader.read<Elf64_Shdr>();
-    if (std::max<size_t>(header.e_shstrndx, maps->index) >= sections.size())
-        reader.damaged();
-
-    sections.push_back(sections[maps->index]);
-    sections.back().sh_type = ignored_type;
-    Elf64_Shdr& table = sections[header.e_shstrndx];
-    std::string names(text_of(reader.seek(table.sh_offset).take(table.sh_size)));
-    sections[maps->index].sh_name = static_cast<u32>(names.size());
-    names += legacy_maps_section;
-    table.sh_size = names.size() + 1;
-    table.sh_offset = append(bytes, names.c_str(), table.sh_size);
-    header.e_shnum++;
-    header.e_shoff = append(bytes, sections.data(), sections.size() * sizeof(Elf64_Shdr));
-    std::memcpy(bytes.data(), &header, sizeof header);
-    return bytes;
+    ElfEditor editor(name, std::move(bytes));
+    Elf64_Shdr shadow = editor.section(maps->index);
+    shadow.sh_type = ignored_type;
+    editor.add(shadow);
+    editor.rename(maps->index, legacy_maps_section);
+    return editor.finish();
 }
 
 } // namespace probec

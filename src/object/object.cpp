@@ -5,6 +5,7 @@
 #include "binary/symbols.h"
 #include "kernel/btf.h"
 #include "object/format.h"
+#include "object/stored_sites.h"
 
 #include <fmt/core.h>
 #include <linux/bpf.h>
@@ -51,6 +52,7 @@ Signature signature_of(const btf* types, const std::string& function) {
     if (prototype == nullptr || !btf_is_func_proto(prototype))
         return {};
     Signature signature{.known = true};
+    signature.fixed_parameters = std::min<size_t>(btf_vlen(prototype), fixed_parameters);
     for (size_t i = fixed_parameters; i < btf_vlen(prototype); i++)
         signature.parameters.push_back(parameter_from(types, btf_params(prototype)[i]));
     signature.result_size =
@@ -58,11 +60,11 @@ Signature signature_of(const btf* types, const std::string& function) {
     return signature;
 }
 
-bool has_tail_call(Bytes code) {
+bool calls_any(Bytes code, int first_helper, int last_helper) {
     for (Reader reader(code, "the code"); reader.left() >= sizeof(bpf_insn);)
-        if (const auto insn = reader.read<bpf_insn>(); insn.code == (BPF_JMP | BPF_CALL) &&
-                                                       insn.src_reg == 0 &&
-                                                       insn.imm == BPF_FUNC_tail_call)
+        if (const auto insn = reader.read<bpf_insn>();
+            insn.code == (BPF_JMP | BPF_CALL) && insn.src_reg == 0 && insn.imm >= first_helper &&
+            insn.imm <= last_helper)
             return true;
     return false;
 }
@@ -123,8 +125,17 @@ BpfObject read_object(std::string name, std::vector<u8> bytes) {
             fail(fmt::format("the handler '{}' is static", symbol.name), "remove 'static'");
         object.handlers.push_back(
             {symbol.name, std::string(section->name), signature_of(types.get(), symbol.name)});
-        object.handlers.back().signature.may_tail_call = has_tail_call(file.contents(*section));
+        object.handlers.back().signature.may_tail_call =
+            calls_any(file.contents(*section), BPF_FUNC_tail_call, BPF_FUNC_tail_call);
     }
+    object.has_license = !license.empty();
+    for (const Section& section : file.sections())
+        object.uses_services |=
+            section.is_code() &&
+            calls_any(file.contents(section), object_format::BeginMessage, object_format::Exit);
+    if (file.has_contents(object_format::sites_section))
+        object.sites = std::make_shared<const StoredSites>(
+            decode_sites(text_of(file.contents(object_format::sites_section)), object.name));
     object.legacy_maps = read_legacy_maps(file, symbols);
     if (file.has_contents(object_format::section))
         read_description(object, text_of(file.contents(object_format::section)));

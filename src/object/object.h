@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/signature.h"
+#include "model/stored_sites.h"
 #include "object/legacy_maps.h"
 
 namespace probec {
@@ -22,6 +23,9 @@ struct BpfObject {
     std::vector<LegacyMap> legacy_maps;
     std::vector<std::string> map_names; // of both kinds
     std::string kernel_headers;         // the release whose headers it was compiled with, if any
+    bool has_license = false;
+    bool uses_services = false;
+    std::shared_ptr<const StoredSites> sites; // or null
 };
 
 BpfObject read_object(std::string name, std::vector<u8> bytes);

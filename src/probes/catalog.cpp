@@ -88,6 +88,10 @@ Catalog::Catalog(ResolverOptions options)
       }),
       sources_([this] {
           std::vector<std::string> roots = options_.source_roots;
+          if (const ElfFile* image = kernel_.made() ? kernel().code() : nullptr;
+              image != nullptr && is_directory(directory_of(image->path()) + "/include/generated"))
+              roots.insert(roots.end(),
+                           {directory_of(image->path()) + "/source", directory_of(image->path())});
           if (kernel_.made())
               roots.push_back(fmt::format("/lib/modules/{}/source", release()));
           return Sources(std::move(roots));
@@ -184,6 +188,13 @@ Image* Catalog::module(const std::string& name) {
     else if (files.code)
         image = std::make_unique<Image>(Target::Kind::Module, name, std::move(files), &kernel());
     return image.get();
+}
+
+Image* Catalog::image_for(const Spec& spec) {
+    if (probes_a_program(spec, options_))
+        return &program(spec);
+    const std::string name = module_named_by(spec);
+    return name.empty() || name == "vmlinux" ? &kernel() : module(name);
 }
 
 // Far cheaper than opening the module, which relocates all of its DWARF.

@@ -26,6 +26,9 @@ public:
     void search_loaded(const Spec& spec, const std::string& name, const Visitor& visit);
 
     Image& kernel();
+    std::string release();
+    // The spec's program or module, if it or the options name one, and else the kernel.
+    Image* image_for(const Spec& spec);
     // Null if nothing is known about the module.
     Image* module(const std::string& name);
     Sources& sources() { return *sources_; }
@@ -35,7 +38,6 @@ public:
 private:
     struct Pass;
     std::unique_ptr<Image> open_kernel();
-    std::string release();
     bool is_running();
     Image& program(const Spec& spec);
     std::string module_named_by(const Spec& spec);

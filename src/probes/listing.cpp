@@ -42,6 +42,15 @@ std::vector<ListedFunction> Resolver::list_functions(const Spec& spec) {
     return {values.begin(), values.end()};
 }
 
+std::vector<std::string> Resolver::function_names(std::string_view prefix) {
+    std::vector<std::string> names;
+    if (const Image* image = catalog_->image_for({}))
+        for (const Symbol& symbol : image->symbols().all())
+            if (symbol.is_function() && std::string_view(symbol.name).starts_with(prefix))
+                names.emplace_back(parse_symbol_name(symbol.name).function);
+    return names;
+}
+
 std::vector<ListedLine> Resolver::list_lines(const Spec& spec) {
     struct Body {
         Image* image = nullptr;

@@ -1,10 +1,14 @@
 #include "probes/resolver.h"
 
+#include "base/report.h"
 #include "base/text.h"
+#include "kernel/build_tree.h"
+#include "kernel/running.h"
 #include "model/limits.h"
 #include "model/payload.h"
 #include "probes/hooks.h"
 #include "probes/no_sites.h"
+#include "probes/stored.h"
 
 #include <fmt/core.h>
 
@@ -168,14 +172,77 @@ void fail_for_many_functions(const Spec& spec) {
          "narrow them with --functions GLOB, --file FILE or -m MODULE, or raise --max-sites");
 }
 
+ResolverOptions with_build_tree(ResolverOptions options) {
+    if (options.kernel.empty() && !options.will_run)
+        options.kernel = build_tree_image();
+    return options;
+}
+
 Resolver::Resolver(const ResolverOptions& options)
-    : catalog_(std::make_unique<Catalog>(options)), running_types_(std::make_unique<NamedTypes>()),
+    : options_(with_build_tree(options)), catalog_(std::make_unique<Catalog>(options_)),
+      running_types_(std::make_unique<NamedTypes>()),
       string_bytes_(options.string_bytes != 0 ? options.string_bytes
                                               : limits::default_string_bytes) {}
 
 Resolver::~Resolver() = default;
 
+const StoredKernel* Resolver::stored_kernel() {
+    if (!options_.stored)
+        return nullptr;
+    const std::string id =
+        options_.kernel.empty() ? kernel_build_id() : catalog_->kernel().target()->build_id;
+    const auto found = std::ranges::find_if(options_.stored->kernels, [&](const StoredKernel& one) {
+        return one.target.build_id == id;
+    });
+    return found != options_.stored->kernels.end() && !id.empty() ? &*found : nullptr;
+}
+
+// What --if and its kin add to a spec's text changes nothing, unless they add arguments.
+const Probe* Resolver::stored_probe(const Spec& spec) {
+    const StoredSites* stored = options_.stored.get();
+    if (stored == nullptr || options_.string_bytes != 0 || stored->program != options_.program ||
+        stored->module != options_.module ||
+        std::ranges::any_of(spec.arguments, &ArgumentSpec::hidden))
+        return nullptr;
+    const bool in_program = probes_a_program(spec, options_);
+    if (!in_program && stored_kernel() == nullptr)
+        return nullptr;
+    const auto& probes = in_program ? stored->in_programs : stored_kernel()->probes;
+    const auto found = probes.find(spec.text.substr(0, spec.own_size));
+    return found != probes.end() ? &found->second : nullptr;
+}
+
 Probe Resolver::resolve(const Spec& spec) {
+    const Probe* stored = stored_probe(spec);
+    std::string difference = stored != nullptr && options_.will_run ? stale_part(*stored) : "";
+    if (stored != nullptr && difference.empty())
+        return *stored;
+    if (options_.stored && !probes_a_program(spec, options_) && stored_kernel() == nullptr &&
+        !options_.stored->kernels.empty())
+        difference =
+            fmt::format("{}, and this is {}", describe_kernels(*options_.stored),
+                        describe_kernel(kernel_release(), catalog_->kernel().target()->build_id));
+    if (difference.empty() || spec.hook.kind != Hook::Kind::Address)
+        return resolve_afresh(spec);
+    try {
+        Probe fresh = resolve_afresh(spec);
+        if (loses_sites(*options_.stored, spec.text.substr(0, spec.own_size), fresh))
+            fail_at(spec.point.span, "there is no debug info to find its inlined calls",
+                    catalog_->debug_hint(catalog_->kernel()));
+        inform(fmt::format("{}: resolved afresh: the object has sites for {}", fresh.name,
+                           difference));
+        return fresh;
+    } catch (Error& error) {
+        Diagnostic refusal = error.diagnostic;
+        refusal.message = "the object was resolved for " + difference;
+        refusal.notes.insert(refusal.notes.begin(),
+                             "it cannot be resolved here: " + error.diagnostic.message);
+        refusal.notes.emplace_back("or compile it again with --resolve, for this build too");
+        throw Error(refusal);
+    }
+}
+
+Probe Resolver::resolve_afresh(const Spec& spec) {
     if (spec.hook.kind != Hook::Kind::Address) {
         Probe probe = resolve_hook(spec, *running_types_, string_bytes_);
         probe.name = spec.event.empty() ? probe.name : spec.event;
@@ -198,6 +265,7 @@ Probe Resolver::resolve(const Spec& spec) {
     if (probe.sites.empty())
         fail_for_point(*catalog_, spec, report);
     probe.watches_modules = report.watches_modules;
+    probe.lacks_debug_info = !report.without_dwarf.empty();
     list_arguments(probe, spec, describer);
     align(probe.sites, probe, spec);
 
@@ -222,6 +290,13 @@ Probe Resolver::resolve(const Spec& spec) {
 std::vector<Site> Resolver::resolve_in_module(const Spec& spec, const Probe& probe,
                                               const std::string& module) {
     std::vector<Site> sites;
+    if (const Probe* stored = stored_probe(spec))
+        std::ranges::copy_if(stored->sites, std::back_inserter(sites),
+                             [&, id = module_build_id(module)](const Site& site) {
+                                 return site.target->name == module && site.target->build_id == id;
+                             });
+    if (!sites.empty())
+        return sites;
     Describer describer(spec, string_bytes_);
     catalog_->search_loaded(spec, module, collect(spec, describer, sites));
     align(sites, probe, spec);
@@ -229,10 +304,15 @@ std::vector<Site> Resolver::resolve_in_module(const Spec& spec, const Probe& pro
 }
 
 std::shared_ptr<const Target> Resolver::kernel() {
-    return catalog_->kernel().target();
+    const StoredKernel* stored = stored_kernel();
+    return stored != nullptr ? std::make_shared<const Target>(stored->target)
+                             : catalog_->kernel().target();
 }
 
 std::optional<u64> Resolver::kernel_symbol(const std::string& name) {
+    if (const StoredKernel* stored = stored_kernel())
+        return stored->symbols.contains(name) ? std::optional(stored->symbols.at(name))
+                                              : std::nullopt;
     const auto found = catalog_->kernel().symbols().named(name);
     return found.empty() ? std::nullopt : std::optional(found[0]->address);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/probe.h"
+#include "model/stored_sites.h"
 #include "probes/spec/spec.h"
 
 namespace probec {
@@ -14,7 +14,8 @@ struct ResolverOptions {
     std::string module;  // likewise; a name or a path
     std::vector<std::string> source_roots;
     u64 string_bytes = 0;
-    bool will_run = false; // so `kernel` must be the one that is running
+    bool will_run = false;                     // so `kernel` must be the one that is running
+    std::shared_ptr<const StoredSites> stored; // used where they still hold
 };
 
 // As opposed to the kernel or a module. A spec's own target comes before the options'.
@@ -45,6 +46,9 @@ struct ListedLine {
 // For a spec whose inspection has a limit.
 [[noreturn]] void fail_for_many_functions(const Spec& spec);
 
+// Unless it will run, a kernel that is not named is that of the build tree around, if there is one.
+ResolverOptions with_build_tree(ResolverOptions options);
+
 // The door to this folder: specs in, plain data out. It keeps images open between questions.
 class Resolver {
 public:
@@ -66,10 +70,26 @@ public:
     // The link-time address of one of the kernel's symbols.
     std::optional<u64> kernel_symbol(const std::string& name);
 
+    std::string kernel_release();
+    // The file with its DWARF, or nothing.
+    std::string kernel_debug_file();
+    // The link-time address of its build ID, if its image is at hand.
+    std::optional<u64> kernel_build_id_address();
+    // A link-time address as an offset from a symbol that no other has the name of.
+    Anchored kernel_anchor(u64 address);
+    // Those that have a symbol and begin with `prefix`, in the options' program, module or kernel.
+    std::vector<std::string> function_names(std::string_view prefix);
+
     // For the symbolizer, which shares the open images.
     Catalog& catalog() { return *catalog_; }
 
 private:
+    Probe resolve_afresh(const Spec& spec);
+    // Null unless sites were stored for the kernel in question.
+    const StoredKernel* stored_kernel();
+    const Probe* stored_probe(const Spec& spec);
+
+    ResolverOptions options_;
     std::unique_ptr<Catalog> catalog_;
     std::unique_ptr<NamedTypes> running_types_;
     u64 string_bytes_;

@@ -91,8 +91,11 @@ void Assembler::set(Reg to, u64 value) {
 }
 
 void Assembler::set(Reg to, const Anchored& address) {
-    code_.addresses.push_back({code_.instructions.size(), address});
+    if (!slide_)
+        code_.addresses.push_back({code_.instructions.size(), address});
     load_wide(to, address.offset);
+    if (slide_)
+        compute(BPF_ADD, to, *slide_);
 }
 
 void Assembler::point(Reg to, Reg base, i64 offset) {

@@ -72,6 +72,8 @@ public:
     void move(Reg to, Reg from);
     void set(Reg to, u64 value);
     void set(Reg to, const Anchored& address);
+    // In place of leaving a hole for each address.
+    void slide_addresses_by(Reg slide) { slide_ = slide; }
     void point(Reg to, Reg base, i64 offset);
     void compute(int operation, Reg to, Reg operand);
     void compute(int operation, Reg to, i64 immediate);
@@ -100,6 +102,7 @@ private:
     void load_wide(Reg to, u64 value);
 
     Code code_;
+    std::optional<Reg> slide_;
 };
 
 } // namespace probec

@@ -54,6 +54,19 @@ public:
         return end();
     }
 
+    Code fetch_only(bool on_entry) {
+        out_.move(context_register, R1);
+        out_.move(payload_register, R2);
+        out_.move(R9, R3);
+        out_.slide_addresses_by(R9);
+        if (on_entry || !site_.at_return)
+            mark_missing();
+        fetch_arguments(on_entry);
+        if (on_entry)
+            fetch_saved();
+        return leave();
+    }
+
     // For a handler that gets its context and nothing else.
     Code bare_call() {
         out_.move(context_register, R1);
@@ -74,8 +87,7 @@ public:
         fetch_arguments(true);
         if (treatment_.condition && treatment_.tests_on_entry)
             test(passed_over);
-        for (size_t i = 0; i < site_.saved.size(); i++)
-            fetch_word(site_.saved[i], layout_.saved_at + (i * 8));
+        fetch_saved();
         change_marks(Mark::Action::Nest, 1);
         change_marks(Mark::Action::Remember, 1);
         values_.compile(stack_pointer());
@@ -242,6 +254,11 @@ private:
         for (size_t i = 0; i < site_.arguments.size(); i++)
             if (site_.arguments[i].on_entry == on_entry)
                 fetch(i);
+    }
+
+    void fetch_saved() {
+        for (size_t i = 0; i < site_.saved.size(); i++)
+            fetch_word(site_.saved[i], layout_.saved_at + (i * 8));
     }
 
     void fetch(size_t index) {
@@ -426,6 +443,10 @@ Code prologue(const Site& site, const Signature* handler, const Treatment& treat
         return {};
     Generator generator(site, treatment);
     return site.hook.records ? generator.hit(handler, name) : generator.bare_call();
+}
+
+Code fetch_function(const Site& site, bool on_entry) {
+    return Generator(site, {}).fetch_only(on_entry);
 }
 
 Code entry_prologue(const Site& site, const Treatment& treatment) {

@@ -16,6 +16,10 @@ Code prologue(const Site& site, const Signature* handler, const Treatment& treat
 // What runs on entry to a function whose return is probed.
 Code entry_prologue(const Site& site, const Treatment& treatment = {});
 
+// A function of (context, payload, slide) that only fetches, for a site in the kernel proper. The
+// slide is how far the kernel is from its link-time addresses.
+Code fetch_function(const Site& site, bool on_entry);
+
 // One line per instruction, in the verifier's notation.
 std::vector<std::string> disassemble(const Code& code);
 

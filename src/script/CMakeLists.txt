@@ -1,3 +1,3 @@
 probec_library(script
-    SOURCES compile_source.cpp script.cpp signature_check.cpp
+    SOURCES compile_source.cpp saves.cpp script.cpp signature_check.cpp
     USES probec_compiler probec_object probec_probes probec_prologue)

@@ -6,12 +6,16 @@
 #include "binary/elf_file.h"
 #include "compiler/compiler.h"
 #include "kernel/btf.h"
+#include "kernel/build_tree.h"
 #include "kernel/headers.h"
 #include "kernel/running.h"
 #include "kernel/version.h"
+#include "model/limits.h"
 
 #include <fmt/core.h>
 #include <iconv.h>
+
+#include <filesystem>
 
 namespace probec {
 namespace {
@@ -19,7 +23,9 @@ namespace {
 KernelHeaders headers_for(const ScriptOptions& options, const std::string& release,
                           const Arch& arch) {
     if (!options.kernel_headers)
-        return find_kernel_headers(release, options.resolver.kernel, arch);
+        return find_kernel_headers(
+            release, options.resolver.kernel.empty() ? build_tree_image() : options.resolver.kernel,
+            arch);
     const std::string& named = *options.kernel_headers;
     KernelHeaders headers = named.empty() ? KernelHeaders{} : kernel_headers_in(named, arch);
     if (!named.empty() && headers.directories.empty())
@@ -32,9 +38,57 @@ KernelHeaders headers_for(const ScriptOptions& options, const std::string& relea
     return headers;
 }
 
+CompileRequest request_for(std::string source, const ScriptOptions& options) {
+    const std::string path = with_build_tree(options.resolver).kernel;
+    const auto image = path.empty() ? nullptr : std::make_shared<ElfFile>(path);
+    const Arch* own = image ? find_arch(image->machine()) : nullptr;
+    const Arch& arch = own != nullptr ? *own : host_arch();
+    const std::string banner = image ? banner_of(*image) : "";
+    const std::string release = image ? release_of(banner) : kernel_release();
+    const auto kernel_types = [image] {
+        const Btf types = image ? btf_from(image->contents(".BTF")) : running_kernel_btf();
+        if (!types)
+            fail(fmt::format("vmlinux.h is made from BTF, and {} has none",
+                             image ? image->path() : "the running kernel"),
+                 "name a kernel built with CONFIG_DEBUG_INFO_BTF with -k, or declare the types");
+        return c_header_of(types.get());
+    };
+    return {
+        .path = script_name(options.input),
+        .source = std::move(source),
+        .defines = options.defines,
+        .include_directories = options.include_directories,
+        .arch = &arch,
+        .kernel_version = image ? version_code_of(banner) : running_version_code(),
+        .colour = wants_colour(STDERR_FILENO),
+        .kernel_types = kernel_types,
+        .kernel_directories = headers_for(options, release, arch).directories,
+        .kernel_release =
+            options.kernel_headers ? headers_for(options, release, arch).release : release,
+        .clang_options = options.clang_options,
+    };
+}
+
+void put_file(const std::string& path, std::string_view text) {
+    std::error_code ignored; // writing says what is wrong
+    std::filesystem::create_directories(directory_of(path), ignored);
+    if (try_read_file(path) != text)
+        write_file(path, bytes_of(text));
+}
+
 } // namespace
 
-std::string as_utf8(const std::string& path, std::string contents) {
+std::string script_name(const std::string& input) {
+    return input == "-" ? "<stdin>" : input;
+}
+
+std::string read_input(const std::string& input) {
+    const std::string path = input == "-" ? "/dev/stdin" : input;
+    return read_file(path, is_file(path) && input.ends_with(".o") ? limits::object_bytes
+                                                                  : limits::script_bytes);
+}
+
+std::string as_source(const std::string& path, std::string contents) {
     if (contents.starts_with("\xff\xfe") || contents.starts_with("\xfe\xff")) {
         const Handle<void, iconv_close> converter(iconv_open("UTF-8", "UTF-16"));
         std::string converted(contents.size() * 2, '\0');
@@ -49,45 +103,40 @@ std::string as_utf8(const std::string& path, std::string contents) {
     if (contents.find('\0') != std::string::npos)
         fail(fmt::format("'{}' is neither C source nor a BPF object", path),
              "name a script saved as UTF-8, or an object from 'probec compile'");
+    if (contents.starts_with("#!"))
+        contents.replace(0, 2, "//");
     return contents;
 }
 
-std::vector<u8> compile_source(const std::string& source, const ScriptOptions& options) {
-    std::optional<ElfFile> image;
-    if (!options.resolver.kernel.empty())
-        image.emplace(options.resolver.kernel);
-    const Arch* own = image ? find_arch(image->machine()) : nullptr;
-    const Arch& arch = own != nullptr ? *own : host_arch();
-    const std::string banner = image ? banner_of(*image) : "";
-    const std::string release = image ? release_of(banner) : kernel_release();
-    const KernelHeaders headers = headers_for(options, release, arch);
-    const auto kernel_types = [&] {
-        const Btf types = image ? btf_from(image->contents(".BTF")) : running_kernel_btf();
-        if (!types)
-            fail(fmt::format("vmlinux.h is made from BTF, and {} has none",
-                             image ? image->path() : "the running kernel"),
-                 "name a kernel built with CONFIG_DEBUG_INFO_BTF with -k, or declare the types");
-        return c_header_of(types.get());
-    };
-    CompileResult result = compile({
-        .path = options.input,
-        .source = source,
-        .defines = options.defines,
-        .include_directories = options.include_directories,
-        .arch = &arch,
-        .kernel_version = image ? version_code_of(banner) : running_version_code(),
-        .colour = wants_colour(STDERR_FILENO),
-        .kernel_types = kernel_types,
-        .kernel_directories = headers.directories,
-        .kernel_release = headers.release,
-        .clang_options = options.clang_options,
-    });
-    report_verbatim(result.diagnostics);
-    if (result.lacks_header && headers.directories.empty())
+std::vector<std::string> editor_flags(const ScriptOptions& options) {
+    const CompileRequest request = request_for(
+        options.input.empty() ? "" : as_source(options.input, read_input(options.input)), options);
+    Attempt attempt = options.input.empty() ? Attempt{} : compile(request).attempt;
+    const std::string cache = environment("XDG_CACHE_HOME").empty()
+                                  ? environment("HOME") + "/.cache"
+                                  : environment("XDG_CACHE_HOME");
+    const std::string bundle = fmt::format("{}/probec/headers/{}/", cache, request.kernel_release);
+    for (const EmbeddedFile& file : compiler_headers())
+        put_file(bundle + file.name, file.text());
+    if (attempt.kernel_types != nullptr)
+        put_file(bundle + "include/vmlinux.h", request.kernel_types());
+    std::vector<std::string> flags{"--target=bpf", "-xc", "-nostdinc"};
+    std::ranges::move(header_options(request, attempt, bundle), std::back_inserter(flags));
+    return flags;
+}
+
+std::vector<u8> compile_source(const std::string& source, const ScriptOptions& options,
+                               const std::set<std::string>& callees) {
+    CompileRequest request = request_for(source, options);
+    request.callees = callees;
+    CompileResult result = compile(request);
+    if (callees.empty() || result.errors != 0)
+        report_verbatim(result.diagnostics);
+    if (result.lacks_header && request.kernel_directories.empty())
         report_verbatim(
             fmt::format("note: for the kernel's own headers, install those of {} or name "
                         "them with --kernel-headers; \"vmlinux.h\" has its types\n",
-                        printable(release)));
+                        printable(request.kernel_release)));
     if (result.errors != 0)
         throw AlreadyReported{};
     return std::move(result.object);

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "model/limits.h"
 #include "object/source_map.h"
 #include "script/compile_source.h"
 #include "script/signature_check.h"
@@ -78,16 +77,15 @@ void treat(ScriptSection& section, const ScriptOptions& options) {
 } // namespace
 
 Script read_script(const ScriptOptions& options) {
-    Script script{options.input};
+    Script script{script_name(options.input)};
     if (!options.input.empty()) {
-        std::string contents = read_file(options.input, limits::script_bytes);
+        std::string contents = read_input(options.input);
         std::vector<u8> object(contents.begin(), contents.end());
         if (!contents.starts_with(ELFMAG)) {
-            script.source = as_utf8(options.input, std::move(contents));
+            script.source = as_source(script.path, std::move(contents));
             object = timed("compile", [&] { return compile_source(script.source, options); });
         }
-        const BpfObject& read =
-            script.object.emplace(read_object(options.input, std::move(object)));
+        const BpfObject& read = script.object.emplace(read_object(script.path, std::move(object)));
         for (const Handler& handler : read.handlers)
             add_section(script, handler.section, handler);
     }
@@ -101,6 +99,15 @@ Script read_script(const ScriptOptions& options) {
             });
     }
     return script;
+}
+
+ResolverOptions target_for(const Script& script, ResolverOptions options) {
+    options.stored = script.object ? script.object->sites : nullptr;
+    if (options.stored && options.program.empty() && options.module.empty()) {
+        options.program = options.stored->program;
+        options.module = options.stored->module;
+    }
+    return options;
 }
 
 Plan plan_script(const Script& script, Resolver& resolver) {

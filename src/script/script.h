@@ -24,6 +24,8 @@ struct Script {
 
 // Compiles the input if it is C, and parses every spec.
 Script read_script(const ScriptOptions& options);
+// `options`, with the sites that the script's object has stored.
+ResolverOptions target_for(const Script& script, ResolverOptions options);
 Plan plan_script(const Script& script, Resolver& resolver);
 
 // Shows a spec from the command line in any error from `step`.

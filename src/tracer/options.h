@@ -43,6 +43,7 @@ struct TraceOptions {
     std::vector<MapTerm> map_terms;
     std::map<std::string, std::string> event_names; // the user's name for one of perf's events
     bool verbose = false;
+    bool is_quiet = false;
     OutputOptions output;
 };
 

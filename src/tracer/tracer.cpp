@@ -23,18 +23,22 @@ using Kind = Hook::Kind;
 constexpr u64 millisecond = 1'000'000;
 constexpr u64 never = ~u64{0};
 
-// Says whether any handler runs in the kernel's own code.
-bool check_needs(const Script& script, const ResolverOptions& target) {
+bool runs_in_kernel(const Script& script, const ResolverOptions& target) {
+    return std::ranges::any_of(script.sections, [&](const ScriptSection& one) {
+        return one.spec.hook.is_attached() && !probes_a_program(one.spec, target);
+    });
+}
+
+ResolverOptions checked_target(const Script& script, const ResolverOptions& given) {
+    ResolverOptions target = target_for(script, given);
     bool kprobes = false;
     bool uprobes = false;
-    bool in_kernel = false;
     for (const ScriptSection& section : script.sections) {
-        const Hook& hook = section.spec.hook;
+        const Kind kind = section.spec.hook.kind;
         const bool in_program = probes_a_program(section.spec, target);
         uprobes |= in_program;
-        in_kernel |= !in_program && hook.is_attached();
-        kprobes |= !in_program && (hook.kind == Kind::Address || hook.kind == Kind::Kprobe ||
-                                   hook.kind == Kind::Kretprobe);
+        kprobes |= !in_program &&
+                   (kind == Kind::Address || kind == Kind::Kprobe || kind == Kind::Kretprobe);
     }
     check_can_trace(kprobes, uprobes);
     if (script.object && !script.object->kernel_headers.empty() &&
@@ -43,7 +47,7 @@ bool check_needs(const Script& script, const ResolverOptions& target) {
                          "structs may be wrong here",
                          script.path, script.object->kernel_headers),
              "compile it again for this kernel");
-    return in_kernel;
+    return target;
 }
 
 Value::Members recording_header(const TraceOptions& options) {
@@ -91,13 +95,13 @@ struct Ticker {
 
 class Tracer::Running {
 public:
-    Running(Tracer& tracer, Plan& plan, Client& client, Client* observer)
-        : tracer_(tracer), options_(tracer.options_), printer_(tracer.printer_), plan_(plan),
-          client_(client), observer_(observer),
+    Running(Tracer& tracer, const Script& script, Plan& plan, Client& client, Client* observer)
+        : tracer_(tracer), options_(tracer.options_), printer_(tracer.printer_), script_(script),
+          plan_(plan), client_(client), observer_(observer),
           loader_(timed("load",
                         [&] {
-                            return Loader(tracer.script_.object ? &*tracer.script_.object : nullptr,
-                                          plan, loader_options());
+                            return Loader(script.object ? &*script.object : nullptr, plan,
+                                          loader_options());
                         })),
           state_(loader_.runtime().state()), channels_(buffer_bytes(options_)) {}
 
@@ -132,24 +136,30 @@ public:
         printer_.start();
         if (loader_.script() != nullptr)
             loader_.script()->keep_pins();
-        if (options_.command.empty() && state_.exit_requested == 0)
+        if (options_.command.empty() && state_.exit_requested == 0 && !options_.is_quiet)
             inform("tracing; Ctrl-C stops");
         return true;
     }
 
-    void trace() {
+    // Takes over from an earlier edition of the script.
+    void resume() {
+        run_handlers(Kind::Begin);
+        state_.enabled = state_.exit_requested == 0;
+        if (loader_.script() != nullptr)
+            loader_.script()->keep_pins();
+    }
+
+    // Until the run is over, or `gives_way` says so.
+    void trace(u64 deadline, const std::function<bool()>& gives_way) {
         Workload& workload = tracer_.workload_;
         std::vector<int> descriptors = channels_.descriptors();
         descriptors.push_back(loader_.runtime().wake_descriptor());
-        const u64 deadline = options_.duration != 0
-                                 ? monotonic_time() + static_cast<u64>(options_.duration * 1e9)
-                                 : never;
         std::vector<Ticker> tickers = make_tickers();
         const auto goes_on = [&] {
             return !workload.is_over() && !printer_.has_enough() && !client_.has_enough() &&
                    state_.exit_requested == 0 && monotonic_time() < deadline;
         };
-        while (goes_on()) {
+        while (goes_on() && !gives_way()) {
             const u64 wake =
                 std::min({deadline, tick(tickers), monotonic_time() + (20 * millisecond)});
             pass_on_records();
@@ -160,10 +170,16 @@ public:
         }
     }
 
-    int finish() {
+    void switch_off() {
         state_.enabled = 0;
         pass_on_records();
-        const int status = tracer_.workload_.stop();
+    }
+
+    // The status that a handler ended the run with, or 0.
+    [[nodiscard]] int own_status() const { return state_.exit_status & 0xff; }
+
+    // Gives what the run has missed.
+    std::vector<Diagnostic> finish() {
         const auto may_wait = [&] {
             return options_.waits_for_detach && !Workload::is_interrupted();
         };
@@ -178,20 +194,19 @@ public:
             losses_of(loader_, channels_.lost(), maker_->lost_task_records());
         client_.finish(printer_, losses);
         summarise();
-        printer_.finish(losses);
-        return state_.exit_status != 0 ? state_.exit_status & 0xff : status;
+        return losses;
     }
 
 private:
     [[nodiscard]] LoaderOptions loader_options() const {
         LoaderOptions made{{!options_.command.empty() && !options_.all_tasks,
-                            tracer_.workload_.pids(), options_.filtered_pids,
-                            options_.follows_children, options_.admits_all},
+                            options_.all_tasks ? std::vector<int>{} : tracer_.workload_.pids(),
+                            options_.filtered_pids, options_.follows_children, options_.admits_all},
                            options_.stacks,
                            options_.pin_directory,
                            buffer_bytes(options_),
                            options_.verbose};
-        if (tracer_.in_kernel_) {
+        if (runs_in_kernel(script_, tracer_.target_)) {
             made.kernel = tracer_.resolver_.kernel();
             made.linked_symbol = [this](const std::string& name) {
                 return tracer_.resolver_.kernel_symbol(name);
@@ -200,9 +215,7 @@ private:
         return made;
     }
 
-    void update_modules() {
-        tracer_.modules_.update(tracer_.script_, tracer_.resolver_, plan_, loader_);
-    }
+    void update_modules() { tracer_.modules_.update(script_, tracer_.resolver_, plan_, loader_); }
 
     void run_handlers(Kind kind) {
         for (const PlannedSite& planned : plan_.sites)
@@ -302,6 +315,7 @@ private:
     Tracer& tracer_;
     const TraceOptions& options_;
     Printer& printer_;
+    const Script& script_;
     Plan& plan_;
     Client& client_;
     Client* observer_;
@@ -319,18 +333,62 @@ u64 monotonic_time() {
 }
 
 Tracer::Tracer(const TraceOptions& options, const Script& script, const ResolverOptions& target)
-    : options_(options), script_(script), in_kernel_(check_needs(script, target)),
-      workload_(options.command, options.pids, options.output.recording == "-"), resolver_(target),
+    : options_(options), script_(script), target_(checked_target(script, target)),
+      workload_(options.command, options.pids, options.output.recording == "-"), resolver_(target_),
       printer_(options.output, recording_header(options)) {}
+
+struct Tracer::Edition {
+    Script script;
+    Plan plan;
+    std::optional<Running> running;
+};
+
+// Null if nothing was saved, or if what was saved fails.
+std::unique_ptr<Tracer::Edition> Tracer::try_reload(Client& client) {
+    constexpr const char* still_running = "the old probes are still running";
+    try {
+        std::optional<Script> script = reloader_ ? reloader_() : std::nullopt;
+        if (!script)
+            return nullptr;
+        auto edition = std::make_unique<Edition>();
+        edition->script = std::move(*script);
+        checked_target(edition->script, target_);
+        edition->plan = plan_script(edition->script, resolver_);
+        require_live_sites(edition->plan);
+        edition->running.emplace(*this, edition->script, edition->plan, client, nullptr).arm();
+        return edition;
+    } catch (const Error& error) {
+        report_verbatim(render(error.diagnostic, "error"));
+        inform(still_running);
+    } catch (const AlreadyReported&) {
+        inform(still_running);
+    }
+    return nullptr;
+}
 
 int Tracer::run(Plan& plan, Client& client, Client* observer) {
     require_live_sites(plan);
-    Running running(*this, plan, client, observer);
-    running.arm();
-    if (!running.start())
+    auto current = std::make_unique<Edition>();
+    current->running.emplace(*this, script_, plan, client, observer).arm();
+    if (!current->running->start())
         return workload_.stop();
-    running.trace();
-    return running.finish();
+    const u64 deadline = options_.duration != 0
+                             ? monotonic_time() + static_cast<u64>(options_.duration * 1e9)
+                             : never;
+    std::vector<Diagnostic> losses;
+    for (std::unique_ptr<Edition> next;; current = std::move(next)) {
+        current->running->trace(deadline, [&] { return (next = try_reload(client)) != nullptr; });
+        current->running->switch_off();
+        if (!next)
+            break;
+        next->running->resume();
+        std::ranges::move(current->running->finish(), std::back_inserter(losses));
+        inform("reloaded " + script_.path);
+    }
+    const int status = workload_.stop();
+    std::ranges::move(current->running->finish(), std::back_inserter(losses));
+    printer_.finish(losses);
+    return current->running->own_status() != 0 ? current->running->own_status() : status;
 }
 
 } // namespace probec

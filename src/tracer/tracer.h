@@ -35,6 +35,9 @@ public:
     virtual std::vector<Summary> summaries() { return {}; }
 };
 
+// Gives the script as it has been saved since the last call, or nothing. It may throw.
+using Reloader = std::function<std::optional<Script>()>;
+
 class Tracer {
 public:
     // Fails for what can be told at once: privileges, the command, and the recording's path.
@@ -43,13 +46,20 @@ public:
     [[nodiscard]] Resolver& resolver() { return resolver_; }
     // Gives the exit status. An `observer` is armed and adds summaries, but gets no records.
     int run(Plan& plan, Client& client, Client* observer = nullptr);
+    // Goes on with each script that `reloader` gives, once that is attached.
+    void reload_with(Reloader reloader) { reloader_ = std::move(reloader); }
 
 private:
     class Running;
 
+    struct Edition;
+
+    std::unique_ptr<Edition> try_reload(Client& client);
+
     const TraceOptions& options_;
     const Script& script_;
-    bool in_kernel_;
+    ResolverOptions target_;
+    Reloader reloader_;
     Workload workload_;
     ModuleWatch modules_;
     Resolver resolver_;

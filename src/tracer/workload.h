@@ -23,7 +23,10 @@ public:
     Workload& operator=(const Workload&) = delete;
     ~Workload() { stop(); }
 
-    [[nodiscard]] const std::vector<int>& pids() const { return pids_; }
+    // Those that were named, or the command once it runs.
+    [[nodiscard]] std::vector<int> pids() const {
+        return child_ != 0 ? std::vector{child_} : pids_;
+    }
 
     // Turns the handlers on. A command does that itself, as its last step before execve, so none
     // of probec's own work is traced. False if the command could not be run.

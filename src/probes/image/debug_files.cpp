@@ -3,6 +3,9 @@
 #include "base/reader.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "base/trust.h"
+#include "kernel/build_tree.h"
+#include "kernel/distribution.h"
 #include "kernel/running.h"
 #include "probes/image/debuginfod.h"
 
@@ -16,7 +19,7 @@ namespace {
 
 std::unique_ptr<ElfFile> try_debug_file(const std::string& path, const std::string& build_id,
                                         const std::string& what) {
-    if (!is_file(path))
+    if (!is_file(path) || !trusted(path))
         return nullptr;
     try {
         auto file = std::make_unique<ElfFile>(path);
@@ -100,25 +103,18 @@ std::unique_ptr<ElfFile> find_running_kernel() {
     if (build_id.empty())
         return nullptr;
     const std::string release = kernel_release();
-    return find_debug_file({fmt::format("{}/boot/vmlinux-{}", debug_root, release),
-                            fmt::format("{}/lib/modules/{}/vmlinux", debug_root, release),
-                            fmt::format("{}/vmlinux-{}", debug_root, release),
-                            fmt::format("/lib/modules/{}/build/vmlinux", release),
-                            fmt::format("/lib/modules/{}/vmlinux", release),
-                            fmt::format("/boot/vmlinux-{}", release)},
-                           build_id, "the running kernel");
+    return find_debug_file(
+        {build_tree_image(), fmt::format("{}/boot/vmlinux-{}", debug_root, release),
+         fmt::format("{}/lib/modules/{}/vmlinux", debug_root, release),
+         fmt::format("{}/vmlinux-{}", debug_root, release),
+         fmt::format("/lib/modules/{}/build/vmlinux", release),
+         fmt::format("/lib/modules/{}/vmlinux", release), fmt::format("/boot/vmlinux-{}", release)},
+        build_id, "the running kernel");
 }
 
 std::string kernel_debug_hint() {
-    const std::string system = try_read_file("/etc/os-release").value_or("");
-    const auto is = [&](const char* name) { return system.find(name) != std::string::npos; };
-    std::string install = fmt::format("apt install linux-image-{}-dbg", kernel_release());
-    if (is("ID=ubuntu"))
-        install += "sym";
-    else if (is("fedora"))
-        install = fmt::format("dnf debuginfo-install kernel-{}", kernel_release());
-    return fmt::format("get the kernel's debug info with '{}', or name its vmlinux with -k",
-                       install);
+    return fmt::format("name the kernel's vmlinux with -k, or get its debug info: {}",
+                       fix_for(Need::DebugInfo));
 }
 
 std::optional<std::string> find_user_file(const std::string& name) {

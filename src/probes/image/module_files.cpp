@@ -1,6 +1,7 @@
 #include "probes/image/module_files.h"
 
 #include "base/text.h"
+#include "base/trust.h"
 #include "kernel/running.h"
 #include "probes/image/debug_files.h"
 
@@ -69,7 +70,7 @@ std::vector<std::string> ModuleFiles::paths(const std::string& module) const {
     for (const std::string& root : roots_)
         for (const char* suffix : {"", ".xz", ".zst", ".gz", ".debug"})
             if (std::string path = fmt::format("{}/{}{}", root, relative->second, suffix);
-                is_file(path)) {
+                is_file(path) && trusted(path)) {
                 found.push_back(std::move(path));
                 break;
             }

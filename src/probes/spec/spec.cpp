@@ -139,6 +139,7 @@ Spec parse_spec(std::string text, SpecSource source) {
                 "split it over two sections");
     Spec spec;
     spec.text = std::move(text);
+    spec.own_size = spec.text.size();
     Cursor cursor(spec.text, {0, spec.text.size()});
     while (parse_setting(cursor, spec, source)) {
     }

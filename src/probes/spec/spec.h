@@ -100,6 +100,7 @@ struct Spec {
     std::string group;
     Hook hook; // unless it is an address, the point has only its span
     std::optional<Inspection> inspection;
+    size_t own_size = 0; // of the text, before options added to it
 };
 
 // A section must name its event; on the command line that is optional.

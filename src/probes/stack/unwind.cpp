@@ -52,7 +52,7 @@ public:
         const auto target = caller.find(static_cast<u64>(column));
         if (target == caller.end() || target->second == 0)
             return is_outermost || target != caller.end() ? Step::Outermost : Step::Lost;
-        constexpr u64 address_bits = 48; // arm64 signs return addresses above these
+        const u64 address_bits = &arch_ == &arm64() ? 48 : 64; // it signs them above these
         caller[arch_.program_counter] = extend_bits(target->second, address_bits, false);
         caller[arch_.stack_pointer] = *frame;
         registers_ = std::move(caller);

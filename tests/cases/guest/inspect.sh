@@ -7,7 +7,7 @@ inspect() {
 }
 
 # Without what differs from run to run.
-plainly() { sed -i -E 's/0xf{4}[0-9a-f]{12}/ADDRESS/g; s/ \([0-9.]+ ms\)//' out; }
+plainly() { sed -i -E 's/0xff[0-9a-f]{14}/ADDRESS/g; s/ \([0-9.]+ ms\)//' out; }
 
 test_snoop_diff_has_exactly_the_changed_members() {
     inspect snoop edits --diff --depth 2

@@ -60,7 +60,7 @@ test_trace_with_a_script_and_stacks_in_one_timeline() {
     succeeds probec trace -m vmlinux -e "sched_setscheduler,$(example setscheduler)" --max-stack 3 --max-events 2 -- chrt -f 42 sleep 100
     shows 'sched_setscheduler\(pid: 0, policy: FIFO, param: \{sched_priority: 42\}\) = 0'
     grep -qE '^ +[0-9.]+ \(         \): chrt/[0-9]+ func\(pid: 0, policy: 1, sched_priority: 42\)$' out
-    grep -q 'sched_setscheduler+0x.*libc.so.6' out
+    sed -n 2,3p out | tr -d '\n' | grep -q 'libc.so.6.*/chrt'
 }
 
 test_trace_runs_an_augmenter_that_was_written_for_perf() {

@@ -1,0 +1,18 @@
+// The man page and the shells' completions, both made from the command line's own definition.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace CLI {
+class App;
+}
+
+namespace probec {
+
+std::string man_page(const CLI::App& app);
+
+// What the last of `typed` could become; it may be empty. Nothing leaves it to the shell's files.
+std::vector<std::string> completions(const CLI::App& app, const std::vector<std::string>& typed);
+
+} // namespace probec

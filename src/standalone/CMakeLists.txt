@@ -1,0 +1,1 @@
+probec_library(standalone SOURCES standalone.cpp USES probec_events probec_script)
