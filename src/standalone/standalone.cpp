@@ -53,9 +53,7 @@ std::string event_type(const std::string& name, const Site& site) {
 }
 
 std::string raw_function(const std::string& name, const Code& code) {
-    std::string text = fmt::format("PROBEC_RAW int {}(void* context, void* payload, probec_word "
-                                   "slide) {{\n    __asm__ __volatile__(\n",
-                                   name);
+    std::string text = fmt::format("PROBEC_RAW int {}(void) {{\n    __asm__ __volatile__(\n", name);
     for (const bpf_insn& insn : code.instructions)
         text += fmt::format("        \".8byte {:#018x};\"\n", std::bit_cast<u64>(insn));
     return text + "    );\n}\n";
@@ -141,7 +139,8 @@ private:
             "PROBEC_SHARED int probec_{}_{}(void* context, unsigned site, probec_word address, "
             "unsigned unsure) {{\n"
             "    struct probec_draft* draft = {};\n    if (!draft)\n        return 0;\n"
-            "    probec_word* words = draft->payload.words;\n    probec_{}_{}(context, words, "
+            "    probec_word* words = draft->payload.words;\n    "
+            "((probec_fetch*)probec_{}_{})(context, words, "
             "probec_slide);\n";
         if (site.at_return) {
             text_ += raw_function(fmt::format("probec_fetch_on_entry_{}", variant),

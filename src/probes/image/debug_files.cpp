@@ -19,7 +19,7 @@ namespace {
 
 std::unique_ptr<ElfFile> try_debug_file(const std::string& path, const std::string& build_id,
                                         const std::string& what) {
-    if (!is_file(path) || !trusted(path))
+    if (!is_file(path))
         return nullptr;
     try {
         auto file = std::make_unique<ElfFile>(path);
@@ -103,13 +103,15 @@ std::unique_ptr<ElfFile> find_running_kernel() {
     if (build_id.empty())
         return nullptr;
     const std::string release = kernel_release();
-    return find_debug_file(
-        {build_tree_image(), fmt::format("{}/boot/vmlinux-{}", debug_root, release),
-         fmt::format("{}/lib/modules/{}/vmlinux", debug_root, release),
-         fmt::format("{}/vmlinux-{}", debug_root, release),
-         fmt::format("/lib/modules/{}/build/vmlinux", release),
-         fmt::format("/lib/modules/{}/vmlinux", release), fmt::format("/boot/vmlinux-{}", release)},
-        build_id, "the running kernel");
+    std::vector<std::string> paths{build_tree_image()};
+    for (const char* place :
+         {"{0}/boot/vmlinux-{1}", "{0}/lib/modules/{1}/vmlinux", "{0}/vmlinux-{1}",
+          "/lib/modules/{1}/build/vmlinux", "/lib/modules/{1}/vmlinux", "/boot/vmlinux-{1}"})
+        paths.push_back(fmt::format(fmt::runtime(place), debug_root, release));
+    std::erase_if(paths, [](const std::string& path) { return !is_file(path) || !trusted(path); });
+    auto file = find_debug_file(paths, build_id, "the running kernel");
+    return file && trusted(file->path()) ? std::move(file)
+                                         : nullptr; // it may be in debuginfod's cache
 }
 
 std::string kernel_debug_hint() {

@@ -64,7 +64,7 @@ test_watch_reloads_a_saved_script_and_keeps_the_old_one_after_a_mistake() {
 
 test_doctor_runs_a_probe_and_names_each_fix() {
     succeeds probec doctor
-    equal "$(grep -cv '^ok' out)" 0
+    equal "$(cut -d ' ' -f 1 out | uniq)" ok
     prints 'read the right count in vfs_read'
     cp "$BUILD/probec" .
     for system in 'debian:sudo apt install linux-headers-' 'fedora:sudo dnf debuginfo-install kernel-' 'ubuntu:-dbgsym'; do

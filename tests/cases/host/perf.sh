@@ -32,7 +32,7 @@ struct bpf_map { int id; };
 static int probe_read(int x) { return x; }
 static int printf(int x) { return x; }
 SEC("f=vfs_read") int probe(void *ctx, int err) { return probe_read(printf(CLONE_VM)); }
-char license[] SEC("license") = "GPL";
+char terms[] SEC("license") = "GPL";
 C
     succeeds probec compile -k "$KERNEL" script.c -o script.o
     equal "$(cat err)" ''

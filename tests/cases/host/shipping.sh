@@ -37,7 +37,7 @@ test_same_input_gives_the_same_bytes() {
 test_standalone_has_plain_sections_and_names_what_it_cannot_have() {
     succeeds "$LLVM_BIN/llvm-readelf" -SW "$FIXTURES"/6.1.*/fleet-standalone.o
     prints ' kprobe/do_sched_setscheduler+0 '
-    equal "$(grep -c -e = -e probec out)" 0
+    equal "$(grep -e = -e probec out || true)" ''
     while IFS='|' read -r source complaint; do
         script <<<"$source"
         refuses "$complaint" probec compile --standalone -k "$KERNEL" script.c -o script.o
@@ -78,7 +78,7 @@ test_build_tree_is_found_from_inside_unless_others_can_write_it() {
 }
 
 test_new_script_compiles_without_a_warning_from_standard_input() {
-    for spec in vfs_read "do_sched_setscheduler%return" kmem_cache_free try_to_wake_up "vfs_read:3"; do
+    for spec in vfs_read "do_sched_setscheduler%return" kmem_cache_free try_to_wake_up "vfs_read:6"; do
         probec new -k "$KERNEL" -m vmlinux "$spec" >script.c
         succeeds probec explain -k "$KERNEL" - <script.c
         never_says '<stdin>'

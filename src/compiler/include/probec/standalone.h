@@ -14,6 +14,9 @@
 
 typedef unsigned long long probec_word;
 
+/* How a raw function is called. It declares no parameters: BTF would have no names for them. */
+typedef int probec_fetch(void* context, void* payload, probec_word slide);
+
 struct probec_header {
     probec_word time;
     unsigned probe; /* its position among the script's specs */
