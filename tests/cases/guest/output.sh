@@ -47,8 +47,9 @@ globals:
 entries:
   [-1] = {mood: BUSY, ready: true, level: -3, name: "a\\tb"}
 TEXT
-    exits 5 probec run "$FIXTURES/comforts.o" -I 20 --json
+    exits 5 probec run "$ROOT/tests/samples/object-v2.o" -I 20 --json
     json 'map(select(.summary == "globals").rows[1].value) | [first < 3, last]' '[true,3]'
+    json 'map(.args.message // empty) | [length, last]' '[4,"3 ticks"]'
 }
 
 test_condition_count_and_histogram_work_in_the_kernel() {
