@@ -1,6 +1,8 @@
 #include "loader/environment.h"
 #include "loader/verifier.h"
 #include "object/source_map.h"
+#include "object/stored_sites.h"
+#include "prologue/plan.h"
 #include "support/property.h"
 
 namespace probec::testing {
@@ -43,6 +45,42 @@ TEST(Verifier, LongLogIsCutToItsEnd) {
     ASSERT_EQ(refusal.notes.size(), 2U);
     EXPECT_EQ(refusal.notes[0].find("96:"), std::string::npos);
     EXPECT_EQ(refusal.notes[1], "check the result for NULL before using it");
+}
+
+// The sample is fleet.bpf.c, resolved for Debian's 6.1.195 and 6.12.122.
+TEST(StoredSites, FormatOneGivesItsSitesAndLocations) {
+    const std::string bytes = read_file(PROBEC_SOURCE_DIR "/tests/samples/sites-v1.o", 1 << 20);
+    const BpfObject object = read_object("sample", {bytes.begin(), bytes.end()});
+    ASSERT_EQ(object.sites->kernels.size(), 2U);
+    const StoredKernel& kernel = object.sites->kernels[0];
+    EXPECT_EQ(kernel.release, "6.1.0-59-cloud-amd64");
+    const Probe& copy = kernel.probes.at("module=vmlinux;copy=copy_from_user@kernel/sys.c n");
+    EXPECT_EQ(std::ranges::count_if(copy.sites, &Site::inlined), 11);
+    const Site& leave =
+        kernel.probes.at("module=vmlinux;leave=do_sched_setscheduler%return $retval policy")
+            .sites.at(0);
+    EXPECT_EQ(to_text(leave.arguments.at(0).location.value(), x86_64()), "(s32)%ax");
+    EXPECT_TRUE(leave.arguments.at(1).on_entry);
+    EXPECT_EQ(leave.exits.at(0).offset - leave.place.offset, 277U);
+}
+
+TEST(StoredSites, ChangedTextIsRefusedOrGivesPrologues) {
+    ElfFile file(PROBEC_SOURCE_DIR "/tests/samples/sites-v1.o");
+    const std::string whole(text_of(file.contents(".probec.sites")));
+    for_all([&] {
+        std::string text = whole;
+        const size_t at = text.find_first_of("0123456789", Choices::below(text.size() - 2));
+        text.insert(at, std::array{"9", "-", "77777777777", "[", "1e"}[Choices::below(5)]);
+        try {
+            Plan plan;
+            for (const StoredKernel& kernel : decode_sites(text, "sample").kernels)
+                for (const auto& [section, probe] : kernel.probes)
+                    plan.add_probe({probe});
+            return !plan.variants.empty();
+        } catch (const Error& error) {
+            return !error.diagnostic.notes.empty();
+        }
+    });
 }
 
 TEST(SourceMap, FollowsASectionThroughPiecesEscapesAndComments) {
