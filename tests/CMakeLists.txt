@@ -30,6 +30,9 @@ add_test(NAME host COMMAND ${CMAKE_COMMAND} -E env LLVM_BIN=${llvm_bindir}
          ${here}/cases/run ${PROJECT_BINARY_DIR} ${host_cases})
 add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 19 15)
 add_test(NAME guest-nokaslr COMMAND ${here}/cases/in-guest ${PROJECT_BINARY_DIR} 6.1 nokaslr)
+add_test(NAME docs COMMAND ${guest} -t 600 -d ${PROJECT_BINARY_DIR}
+         "PATH=${PROJECT_BINARY_DIR}:$PATH tests/docs README.md docs/*.md"
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME package COMMAND ${here}/package llvm-config-22)
 
 set(seed 2)
@@ -43,4 +46,5 @@ foreach(series 6.1 6.12)
 endforeach()
 
 set_tests_properties(fixtures PROPERTIES FIXTURES_SETUP fixtures)
-set_tests_properties(host guest-6.1 guest-6.12 PROPERTIES FIXTURES_REQUIRED fixtures COST 100)
+set_tests_properties(host guest-6.1 guest-6.12 PROPERTIES FIXTURES_REQUIRED fixtures)
+set_tests_properties(fixtures guest-6.1 guest-6.12 PROPERTIES COST 100)

@@ -14,6 +14,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace probec {
 namespace {
 
@@ -90,6 +92,8 @@ std::vector<u8> standalone_object(Script script, const CompileOptions& options) 
              "give -k once and leave out -x, or use --resolve");
     std::erase_if(script.sections,
                   [](const ScriptSection& section) { return !section.spec.hook.records; });
+    std::ranges::stable_sort(script.sections, {},
+                             [](const ScriptSection& section) { return section.handler->line; });
     if (script.sections.empty())
         return script.object->bytes;
     Resolver resolver(options.script.resolver);

@@ -93,7 +93,8 @@ private:
             return;
         spec.name = '*' + path;
         spec.hidden = spec.in_any_space = true;
-        if (type.target->is_character && type.target->name.starts_with("const")) {
+        if (type.target->name == "const char" ||
+            (type.target->name == "const unsigned char" && path.ends_with("name"))) {
             spec.format = {.kind = Format::Kind::String, .span = spec.span};
             pending_.emplace_back(std::move(spec), place);
         } else if (type.target->is_record() ||

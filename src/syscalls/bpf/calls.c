@@ -51,7 +51,9 @@ static __always_inline void begin_part(struct draft* draft, const struct open_ca
 
 static __always_inline void send_part(struct draft* draft, const struct open_call* call,
                                       __u64 time) {
-    describe_task(&draft->record, PROBEC_RECORD_CALL);
+    if (draft->call.part == PROBEC_CALL_ENTRY) /* the other parts are of the same task */
+        describe_task(&draft->record, PROBEC_RECORD_CALL);
+    draft->record.kind = PROBEC_RECORD_CALL;
     draft->record.time = time;
     draft->record.site = call->slot;
     __u64 size = draft->used;
