@@ -46,30 +46,17 @@ struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
     }
 };
 
-std::string withdraw(std::string text, const std::set<std::string>& names) {
-    const auto in_word = [&](size_t at) {
-        return at < text.size() && (llvm::isAlnum(text[at]) || text[at] == '_');
-    };
-    for (const std::string& name : names)
-        for (size_t at = text.find(name); at != std::string::npos; at = text.find(name, at + 1))
-            if (!in_word(at - 1) && !in_word(at + name.size()))
-                text.insert(at + name.size(), "_of_probec");
-    return text;
-}
-
 llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Attempt& attempt) {
     auto memory = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
     const auto add = [&](const std::string& name, llvm::StringRef text) {
         memory->addFile(bundle + name, 0, llvm::MemoryBuffer::getMemBuffer(text));
     };
     for (const EmbeddedFile& file : bundled_headers()) {
-        const std::string_view name = file.name;
-        if (attempt.withdrawn.empty() || name.starts_with("uapi/") || name.starts_with("clang/"))
-            add(file.name, file.text());
+        if (const auto text = changed_header(file, attempt))
+            memory->addFile(bundle + std::string(file.name), 0,
+                            llvm::MemoryBuffer::getMemBufferCopy(*text));
         else
-            memory->addFile(bundle + std::string(name), 0,
-                            llvm::MemoryBuffer::getMemBufferCopy(
-                                withdraw(std::string(file.text()), attempt.withdrawn)));
+            add(file.name, file.text());
     }
     static const std::string stop = std::string("#include \"") + absent_header + "\"\n";
     add("include/vmlinux.h", attempt.kernel_types != nullptr ? *attempt.kernel_types : stop);

@@ -57,6 +57,9 @@ CompileResult compile(const CompileRequest& request);
 std::vector<std::string> header_options(const CompileRequest& request, const Attempt& attempt,
                                         const std::string& bundle);
 
+// A bundled header without the names that `attempt` withdraws, or nothing if it is as it was.
+std::optional<std::string> changed_header(const EmbeddedFile& file, const Attempt& attempt);
+
 // Fails if that library cannot be opened.
 void check_compiler();
 std::span<const EmbeddedFile> compiler_headers();

@@ -1,8 +1,26 @@
+// What an attempt means for the headers. Both probec and the library that holds Clang have this.
+
 #include "compiler/compiler.h"
 
 #include <unistd.h>
 
 namespace probec {
+
+std::optional<std::string> changed_header(const EmbeddedFile& file, const Attempt& attempt) {
+    const std::string_view path = file.name;
+    if (attempt.withdrawn.empty() || path.starts_with("uapi/") || path.starts_with("clang/"))
+        return std::nullopt;
+    std::string text(file.text());
+    const auto in_word = [&](size_t at) {
+        return at < text.size() &&
+               (std::isalnum(static_cast<u8>(text[at])) != 0 || text[at] == '_');
+    };
+    for (const std::string& name : attempt.withdrawn)
+        for (size_t at = text.find(name); at != std::string::npos; at = text.find(name, at + 1))
+            if (!in_word(at - 1) && !in_word(at + name.size()))
+                text.insert(at + name.size(), "_of_probec");
+    return text;
+}
 
 std::vector<std::string> header_options(const CompileRequest& request, const Attempt& attempt,
                                         const std::string& bundle) {

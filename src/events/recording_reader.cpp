@@ -186,7 +186,7 @@ State state_of_rest(const Read& read, std::string_view body) {
 }
 
 struct Decoded {
-    Frame kind{};
+    Frame kind = Frame::End;
     Origin origin;
     Value::Members header;
     Event event;

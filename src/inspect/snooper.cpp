@@ -175,11 +175,11 @@ private:
         for (const Argument& argument : seen.site.arguments)
             if (const Value* plain =
                     is_shown(argument) ? seen.readings.find(argument.name) : nullptr) {
-                Value tree = seen.readings.tree(argument.name, false);
+                const Value tree = seen.readings.tree(argument.name, false);
                 const auto* members = std::get_if<Value::Members>(&tree.is);
                 const bool is_large = members != nullptr && find_value(*members, "*") == nullptr;
                 event.arguments.push_back(
-                    {argument.name, shown(is_brief && is_large ? *plain : std::move(tree))});
+                    {argument.name, shown(is_brief && is_large ? *plain : tree)});
             }
         if (seen.probe.role == Role::EntryOnly)
             event.details.push_back({"note", word("inlined, so its return cannot be observed")});

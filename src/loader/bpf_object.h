@@ -38,7 +38,7 @@ public:
 
     // Before `load`: makes a program one for `hook`, and keeps its body. The body of a program in
     // a section that libbpf does not know is kept in any case.
-    void keep(const std::string& program, const Hook& hook);
+    void keep(const std::string& name, const Hook& hook);
     void load();
     // An address at one of these offsets in the map `data` becomes the map with that descriptor.
     void turn_addresses_into_maps(int data, const std::map<u64, int>& by_offset);

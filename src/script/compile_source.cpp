@@ -115,9 +115,12 @@ std::vector<std::string> editor_flags(const ScriptOptions& options) {
     const std::string cache = environment("XDG_CACHE_HOME").empty()
                                   ? environment("HOME") + "/.cache"
                                   : environment("XDG_CACHE_HOME");
-    const std::string bundle = fmt::format("{}/probec/headers/{}/", cache, request.kernel_release);
+    const std::string bundle = fmt::format(
+        "{}/probec/headers/{}-{:x}/", cache, request.kernel_release,
+        std::hash<std::string>()(join({attempt.withdrawn.begin(), attempt.withdrawn.end()}, " ")));
     for (const EmbeddedFile& file : compiler_headers())
-        put_file(bundle + file.name, file.text());
+        put_file(bundle + file.name,
+                 changed_header(file, attempt).value_or(std::string(file.text())));
     if (attempt.kernel_types != nullptr)
         put_file(bundle + "include/vmlinux.h", request.kernel_types());
     std::vector<std::string> flags{"--target=bpf", "-xc", "-nostdinc"};

@@ -44,7 +44,7 @@ public:
     }
 
     template <typename Step>
-    auto around(Step step) const {
+    auto around(const Step& step) const {
         try {
             return step();
         } catch (const Error& error) {

@@ -15,8 +15,6 @@ namespace {
 
 using Pieces = std::vector<const std::optional<std::string>*>;
 
-const ValueType plain_int{ValueType::Kind::Integer, "int", 4, 32, true};
-
 Pieces pieces_of(const Call& call, size_t argument, bool on_exit) {
     Pieces found;
     for (const CallPiece& piece : call.pieces)
@@ -276,7 +274,7 @@ private:
                                {"msg_iov", buffers(std::span(pieces).subspan(2), head[3])},
                                {"msg_iovlen", {head[3]}},
                                {"msg_controllen", {head[5]}},
-                               {"msg_flags", named_value("message", plain_int, head[6])}}};
+                               {"msg_flags", named_value("message", head[6])}}};
     }
 
     const Call& call_;

@@ -15,8 +15,6 @@
 namespace probec {
 namespace {
 
-const ValueType plain_int{ValueType::Kind::Integer, "int", 4, 32, true};
-
 const Constant* constants_of(std::string_view set) {
     static const auto sets = [] {
         std::unordered_map<std::string_view, const Constant*> all;
@@ -31,9 +29,8 @@ const Constant* constants_of(std::string_view set) {
 Value mode_value(u64 bits) {
     const std::string permissions = fmt::format("0{:03o}", bits & 07777);
     const u64 type = bits & S_IFMT;
-    return dressed(type != 0
-                       ? to_text(named_value("file_type", plain_int, type)) + '|' + permissions
-                       : permissions,
+    return dressed(type != 0 ? to_text(named_value("file_type", type)) + '|' + permissions
+                             : permissions,
                    {bits & 0xffff});
 }
 
@@ -91,6 +88,11 @@ Value named_value(std::string_view set, const ValueType& type, u64 bits) {
     return word(std::move(text));
 }
 
+Value named_value(std::string_view set, u64 bits) {
+    static const ValueType plain_int{ValueType::Kind::Integer, "int", 4, 32, true};
+    return named_value(set, plain_int, bits);
+}
+
 Value number_value(const Rule& rule, const ValueType& type, u64 bits) {
     constexpr i32 working_directory = -100;
     switch (rule.shape) {
@@ -111,7 +113,7 @@ Value signals_value(u64 mask) {
     Value::Elements others;
     for (u64 number = 1; number <= 64; number++)
         ((mask >> (number - 1) & 1) != 0 ? signals : others)
-            .push_back(named_value("signal", plain_int, number));
+            .push_back(named_value("signal", number));
     if (signals.size() <= 2 * others.size())
         return {std::move(signals)};
     return dressed('~' + to_text({std::move(others)}), {std::move(signals)});
@@ -122,7 +124,7 @@ Value socket_address_value(Bytes address) {
     if (reader.left() < sizeof(u16))
         return {Value::Text{std::string(text_of(address))}};
     const auto family = reader.read<u16>();
-    Value::Members fields{{"family", named_value("family", plain_int, family)}};
+    Value::Members fields{{"family", named_value("family", family)}};
     add_address_fields(fields, family, reader);
     std::string text = "{ .";
     append_text(text, fields);

@@ -10,6 +10,8 @@ namespace probec {
 Value number_value(const Rule& rule, const ValueType& type, u64 bits);
 // "RDONLY|CLOEXEC", with the bits that have no name in hex.
 Value named_value(std::string_view set, const ValueType& type, u64 bits);
+// Of an int.
+Value named_value(std::string_view set, u64 bits);
 Value signals_value(u64 mask);
 Value socket_address_value(Bytes address);
 

@@ -8,6 +8,7 @@
 namespace probec::testing {
 
 std::string shell(const std::string& command) {
+    // NOLINTNEXTLINE(bugprone-command-processor): running a shell is the point
     FILE* pipe = popen(command.c_str(), "r");
     if (pipe == nullptr)
         throw std::runtime_error("cannot run: " + command);

@@ -5,6 +5,8 @@
 #include "prologue/plan.h"
 #include "support/property.h"
 
+#include <algorithm>
+
 namespace probec::testing {
 namespace {
 

@@ -89,8 +89,7 @@ test_recording_survives_a_failed_start_a_kill_and_a_full_disk() {
 
     start_tracing -o run.rec -e syscalls:sys_enter_getpriority
     "$FIXTURES/workload" flood 10
-    has_ten() { [ "$(probec script run.rec 2>/dev/null | wc -l)" = 10 ]; }
-    eventually has_ten
+    eventually sh -c 'probec script run.rec 2>/dev/null | wc -l | grep -qx 10'
     stop_tracing KILL || true
     succeeds probec script run.rec
     says 'cut short after 10 events'

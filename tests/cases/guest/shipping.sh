@@ -46,8 +46,7 @@ test_watch_reloads_a_saved_script_and_keeps_the_old_one_after_a_mistake() {
     tracer=$!
     trap 'kill -9 $tracer 2>/dev/null || true' EXIT
     exec 3>go
-    has_lines() { [ "$(wc -l <out)" = "$1" ]; }
-    hit() { echo >&3 && eventually has_lines "$1"; }
+    hit() { echo >&3 && eventually sh -c "wc -l <out | grep -qx $1"; }
     hit 1
     sed -i 's/policy/polcy/' script.c
     eventually grep -q 'old probes are still running' err

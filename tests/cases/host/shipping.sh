@@ -54,12 +54,12 @@ CASES
 
 # As `make` leaves one, with its modules and sources beside the image.
 make_build_tree() {
-    local kernel=${KERNEL%/usr/lib/debug/*}
+    local unpacked=${KERNEL%/usr/lib/debug/*}
     chmod 755 .
     mkdir -p tree/fs/overlayfs
-    cp -rs "$kernel"/usr/src/linux-headers-*-{common,amd64}/{include,arch} tree/ 2>/dev/null || true
+    cp -rs "$unpacked"/usr/src/linux-headers-*-{common,amd64}/{include,arch} tree/ 2>/dev/null || true
     ln -s "$KERNEL" tree/vmlinux
-    ln -s "$kernel"/usr/lib/debug/lib/modules/*/kernel/fs/overlayfs/overlay.ko tree/fs/overlayfs/
+    ln -s "$unpacked"/usr/lib/debug/lib/modules/*/kernel/fs/overlayfs/overlay.ko tree/fs/overlayfs/
     echo fs/overlayfs/overlay.o >tree/modules.order
     seq -f 'source line %g' 2000 >tree/fs/read_write.c
 }
@@ -89,7 +89,7 @@ test_new_script_compiles_without_a_warning_from_standard_input() {
 }
 
 test_printed_flags_let_plain_clang_see_the_same_headers() {
-    for source in "$ROOT/tests/fixtures/scripts/sections.bpf.c" "$ROOT/examples/drops.c"; do
+    for source in "$ROOT"/tests/fixtures/scripts/{sections,bundled}.bpf.c; do
         succeeds env XDG_CACHE_HOME="$PWD" probec compile --print-flags -k "$KERNEL" "$source"
         mapfile -t flags <out
         succeeds "$LLVM_BIN/clang" "${flags[@]}" -Werror -fsyntax-only "$source"
