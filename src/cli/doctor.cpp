@@ -32,8 +32,8 @@ public:
                                        : is_needed ? "FAILED"
                                                    : "warning",
                                        topic, printable(is_fine ? good : bad));
-        for (const std::string_view line : split(is_fine ? "" : fix, '\n'))
-            text += line.empty() ? "" : fmt::format("{:21}{}\n", "", printable(line));
+        for (const std::string_view line : split(fix, '\n'))
+            text += is_fine || line.empty() ? "" : fmt::format("{:21}{}\n", "", printable(line));
         print(text);
         failed_ |= !is_fine && is_needed;
     }

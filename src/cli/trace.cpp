@@ -1,9 +1,11 @@
+#include "base/report.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "kernel/processes.h"
 #include "syscalls/call_tracer.h"
 #include "tracer/terms.h"
 
-#include <algorithm>
+#include <fmt/core.h>
 
 namespace probec {
 namespace {
@@ -23,6 +25,16 @@ void sort_events(CallTraceOptions& options) {
     }
 }
 
+// Each line would have them make more calls, and so more lines, without end.
+void leave_out_readers(TraceOptions& options) {
+    const bool traces_all = options.all_tasks || (options.command.empty() && options.pids.empty());
+    for (const int pid :
+         traces_all&& options.output.recording.empty() ? output_readers() : std::vector<int>{}) {
+        inform(fmt::format("leaving out process {}, which reads this output", pid));
+        options.filtered_pids.push_back(pid);
+    }
+}
+
 } // namespace
 
 int trace_command(CallTraceOptions options) {
@@ -32,9 +44,11 @@ int trace_command(CallTraceOptions options) {
     options.script.resolver.will_run = true;
     if (options.trace.buffer_kib == 0 && options.calls.prints)
         options.trace.buffer_kib = usual_buffer_kib;
+    if (options.calls.prints)
+        leave_out_readers(options.trace);
     const Script script = read_script(options.script);
     Tracer tracer(options.trace, script, options.script.resolver);
-    Plan plan = plan_script(script, tracer.resolver());
+    Plan plan = script.sections.empty() ? Plan{} : plan_script(script, tracer.resolver());
     const auto client =
         is_augmenter(script) ? augmenter_client(options.calls, plan) : call_tracer(options.calls);
     return tracer.run(plan, *client);

@@ -160,7 +160,7 @@ void drop_zeros(Value::Members& members) {
             const std::string text = to_text(leaf);
             is_zero &= text == "0" || text == "0x0" || text == "false" || text == "\"\"";
         });
-        return is_zero;
+        return is_zero && member.name != "*"; // what a pointer points at is no member
     });
 }
 

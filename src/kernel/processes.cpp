@@ -4,8 +4,11 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <map>
 
 namespace probec {
@@ -18,6 +21,21 @@ std::optional<int> status_number(int pid, std::string_view label) {
             if (const auto number = parse_number(trim(line.substr(label.size()))))
                 return static_cast<int>(*number);
     return std::nullopt;
+}
+
+std::string link_target(const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::read_symlink(path, ignored);
+}
+
+// A link in /proc/PID/fd has the permissions that the file was opened with.
+bool reads_pipe(const std::string& process, const std::string& pipe) {
+    const std::string folder = fmt::format("/proc/{}/fd/", process);
+    return std::ranges::any_of(list_directory(folder), [&](const std::string& name) {
+        struct stat link{};
+        return link_target(folder + name) == pipe && lstat((folder + name).c_str(), &link) == 0 &&
+               (link.st_mode & S_IRUSR) != 0;
+    });
 }
 
 } // namespace
@@ -33,6 +51,24 @@ std::optional<int> terminal_ancestor() {
             return pid;
     }
     return std::nullopt;
+}
+
+std::vector<int> output_readers() {
+    std::vector<int> chain{getpid()};
+    const auto add = [&](std::optional<int> pid) {
+        if (pid && std::ranges::count(chain, *pid) == 0)
+            chain.push_back(*pid);
+    };
+    for (size_t i = 0; i < chain.size(); i++) {
+        const std::string output = link_target(fmt::format("/proc/{}/fd/1", chain[i]));
+        if (output.starts_with("/dev/pts/"))
+            add(terminal_ancestor());
+        for (const std::string& process :
+             output.starts_with("pipe:") ? list_directory("/proc") : std::vector<std::string>{})
+            if (const auto pid = parse_number(process, 10); pid && reads_pipe(process, output))
+                add(static_cast<int>(*pid));
+    }
+    return {chain.begin() + 1, chain.end()};
 }
 
 std::set<int> with_descendants(const std::vector<int>& pids) {

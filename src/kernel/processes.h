@@ -10,6 +10,8 @@ namespace probec {
 std::optional<int> process_of(int thread);
 // The sshd or terminal emulator that probec runs under, if any.
 std::optional<int> terminal_ancestor();
+// The processes that read probec's standard output through pipes, and the terminal that shows it.
+std::vector<int> output_readers();
 std::set<int> with_descendants(const std::vector<int>& pids);
 
 } // namespace probec

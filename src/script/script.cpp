@@ -111,7 +111,7 @@ ResolverOptions target_for(const Script& script, ResolverOptions options) {
 }
 
 Plan plan_script(const Script& script, Resolver& resolver) {
-    if (script.sections.empty() && script.object)
+    if (script.sections.empty())
         fail(fmt::format("'{}' has no handler", script.path),
              "put a section before a function, as in SEC(\"read=vfs_read count\")");
     std::vector<PlannedProbe> probes;

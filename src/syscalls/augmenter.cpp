@@ -17,6 +17,12 @@ namespace {
 constexpr std::string_view raw_entry = "raw_syscalls:sys_enter";
 constexpr std::string_view raw_exit = "raw_syscalls:sys_exit";
 
+constexpr size_t heading_bytes = 16;
+
+u32 slot_for(u32 number) {
+    return std::min<u32>(number, PROBEC_CALL_NUMBERS - 1);
+}
+
 bool is_pointer(const CallArgument& argument) {
     return argument.type->kind == ValueType::Kind::Pointer;
 }
@@ -97,8 +103,7 @@ public:
         queue_.release(header.time, printer);
         Event event = maker.make(header, rest);
         const std::string& name = event.origin->name;
-        if (event.kind == Event::Kind::Output && name == augmented_syscalls_map &&
-            rest.size() >= 16)
+        if (event.kind == Event::Kind::Output && name == augmented_syscalls_map && holds_call(rest))
             take_output(std::move(event), rest);
         else if (event.kind == Event::Kind::Hit && name == raw_entry &&
                  find_value(event.arguments, "args") != nullptr)
@@ -154,7 +159,7 @@ private:
     }
 
     Call* begin(Event event, u32 number) {
-        const u32 slot = std::min<u32>(number, PROBEC_CALL_NUMBERS - 1);
+        const u32 slot = slot_for(number);
         if (!is_selected_(slot))
             return nullptr;
         const CallSignature& signature = table_.signature(slot, number);
@@ -168,14 +173,27 @@ private:
         return &call;
     }
 
+    [[nodiscard]] size_t values_of(const CallSignature& signature) const {
+        return is_raw_ ? std::tuple_size_v<CallValues> : signature.arguments.size();
+    }
+
+    // It begins with a word that means nothing, the call's number in another, and the values.
+    bool holds_call(Bytes data) {
+        if (data.size() < heading_bytes)
+            return false;
+        const auto number = Reader(data, "the script's output").seek(sizeof(u64)).read<u32>();
+        return data.size() >=
+               heading_bytes +
+                   (values_of(table_.signature(slot_for(number), number)) * sizeof(u64));
+    }
+
     void take_output(Event event, Bytes data) {
         Reader reader(data, "the script's output");
-        Call* call = begin(std::move(event), reader.seek(8).read<u32>());
+        Call* call = begin(std::move(event), reader.seek(sizeof(u64)).read<u32>());
         if (call == nullptr)
             return;
-        reader.seek(16);
-        for (size_t i = 0; i < (is_raw_ ? call->values.size() : call->signature->arguments.size());
-             i++)
+        reader.seek(heading_bytes);
+        for (size_t i = 0; i < values_of(*call->signature); i++)
             call->values[i] = reader.read<u64>();
         take_copies(reader, *call);
     }

@@ -6,22 +6,23 @@
 
 namespace probec {
 
-// Where a recording goes. It is opened beside `path` at once, so that a bad path fails early, and
+// Where a recording goes. A bad path fails at once, but the file
 // takes the place of what is there only once the run has started.
 class RecordingFile {
 public:
     explicit RecordingFile(const std::string& path);
-    RecordingFile(const RecordingFile&) = delete;
-    RecordingFile& operator=(const RecordingFile&) = delete;
-    ~RecordingFile();
 
     // What was there gains ".old", as with perf.
     void take_place();
     [[nodiscard]] int descriptor() const { return fd_.get(); }
 
 private:
+    void require_open() const;
+    std::string open_draft();
+
+    std::string path_;
     std::string target_;
-    std::string draft_; // empty for a device or a pipe, and once it is in place
+    bool is_regular_ = false;
     Fd fd_;
 };
 

@@ -54,6 +54,12 @@ test_snoop_reads_a_task_struct_and_user_memory_and_filters_on_the_result() {
     events 'do_sched_setscheduler(pid: 999999, policy: 1, param: {sched_priority: 7})' 'do_sched_setscheduler = -3'
 }
 
+test_snoop_works_in_a_program() {
+    succeeds probec snoop --json -x "$FIXTURES/workload" outer_caller inlined_caller -- "$FIXTURES/workload" nested
+    json 'map([.probe, .event, .depth, has("note"), (.symbols // {} | [.[]])])' \
+        '[["outer_caller","entry",0,false,["callback"]],["inlined_caller","entry",1,true,[]],["outer_caller","return",0,false,[]]]'
+}
+
 test_watch_blames_the_right_function_and_knows_a_reused_address() {
     inspect watch point --fields x,y -o watch.rec
     succeeds probec script --json watch.rec

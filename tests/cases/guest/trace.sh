@@ -56,6 +56,12 @@ test_trace_selects_filters_and_sums_up() {
     refuses "did you mean 'openat'" probec trace -e opnat -- true
 }
 
+test_trace_of_all_tasks_does_not_feed_on_its_own_output() {
+    succeeds bash -c 'probec trace --json -a -e write -- sh -c "echo once >/dev/null; sleep 0.5" | cat | cat'
+    json 'map([.comm, .args.buf])' '[["sh","once\n"]]'
+    equal "$(grep -c 'leaving out' err)" 2
+}
+
 test_trace_with_a_script_and_stacks_in_one_timeline() {
     succeeds probec trace -m vmlinux -e "sched_setscheduler,$(example setscheduler)" --max-stack 3 --max-events 2 -- chrt -f 42 sleep 100
     shows 'sched_setscheduler\(pid: 0, policy: FIFO, param: \{sched_priority: 42\}\) = 0'
