@@ -28,16 +28,24 @@ public:
     SnoopPlan plan() {
         const std::vector<ScriptSection> functions = std::exchange(script_.sections, {});
         nests_ = functions.size() > 1;
-        // Of two probes at one address the later runs first, and a call's entry is before its
-        // lines.
         if (options_.shows_lines)
             add_lines(functions[0].spec);
         for (size_t i = 0; i < functions.size(); i++)
             add_function(functions[i].spec, i);
+        // Of two probes at one address the later runs first, and a call's entry is before its
+        // lines and the calls that are inlined in it.
+        for (Call& call : calls_)
+            add(std::move(call.section), std::move(call.probe), {Role::Call, call.function});
         return std::move(made_);
     }
 
 private:
+    struct Call {
+        ScriptSection section;
+        Probe probe;
+        size_t function;
+    };
+
     void add(ScriptSection section, Probe probe, SnoopProbe meaning) {
         probe.name = section.spec.event.empty() ? section.spec.point.function : section.spec.event;
         for (const Diagnostic& warning : probe.warnings)
@@ -136,7 +144,7 @@ private:
                 "{} is left out where it is inlined ({}): its return cannot be observed there",
                 spec.point.function, counted(inlined, "site")));
         if (!returning.sites.empty())
-            add(std::move(calls), std::move(returning), {Role::Call, function});
+            calls_.push_back({std::move(calls), std::move(returning), function});
         if (inlined == 0 || must_return)
             return;
         ScriptSection entries = section_for(spec, function, false, needs_result);
@@ -149,6 +157,7 @@ private:
     Script& script_;
     Resolver& resolver_;
     SnoopPlan made_;
+    std::vector<Call> calls_;
     std::set<std::string> warned_;
     bool nests_ = false;
 };

@@ -8,7 +8,7 @@ test_recordings_of_format_1_open_whole_for_any_user() {
     for name in run trace snoop watch; do
         succeeds setpriv --reuid=65534 ./probec script --json "$name-v1.rec"
         equal "$(cat err)" ''
-        jq -se --slurpfile stored "$SAMPLES/$name-v1.json" '[., $stored] | (.[0] | length) == (.[1] | length) and (transpose | all(. as [$now, $then] | $now | contains($then)))' out
+        jq -se --slurpfile stored "$SAMPLES/$name-v1.json" '[., $stored] | (.[0] | length) == (.[1] | length) and (transpose | all(. as [$now, $before] | $now | contains($before)))' out
     done
     succeeds probec script --header run-v1.rec
     prints 'kernel: 6.1.0-59-cloud-amd64'
