@@ -1,4 +1,4 @@
-add_library(probec_clang MODULE clang.cpp handlers.cpp options.cpp services.cpp)
+add_library(probec_clang MODULE clang.cpp handlers.cpp narrowing.cpp options.cpp services.cpp)
 target_include_directories(probec_clang PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(probec_clang SYSTEM PRIVATE ${llvm_includedir})
 target_compile_options(probec_clang PRIVATE -fno-rtti)

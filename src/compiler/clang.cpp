@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "compiler/compiler.h"
 #include "compiler/handlers.h"
+#include "compiler/narrowing.h"
 
 #include <clang/AST/ASTConsumer.h>
 #include <clang/Basic/Version.h>
@@ -38,6 +39,7 @@ struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
 
     llvm::PreservedAnalyses run(llvm::Module& module,
                                 llvm::ModuleAnalysisManager& /*unused*/) const {
+        pin_narrowed_members(module);
         if (callees.empty())
             prepare_handlers(module, headers);
         else
@@ -67,23 +69,11 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Attempt& attem
     return layers;
 }
 
-// The verifier can lose a bound that is checked in 32-bit registers. perf compiled without those,
-// so its scripts, known by its headers and maps, are compiled so too. Atomics need them.
-const char* instruction_set(std::string_view source) {
-    const auto holds = [&](const char* text) {
-        return source.find(text) != std::string_view::npos;
-    };
-    const bool is_perfs = std::ranges::any_of(
-        std::array{"<bpf.h>", "<stdio.h>", "<unistd.h>", "<pid_filter.h>", "\"maps\"", "bpf_map("},
-        holds);
-    return is_perfs && !holds("__sync_") && !holds("__atomic_") ? "v1" : "v3";
-}
-
 std::vector<std::string> arguments_for(const CompileRequest& request, const Attempt& attempt) {
     std::vector<std::string> arguments{"-triple",
                                        "bpfel",
                                        "-target-cpu",
-                                       instruction_set(request.source),
+                                       "v3",
                                        "-emit-obj",
                                        "-O2",
                                        "-mrelocation-model",
