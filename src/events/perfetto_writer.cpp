@@ -35,12 +35,14 @@ public:
             arguments.push_back({"(unsure)", word(event.origin->doubt)});
         if (event.stack)
             arguments.push_back({"(stack)", stack_value(*event.stack)});
-        // Perfetto drops a null, and reads a large number as a double.
+        // Perfetto drops a null, ends a string at a NUL, and reads a large number as a double.
         for (NamedValue& argument : arguments)
             for_each_leaf(argument.value, [](Value& leaf) {
                 const auto number = number_in(&leaf);
+                const auto* text = std::get_if<Value::Text>(&leaf.is);
                 const bool is_exact =
-                    std::holds_alternative<Value::Text>(leaf.is) ||
+                    (text != nullptr && !text->cut &&
+                     text->bytes.find('\0') == std::string::npos) ||
                     (number && !std::holds_alternative<Value::Pointer>(leaf.is) &&
                      extend_bits(*number, 53, true) == *number &&
                      (*number >> 63 == 0 || std::holds_alternative<i64>(leaf.is)));

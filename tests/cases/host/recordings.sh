@@ -26,6 +26,8 @@ test_recording_prints_in_perf_scripts_layout() {
 test_recording_becomes_a_trace_for_perfetto() {
     succeeds probec script --perfetto "$SAMPLES/trace-v1.rec"
     json '.[0].traceEvents | map(select(.name == "read" and .args.buf == "woken") | [.ph, .dur > 400000, .pid == .tid])' '[["X",true,true]]'
+    # The start of the C library holds NULs, at which Perfetto would end the string.
+    json '.[0].traceEvents | map(.args.buf // empty | select(test("ELF")) | explode | min >= 32)' '[true,true]'
     json '.[0].traceEvents | map(select(.name == "process_name").args.name) | unique' '["calls","true"]'
 }
 
