@@ -3,7 +3,7 @@
 
 # The lines of `out` without their times and tasks.
 calls() { sed -E 's|^.{11}\(.{9,12}\): [^ ]+/[0-9]+ ||' out; }
-shows() { calls | grep -qxE -- "$1" || fail "no call like: $1"; }
+shows() { grep -qxE -- "$1" <(calls) || fail "no call like: $1"; }
 
 test_trace_agrees_with_strace_on_the_same_run() {
     exits 3 probec trace -- strace -o strace.txt "$FIXTURES/calls"
