@@ -46,8 +46,8 @@ void append_tree(std::string& out, const NamedValue& named, size_t indent) {
     start_line(out, indent);
     out += printable(named.name) + ": ";
     const std::string line = on_one_line(named.value);
-    const auto* members = std::get_if<Value::Members>(&named.value.is);
-    if (members == nullptr || line.size() <= widest_line || find_value(*members, "*") != nullptr) {
+    const auto* members = struct_members(named.value);
+    if (members == nullptr || line.size() <= widest_line) {
         out += line;
         return;
     }
@@ -80,9 +80,8 @@ void append_entry(std::string& out, const Event& event, size_t indent) {
     std::vector<std::string> parts;
     for (const NamedValue& argument : event.arguments) {
         std::string text = on_one_line(argument.value);
-        const auto* members = std::get_if<Value::Members>(&argument.value.is);
-        if (members != nullptr && text.size() > widest_line &&
-            find_value(*members, "*") == nullptr) {
+        const auto* members = struct_members(argument.value);
+        if (members != nullptr && text.size() > widest_line) {
             below.push_back(&argument);
             const Value* address = find_value(*members, "&");
             text = address != nullptr ? to_text(*address) : "{...}";

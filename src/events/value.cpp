@@ -169,6 +169,11 @@ const Value* find_value(const Value::Members& members, std::string_view name) {
     return found != members.end() ? &found->value : nullptr;
 }
 
+const Value::Members* struct_members(const Value& value) {
+    const auto* members = std::get_if<Value::Members>(&value.is);
+    return members != nullptr && find_value(*members, "*") == nullptr ? members : nullptr;
+}
+
 std::optional<u64> number_in(const Value* value) {
     if (value == nullptr)
         return std::nullopt;

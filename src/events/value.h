@@ -68,6 +68,9 @@ void drop_zeros(Value::Members& members);
 
 // Null if there is no such member.
 const Value* find_value(const Value::Members& members, std::string_view name);
+// The members of a struct, or of one that a followed pointer leads to. Null for anything else, such
+// as a followed pointer to a scalar, which has that as "*".
+const Value::Members* struct_members(const Value& value);
 // The bits of an integer or a pointer. `value` may be null.
 std::optional<u64> number_in(const Value* value);
 // The first member's text, if it has any.

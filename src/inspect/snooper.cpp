@@ -40,9 +40,8 @@ struct Sighting {
 };
 
 Value without_zeros(Value value) {
-    if (auto* members = std::get_if<Value::Members>(&value.is);
-        members != nullptr && find_value(*members, "*") == nullptr)
-        drop_zeros(*members);
+    if (struct_members(value) != nullptr)
+        drop_zeros(std::get<Value::Members>(value.is));
     return value;
 }
 
@@ -176,8 +175,7 @@ private:
             if (const Value* plain =
                     is_shown(argument) ? seen.readings.find(argument.name) : nullptr) {
                 const Value tree = seen.readings.tree(argument.name, false);
-                const auto* members = std::get_if<Value::Members>(&tree.is);
-                const bool is_large = members != nullptr && find_value(*members, "*") == nullptr;
+                const bool is_large = struct_members(tree) != nullptr;
                 event.arguments.push_back(
                     {argument.name, shown(is_brief && is_large ? *plain : tree)});
             }
