@@ -14,6 +14,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 option(PROBEC_TESTS "Build the tests and benchmarks" OFF)
+option(PROBEC_STATIC_CLANG "Link Clang from its archives, where they are installed" ON)
 option(PROBEC_WERROR "Treat compiler warnings as errors" OFF)
 
 include(GNUInstallDirs)

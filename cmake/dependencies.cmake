@@ -22,8 +22,6 @@ if(llvm_version VERSION_LESS 19)
     message(FATAL_ERROR "probec needs LLVM 19 or later, but ${LLVM_CONFIG} is ${llvm_version}. "
                         "scripts/build installs it on Debian.")
 endif()
-find_library(LLVM_LIBRARY LLVM PATHS ${llvm_libdir} NO_DEFAULT_PATH REQUIRED)
-find_library(CLANG_LIBRARY clang-cpp PATHS ${llvm_libdir} NO_DEFAULT_PATH REQUIRED)
 # Only for building probec's own BPF code.
 find_program(CLANG_PROGRAM clang PATHS ${llvm_bindir} NO_DEFAULT_PATH REQUIRED)
 find_path(UAPI_INCLUDE_DIR linux/bpf.h REQUIRED)

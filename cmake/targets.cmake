@@ -7,6 +7,10 @@ target_compile_options(probec_warnings INTERFACE
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
     $<$<BOOL:${PROBEC_WERROR}>:-Werror>)
 
+include(CheckLinkerFlag)
+check_linker_flag(CXX LINKER:-z,pack-relative-relocs,--fatal-warnings PROBEC_CAN_PACK_RELOCATIONS)
+set(packed_relocations $<$<BOOL:${PROBEC_CAN_PACK_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>)
+
 # probec_library(NAME SOURCES file... USES library...) makes the static library probec_NAME.
 function(probec_library name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")

@@ -1,8 +1,22 @@
-add_library(probec_clang MODULE clang.cpp handlers.cpp narrowing.cpp options.cpp services.cpp)
+add_library(probec_clang MODULE clang.cpp handlers.cpp name_lister.cpp narrowing.cpp options.cpp
+            services.cpp)
 target_include_directories(probec_clang PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(probec_clang SYSTEM PRIVATE ${llvm_includedir})
 target_compile_options(probec_clang PRIVATE -fno-rtti)
-target_link_libraries(probec_clang PRIVATE probec_warnings ${CLANG_LIBRARY} ${LLVM_LIBRARY})
+target_link_libraries(probec_clang PRIVATE probec_warnings)
+if(PROBEC_STATIC_CLANG AND EXISTS ${llvm_libdir}/libclangCodeGen.a AND EXISTS ${llvm_libdir}/libLLVMCore.a)
+    # Loading LLVM's shared libraries, with every target, takes longer than compiling a script.
+    file(GLOB archives ${llvm_libdir}/libclang[A-Z]*.a ${llvm_libdir}/libLLVM[A-Za-z]*.a)
+    list(JOIN archives , archives)
+    target_sources(probec_clang PRIVATE no_extensions.cpp)
+    target_link_libraries(probec_clang PRIVATE $<LINK_GROUP:RESCAN,${archives}> PkgConfig::compression)
+    target_link_options(probec_clang PRIVATE
+        LINKER:--gc-sections,--exclude-libs,ALL,--no-undefined,--strip-all ${packed_relocations})
+else()
+    find_library(LLVM_LIBRARY LLVM PATHS ${llvm_libdir} NO_DEFAULT_PATH REQUIRED)
+    find_library(CLANG_LIBRARY clang-cpp PATHS ${llvm_libdir} NO_DEFAULT_PATH REQUIRED)
+    target_link_libraries(probec_clang PRIVATE ${CLANG_LIBRARY} ${LLVM_LIBRARY})
+endif()
 set_target_properties(probec_clang PROPERTIES
     OUTPUT_NAME probec-clang LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     INSTALL_RPATH_USE_LINK_PATH ON)

@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "compiler/compiler.h"
 #include "compiler/handlers.h"
+#include "compiler/name_lister.h"
 #include "compiler/narrowing.h"
 
 #include <clang/AST/ASTConsumer.h>
@@ -13,6 +14,7 @@
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/PreprocessorOptions.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/Path.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
 extern "C" {
@@ -48,26 +50,52 @@ struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
     }
 };
 
-llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Attempt& attempt) {
-    auto memory = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
-    const auto add = [&](const std::string& name, llvm::StringRef text) {
-        memory->addFile(bundle + name, 0, llvm::MemoryBuffer::getMemBuffer(text));
-    };
-    for (const EmbeddedFile& file : bundled_headers()) {
-        if (const auto text = changed_header(file, attempt))
-            memory->addFile(bundle + std::string(file.name), 0,
-                            llvm::MemoryBuffer::getMemBufferCopy(*text));
-        else
-            add(file.name, file.text());
+// The thousand bundled headers are entered as Clang asks for them, and most never are.
+class BundleFileSystem : public llvm::vfs::ProxyFileSystem {
+public:
+    explicit BundleFileSystem(const Attempt& attempt)
+        : ProxyFileSystem(llvm::vfs::getRealFileSystem()), attempt_(attempt) {
+        static const std::string stop = std::string("#include \"") + absent_header + "\"\n";
+        memory_.addFile(bundle + std::string("include/vmlinux.h"), 0,
+                        llvm::MemoryBuffer::getMemBuffer(
+                            attempt.kernel_types != nullptr ? *attempt.kernel_types : stop));
     }
-    static const std::string stop = std::string("#include \"") + absent_header + "\"\n";
-    add("include/vmlinux.h", attempt.kernel_types != nullptr ? *attempt.kernel_types : stop);
 
-    auto layers =
-        llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(llvm::vfs::getRealFileSystem());
-    layers->pushOverlay(memory);
-    return layers;
-}
+    llvm::ErrorOr<llvm::vfs::Status> status(const llvm::Twine& path) override {
+        return enter(path) ? memory_.status(path) : ProxyFileSystem::status(path);
+    }
+
+    llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>>
+    openFileForRead(const llvm::Twine& path) override {
+        return enter(path) ? memory_.openFileForRead(path) : ProxyFileSystem::openFileForRead(path);
+    }
+
+    bool exists(const llvm::Twine& path) override { return static_cast<bool>(status(path)); }
+
+private:
+    // Says whether `path` is in the bundle's folder. A folder comes with its first file.
+    bool enter(const llvm::Twine& path) {
+        llvm::SmallString<128> whole;
+        path.toVector(whole);
+        if (!whole.starts_with(llvm::StringRef(bundle).drop_back()))
+            return false;
+        llvm::sys::path::remove_dots(whole, true);
+        const std::string_view wanted = whole.substr(std::strlen(bundle));
+        for (const EmbeddedFile& file : bundled_headers())
+            if (std::strncmp(file.name, wanted.data(), wanted.size()) == 0 &&
+                (file.name[wanted.size()] == '\0' || file.name[wanted.size()] == '/')) {
+                const auto text = changed_header(file, attempt_);
+                memory_.addFile(bundle + std::string(file.name), 0,
+                                text ? llvm::MemoryBuffer::getMemBufferCopy(*text)
+                                     : llvm::MemoryBuffer::getMemBuffer(file.text()));
+                break;
+            }
+        return true;
+    }
+
+    const Attempt& attempt_;
+    llvm::vfs::InMemoryFileSystem memory_;
+};
 
 std::vector<std::string> arguments_for(const CompileRequest& request, const Attempt& attempt) {
     std::vector<std::string> arguments{"-triple",
@@ -199,7 +227,7 @@ bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& r
         pointers.push_back(argument.c_str());
 
     clang::CompilerInstance clang;
-    const auto files = file_system(attempt);
+    const auto files = llvm::makeIntrusiveRefCnt<BundleFileSystem>(attempt);
     const auto create_diagnostics = [&] {
 #if CLANG_VERSION_MAJOR >= 21
         auto* printer = new Listener(messages, clang.getDiagnosticOpts(), result);
@@ -238,6 +266,8 @@ bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& r
             });
     });
     clang.setVerboseOutputStream(llvm::nulls());
+    if (attempt.only_lists_names)
+        return clang.ExecuteAction(*name_lister(result.names, bundle));
     clang.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
     Action action(attempt, result);
     return clang.ExecuteAction(action);

@@ -54,23 +54,41 @@ bool may_use_perf_macros(std::string_view source) {
 }
 
 // Repeats an attempt for as long as it learns something.
-CompileResult settle(const CompileRequest& request, Attempt& attempt,
-                     const Lazy<std::string>& types) {
+CompileResult settle(const CompileRequest& request, Attempt& attempt) {
     static const auto run_clang = library_function<decltype(probec_compile)>("probec_compile");
     for (;;) {
         CompileResult result;
         run_clang(&request, &attempt, &result);
-        // vmlinux.h has to come before every other header, so an attempt stops at its #include.
-        if (result.needs_kernel_types && attempt.kernel_types == nullptr) {
-            attempt = {&*types, false, attempt.without_perf_macros};
-            continue;
-        }
         const size_t known = attempt.withdrawn.size() + attempt.bodies.size();
         attempt.withdrawn.merge(result.clashes);
         attempt.bodies.merge(result.missing_bodies);
-        if (attempt.withdrawn.size() + attempt.bodies.size() == known)
+        if (result.needs_kernel_types || attempt.withdrawn.size() + attempt.bodies.size() == known)
             return result;
     }
+}
+
+CompileResult with_named_types(const CompileRequest& request, bool without_macros) {
+    std::string types = "#define __VMLINUX_H__\n";
+    Attempt attempt{&types, false, without_macros, {}, {}, true};
+    CompileResult listed = settle(request, attempt);
+    if (listed.errors != 0)
+        return listed;
+    types = request.kernel_types(&listed.names);
+    attempt.only_lists_names = false;
+    return settle(request, attempt);
+}
+
+// vmlinux.h has to come before every other header, so an attempt without it stops at its #include.
+CompileResult settle_types(const CompileRequest& request, Attempt& attempt,
+                           const Lazy<std::string>& all_types) {
+    CompileResult result = settle(request, attempt);
+    if (!result.needs_kernel_types || attempt.kernel_types != nullptr)
+        return result;
+    if (!request.wants_all_types)
+        if (result = with_named_types(request, attempt.without_perf_macros); result.errors == 0)
+            return result;
+    attempt = {&*all_types, false, attempt.without_perf_macros};
+    return settle(request, attempt);
 }
 
 } // namespace
@@ -86,7 +104,7 @@ void check_compiler() {
 }
 
 CompileResult compile(const CompileRequest& request) {
-    const Lazy<std::string> types(request.kernel_types);
+    const Lazy<std::string> types([&] { return request.kernel_types(nullptr); });
     const bool has_headers = !request.kernel_directories.empty();
     const bool preferred = has_headers && wants_kernel_headers(request.source);
     std::optional<CompileResult> best;
@@ -96,7 +114,7 @@ CompileResult compile(const CompileRequest& request) {
                 (without_macros && !may_use_perf_macros(request.source)))
                 continue;
             Attempt attempt{types.made() ? &*types : nullptr, with_headers, without_macros};
-            CompileResult result = settle(request, attempt, types);
+            CompileResult result = settle_types(request, attempt, types);
             result.attempt = attempt;
             if (result.errors == 0)
                 return result;

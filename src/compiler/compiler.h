@@ -2,6 +2,7 @@
 
 #include "base/embedded.h"
 #include "model/arch.h"
+#include "model/used_names.h"
 
 #include <functional>
 #include <set>
@@ -18,8 +19,9 @@ struct CompileRequest {
     const Arch* arch = nullptr;
     u32 kernel_version = 0;
     bool colour = false;
-    // The text of vmlinux.h. It is asked for only if the script includes it.
-    std::function<std::string()> kernel_types;
+    // The text of vmlinux.h, for these names or for any. It is asked for only if it is included.
+    std::function<std::string(const UsedNames*)> kernel_types;
+    bool wants_all_types = false;
     // Those of the kernel's own headers, if it has any here, and the release that they are for.
     std::vector<std::string> kernel_directories;
     std::string kernel_release;
@@ -35,6 +37,7 @@ struct Attempt {
     bool without_perf_macros = false;
     std::set<std::string> withdrawn; // from the bundled headers
     std::set<std::string> bodies;    // the only functions of the kernel's headers that are parsed
+    bool only_lists_names = false;
 };
 
 struct CompileResult {
@@ -46,6 +49,7 @@ struct CompileResult {
     std::set<std::string> clashes;
     std::set<std::string> missing_bodies;
     bool lacks_header = false;
+    UsedNames names;
     Attempt attempt; // the one that this came of; its types are gone
 };
 

@@ -1,9 +1,6 @@
 #include "kernel/btf.h"
 
-#include "base/error.h"
 #include "base/file.h"
-
-#include <cstdio>
 
 namespace probec {
 namespace {
@@ -55,26 +52,6 @@ std::optional<u64> btf_member_offset(const btf* types, const char* structure,
     if (id < 0)
         return std::nullopt;
     return offset_within(types, btf__type_by_id(types, static_cast<u32>(id)), member);
-}
-
-std::string c_header_of(const btf* types) {
-    std::string text = "#ifndef __VMLINUX_H__\n#define __VMLINUX_H__\n"
-                       "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n"
-                       "#pragma clang attribute push "
-                       "(__attribute__((preserve_access_index)), apply_to = record)\n#endif\n";
-    const btf_dump_printf_fn_t append = [](void* sink, const char* format, va_list arguments) {
-        char* piece = nullptr;
-        const int size = vasprintf(&piece, format, arguments);
-        if (size >= 0)
-            *static_cast<std::string*>(sink) += Handle<char, free>(piece).get();
-    };
-    const Handle<btf_dump, btf_dump__free> dump(btf_dump__new(types, append, &text, nullptr));
-    for (u32 id = 1; id < btf__type_cnt(types); id++)
-        if (!dump || btf_dump__dump_type(dump.get(), id) != 0)
-            fail("cannot make vmlinux.h: libbpf does not understand this kernel's BTF",
-                 "build probec with a newer libbpf");
-    return text + "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n#pragma clang attribute pop\n#endif\n"
-                  "#endif\n";
 }
 
 } // namespace probec

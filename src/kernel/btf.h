@@ -24,7 +24,4 @@ const btf_type* btf_underlying(const btf* types, u32 id);
 std::optional<u64> btf_member_offset(const btf* types, const char* structure,
                                      std::string_view member);
 
-// The text of vmlinux.h.
-std::string c_header_of(const btf* types);
-
 } // namespace probec

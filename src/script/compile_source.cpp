@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "binary/elf_file.h"
 #include "compiler/compiler.h"
-#include "kernel/btf.h"
+#include "kernel/btf_header.h"
 #include "kernel/build_tree.h"
 #include "kernel/headers.h"
 #include "kernel/running.h"
@@ -45,13 +45,13 @@ CompileRequest request_for(std::string source, const ScriptOptions& options) {
     const Arch& arch = own != nullptr ? *own : host_arch();
     const std::string banner = image ? banner_of(*image) : "";
     const std::string release = image ? release_of(banner) : kernel_release();
-    const auto kernel_types = [image] {
+    const auto kernel_types = [image](const UsedNames* names) {
         const Btf types = image ? btf_from(image->contents(".BTF")) : running_kernel_btf();
         if (!types)
             fail(fmt::format("vmlinux.h is made from BTF, and {} has none",
                              image ? image->path() : "the running kernel"),
                  "name a kernel built with CONFIG_DEBUG_INFO_BTF with -k, or declare the types");
-        return c_header_of(types.get());
+        return c_header_of(types.get(), names);
     };
     return {
         .path = script_name(options.input),
@@ -109,8 +109,9 @@ std::string as_source(const std::string& path, std::string contents) {
 }
 
 std::vector<std::string> editor_flags(const ScriptOptions& options) {
-    const CompileRequest request = request_for(
+    CompileRequest request = request_for(
         options.input.empty() ? "" : as_source(options.input, read_input(options.input)), options);
+    request.wants_all_types = true;
     Attempt attempt = options.input.empty() ? Attempt{} : compile(request).attempt;
     const std::string cache = environment("XDG_CACHE_HOME").empty()
                                   ? environment("HOME") + "/.cache"
@@ -122,7 +123,7 @@ std::vector<std::string> editor_flags(const ScriptOptions& options) {
         put_file(bundle + file.name,
                  changed_header(file, attempt).value_or(std::string(file.text())));
     if (attempt.kernel_types != nullptr)
-        put_file(bundle + "include/vmlinux.h", request.kernel_types());
+        put_file(bundle + "include/vmlinux.h", request.kernel_types(nullptr));
     std::vector<std::string> flags{"--target=bpf", "-xc", "-nostdinc"};
     std::ranges::move(header_options(request, attempt, bundle), std::back_inserter(flags));
     return flags;

@@ -1,0 +1,15 @@
+// Clang's archives call each extension that their LLVM was built with, such as Polly. BPF needs
+// none.
+
+#if __has_include(<llvm/Plugins/PassPlugin.h>)
+#include <llvm/Plugins/PassPlugin.h>
+#else
+#include <llvm/Passes/PassPlugin.h>
+#endif
+
+#define HANDLE_EXTENSION(name)                                                                     \
+    llvm::PassPluginLibraryInfo get##name##PluginInfo();                                           \
+    llvm::PassPluginLibraryInfo get##name##PluginInfo() {                                          \
+        return {LLVM_PLUGIN_API_VERSION, #name, "", [](llvm::PassBuilder&) {}};                    \
+    }
+#include <llvm/Support/Extension.def>
