@@ -15,7 +15,7 @@ u64 Reader::number(size_t size) {
     return value;
 }
 
-u64 Reader::uleb() {
+u64 Reader::long_uleb() {
     u64 value = 0;
     for (u64 shift = 0;; shift += 7) {
         const u8 part = byte();

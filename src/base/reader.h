@@ -42,13 +42,15 @@ public:
     u8 byte() { return take(1)[0]; }
     // An unsigned number of up to eight bytes.
     u64 number(size_t size);
-    u64 uleb();
+    u64 uleb() { return at_ < bytes_.size() && bytes_[at_] < 0x80 ? bytes_[at_++] : long_uleb(); }
     i64 sleb();
     std::string_view c_string();
 
     [[noreturn]] void damaged() const;
 
 private:
+    u64 long_uleb();
+
     Bytes bytes_;
     std::string_view what_;
     size_t at_ = 0;

@@ -20,6 +20,7 @@ Flow::Flow(ElfFile& code, const Arch& arch, u64 entry, std::vector<Range> ranges
         return;
     }
     entry_ = *first;
+    is_target_.resize(instructions_.size());
     add_jumps(hidden);
     number_instructions();
     find_dominators();
@@ -56,6 +57,7 @@ bool Flow::add_jump(Index from, u64 to) {
     if (target) {
         jumps_from_.emplace(from, *target);
         jumps_to_.emplace(*target, from);
+        is_target_[*target] = true;
     }
     return target.has_value();
 }
@@ -76,15 +78,16 @@ bool Flow::follow_detour(Index from, u64 to) {
 
 void Flow::add_jumps(const HiddenFlow& hidden) {
     bool indirect = false;
+    auto edge = hidden.edges.begin();
     for (Index at = 0; at < instructions_.size(); at++) {
         const Instruction& here = instructions_[at];
         if ((here.kind == Kind::Jump || here.kind == Kind::Branch) && !add_jump(at, here.target) &&
             !follow_detour(at, here.target))
             may_tail_call_ = true;
         indirect |= here.kind == Kind::IndirectJump;
-        if (hidden.edges.empty())
-            continue;
-        for (auto [edge, end] = hidden.edges.equal_range(here.address); edge != end; ++edge)
+        if (edge != hidden.edges.end() && edge->first < here.address)
+            edge = std::lower_bound(edge, hidden.edges.end(), HiddenFlow::Edge{here.address, 0});
+        for (; edge != hidden.edges.end() && edge->first == here.address; ++edge)
             add_jump(at, edge->second);
     }
     may_tail_call_ |= indirect;
@@ -150,7 +153,7 @@ void Flow::number_instructions() {
     bool entered = false;
     for (Index at = 0; at < instructions_.size(); at++) {
         const Kind kind = instructions_[at].kind;
-        entered |= at == entry_ || jumps_to_.contains(at);
+        entered |= at == entry_ || is_target_[at];
         if (!entered && kind != Kind::Padding && kind != Kind::Trap) {
             add_jump(entry_, instructions_[at].address);
             entered = true;
@@ -196,7 +199,7 @@ void Flow::find_dominators() {
         changed = false;
         for (const Index at : in_order) {
             Index best = at - 1;
-            if (jumps_to_.contains(at)) {
+            if (is_target_[at]) {
                 best = unreached;
                 for (const Index before : predecessors(at))
                     if (dominator_[before] != unreached)
@@ -215,7 +218,7 @@ bool Flow::is_join(Index at) const {
 }
 
 Flow::Index Flow::start_of_run(Index at) const {
-    while (!jumps_to_.contains(at) && at > 0 && falls_into_next(at - 1) &&
+    while (!is_target_[at] && at > 0 && falls_into_next(at - 1) &&
            instructions_[at - 1].kind != Kind::Branch)
         at--;
     return at;

@@ -11,8 +11,9 @@ namespace probec {
 
 // What a kernel does to its code that the instructions do not show.
 struct HiddenFlow {
-    std::multimap<u64, u64> edges; // static branches and exception fix-ups
-    u64 return_thunk = 0;          // jumping here is returning
+    using Edge = std::pair<u64, u64>;
+    std::vector<Edge> edges; // sorted: static branches and exception fix-ups
+    u64 return_thunk = 0;    // jumping here is returning
 };
 
 // The control flow of one function. Where in doubt it has an edge too many.
@@ -70,6 +71,7 @@ private:
     std::vector<Instruction> instructions_;
     std::multimap<Index, Index> jumps_from_;
     std::multimap<Index, Index> jumps_to_;
+    std::vector<bool> is_target_;
     std::set<u64> shared_cases_;
     Index entry_ = 0;
     std::vector<Index> order_; // in reverse postorder

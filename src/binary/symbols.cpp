@@ -74,7 +74,7 @@ std::vector<const Symbol*> Symbols::named(std::string_view name) {
     std::vector<const Symbol*> found;
     if (++name_scans_ <= scans_before_index * 4) {
         for (const Symbol& symbol : symbols_)
-            if (name.starts_with(symbol.name[0]) && name == symbol.name)
+            if (begins_with(symbol.name, name) && symbol.name[name.size()] == '\0')
                 found.push_back(&symbol);
         return found;
     }
@@ -97,10 +97,12 @@ std::optional<u64> Symbols::marker(std::string_view name) {
 }
 
 std::vector<const Symbol*> Symbols::functions_at(u64 address) {
+    if (last_address_ == address)
+        return last_holders_;
     std::vector<const Symbol*> found;
     if (++address_scans_ <= scans_before_index) {
         for (const Symbol& symbol : symbols_)
-            if (symbol.is_function() && holds(symbol, address))
+            if (holds(symbol, address) && symbol.is_function())
                 found.push_back(&symbol);
     } else {
         if (by_address_.empty()) {
@@ -117,7 +119,8 @@ std::vector<const Symbol*> Symbols::functions_at(u64 address) {
     std::ranges::sort(found, {}, [](const Symbol* symbol) {
         return std::tuple(~symbol->address, !symbol->is_global, symbol);
     });
-    return found;
+    last_address_ = address;
+    return last_holders_ = found;
 }
 
 } // namespace probec

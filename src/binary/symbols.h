@@ -2,6 +2,7 @@
 
 #include "binary/elf_file.h"
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
@@ -28,6 +29,11 @@ SymbolName parse_symbol_name(std::string_view symbol);
 // `name` itself unless it is a mangled C++ name.
 std::string demangle(const char* name);
 
+// Quicker than strncmp over a table, where an early character nearly always differs.
+inline bool begins_with(const char* name, std::string_view prefix) {
+    return std::ranges::all_of(prefix, [&](char c) { return c != '\0' && *name++ == c; });
+}
+
 // Most runs ask a handful of questions, so those are answered by scanning, and an index is built
 // only once there have been more.
 class Symbols {
@@ -49,6 +55,8 @@ private:
     std::unordered_multimap<std::string_view, const Symbol*> by_name_;
     std::map<std::string_view, u64> markers_;
     std::vector<const Symbol*> by_address_;
+    std::optional<u64> last_address_;
+    std::vector<const Symbol*> last_holders_;
     size_t address_scans_ = 0;
     size_t name_scans_ = 0;
 };

@@ -2,11 +2,17 @@
 #include "cli/commands.h"
 
 #include <bpf/libbpf.h>
+#include <malloc.h>
 
 int main(int count, char** values) {
     using namespace probec;
     constexpr int failure_status = 1;
     libbpf_set_print(nullptr);
+    // Freed memory is kept for the next unit or batch of events, in place of faulting it in again.
+    constexpr int kept_bytes = 32 << 20;
+    mallopt(M_MMAP_THRESHOLD, kept_bytes);
+    mallopt(M_TRIM_THRESHOLD, kept_bytes);
+    mallopt(M_TOP_PAD, 1 << 20);
     try {
         return dispatch({values + std::min(count, 1), values + count});
     } catch (const Error& error) {

@@ -5,7 +5,7 @@ probec_library(probes
         value/type.cpp
         dwarf/byte_scan.cpp dwarf/debug_info.cpp dwarf/die.cpp dwarf/dwarf_types.cpp
         dwarf/expression.cpp dwarf/line_table.cpp dwarf/location_list.cpp dwarf/name_search.cpp
-        dwarf/unit.cpp
+        dwarf/outline.cpp dwarf/unit.cpp
         image/debug_files.cpp image/debuginfod.cpp image/image.cpp image/kernel_tables.cpp
         image/module_files.cpp image/sources.cpp
         sites/call_sites.cpp sites/describe.cpp sites/dwarf_scope.cpp sites/entry_spots.cpp

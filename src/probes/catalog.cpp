@@ -28,16 +28,40 @@ void merge(SearchReport& total, const SearchReport& part) {
         total.missing_source = part.missing_source;
 }
 
+bool is_symbol_of(const std::string& pattern, std::string_view symbol) {
+    return symbol == pattern ||
+           glob_matches(pattern, std::string(parse_symbol_name(symbol).function).c_str());
+}
+
 std::set<std::string> modules_with_symbol(const std::string& pattern) {
     std::set<std::string> modules;
     for_each_kernel_symbol([&](const KernelSymbol& symbol) {
-        if (!symbol.module.empty() &&
-            (symbol.name == pattern ||
-             glob_matches(pattern, std::string(parse_symbol_name(symbol.name).function).c_str())))
+        if (!symbol.module.empty() && is_symbol_of(pattern, symbol.name))
             modules.emplace(symbol.module);
         return true;
     });
     return modules;
+}
+
+// The kernel lists a module's symbols only after 100,000 of its own, so the module's file is asked
+// first. Nothing if that is compressed, or of another build.
+std::optional<bool> file_has_symbol(const std::string& path, const std::string& module,
+                                    const std::string& pattern) {
+    if (!path.ends_with(".ko") && !path.ends_with(".debug"))
+        return std::nullopt;
+    try {
+        ElfFile file(path);
+        if (!file.has_contents(".symtab") || file.build_id().empty() ||
+            file.build_id() != module_build_id(module))
+            return std::nullopt;
+        const std::string prefix = pattern.substr(0, pattern.find_first_of("*?[\\"));
+        return std::ranges::any_of(Symbols(file).all(), [&](const Symbol& symbol) {
+            return symbol.kind != Symbol::Kind::Undefined && begins_with(symbol.name, prefix) &&
+                   is_symbol_of(pattern, symbol.name);
+        });
+    } catch (const Error&) {
+        return std::nullopt;
+    }
 }
 
 // Since Linux 6.10, kmalloc and its kin are macros around functions named like kmalloc_noprof.
@@ -229,8 +253,13 @@ void Catalog::search_loaded_modules(Pass& pass) {
         progress.update(static_cast<u64>(&name - loaded.data()), loaded.size());
         const std::vector<std::string> paths = module_files_->paths(name);
         const bool is_debug_file = !paths.empty() && paths[0].find(debug_root) != std::string::npos;
-        const bool candidate = (by_dwarf && may_match(name, point)) ||
-                               (!(by_dwarf && is_debug_file) && with_symbol->contains(name));
+        const auto has_symbol = [&] {
+            const auto known =
+                paths.empty() ? std::nullopt : file_has_symbol(paths[0], name, point.function);
+            return known ? *known : with_symbol->contains(name);
+        };
+        const bool candidate =
+            (by_dwarf && may_match(name, point)) || (!(by_dwarf && is_debug_file) && has_symbol());
         if (Image* image = candidate ? module(name) : nullptr)
             pass.run(*image);
     }

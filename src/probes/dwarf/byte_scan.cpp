@@ -16,7 +16,6 @@ namespace {
 
 constexpr size_t bytes_per_thread = size_t{8} << 20;
 constexpr unsigned most_threads = 8;
-constexpr size_t few_keys = 4;
 
 class Scanner {
 public:
@@ -35,8 +34,10 @@ public:
         std::vector<u64> hits;
 #if defined(__x86_64__)
         if (__builtin_cpu_supports("avx2"))
-            part.begin =
-                keys_.size() <= few_keys ? scan_for_few(part, hits) : scan_wide(part, hits);
+            part.begin = keys_.size() == 1   ? scan_for_few<1>(part, hits)
+                         : keys_.size() == 2 ? scan_for_few<2>(part, hits)
+                         : keys_.size() <= 4 ? scan_for_few<4>(part, hits)
+                                             : scan_wide(part, hits);
 #endif
         for (u64 at = part.begin; at < part.end; at++)
             check(at, hits);
@@ -54,32 +55,34 @@ private:
     }
 
 #if defined(__x86_64__)
-    // Compares whole words at each of the four alignments, and looks closer at a block that has
-    // one.
+    // Wherever a word begins, its first or its middle two bytes are at an odd offset. So pairs are
+    // compared at one alignment, and a block that has one is looked at closer.
+    template <size_t Keys>
     __attribute__((target("avx2"))) u64 scan_for_few(Range part, std::vector<u64>& hits) const {
-        constexpr u64 block = 128;
-        __m256i wanted[few_keys];
-        for (size_t i = 0; i < few_keys; i++)
-            wanted[i] = _mm256_set1_epi32(static_cast<int>(keys_[i % keys_.size()]));
-        const bool only_two = keys_.size() <= 2;
-        const u8* data = bytes_.data();
+        constexpr u64 block = 256;
+        __m256i pairs[2 * Keys];
+        for (size_t i = 0; i < 2 * Keys; i++)
+            pairs[i] = _mm256_set1_epi16(static_cast<short>(key(i / 2) >> (i % 2 * 8)));
         u64 at = part.begin;
-        for (; at + block <= part.end; at += block) {
+        for (; at + block < part.end; at += block) {
             __m256i any = _mm256_setzero_si256();
-#pragma GCC unroll 16
-            for (u64 step = 0; step < block / 8; step++) {
-                const __m256i words = _mm256_loadu_si256(
-                    reinterpret_cast<const __m256i*>(data + at + (step / 4 * 32) + (step % 4)));
-                any |= _mm256_cmpeq_epi32(words, wanted[0]) | _mm256_cmpeq_epi32(words, wanted[1]);
-                if (!only_two)
-                    any |=
-                        _mm256_cmpeq_epi32(words, wanted[2]) | _mm256_cmpeq_epi32(words, wanted[3]);
+#pragma GCC unroll 8
+            for (u64 step = 0; step < block; step += 32) {
+                const __m256i text = load(at + 1 + step);
+#pragma GCC unroll 8
+                for (const __m256i& pair : pairs)
+                    any |= _mm256_cmpeq_epi16(text, pair);
             }
             if (_mm256_testz_si256(any, any) == 0)
-                for (u64 i = 0; i < block; i++)
-                    check(at + i, hits);
+                scan_wide({at, at + block}, hits);
         }
         return at;
+    }
+
+    [[nodiscard]] u32 key(size_t index) const { return keys_[index % keys_.size()]; }
+
+    [[nodiscard]] __attribute__((target("avx2"))) __m256i load(u64 at) const {
+        return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes_.data() + at));
     }
 
     // The keys are dealt into eight groups. A table per nibble of a word says which groups allow
@@ -91,14 +94,12 @@ private:
             tables[nibble] = _mm256_broadcastsi128_si256(
                 _mm_loadu_si128(reinterpret_cast<const __m128i*>(groups_[nibble].data())));
         const __m256i low = _mm256_set1_epi8(15);
-        const u8* data = bytes_.data();
         u64 at = part.begin;
         for (; at + 32 <= part.end; at += 32) {
             __m256i alive = _mm256_set1_epi8(-1);
 #pragma GCC unroll 4
             for (size_t byte = 0; byte < 4; byte++) {
-                const __m256i text =
-                    _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data + at + byte));
+                const __m256i text = load(at + byte);
                 alive &=
                     _mm256_shuffle_epi8(tables[2 * byte], text & low) &
                     _mm256_shuffle_epi8(tables[(2 * byte) + 1], _mm256_srli_epi16(text, 4) & low);
@@ -125,9 +126,8 @@ std::vector<u64> find_words(Bytes bytes, std::vector<u32> keys) {
         return {};
     const Scanner scanner(bytes, std::move(keys));
     const u64 starts = bytes.size() - sizeof(u32) + 1;
-    const u64 threads =
-        std::clamp<u64>(starts / bytes_per_thread, 1,
-                        std::clamp(std::thread::hardware_concurrency(), 1U, most_threads));
+    static const u64 processors = std::clamp(std::thread::hardware_concurrency(), 1U, most_threads);
+    const u64 threads = std::clamp<u64>(starts / bytes_per_thread, 1, processors);
     const auto part = [&](u64 i) {
         return Range{starts * i / threads, starts * (i + 1) / threads};
     };

@@ -123,13 +123,31 @@ public:
                 standard(opcode);
             }
         }
-        if (!std::ranges::is_sorted(rows_, {}, &Row::address))
-            std::ranges::stable_sort(rows_, {}, &Row::address);
+        restart();
+        sort_rows();
         return std::move(rows_);
     }
 
 private:
+    // Each sequence is in order, and they overlap only where the linker has dropped code.
+    void sort_rows() {
+        if (std::ranges::is_sorted(rows_, {}, &Row::address))
+            return;
+        std::ranges::stable_sort(sequences_, {},
+                                 [&](Range rows) { return rows_[rows.begin].address; });
+        std::vector<Row> sorted;
+        sorted.reserve(rows_.size());
+        for (const Range rows : sequences_)
+            sorted.insert(sorted.end(), rows_.data() + rows.begin, rows_.data() + rows.end);
+        if (std::ranges::is_sorted(sorted, {}, &Row::address))
+            rows_ = std::move(sorted);
+        else
+            std::ranges::stable_sort(rows_, {}, &Row::address);
+    }
+
     void restart() {
+        if (rows_.size() > sequence_begin_)
+            sequences_.push_back({sequence_begin_, rows_.size()});
         row_ = {.file = 1, .line = 1, .is_statement = header_.default_is_statement};
         sequence_begin_ = rows_.size();
     }
@@ -184,6 +202,7 @@ private:
     Reader reader_;
     Row row_;
     std::vector<Row> rows_;
+    std::vector<Range> sequences_;
     size_t sequence_begin_ = 0;
 };
 

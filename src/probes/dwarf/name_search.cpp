@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 namespace probec {
 namespace {
@@ -53,7 +52,7 @@ bool refers_across_units(const DebugInfo& debug) {
 
 // Clang's entries name a string by its index in their unit's part of .debug_str_offsets.
 void add_indexing_units(const DebugInfo& debug, const std::vector<u32>& offsets,
-                        std::set<u64>& units) {
+                        std::map<u64, std::vector<u64>>& units) {
     const std::vector<u64> hits = find_words(debug.section(".debug_str_offsets"), offsets);
     if (hits.empty())
         return;
@@ -64,7 +63,8 @@ void add_indexing_units(const DebugInfo& debug, const std::vector<u32>& offsets,
                 by_base[*base].push_back(offset);
     for (const u64 hit : hits)
         if (auto after = by_base.upper_bound(hit); after != by_base.begin())
-            units.insert(std::prev(after)->second.begin(), std::prev(after)->second.end());
+            for (const u64 unit : std::prev(after)->second)
+                units[unit].clear();
 }
 
 } // namespace
@@ -76,11 +76,18 @@ bool name_matches(const std::string& pattern, const char* name) {
            (name[pattern.size()] == '\0' || name[pattern.size()] == '<');
 }
 
-std::vector<Die> units_naming(const DebugInfo& debug, const std::string& pattern) {
+std::vector<NamingUnit> all_units(const DebugInfo& debug) {
+    std::vector<NamingUnit> all;
+    for (const Die root : debug.units())
+        all.push_back({root});
+    return all;
+}
+
+std::vector<NamingUnit> units_naming(const DebugInfo& debug, const std::string& pattern) {
     // A name that is stored in place is found by its first four bytes.
     const std::string start = literal_prefix(pattern) + (is_glob(pattern) ? "" : std::string(1, 0));
     if (start.size() < sizeof(u32) || refers_across_units(debug))
-        return debug.units();
+        return all_units(debug);
     const u32 in_place = Reader(bytes_of(start), "a name").read<u32>();
 
     const Bytes info = debug.section(".debug_info");
@@ -88,18 +95,18 @@ std::vector<Die> units_naming(const DebugInfo& debug, const std::string& pattern
     std::vector<u32> keys = offsets;
     keys.push_back(in_place);
 
-    std::set<u64> units;
+    std::map<u64, std::vector<u64>> units;
     for (const u64 hit : find_words(info, keys)) {
         const u32 word = Reader(info, ".debug_info").seek(hit).read<u32>();
         if (std::ranges::binary_search(offsets, word) || matches_at(info, hit, pattern))
-            units.insert(std::ranges::upper_bound(debug.unit_offsets(), hit)[-1]);
+            units[std::ranges::upper_bound(debug.unit_offsets(), hit)[-1]].push_back(hit);
     }
     add_indexing_units(debug, offsets, units);
 
-    std::vector<Die> roots;
-    for (const u64 offset : units)
+    std::vector<NamingUnit> roots;
+    for (auto& [offset, names] : units)
         if (const auto root = debug.unit_at(offset))
-            roots.push_back(*root);
+            roots.push_back({*root, std::move(names)});
     return roots;
 }
 

@@ -10,8 +10,14 @@
 
 namespace probec {
 
+struct NamingUnit {
+    Die root;
+    std::vector<u64> names; // every place in .debug_info where it may have the name; none: unknown
+};
+
+std::vector<NamingUnit> all_units(const DebugInfo& debug);
 // `pattern` is a name or a glob. A C++ template's instances count as its name.
-std::vector<Die> units_naming(const DebugInfo& debug, const std::string& pattern);
+std::vector<NamingUnit> units_naming(const DebugInfo& debug, const std::string& pattern);
 
 // A quick test that needs no relocation: false only if the file's DWARF cannot have the name.
 bool may_have_name(ElfFile& file, const std::string& pattern);

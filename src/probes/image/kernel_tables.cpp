@@ -22,7 +22,7 @@ KernelTables::KernelTables(ElfFile& file, Symbols& symbols, const KernelTables* 
     for (const Symbol* thunk : symbols.named("__x86_return_thunk"))
         flow_.return_thunk = thunk->address;
     read_patch_sites();
-    std::ranges::stable_sort(reserved_, {}, &Reserved::first);
+    std::ranges::stable_sort(flow_.edges);
     read_forbidden_ranges();
     blacklist_ =
         pointers(table("_kprobe_blacklist", "__start_kprobe_blacklist", "__stop_kprobe_blacklist"));
@@ -73,9 +73,11 @@ void KernelTables::read_patch_sites() {
         for (size_t at = 0; at + entry_size <= from.bytes.size(); at += entry_size) {
             const u64 site = relative_field(from.address, from.bytes, at);
             if (has_edge)
-                flow_.edges.emplace(site, relative_field(from.address, from.bytes, at + 4));
-            if (why != nullptr)
-                reserved_.emplace_back(site, why);
+                flow_.edges.emplace_back(site, relative_field(from.address, from.bytes, at + 4));
+            if (why == nullptr)
+                continue;
+            reserved_.emplace_back(site, why);
+            may_be_reserved_[site % may_be_reserved_.size()] = true;
         }
     };
     read(table("__jump_table", "__start___jump_table", "__stop___jump_table"), 16, true,
@@ -141,9 +143,10 @@ std::string KernelTables::refusal(u64 address) const {
     for (const auto& [range, why] : forbidden_)
         if (range.contains(address))
             return why;
-    if (const auto site = std::ranges::lower_bound(reserved_, address, {}, &Reserved::first);
-        site != reserved_.end() && site->first == address)
-        return site->second;
+    if (may_be_reserved_[address % may_be_reserved_.size()])
+        if (const auto site = std::ranges::find(reserved_, address, &Reserved::first);
+            site != reserved_.end())
+            return site->second;
     const auto holders = symbols_->functions_at(address);
     if (holders.empty())
         return "";

@@ -35,7 +35,8 @@ private:
     ElfFile* file_ = nullptr;
     Symbols* symbols_ = nullptr;
     HiddenFlow flow_;
-    std::vector<Reserved> reserved_;
+    std::vector<Reserved> reserved_; // sorting them would cost more than most runs ask
+    std::vector<bool> may_be_reserved_ = std::vector<bool>(size_t{1} << 19);
     std::vector<std::pair<Range, const char*>> forbidden_;
     std::vector<u64> blacklist_;
     std::vector<u64> ftrace_sites_;

@@ -3,6 +3,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "probes/dwarf/name_search.h"
+#include "probes/dwarf/outline.h"
 
 #include <fmt/core.h>
 
@@ -79,11 +80,12 @@ private:
             visit_(spot);
     }
 
-    void in_units(const std::vector<Die>& roots, const std::function<void(const Unit&)>& visit) {
+    void in_units(const std::vector<NamingUnit>& units,
+                  const std::function<void(const Unit&, const NamingUnit&)>& visit) {
         Progress progress("searching compilation units");
-        for (const Die& root : roots) {
-            progress.update(static_cast<u64>(&root - roots.data()), roots.size());
-            visit(Unit(*image_.dwarf(), root));
+        for (const NamingUnit& found : units) {
+            progress.update(static_cast<u64>(&found - units.data()), units.size());
+            visit(Unit(*image_.dwarf(), found.root), found);
         }
     }
 
@@ -100,12 +102,16 @@ private:
         const DebugInfo* debug = image_.dwarf();
         if (debug == nullptr)
             return;
-        in_units(search_.every_unit ? debug->units() : units_naming(*debug, leaf_),
-                 [&](const Unit& unit) {
+        in_units(search_.every_unit ? all_units(*debug) : units_naming(*debug, leaf_),
+                 [&](const Unit& unit, const NamingUnit& found) {
                      std::map<const void*, bool> matches;
-                     for_each_function(image_, unit, [&](const Function& function) {
-                         search_function(function, matches);
-                     });
+                     const auto chosen = unit.is_c && !found.names.empty()
+                                             ? functions_using(*debug, unit.root, found.names)
+                                             : std::nullopt;
+                     for_each_function(
+                         image_, unit,
+                         [&](const Function& function) { search_function(function, matches); },
+                         chosen);
                  });
     }
 
@@ -135,7 +141,7 @@ private:
             return;
         report_.in_a_header = point_.file.ends_with(".h");
         report_.is_global = true;
-        in_units(image_.dwarf()->units(), [&](const Unit& unit) {
+        in_units(all_units(*image_.dwarf()), [&](const Unit& unit, const NamingUnit&) {
             const LineTable& table = unit.lines();
             std::map<std::string, std::vector<u32>> by_path;
             for (u32 file = 0; file < table.file_count(); file++)
@@ -212,8 +218,7 @@ private:
     void search_symbols() {
         for (const Symbol& symbol : image_.symbols().all()) {
             if (!symbol.is_function() ||
-                (!image_.is_program() &&
-                 std::strncmp(symbol.name, prefix_.c_str(), prefix_.size()) != 0))
+                (!image_.is_program() && !begins_with(symbol.name, prefix_)))
                 continue;
             if (!names(symbol) || (!point_.offset && described_.contains(symbol.address)) ||
                 !in_file(symbol))

@@ -30,7 +30,6 @@ public:
             consider(child, depth);
     }
 
-private:
     void consider(Die die, int depth) {
         const int tag = dwarf_tag(&die);
         if (depth > deepest_nesting)
@@ -47,6 +46,7 @@ private:
         }
     }
 
+private:
     void gather(Die parent, size_t owner, std::vector<Instance>& instances, int depth) {
         for (Die& child : Children(parent)) {
             const int tag = depth > deepest_nesting ? 0 : dwarf_tag(&child);
@@ -78,7 +78,8 @@ Function::Function(Image& owner, const Unit& home, std::vector<Instance> all)
           std::vector<Row> own;
           for (const Range& range : ranges())
               std::ranges::copy(unit.lines().rows_in(range), std::back_inserter(own));
-          std::ranges::stable_sort(own, {}, &Row::address);
+          if (ranges().size() > 1)
+              std::ranges::stable_sort(own, {}, &Row::address);
           return own;
       }) {}
 
@@ -153,8 +154,14 @@ std::optional<Position> Function::marked_entry(size_t instance) const {
     return Position{*address, number_of(inlined, DW_AT_GNU_entry_view).value_or(0)};
 }
 
-void for_each_function(Image& image, const Unit& unit, const FunctionVisitor& visit) {
-    Walker(image, unit, visit).search(unit.root, 0);
+void for_each_function(Image& image, const Unit& unit, const FunctionVisitor& visit,
+                       const std::optional<std::vector<Die>>& chosen) {
+    Walker walker(image, unit, visit);
+    if (!chosen)
+        walker.search(unit.root, 0);
+    else
+        for (const Die die : *chosen)
+            walker.consider(die, 0);
 }
 
 } // namespace probec

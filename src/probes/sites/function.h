@@ -51,6 +51,8 @@ private:
 };
 
 using FunctionVisitor = std::function<void(const Function&)>;
-void for_each_function(Image& image, const Unit& unit, const FunctionVisitor& visit);
+// All of the unit's, or those that are `chosen`.
+void for_each_function(Image& image, const Unit& unit, const FunctionVisitor& visit,
+                       const std::optional<std::vector<Die>>& chosen = std::nullopt);
 
 } // namespace probec

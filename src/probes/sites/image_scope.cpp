@@ -51,8 +51,8 @@ std::optional<const Type*> search_definitions(Image& image, const std::string& n
     if (image.btf() != nullptr)
         found = image.btf()->named(name);
     if (found.empty() && image.dwarf() != nullptr)
-        for (const Die unit : units_naming(*image.dwarf(), name.substr(name.find(' ') + 1)))
-            add_definitions(image, unit, name, found);
+        for (const NamingUnit& unit : units_naming(*image.dwarf(), name.substr(name.find(' ') + 1)))
+            add_definitions(image, unit.root, name, found);
     if (found.empty())
         return std::nullopt;
     const bool agree =
@@ -128,7 +128,7 @@ std::optional<Variable> ImageScope::search_globals(Image& owner, const std::stri
     if (file.empty() && symbols > 1)
         throw Unavailable{fmt::format("the name of several variables: write {}@FILE", name)};
     std::optional<Variable> best;
-    for (const Die root : units_naming(*owner.dwarf(), name)) {
+    for (const auto& [root, places] : units_naming(*owner.dwarf(), name)) {
         if (!file.empty() && !path_ends_with(normal_path(name_of(root)), file))
             continue;
         if (auto found = global_in(owner, Unit(*owner.dwarf(), root), name))
