@@ -96,6 +96,17 @@ void fail_errno(const std::string& message, std::string note) {
     fail(message + ": " + errno_text(errno), std::move(note));
 }
 
+bool is_shortage(int number) {
+    return number == EMFILE || number == ENFILE || number == ENOMEM;
+}
+
+void check_shortage(const std::string& path) {
+    if (is_shortage(errno))
+        throw Shortage{diagnose(fmt::format("cannot open '{}': {}", path, errno_text(errno)),
+                                errno == EMFILE ? "raise the limit with 'ulimit -Hn'"
+                                                : "free some, or narrow the probe")};
+}
+
 std::string errno_text(int number) {
     return std::generic_category().message(number);
 }

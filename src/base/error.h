@@ -39,6 +39,11 @@ public:
     Diagnostic diagnostic;
 };
 
+// The machine is short of something. This is no Error, so that nothing carries on with a fallback.
+struct Shortage {
+    Diagnostic diagnostic;
+};
+
 // Thrown once the failure has been reported.
 struct AlreadyReported {};
 
@@ -51,6 +56,10 @@ Diagnostic diagnose_at(Span span, std::string message, std::string note = {});
 [[noreturn]] void fail_errno(const std::string& message, std::string note = {});
 
 std::string errno_text(int number);
+// Whether an errno is for want of descriptors or memory, and so says nothing about what was asked.
+bool is_shortage(int number);
+// Fails if errno is one, for a caller that would take the failure to mean that `path` is absent.
+void check_shortage(const std::string& path);
 
 // Clang's layout: place, severity and message; the line and a caret; the notes.
 std::string render(const Diagnostic& diagnostic, std::string_view severity);

@@ -19,9 +19,10 @@ namespace fs = std::filesystem;
 
 Fd open_to_read(const std::string& path, int flags = 0) {
     Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | flags));
-    if (!fd)
-        fail_errno(fmt::format("cannot open '{}'", path), "check the path and its permissions");
-    return fd;
+    if (fd)
+        return fd;
+    check_shortage(path);
+    fail_errno(fmt::format("cannot open '{}'", path), "check the path and its permissions");
 }
 
 bool write_all(const Fd& fd, Bytes bytes) {
@@ -47,8 +48,10 @@ Mapping Mapping::of_file(const std::string& path) {
         return mapping;
     void* start =
         mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd.get(), 0);
-    if (start == MAP_FAILED)
-        fail_errno(fmt::format("cannot map '{}'", path));
+    if (start == MAP_FAILED) {
+        check_shortage(path);
+        fail_errno(fmt::format("cannot map '{}'", path), "copy it to a local file system");
+    }
     mapping.bytes_ = {static_cast<u8*>(start), size};
     return mapping;
 }
@@ -93,6 +96,8 @@ std::string read_file(const std::string& path, size_t limit) {
 }
 
 std::optional<std::string> try_read_file(const std::string& path) {
+    if (access(path.c_str(), F_OK) != 0 && errno == ENOENT)
+        return std::nullopt; // far quicker than a throw
     try {
         return read_file(path, size_t{1} << 28);
     } catch (const Error&) {
@@ -154,6 +159,8 @@ std::vector<std::string> list_directory(const std::string& path) {
     std::error_code error;
     for (fs::directory_iterator it(path, error); !error && it != end(it); it.increment(error))
         names.push_back(it->path().filename());
+    errno = error.value();
+    check_shortage(path);
     std::ranges::sort(names);
     return names;
 }

@@ -1,3 +1,4 @@
+#include "base/interrupt.h"
 #include "base/report.h"
 #include "cli/commands.h"
 
@@ -7,6 +8,7 @@
 int main(int count, char** values) {
     using namespace probec;
     constexpr int failure_status = 1;
+    constexpr int interrupted_status = 128 + SIGINT;
     libbpf_set_print(nullptr);
     // Freed memory is kept for the next unit or batch of events, in place of faulting it in again.
     constexpr int kept_bytes = 32 << 20;
@@ -17,6 +19,12 @@ int main(int count, char** values) {
         return dispatch({values + std::min(count, 1), values + count});
     } catch (const Error& error) {
         report_verbatim(render(error.diagnostic, "error"));
+    } catch (const Shortage& shortage) {
+        report_verbatim(render(shortage.diagnostic, "error"));
+    } catch (const Interrupted&) {
+        inform("stopped before tracing began");
+        release_signals();
+        return interrupted_status; // the signal is being ignored
     } catch (const AlreadyReported&) {
         return failure_status;
     } catch (const std::bad_alloc&) {

@@ -1,11 +1,48 @@
+#include "base/report.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "inspect/profiler.h"
+#include "kernel/processes.h"
 #include "kernel/tracefs.h"
 #include "script/saves.h"
 #include "syscalls/call_tracer.h"
 #include "tracer/terms.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 namespace probec {
+namespace {
+
+bool prints_writes(const Plan& plan) {
+    return std::ranges::any_of(plan.sites, [&](const PlannedSite& planned) {
+        const Treatment& treatment = plan.probes[planned.probe].treatment;
+        return treatment.tallies.empty() && !treatment.to_ftrace &&
+               (planned.site.function + ' ' + planned.site.symbol).find("write") !=
+                   std::string::npos;
+    });
+}
+
+// Whatever passes an event on would write, and so cause the next. The program that started probec
+// stays in, since it may be the workload.
+void leave_out_readers(TraceOptions& options) {
+    if (!options.pids.empty() || (!options.command.empty() && !options.all_tasks) ||
+        (!options.output.recording.empty() && options.output.recording != "-"))
+        return;
+    std::vector<std::string> names;
+    for (const int pid : output_readers())
+        if (!is_ancestor(pid) || pid == terminal_ancestor()) {
+            options.filtered_pids.push_back(pid);
+            names.push_back(std::to_string(pid));
+        }
+    if (!names.empty())
+        inform(fmt::format(
+            "leaving out what reads this output, PID {}; write to a file to see that too",
+            join(names, ", ")));
+}
+
+} // namespace
 
 int run_command(RunOptions options) {
     take_terms(options.script, options.trace);
@@ -22,6 +59,8 @@ int run_command(RunOptions options) {
     if (options.reloads && (is_augmenter(script) || options.trace.output.keep_last != 0))
         fail("--watch cannot reload an augmenter, or with the term 'overwrite'",
              "start a new run after each change");
+    if (prints_writes(plan))
+        leave_out_readers(options.trace);
     if (options.reloads)
         tracer.reload_with([&] {
             return saves.take() ? std::optional(read_script(options.script)) : std::nullopt;

@@ -189,13 +189,12 @@ public:
     void arm(Loader& loader) override {
         std::set<int> seen;
         for (const PlannedSite& planned : plan_.sites)
-            for (const int fd : loader.programs_of(planned))
+            for (const auto [fd, on_entry] : loader.programs_of(planned))
                 if (seen.insert(fd).second) {
                     LoadedProgram program = describe_program(Fd(fcntl(fd, F_DUPFD_CLOEXEC, 0)));
                     std::string title = fmt::format(
                         "{}, variant {}{} (ID {})", plan_.probes[planned.probe].probe.name,
-                        planned.variant.value_or(0),
-                        fd == loader.programs_of(planned)[0] ? "" : " on entry", program.id);
+                        planned.variant.value_or(0), on_entry ? " on entry" : "", program.id);
                     subjects_.push_back({std::move(program), std::move(title)});
                 }
         Progress progress("hooking programs");

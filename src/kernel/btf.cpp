@@ -1,5 +1,6 @@
 #include "kernel/btf.h"
 
+#include "base/error.h"
 #include "base/file.h"
 
 namespace probec {
@@ -34,7 +35,10 @@ Btf running_kernel_btf() {
 
 Btf running_module_btf(const std::string& module, btf* base) {
     const std::string path = btf_directory + module;
-    return Btf(is_file(path) ? btf__parse_raw_split(path.c_str(), base) : nullptr);
+    Btf types(is_file(path) ? btf__parse_raw_split(path.c_str(), base) : nullptr);
+    if (!types)
+        check_shortage(path);
+    return types;
 }
 
 Btf btf_from(Bytes raw) {

@@ -71,6 +71,13 @@ std::vector<int> output_readers() {
     return {chain.begin() + 1, chain.end()};
 }
 
+bool is_ancestor(int pid) {
+    std::optional<int> above = getppid();
+    while (above > 1 && above != pid)
+        above = status_number(*above, "PPid:");
+    return above == pid;
+}
+
 std::set<int> with_descendants(const std::vector<int>& pids) {
     std::multimap<int, int> children;
     if (!pids.empty())

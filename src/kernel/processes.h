@@ -12,6 +12,8 @@ std::optional<int> process_of(int thread);
 std::optional<int> terminal_ancestor();
 // The processes that read probec's standard output through pipes, and the terminal that shows it.
 std::vector<int> output_readers();
+// Whether probec was started by that process, or by one of its descendants.
+bool is_ancestor(int pid);
 std::set<int> with_descendants(const std::vector<int>& pids);
 
 } // namespace probec

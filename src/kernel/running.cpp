@@ -1,5 +1,6 @@
 #include "kernel/running.h"
 
+#include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/elf_file.h"
@@ -66,6 +67,8 @@ void for_each_kernel_symbol(const std::function<bool(const KernelSymbol&)>& visi
     // Each line is "ADDRESS TYPE NAME", and then a tab and "[MODULE]" for a module's symbol.
     constexpr size_t digits = 16;
     std::ifstream table("/proc/kallsyms");
+    if (!table)
+        check_shortage("/proc/kallsyms");
     for (std::string text; std::getline(table, text);) {
         const std::string_view line = text;
         if (line.size() <= digits + 3)

@@ -6,6 +6,7 @@
 #include "loader/perf_event.h"
 
 #include <bpf/bpf.h>
+#include <sched.h>
 
 namespace probec {
 namespace {
@@ -20,9 +21,10 @@ Attachment from_result(int link) {
     return {Fd(link), link < 0 ? -link : 0};
 }
 
-// The program runs for every task on every CPU, whichever of them the event names.
+// The program runs for every task on every CPU, whichever of them the event names. That one only
+// has to be online now.
 Attachment attach_to(const perf_event_attr& event, int program, u64 cookie) {
-    const Fd probe = open_perf_event(event, 0);
+    const Fd probe = open_perf_event(event, static_cast<u32>(sched_getcpu()));
     if (!probe)
         return {{}, errno};
     bpf_link_create_opts options{};
@@ -93,6 +95,38 @@ Attachment attach(const Hook& hook, int program, u64 cookie) {
     // The other kinds were given their targets as they were loaded.
     return from_result(bpf_raw_tracepoint_open(
         hook.kind == Hook::Kind::RawTracepoint ? hook.name.c_str() : nullptr, program));
+}
+
+Attachment attach_many(std::span<const unsigned long> addresses, std::span<const __u64> cookies,
+                       int program) {
+    bpf_link_create_opts options{};
+    options.sz = sizeof options;
+    options.kprobe_multi.cnt = static_cast<u32>(addresses.size());
+    options.kprobe_multi.addrs = addresses.data();
+    options.kprobe_multi.cookies = cookies.data();
+    return from_result(bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options));
+}
+
+u64 skipped_hits(const Fd& link) {
+    // struct bpf_link_info, as far as older headers lack it. An older kernel leaves zeros.
+    struct {
+        u32 type;
+        u32 ids[3];
+        u32 event_type;
+        u32 unused[3];
+        u64 missed_by_multi;
+        u64 address;
+        u64 missed_by_kprobe;
+    } info{};
+    // A return probe's count is of calls without a slot, and those are counted already.
+    constexpr u32 plain_kprobe = 3;
+    u32 size = sizeof info;
+    bpf_obj_get_info_by_fd(link.get(), &info, &size);
+    if (info.type == BPF_LINK_TYPE_KPROBE_MULTI)
+        return info.missed_by_multi;
+    return info.type == BPF_LINK_TYPE_PERF_EVENT && info.event_type == plain_kprobe
+               ? info.missed_by_kprobe
+               : 0;
 }
 
 } // namespace probec

@@ -3,6 +3,8 @@
 #include "base/fd.h"
 #include "model/site.h"
 
+#include <linux/types.h>
+
 namespace probec {
 
 // Where the kernel and its modules are in memory.
@@ -30,5 +32,12 @@ Attachment attach(const Target& target, const Anchored& place, bool as_return_pr
 
 // For any hook that is attached, but not to an address.
 Attachment attach(const Hook& hook, int program, u64 cookie);
+
+// To the entries of the kernel's functions at `addresses`, all or none.
+Attachment attach_many(std::span<const unsigned long> addresses, std::span<const __u64> cookies,
+                       int program);
+
+// The hits that a kprobe's link has passed over, which Linux tells from 6.7.
+u64 skipped_hits(const Fd& link);
 
 } // namespace probec

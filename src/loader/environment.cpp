@@ -50,6 +50,8 @@ std::string hint_for_refusal(int error, const Circumstances& circumstances) {
     if (error == EMFILE)
         return "each site takes a descriptor: raise the limit with 'ulimit -Hn', or narrow the "
                "probe";
+    if (error == ENFILE)
+        return "the machine is out of descriptors: raise fs.file-max, or narrow the probe";
     if (error == ENOMEM)
         return "the kernel is short of memory: lower --buffer-size or the size of the script's "
                "maps";

@@ -56,6 +56,8 @@ public:
         std::string spec = inputs_.spec;
         std::ranges::replace_if(spec, is_space, ' ');
         describe_function(0, "probec_prologue", "prologue for " + spec);
+        if (prologue.fetch_at != 0)
+            describe_function(prologue.fetch_at, "probec_fetch", "arguments of " + spec);
         program_.instructions = prologue.instructions;
         for (const Code::AddressLoad& load : prologue.addresses)
             set_wide_immediate(&program_.instructions[load.at], inputs_.address(load.address));

@@ -47,6 +47,7 @@ struct LinkInputs {
     std::function<u64(const Anchored&)> address;
     bpf_prog_type type = BPF_PROG_TYPE_KPROBE;
     bool to_ftrace = false; // so messages are left to the kernel
+    bool for_multi = false;
 };
 
 // With an empty prologue, the handler is the main function.

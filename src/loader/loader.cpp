@@ -1,10 +1,13 @@
 #include "loader/loader.h"
 
+#include "base/interrupt.h"
 #include "base/reader.h"
 #include "base/report.h"
 #include "kernel/running.h"
 #include "loader/environment.h"
+#include "loader/multi.h"
 #include "loader/programs.h"
+#include "loader/teardown.h"
 #include "loader/verifier.h"
 #include "prologue/condition.h"
 
@@ -16,7 +19,7 @@
 namespace probec {
 namespace {
 
-constexpr size_t links_worth_a_child = 40;
+constexpr size_t fewest_for_multi = 2;
 
 bool watches_modules(const Plan& plan) {
     return std::ranges::any_of(plan.probes,
@@ -97,27 +100,6 @@ std::string reason_for(int error, const Site& site) {
     fail(fmt::format("cannot attach to {}: {}", hook.name, errno_text(error)), hint);
 }
 
-// The child holds the links until this process has let go of them, so that its own close is the
-// last one, which is the one that waits.
-void leave_to_child(std::vector<Fd> links) {
-    int ends[2];
-    if (pipe(ends) != 0)
-        return;
-    const Fd wait_end(ends[0]);
-    const Fd signal_end(ends[1]);
-    if (fork() != 0) {
-        links.clear();
-        return;
-    }
-    setsid();
-    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, ends[1]})
-        close(fd);
-    char nothing = 0;
-    while (read(ends[0], &nothing, 1) < 0 && errno == EINTR) {
-    }
-    _exit(0);
-}
-
 } // namespace
 
 Loader::Loader(const BpfObject* object, const Plan& plan, const LoaderOptions& options)
@@ -127,6 +109,14 @@ Loader::Loader(const BpfObject* object, const Plan& plan, const LoaderOptions& o
       types_(script_ ? script_->loaded().loaded_types() : std::vector<u8>{}) {
     if (script_)
         fill_tail_call_tables(plan);
+}
+
+Loader::~Loader() {
+    try {
+        disarm_all(false);
+    } catch (const std::bad_alloc&) {
+        armed_.clear();
+    }
 }
 
 // libbpf has put its stand-ins into the tables that the script declares.
@@ -150,10 +140,14 @@ void Loader::fill_tail_call_tables(const Plan& plan) {
     }
 }
 
-Fd Loader::load(const Plan& plan, const PlannedSite& planned, const Code& code) {
+const Body* Loader::handler_of(const Plan& plan, const PlannedSite& planned) const {
+    const std::string& name = plan.probes[planned.probe].handler;
+    return script_ && !name.empty() ? &script_->loaded().body(name) : nullptr;
+}
+
+Fd Loader::load(const Plan& plan, const PlannedSite& planned, const Code& code, bool for_multi) {
     const PlannedProbe& probe = plan.probes[planned.probe];
-    const Body* handler =
-        script_ && !probe.handler.empty() ? &script_->loaded().body(probe.handler) : nullptr;
+    const Body* handler = handler_of(plan, planned);
     const LinkInputs inputs{
         code,
         probe.spec,
@@ -164,127 +158,184 @@ Fd Loader::load(const Plan& plan, const PlannedSite& planned, const Code& code) 
         handler != nullptr                                 ? handler->type
         : planned.site.hook.kind == Hook::Kind::Tracepoint ? BPF_PROG_TYPE_TRACEPOINT
                                                            : BPF_PROG_TYPE_KPROBE,
-        probe.treatment.to_ftrace};
+        probe.treatment.to_ftrace,
+        for_multi};
     return load_program(link_variant(inputs, types_), inputs, types_, license_, verbose_);
 }
 
-// Gives the reason if the site has to be skipped.
-std::string Loader::arm_site(const Plan& plan, size_t index) {
+int Loader::program_for(const Plan& plan, const PlannedSite& planned, Role role) {
+    const size_t index = planned.variant.value_or(0);
+    const Variant& variant = plan.variants[index];
+    Programs& programs = armed_[planned.site.target->name].programs[index];
+    if (!programs.contains(role))
+        programs.emplace(role, load(plan, planned,
+                                    role.on_entry && variant.entry ? *variant.entry : variant.code,
+                                    role.for_multi));
+    return programs[role].get();
+}
+
+// These three give the reason if the site has to be skipped.
+std::string Loader::arm_hook(const Plan& plan, size_t index) {
+    const PlannedSite& planned = plan.sites[index];
+    const int program = program_for(plan, planned, {});
+    if (!planned.site.hook.is_attached())
+        return "";
+    Attachment attachment = attach(planned.site.hook, program, index);
+    if (attachment.link)
+        armed_[planned.site.target->name].links.push_back(std::move(attachment.link));
+    else if (plan.event_name(planned) == plan.probes[planned.probe].probe.name ||
+             is_shortage(attachment.error))
+        fail_for_hook(planned.site.hook, attachment.error);
+    return attachment.error != 0 ? "the kernel refused it: " + errno_text(attachment.error) : "";
+}
+
+std::string Loader::arm_address(const Plan& plan, size_t index, const Anchored& place,
+                                bool on_entry, bool as_return_probe) {
+    const Site& site = plan.sites[index].site;
+    Attachment attachment = attach(*site.target, place, as_return_probe, addresses_,
+                                   program_for(plan, plan.sites[index], {on_entry}), index);
+    if (attachment.link) {
+        armed_[site.target->name].links.push_back(std::move(attachment.link));
+        return "";
+    }
+    std::string reason = reason_for(attachment.error, site);
+    if (reason.empty())
+        fail(fmt::format("cannot attach to {}+{}: {}", site.symbol, site.offset,
+                         errno_text(attachment.error)),
+             hint_for_refusal(attachment.error, current_circumstances()));
+    return reason;
+}
+
+// An entry that suits kprobe-multi is only added to its variant's batch.
+std::string Loader::arm_site(const Plan& plan, size_t index, std::map<size_t, Batch>& batches) {
     const PlannedSite& planned = plan.sites[index];
     const Site& site = planned.site;
-    const size_t variant_index = planned.variant.value_or(0);
-    const Variant& variant = plan.variants[variant_index];
+    const size_t variant = planned.variant.value_or(0);
     if (planned.layout.size > sizes_.payload_bytes ||
-        variant.code.scratch_size > sizes_.scratch_bytes ||
+        plan.variants[variant].code.scratch_size > sizes_.scratch_bytes ||
         tally_bytes(plan, planned) > sizes_.tally_bytes)
         return "its arguments are larger than any were at the start; run probec again";
-    Armed& armed = armed_[site.target->name];
-    Programs& programs = armed.programs[variant_index];
-    if (!programs.main) {
-        programs.main = load(plan, planned, variant.code);
-        if (variant.entry)
-            programs.entry = load(plan, planned, *variant.entry);
-    }
+    if (site.hook.kind != Hook::Kind::Address)
+        return arm_hook(plan, index);
 
-    if (!site.hook.is_attached())
-        return "";
-    if (site.hook.kind != Hook::Kind::Address) {
-        Attachment attachment = attach(site.hook, programs.main.get(), index);
-        if (attachment.link)
-            armed.links.push_back(std::move(attachment.link));
-        else if (plan.event_name(planned) == plan.probes[planned.probe].probe.name ||
-                 attachment.error == EMFILE)
-            fail_for_hook(site.hook, attachment.error);
-        return attachment.error != 0 ? "the kernel refused it: " + errno_text(attachment.error)
-                                     : "";
-    }
-
-    // The entry goes last, so that no call is counted whose return cannot be seen yet.
-    std::vector<std::tuple<Anchored, bool, int>> steps;
-    steps.reserve(site.exits.size() + 2);
-    for (const Anchored& exit : site.exits)
-        steps.emplace_back(exit, false, programs.main.get());
-    if (site.exits.empty())
-        steps.emplace_back(site.place, site.at_return, programs.main.get());
+    // The entry goes last, so that no call is counted whose return cannot be seen yet. Without it,
+    // the probes of the returns do nothing.
     if (site.at_return)
-        steps.emplace_back(site.place, false, programs.entry.get());
-    std::vector<Fd> links;
-    for (const auto& [place, as_return_probe, program] : steps) {
-        Attachment attachment =
-            attach(*site.target, place, as_return_probe, addresses_, program, index);
-        if (attachment.link) {
-            links.push_back(std::move(attachment.link));
-            continue;
+        for (const Anchored& exit : site.exits.empty() ? std::vector{site.place} : site.exits)
+            if (std::string reason = arm_address(plan, index, exit, false, site.exits.empty());
+                !reason.empty())
+                return reason;
+    if (sizes_.stacks.frames == 0 && suits_multi(site, handler_of(plan, planned)))
+        if (const auto address = addresses_.find(*site.target, site.place);
+            address && batches[variant].emplace(*address, index).second)
+            return "";
+    return arm_address(plan, index, site.place, site.at_return, false);
+}
+
+// The kernel refuses a whole batch for one address, so that one is found by halving.
+void Loader::arm_batch(Plan& plan, std::span<const unsigned long> addresses,
+                       std::span<const __u64> sites, const std::function<void(size_t)>& advance) {
+    if (!may_have_multi_ || sites.size() < fewest_for_multi) {
+        for (const size_t index : sites) {
+            Site& site = plan.sites[index].site;
+            site.skipped = arm_address(plan, index, site.place, site.at_return, false);
+            advance(1);
         }
-        std::string reason = reason_for(attachment.error, site);
-        if (reason.empty())
-            fail(fmt::format("cannot attach to {}+{}: {}", site.symbol, site.offset,
-                             errno_text(attachment.error)),
-                 hint_for_refusal(attachment.error, current_circumstances()));
-        return reason;
+        return;
     }
-    std::ranges::move(links, std::back_inserter(armed.links));
-    return "";
+    const PlannedSite& first = plan.sites[sites[0]];
+    const Role role{first.site.at_return, true};
+    Attachment attachment = attach_many(addresses, sites, program_for(plan, first, role));
+    if (attachment.link) {
+        armed_[""].links.push_back(std::move(attachment.link));
+        advance(sites.size());
+        return;
+    }
+    if (attachment.error == EOPNOTSUPP) {
+        may_have_multi_ = false;
+        armed_[""].programs[first.variant.value_or(0)].erase(role);
+    }
+    const size_t half = sites.size() / 2;
+    arm_batch(plan, addresses.first(half), sites.first(half), advance);
+    arm_batch(plan, addresses.subspan(half), sites.subspan(half), advance);
 }
 
 void Loader::arm(Plan& plan) {
     Progress progress("attaching");
+    const size_t total = plan.sites.size() - next_site_;
+    size_t done = 0;
+    const auto advance = [&](size_t count) {
+        progress.update(done += count, total);
+        check_interrupted();
+    };
     std::map<const Target*, bool> present;
-    for (const size_t first = next_site_; next_site_ < plan.sites.size();) {
-        progress.update(next_site_ - first, plan.sites.size() - first);
+    std::map<size_t, Batch> batches;
+    while (next_site_ < plan.sites.size()) {
         const size_t index = next_site_++;
-        Site& site = plan.sites[index].site;
-        const Target& target = *site.target;
+        PlannedSite& planned = plan.sites[index];
+        const Target& target = *planned.site.target;
         const auto [known, is_new] = present.try_emplace(&target, true);
         if (is_new && target.kind == Target::Kind::Module)
             known->second =
                 module_is_loaded(target.name) && module_build_id(target.name) == target.build_id;
-        if (known->second && plan.sites[index].variant)
-            site.skipped = arm_site(plan, index);
+        const Batch& batch = batches[planned.variant.value_or(0)];
+        const size_t waiting = batch.size();
+        if (known->second && planned.variant)
+            planned.site.skipped = arm_site(plan, index, batches);
+        advance(batch.size() == waiting ? 1 : 0);
+    }
+    for (const auto& [variant, batch] : batches) {
+        std::vector<unsigned long> addresses;
+        std::vector<__u64> sites;
+        for (const auto& [address, index] : batch) {
+            addresses.push_back(address);
+            sites.push_back(index);
+        }
+        arm_batch(plan, addresses, sites, advance);
     }
 }
 
-std::vector<int> Loader::programs_of(const PlannedSite& planned) const {
+std::vector<Loader::Program> Loader::programs_of(const PlannedSite& planned) const {
+    std::vector<Program> all;
     const auto armed = armed_.find(planned.site.target->name);
-    if (armed == armed_.end() || !planned.variant ||
-        !armed->second.programs.contains(*planned.variant))
-        return {};
-    const Programs& own = armed->second.programs.at(*planned.variant);
-    return own.entry ? std::vector{own.main.get(), own.entry.get()} : std::vector{own.main.get()};
+    if (armed != armed_.end() && planned.variant &&
+        armed->second.programs.contains(*planned.variant))
+        for (const auto& [role, program] : armed->second.programs.at(*planned.variant))
+            all.push_back({program.get(), role.on_entry});
+    return all;
 }
 
 void Loader::run_once(const Plan& plan, const PlannedSite& planned) {
     bpf_test_run_opts options{};
     options.sz = sizeof options;
-    if (bpf_prog_test_run_opts(programs_of(planned).at(0), &options) != 0)
+    if (bpf_prog_test_run_opts(programs_of(planned).at(0).fd, &options) != 0)
         fail_errno(fmt::format("cannot run '{}'", plan.probes[planned.probe].handler),
                    fmt::format("a handler for {} has no context to read", planned.site.hook.name));
 }
 
+void Loader::count_skipped_hits(const Armed& armed) {
+    for (const auto& [variant, programs] : armed.programs)
+        for (const auto& [role, program] : programs)
+            skipped_hits_ += program_info(program.get()).recursion_misses;
+    for (const Fd& link : armed.links)
+        skipped_hits_ += probec::skipped_hits(link);
+}
+
 bool Loader::disarm_module(const std::string& module) {
-    return armed_.erase(module) != 0;
+    const auto armed = armed_.extract(module);
+    if (armed)
+        count_skipped_hits(armed.mapped());
+    return !armed.empty();
 }
 
-void Loader::disarm_all(const std::function<bool()>& may_wait) {
+void Loader::disarm_all(bool waits) {
+    runtime_.state().enabled = 0;
     std::vector<Fd> links;
-    for (auto& [module, armed] : armed_)
+    for (auto& [module, armed] : armed_) {
+        count_skipped_hits(armed);
         std::ranges::move(std::exchange(armed.links, {}), std::back_inserter(links));
-    const size_t total = links.size();
-    for (Progress progress("detaching"); !links.empty() && may_wait(); links.pop_back())
-        progress.update(total - links.size(), total);
-    if (links.size() < links_worth_a_child)
-        return;
-    inform(fmt::format("the handlers are off; the kernel is removing {} probes in the background",
-                       links.size()));
-    leave_to_child(std::move(links));
-}
-
-u64 Loader::recursion_misses() const {
-    u64 misses = 0;
-    for (const auto& [module, armed] : armed_)
-        for (const auto& [variant, programs] : armed.programs)
-            misses += program_info(programs.main.get()).recursion_misses;
-    return misses;
+    }
+    close_links(std::move(links), waits);
 }
 
 } // namespace probec

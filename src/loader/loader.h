@@ -27,43 +27,63 @@ class Loader {
 public:
     // `object` is null where no probe has a handler.
     Loader(const BpfObject* object, const Plan& plan, const LoaderOptions& options);
+    Loader(const Loader&) = delete;
+    Loader& operator=(const Loader&) = delete;
+    ~Loader();
 
     // Loads and attaches the sites that the plan has gained. A site that the kernel refuses gets
-    // its reason in `skipped`. One in a module that is not loaded is passed over.
+    // its reason in `skipped`. One in a module that is not loaded is passed over. Ctrl-C is an
+    // Interrupted.
     void arm(Plan& plan);
     // Says whether the module had any probes.
     bool disarm_module(const std::string& module);
-    // Closing a probe takes the kernel tens of milliseconds, so a child process closes many,
-    // once `may_wait` says no.
-    void disarm_all(const std::function<bool()>& may_wait);
+    // Turns the switch off too. Unless it `waits`, the kernel may finish in the background.
+    void disarm_all(bool waits);
 
     // Loads a variant without attaching it.
-    Fd load(const Plan& plan, const PlannedSite& planned, const Code& code);
+    Fd load(const Plan& plan, const PlannedSite& planned, const Code& code, bool for_multi = false);
 
     // Runs the handler of a BEGIN, END or interval site, once.
     void run_once(const Plan& plan, const PlannedSite& planned);
-    // The descriptors of a site's programs if they are loaded: the main one, and its entry's.
-    [[nodiscard]] std::vector<int> programs_of(const PlannedSite& planned) const;
+    struct Program {
+        int fd = -1;
+        bool on_entry = false; // of a return site
+    };
+    // Those of a site's variant that are loaded.
+    [[nodiscard]] std::vector<Program> programs_of(const PlannedSite& planned) const;
 
     // Null without a script.
     [[nodiscard]] ScriptObject* script() { return script_.get(); }
     [[nodiscard]] AddressBook& addresses() { return addresses_; }
     [[nodiscard]] Runtime& runtime() { return runtime_; }
-    // Hits that the kernel dropped because a BPF program was running, if it counts them.
-    [[nodiscard]] u64 recursion_misses() const;
+    // Of the probes that have been disarmed, as far as the kernel counts them.
+    [[nodiscard]] u64 skipped_hits() const { return skipped_hits_; }
 
 private:
-    struct Programs {
-        Fd main;
-        Fd entry;
+    struct Role {
+        bool on_entry = false;
+        bool for_multi = false;
+        auto operator<=>(const Role&) const = default;
     };
+    using Programs = std::map<Role, Fd>;
     // By module, so that an unloaded one takes its own with it.
     struct Armed {
         std::map<size_t, Programs> programs;
         std::vector<Fd> links;
     };
 
-    std::string arm_site(const Plan& plan, size_t index);
+    // Sites of one variant, by the address of their entries.
+    using Batch = std::map<u64, size_t>;
+
+    [[nodiscard]] const Body* handler_of(const Plan& plan, const PlannedSite& planned) const;
+    int program_for(const Plan& plan, const PlannedSite& planned, Role role);
+    std::string arm_site(const Plan& plan, size_t index, std::map<size_t, Batch>& batches);
+    std::string arm_hook(const Plan& plan, size_t index);
+    std::string arm_address(const Plan& plan, size_t index, const Anchored& place, bool on_entry,
+                            bool as_return_probe);
+    void arm_batch(Plan& plan, std::span<const unsigned long> addresses,
+                   std::span<const __u64> sites, const std::function<void(size_t)>& advance);
+    void count_skipped_hits(const Armed& armed);
     void fill_tail_call_tables(const Plan& plan);
 
     bool verbose_;
@@ -75,6 +95,8 @@ private:
     VariantTypes types_;
     std::map<std::string, Armed> armed_;
     size_t next_site_ = 0;
+    u64 skipped_hits_ = 0;
+    bool may_have_multi_ = true;
 };
 
 } // namespace probec

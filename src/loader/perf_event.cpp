@@ -79,8 +79,12 @@ std::optional<PerfRing> PerfRing::open(perf_event_attr event, u32 cpu, u64 bytes
     event.watermark = 1;
     event.wakeup_watermark = static_cast<u32>(bytes / 4);
     PerfRing ring;
-    ring.cpu_ = cpu;
+    event.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_LOST;
     ring.fd_ = open_perf_event(event, cpu);
+    if (!ring.fd_ && errno == EINVAL) {
+        event.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+        ring.fd_ = open_perf_event(event, cpu);
+    }
     if (!ring.fd_ && errno == ENODEV)
         return std::nullopt;
     if (const int cause = errno; !ring.fd_)
@@ -88,6 +92,18 @@ std::optional<PerfRing> PerfRing::open(perf_event_attr event, u32 cpu, u64 bytes
              hint_for_refusal(cause, current_circumstances()));
     ring.memory_ = Mapping::shared(ring.fd_.get(), page + bytes);
     return ring;
+}
+
+bool PerfRing::is_alive() {
+    struct {
+        u64 count;
+        u64 time_enabled;
+        u64 lost;
+    } now{};
+    if (::read(fd_.get(), &now, sizeof now) <= 0)
+        return true;
+    lost_ = now.lost;
+    return std::exchange(time_enabled_, now.time_enabled) != now.time_enabled;
 }
 
 void PerfRing::read(const std::function<void(Bytes)>& receive) {

@@ -23,14 +23,18 @@ public:
     static std::optional<PerfRing> open(perf_event_attr event, u32 cpu, u64 bytes);
 
     [[nodiscard]] int descriptor() const { return fd_.get(); }
-    [[nodiscard]] u32 cpu() const { return cpu_; }
+    // False once its CPU has been offline, which is for good. It has to be asked twice to tell.
+    bool is_alive();
+    // As of that question. Zero before Linux 6.0, where only later records tell of lost ones.
+    [[nodiscard]] u64 lost() const { return lost_; }
     // Passes on each waiting record, with its header.
     void read(const std::function<void(Bytes)>& receive);
 
 private:
     Fd fd_;
     Mapping memory_;
-    u32 cpu_ = 0;
+    u64 time_enabled_ = 0;
+    u64 lost_ = 0;
 };
 
 } // namespace probec

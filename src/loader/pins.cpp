@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/file.h"
 
+#include <bpf/bpf.h>
 #include <fmt/core.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace probec {
 
@@ -23,11 +25,6 @@ Pins::Pins(const std::string& directory) : directory_(directory) {
                                 system.f_type != BPF_FS_MAGIC)
         fail(fmt::format("cannot pin maps in '{}': it is not in a BPF file system", directory),
              "name a directory in /sys/fs/bpf, after 'mount -t bpf bpf /sys/fs/bpf' if need be");
-    if (exists)
-        return;
-    if (mkdir(directory.c_str(), S_IRWXU) != 0)
-        fail_errno(fmt::format("cannot make '{}'", directory), "choose a name without a dot");
-    made_.push_back(directory);
 }
 
 Pins::~Pins() {
@@ -35,16 +32,27 @@ Pins::~Pins() {
         (void)std::remove(path->c_str());
 }
 
-std::string Pins::claim(const std::string& map, const char* own) {
-    std::string path = own != nullptr ? own : "";
-    if (!directory_.empty()) {
-        std::string name = map;
-        std::ranges::replace(name, '.', '_'); // the file system reserves names with a dot
-        path = directory_ + '/' + name;
+std::string Pins::path_of(const std::string& map, const char* own) const {
+    if (directory_.empty())
+        return own != nullptr ? own : "";
+    std::string name = map;
+    std::ranges::replace(name, '.', '_'); // the file system reserves names with a dot
+    return directory_ + '/' + name;
+}
+
+void Pins::make() {
+    if (!directory_.empty() && !is_directory(directory_)) {
+        if (mkdir(directory_.c_str(), S_IRWXU) != 0)
+            fail_errno(fmt::format("cannot make '{}'", directory_), "choose a name without a dot");
+        made_.push_back(directory_);
     }
-    if (!path.empty() && access(path.c_str(), F_OK) != 0)
+    for (const auto& [map, path] : std::exchange(planned_, {})) {
+        if (bpf_obj_pin(map, path.c_str()) != 0)
+            fail_errno(fmt::format("cannot pin a map at '{}'", path),
+                       "check that a BPF file system is mounted there, and that no other run is "
+                       "pinning it");
         made_.push_back(path);
-    return path;
+    }
 }
 
 } // namespace probec

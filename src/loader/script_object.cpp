@@ -33,7 +33,7 @@ Fd reuse_pinned(const LegacyMap& wanted, const std::string& path) {
     return fd;
 }
 
-Fd create(const LegacyMap& wanted, int inner_map, const std::string& pin_path) {
+Fd create(const LegacyMap& wanted, int inner_map) {
     bpf_map_create_opts options{};
     options.sz = sizeof options;
     options.map_flags = wanted.flags;
@@ -47,8 +47,6 @@ Fd create(const LegacyMap& wanted, int inner_map, const std::string& pin_path) {
         fail(fmt::format("cannot create the map '{}': {}", wanted.name, errno_text(-fd.get())),
              hint.empty() ? "check its type, sizes and capacity" : hint);
     }
-    if (!pin_path.empty() && bpf_obj_pin(fd.get(), pin_path.c_str()) != 0)
-        fail_errno(fmt::format("cannot pin a map at '{}'", pin_path), "choose another directory");
     return fd;
 }
 
@@ -71,8 +69,10 @@ ScriptObject::ScriptObject(const BpfObject& object, const Plan& plan,
     : pins_(pin_directory), bytes_(with_legacy_maps_renamed(object.name, object.bytes)),
       object_(object.name, bytes_) {
     prepare_programs(plan);
-    prepare_maps();
+    const auto unpinned = prepare_maps();
     object_.load();
+    for (const auto& [map, path] : unpinned)
+        pins_.plan(bpf_map__fd(map), path);
     list_maps();
     create_legacy_maps(object.legacy_maps);
 }
@@ -86,15 +86,20 @@ void ScriptObject::prepare_programs(const Plan& plan) {
     }
 }
 
-void ScriptObject::prepare_maps() {
+// libbpf takes over the maps that are pinned already. This gives those that are yet to be.
+std::vector<std::pair<bpf_map*, std::string>> ScriptObject::prepare_maps() {
+    std::vector<std::pair<bpf_map*, std::string>> unpinned;
     for (bpf_map* map = nullptr; (map = bpf_object__next_map(object_.handle(), map)) != nullptr;) {
         if (bpf_map__is_internal(map))
             continue;
         bpf_map__set_max_entries(map, capacity_for(bpf_map__type(map), bpf_map__max_entries(map)));
-        if (const std::string path = pins_.claim(bpf_map__name(map), bpf_map__pin_path(map));
-            !path.empty())
-            bpf_map__set_pin_path(map, path.c_str());
+        const std::string path = pins_.path_of(bpf_map__name(map), bpf_map__pin_path(map));
+        const bool exists = access(path.c_str(), F_OK) == 0;
+        bpf_map__set_pin_path(map, exists ? path.c_str() : nullptr);
+        if (!exists && !path.empty())
+            unpinned.emplace_back(map, path);
     }
+    return unpinned;
 }
 
 void ScriptObject::list_maps() {
@@ -124,10 +129,13 @@ void ScriptObject::create_legacy_maps(const std::vector<LegacyMap>& definitions)
                               : wanted.inner_map < definitions.size()
                                   ? legacy_maps_[wanted.inner_map].get()
                                   : -1;
-            const std::string path = pins_.claim(wanted.name, nullptr);
+            const std::string path = pins_.path_of(wanted.name, nullptr);
             Fd& fd = legacy_maps_[i] = reuse_pinned(wanted, path);
-            if (!fd)
-                fd = create(wanted, inner, path);
+            if (!fd) {
+                fd = create(wanted, inner);
+                if (!path.empty())
+                    pins_.plan(fd.get(), path);
+            }
             add_carried_types(maps_.emplace_back(describe_map(wanted.name, fd.get())),
                               bpf_object__btf(object_.handle()));
             by_offset[wanted.offset] = fd.get();

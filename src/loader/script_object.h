@@ -19,11 +19,11 @@ public:
     [[nodiscard]] const Map* map(std::string_view name) const;
     // The script's own BTF, or nothing.
     [[nodiscard]] Bytes types() const;
-    void keep_pins() { pins_.keep(); }
+    [[nodiscard]] Pins& pins() { return pins_; }
 
 private:
     void prepare_programs(const Plan& plan);
-    void prepare_maps();
+    std::vector<std::pair<bpf_map*, std::string>> prepare_maps();
     void list_maps();
     void create_legacy_maps(const std::vector<LegacyMap>& definitions);
 

@@ -145,6 +145,8 @@ Fd load_program(const LinkedProgram& program, const LinkInputs& inputs, VariantT
         options.attach_btf_id = inputs.handler->attach_id;
         options.attach_btf_obj_fd = static_cast<u32>(inputs.handler->attach_module);
     }
+    if (inputs.for_multi)
+        options.expected_attach_type = BPF_TRACE_KPROBE_MULTI;
     const auto load = [&] {
         return bpf_prog_load(
             inputs.type, inputs.handler != nullptr ? inputs.handler_name.c_str() : "probec",
@@ -153,6 +155,12 @@ Fd load_program(const LinkedProgram& program, const LinkInputs& inputs, VariantT
     const int result = load();
     if (result >= 0)
         return Fd(result);
+    const auto fail_without_log = [&] {
+        fail(fmt::format("cannot load a program: {}", errno_text(-result)),
+             hint_for_refusal(-result, current_circumstances()));
+    };
+    if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+        fail_without_log();
 
     // Kernels before 6.4 keep the start of a log that does not fit, and the end is what matters.
     constexpr size_t largest_log = size_t{1} << 28;
@@ -166,9 +174,8 @@ Fd load_program(const LinkedProgram& program, const LinkInputs& inputs, VariantT
             break;
     }
     log.resize(std::strlen(log.c_str()));
-    if (log.empty() || result == -EMFILE)
-        fail(fmt::format("cannot load a program: {}", errno_text(-result)),
-             hint_for_refusal(-result, current_circumstances()));
+    if (log.empty())
+        fail_without_log();
     if (verbose)
         report_verbatim(log);
     throw Error(explain_refusal(log, program, inputs, types.types()));

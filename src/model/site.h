@@ -26,6 +26,7 @@ struct TaskName {};
 // Where an argument is at one site: a scalar, a string, or the parts of an array or a struct.
 using Location = std::variant<Expr, StringAt, TaskName, std::vector<Chunk>>;
 
+std::vector<Expr> trees_of(const Location& location);
 std::string to_text(const Location& location, const Arch& arch);
 
 // Reasons that code acts on.

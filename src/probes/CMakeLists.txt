@@ -13,5 +13,5 @@ probec_library(probes
         sites/line_spots.cpp sites/parameters.cpp sites/store_order.cpp sites/symbol_scope.cpp
         stack/symbolizer.cpp stack/unwind.cpp
         catalog.cpp hooks.cpp kernel_facts.cpp listing.cpp no_sites.cpp resolver.cpp stored.cpp
-    USES probec_kernel PkgConfig::libdw Threads::Threads ${CMAKE_DL_LIBS})
+    USES probec_kernel PkgConfig::libdw ${CMAKE_DL_LIBS})
 target_include_directories(probec_probes SYSTEM PRIVATE ${DEBUGINFOD_INCLUDE_DIR})

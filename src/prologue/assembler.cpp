@@ -150,6 +150,16 @@ void Assembler::exit() {
     emit(exit_opcode, R0, R0, 0, 0);
 }
 
+Assembler::Jump Assembler::call_ahead() {
+    emit(call_opcode, R0, static_cast<Reg>(BPF_PSEUDO_CALL), 0, 0);
+    return {code_.instructions.size() - 1};
+}
+
+void Assembler::begin_function(Jump call) {
+    code_.fetch_at = code_.instructions.size();
+    code_.instructions[call.at].imm = static_cast<i32>(code_.fetch_at - call.at - 1);
+}
+
 Assembler::Jump Assembler::jump() {
     return jump_if(BPF_JA, R0, i64{0});
 }
@@ -173,8 +183,9 @@ void Assembler::land(Jump jump) {
 }
 
 i64 Assembler::allocate(u64 size) {
-    code_.stack_size += round_up(size, 8);
-    return -static_cast<i64>(code_.stack_size);
+    u64& used = code_.fetch_at != 0 ? code_.fetch_stack_size : code_.stack_size;
+    used += round_up(size, 8);
+    return -static_cast<i64>(used);
 }
 
 } // namespace probec

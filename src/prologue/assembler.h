@@ -44,7 +44,9 @@ struct Code {
     std::vector<bpf_insn> instructions;
     std::vector<Call> calls;
     std::vector<AddressLoad> addresses;
-    u64 stack_size = 0;
+    size_t fetch_at = 0; // where a second function begins, if one fetches the arguments
+    u64 stack_size = 0;  // of the first, which the handler's comes after
+    u64 fetch_stack_size = 0;
     u64 scratch_size = 0;
 };
 
@@ -85,6 +87,9 @@ public:
     void call(bpf_func_id helper);
     void call(Routine routine);
     void exit();
+    // A call of the second function, which has a stack of its own.
+    [[nodiscard]] Jump call_ahead();
+    void begin_function(Jump call);
 
     [[nodiscard]] Jump jump();
     [[nodiscard]] Jump jump_if(int comparison, Reg left, Reg right);

@@ -43,7 +43,9 @@ std::string plain_text(const bpf_insn& insn) {
     default: return fmt::format("{}{} {} {}", width, destination, operations[operation], operand);
     }
     switch (BPF_OP(insn.code)) {
-    case BPF_CALL: return "call " + helper_name(insn.imm);
+    case BPF_CALL:
+        return "call " +
+               (insn.src_reg != 0 ? fmt::format("pc{:+}", insn.imm) : helper_name(insn.imm));
     case BPF_EXIT: return "exit";
     case BPF_JA: return fmt::format("goto pc{:+}", insn.off);
     default:

@@ -1,5 +1,6 @@
 #include "prologue/expr_compiler.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace probec {
@@ -72,7 +73,7 @@ void ExprCompiler::compile(const Expr& tree) {
         out_.set(fault_register, ~u64{0});
         out_.set(R0, 0);
         break;
-    case Op::Load: compile_load(*tree); break;
+    case Op::Load: compile_load(tree); break;
     case Op::Extend:
         compile(tree->operands[0]);
         out_.extend(R0, tree->value, tree->is_signed);
@@ -104,8 +105,54 @@ void ExprCompiler::read(Space space, bpf_func_id in_kernel, bpf_func_id in_user)
     out_.compute(BPF_OR, fault_register, R0);
 }
 
+void ExprCompiler::read_to_stack(const Expr& address, u64 size, Space space, i64 to) {
+    out_.set(fault_register, 0);
+    compile(address);
+    copy(FramePointer, to, size, space);
+    out_.compute(BPF_ARSH, fault_register, 63);
+}
+
+// A window may cross into an unmapped page, so after a failure each load is tried alone. That path
+// comes first and knows no more than the other, so the verifier does not follow both any further.
+void ExprCompiler::share(const Window& window) {
+    const u64 size = window.span.end - window.span.begin;
+    const u64 lead = window.span.begin % 8;
+    const i64 start = out_.allocate(lead + size + window.loads.size()) + static_cast<i64>(lead);
+    read_to_stack(expr::plus(window.base, window.span.begin), size, window.space, start);
+    std::vector<Shared> added;
+    for (const Expr& load : window.loads) {
+        added.push_back({load, start + static_cast<i64>(distance_of(load) - window.span.begin),
+                         start + static_cast<i64>(size + added.size())});
+        out_.store(FramePointer, added.back().fault_at, fault_register, 1);
+    }
+    if (added.size() > 1) {
+        const auto whole = out_.jump_if(BPF_JEQ, fault_register, i64{0});
+        for (const Shared& one : added) {
+            read_to_stack(one.load->operands[0], one.load->value, window.space, one.value_at);
+            out_.store(FramePointer, one.fault_at, fault_register, 1);
+        }
+        out_.land(whole);
+    }
+    shared_.insert(shared_.end(), added.begin(), added.end());
+}
+
+void ExprCompiler::leave_frame() {
+    shared_.clear();
+    slots_.clear();
+}
+
 // Reads no more than the value's own bytes: a wider read could cross into an unmapped page.
-void ExprCompiler::compile_load(const Node& node) {
+void ExprCompiler::compile_load(const Expr& load) {
+    const Node& node = *load;
+    if (const auto known =
+            std::ranges::find_if(shared_, [&](const Shared& one) { return equal(one.load, load); });
+        known != shared_.end()) {
+        out_.load(R0, FramePointer, known->fault_at, 1);
+        out_.compute(BPF_LSH, R0, 56);
+        out_.compute(BPF_OR, fault_register, R0);
+        out_.load(R0, FramePointer, known->value_at, node.value);
+        return;
+    }
     compile(node.operands[0]);
     const i64 slot = spare_slot();
     const bool whole = std::has_single_bit(node.value);

@@ -11,6 +11,7 @@
 
 #include "model/expr.h"
 #include "prologue/assembler.h"
+#include "prologue/shared_reads.h"
 
 namespace probec {
 
@@ -30,10 +31,21 @@ public:
     void copy(Reg base, i64 offset, u64 size, Space space);
     // Calls one of two helpers that read from the address in R3.
     void read(Space space, bpf_func_id in_kernel, bpf_func_id in_user);
+    // Reads a window to the stack, from where `compile` then takes its loads.
+    void share(const Window& window);
+    // Forgets what is on the stack, as another function begins.
+    void leave_frame();
 
 private:
+    struct Shared {
+        Expr load;
+        i64 value_at = 0;
+        i64 fault_at = 0; // a byte of all ones, or zero
+    };
+
+    void read_to_stack(const Expr& address, u64 size, Space space, i64 to);
     bool compile_leaf(const Expr& tree, Reg to);
-    void compile_load(const Node& node);
+    void compile_load(const Expr& load);
     void compile_select(const Node& node);
     void compile_binary(const Node& node);
     void compile_operands(const Expr& left, const Expr& right);
@@ -45,6 +57,7 @@ private:
     Assembler& out_;
     const Arch& arch_;
     u64 saved_at_;
+    std::vector<Shared> shared_;
     std::vector<i64> slots_;
     size_t slots_in_use_ = 0;
 };

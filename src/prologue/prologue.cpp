@@ -61,7 +61,7 @@ public:
         out_.slide_addresses_by(R9);
         if (on_entry || !site_.at_return)
             mark_missing();
-        fetch_arguments(on_entry);
+        fetch_here(on_entry, shared_reads(site_, on_entry));
         if (on_entry)
             fetch_saved();
         return leave();
@@ -145,6 +145,15 @@ private:
             out_.land(jump);
         out_.set(R0, site_.hook.kind == Hook::Kind::Tracepoint ? 1 : 0);
         out_.exit();
+        if (ahead_) {
+            out_.begin_function(ahead_->call);
+            values_.leave_frame();
+            out_.move(context_register, R1);
+            out_.move(payload_register, R2);
+            fetch_here(ahead_->on_entry, ahead_->windows);
+            out_.set(R0, 0);
+            out_.exit();
+        }
         return out_.finish();
     }
 
@@ -250,7 +259,22 @@ private:
         }
     }
 
+    // Shared reads are made in a second function, so that their stack is free again for the
+    // handler.
     void fetch_arguments(bool on_entry) {
+        std::vector<Window> windows = shared_reads(site_, on_entry);
+        if (windows.empty()) {
+            fetch_here(on_entry, {});
+            return;
+        }
+        out_.move(R1, context_register);
+        out_.move(R2, payload_register);
+        ahead_ = {out_.call_ahead(), on_entry, std::move(windows)};
+    }
+
+    void fetch_here(bool on_entry, const std::vector<Window>& windows) {
+        for (const Window& window : windows)
+            values_.share(window);
         for (size_t i = 0; i < site_.arguments.size(); i++)
             if (site_.arguments[i].on_entry == on_entry)
                 fetch(i);
@@ -424,6 +448,12 @@ private:
         to_release_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
     }
 
+    struct FetchAhead {
+        Assembler::Jump call;
+        bool on_entry = false;
+        std::vector<Window> windows;
+    };
+
     const Site& site_;
     const Treatment& treatment_;
     PayloadLayout layout_;
@@ -433,6 +463,7 @@ private:
     bool on_stack_;
     std::vector<Assembler::Jump> to_release_;
     std::vector<Assembler::Jump> to_exit_;
+    std::optional<FetchAhead> ahead_;
 };
 
 } // namespace

@@ -87,7 +87,7 @@ public:
     void arm(Loader& loader) override {
         for (const PlannedSite& planned : plan_.sites)
             if (planned.site.hook.kind == Hook::Kind::TailCall)
-                targets_[planned.site.hook.name] = loader.programs_of(planned).at(0);
+                targets_[planned.site.hook.name] = loader.programs_of(planned).at(0).fd;
         const ScriptObject& script = *loader.script();
         for (const auto& [slot, name] : table_.names()) {
             if (slot >= PROBEC_CALL_NUMBERS || !is_selected_(slot))

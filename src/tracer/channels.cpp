@@ -16,19 +16,23 @@ constexpr u64 least_bytes = 256 << 10;
 
 } // namespace
 
-// -1 for a CPU that is offline.
-int Channels::output_for(const perf_event_attr& event, const std::string& name, u32 cpu) {
+Channels::Source& Channels::add(Source source) {
+    source.ring = PerfRing::open(source.event, source.cpu, source.bytes);
+    return sources_.emplace_back(std::move(source));
+}
+
+Channels::Source& Channels::output_for(const perf_event_attr& event, const std::string& name,
+                                       u32 cpu) {
     if (std::ranges::count(names_, name) == 0)
         names_.push_back(name);
     const auto channel = static_cast<u32>(std::ranges::find(names_, name) - names_.begin());
-    for (const Source& source : sources_)
-        if (source.channel == channel && source.ring.cpu() == cpu)
-            return source.ring.descriptor();
+    for (Source& source : sources_)
+        if (source.channel == channel && source.cpu == cpu)
+            return source;
     perf_event_attr output = event;
     output.sample_period = 1;
     output.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW;
-    auto ring = PerfRing::open(output, cpu, std::max(buffer_bytes_ / possible_cpus(), least_bytes));
-    return ring ? sources_.emplace_back(Source{std::move(*ring), channel}).ring.descriptor() : -1;
+    return add({output, cpu, std::max(buffer_bytes_ / possible_cpus(), least_bytes), channel});
 }
 
 void Channels::connect(const Map& map, const std::vector<u32>& slots, const std::string& event,
@@ -42,9 +46,14 @@ void Channels::connect(const Map& map, const std::vector<u32>& slots, const std:
     for (const u32 cpu : slots) {
         if (cpu >= possible_cpus())
             continue;
-        const int fd = event == "bpf-output"
-                           ? output_for(*attributes, name, cpu)
-                           : counters_.emplace_back(open_perf_event(*attributes, cpu)).get();
+        if (event == "bpf-output") {
+            Source& source = output_for(*attributes, name, cpu);
+            source.maps.push_back(map);
+            if (const int fd = source.ring ? source.ring->descriptor() : -1; fd >= 0)
+                set_entry(map, &cpu, &fd);
+            continue;
+        }
+        const int fd = counters_.emplace_back(open_perf_event(*attributes, cpu)).get();
         if (fd >= 0)
             set_entry(map, &cpu, &fd);
         else if (errno != ENODEV)
@@ -55,22 +64,58 @@ void Channels::connect(const Map& map, const std::vector<u32>& slots, const std:
 
 void Channels::watch_tasks(bool with_mappings) {
     for (u32 cpu = 0; cpu < possible_cpus(); cpu++)
-        if (auto ring = PerfRing::open(TaskTable::event(with_mappings), cpu, 2 * least_bytes))
-            sources_.push_back({std::move(*ring)});
+        add({TaskTable::event(with_mappings), cpu, 2 * least_bytes});
+}
+
+bool Channels::revive(Timeline& timeline) {
+    bool any = false;
+    for (Source& source : sources_) {
+        if (source.ring && source.ring->is_alive())
+            continue;
+        auto ring = PerfRing::open(source.event, source.cpu, source.bytes);
+        if (!ring)
+            continue;
+        const int fd = ring->descriptor();
+        for (const Map& map : source.maps)
+            set_entry(map, &source.cpu, &fd);
+        read(source, timeline);
+        lost_before_ += lost_by(source);
+        source.lost = 0;
+        source.ring = std::move(ring);
+        revived_cpus_.insert(source.cpu);
+        any = true;
+    }
+    return any;
+}
+
+u64 Channels::lost_by(const Source& source) {
+    return source.channel && source.ring ? std::max(source.lost, source.ring->lost()) : 0;
+}
+
+u64 Channels::lost() const {
+    u64 all = lost_before_;
+    for (const Source& source : sources_)
+        all += lost_by(source);
+    return all;
 }
 
 void Channels::read(Timeline& timeline) {
     for (Source& source : sources_)
-        source.ring.read([&](Bytes record) {
+        read(source, timeline);
+}
+
+void Channels::read(Source& source, Timeline& timeline) {
+    if (source.ring)
+        source.ring->read([&](Bytes record) {
             Reader reader(record, "a record of perf's");
             const auto type = reader.read<perf_event_header>().type;
-            probec_record header{.cpu = source.ring.cpu(), .context = PROBEC_CONTEXT_UNKNOWN};
+            probec_record header{.cpu = source.cpu, .context = PROBEC_CONTEXT_UNKNOWN};
             if (!source.channel) {
                 header.kind = PROBEC_RECORD_TASK;
                 header.time = reader.seek(record.size() - sizeof(u64)).read<u64>();
                 timeline.add(header, record);
             } else if (type == PERF_RECORD_LOST) {
-                lost_ += reader.seek(reader.offset() + sizeof(u64)).read<u64>();
+                source.lost += reader.seek(reader.offset() + sizeof(u64)).read<u64>();
             } else if (type == PERF_RECORD_SAMPLE) {
                 header.kind = PROBEC_RECORD_OUTPUT;
                 header.site = *source.channel;
@@ -86,7 +131,8 @@ std::vector<int> Channels::descriptors() const {
     std::vector<int> all;
     all.reserve(sources_.size());
     for (const Source& source : sources_)
-        all.push_back(source.ring.descriptor());
+        if (source.ring)
+            all.push_back(source.ring->descriptor());
     return all;
 }
 

@@ -5,6 +5,8 @@
 #include "loader/perf_event.h"
 #include "tracer/timeline.h"
 
+#include <set>
+
 namespace probec {
 
 class Channels {
@@ -19,23 +21,36 @@ public:
     void watch_tasks(bool with_mappings);
 
     void read(Timeline& timeline);
+    // A CPU that goes offline loses its events. This gives new ones to those that are online again,
+    // and says whether there were any.
+    bool revive(Timeline& timeline);
     [[nodiscard]] std::vector<int> descriptors() const;
     [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
-    [[nodiscard]] u64 lost() const { return lost_; }
+    [[nodiscard]] u64 lost() const;
+    [[nodiscard]] const std::set<u32>& revived_cpus() const { return revived_cpus_; }
 
 private:
     struct Source {
-        PerfRing ring;
+        perf_event_attr event;
+        u32 cpu = 0;
+        u64 bytes = 0;
         std::optional<u32> channel; // none for the tasks' records
+        std::optional<PerfRing> ring;
+        std::vector<Map> maps; // that hold it
+        u64 lost = 0;          // by the ring's own records
     };
 
-    int output_for(const perf_event_attr& event, const std::string& name, u32 cpu);
+    Source& output_for(const perf_event_attr& event, const std::string& name, u32 cpu);
+    Source& add(Source source);
+    static void read(Source& source, Timeline& timeline);
+    static u64 lost_by(const Source& source);
 
     u64 buffer_bytes_;
     std::vector<std::string> names_;
     std::vector<Source> sources_;
     std::vector<Fd> counters_;
-    u64 lost_ = 0;
+    std::set<u32> revived_cpus_;
+    u64 lost_before_ = 0; // by rings that are gone
 };
 
 } // namespace probec

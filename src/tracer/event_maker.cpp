@@ -35,6 +35,10 @@ void EventMaker::apply_task_record(Bytes record) {
         return;
     }
     lost_task_records_ = true;
+    reread_tasks();
+}
+
+void EventMaker::reread_tasks() {
     tasks_.read_proc(with_mappings_); // what is known may be out of date, and would name wrongly
 }
 

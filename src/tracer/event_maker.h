@@ -18,6 +18,8 @@ public:
     // Starts from the tasks that there are now; their records must be on their way already.
     void follow_tasks(bool with_mappings);
     void apply_task_record(Bytes record);
+    // After some records have been missed.
+    void reread_tasks();
     // The next record comes after a module has come or gone.
     void forget_modules() { symbolizer_.forget_modules(); }
 

@@ -6,7 +6,8 @@
 
 namespace probec {
 
-std::vector<Diagnostic> losses_of(Loader& loader, u64 lost_output, bool lost_task_records) {
+std::vector<Diagnostic> losses_of(Loader& loader, const Channels& channels,
+                                  bool lost_task_records) {
     const volatile probec_state& state = loader.runtime().state();
     std::vector<Diagnostic> losses;
     const auto add = [&](u64 count, const char* noun, const char* message, const char* note) {
@@ -14,14 +15,15 @@ std::vector<Diagnostic> losses_of(Loader& loader, u64 lost_output, bool lost_tas
             losses.push_back(
                 diagnose(fmt::format(fmt::runtime(message), counted(count, noun)), note));
     };
-    add(state.lost + lost_output, "event", "lost {}: the buffer was full or busy",
+    add(state.lost + channels.lost(), "event", "lost {}: the buffer was full or busy",
         "raise --buffer-size, or have the handler return 0 more often");
     add(state.starved, "hit", "lost {}: there was no scratch space for the arguments", "");
     add(state.entered > state.returned ? state.entered - state.returned : 0, "call",
         "missed the return of {}",
         "they were still running at the end, never returned, or found no return-probe slot free");
-    add(loader.recursion_misses(), "hit",
-        "the kernel skipped {} that came while a BPF program was running", "");
+    add(loader.skipped_hits(), "hit",
+        "the kernel skipped {} that came while a BPF program was running",
+        "they may be of any task, or of calls that a handler made");
     add(state.untracked, "new task", "{} could not be followed: there were too many",
         "trace all tasks with -a");
     add(state.undecided, "hit", "left out {} for which --if needed a value that was unavailable",
@@ -32,6 +34,11 @@ std::vector<Diagnostic> losses_of(Loader& loader, u64 lost_output, bool lost_tas
         "calls beneath another, and frees, may be missing; narrow the probe");
     add(state.unwritten, "line", "the kernel would not write {} to its trace buffer",
         "it takes 12 values and 512 bytes a line, and fewer conversions than printf");
+    for (const u32 cpu : channels.revived_cpus())
+        losses.push_back(diagnose(
+            fmt::format(
+                "CPU {} came online, and for up to a quarter of a second had no perf buffer", cpu),
+            "output sent there, and the names of its tasks and frames, may be missing"));
     if (lost_task_records)
         losses.push_back(diagnose("processes came and went too quickly to follow them all",
                                   "some frames and tasks have no names"));

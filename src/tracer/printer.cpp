@@ -37,11 +37,20 @@ Printer::Printer(OutputOptions options, const Value::Members& header)
              "name a file in a writable directory");
 }
 
-void Printer::start() {
+void Printer::start(std::function<bool()> keeps_waiting) {
+    keeps_waiting_ = std::move(keeps_waiting);
     if (file_)
         file_->take_place();
     started_ = true;
     flush();
+}
+
+int Printer::descriptor() const {
+    return file_ ? file_->descriptor() : STDOUT_FILENO;
+}
+
+void Printer::check_reader() {
+    closed_ |= has_no_reader(descriptor());
 }
 
 bool Printer::has_enough() const {
@@ -87,9 +96,9 @@ void Printer::flush() {
     if (!started_)
         return;
     if (!closed_)
-        closed_ = !(file_ ? write_to(file_->descriptor(), writer_->out,
-                                     fmt::format("'{}'", options_.recording))
-                          : print(writer_->out));
+        closed_ = !write_to(descriptor(), writer_->out,
+                            file_ ? fmt::format("'{}'", options_.recording) : "standard output",
+                            keeps_waiting_);
     writer_->out.clear();
 }
 
@@ -98,6 +107,8 @@ void Printer::finish(const std::vector<Diagnostic>& losses) {
         write(event);
     writer_->end(losses);
     flush();
+    if (closed_ && keeps_waiting_)
+        inform("the output is no longer being read; the rest of the events are dropped");
     for (const Diagnostic& loss : losses)
         warn(loss);
     if (page_) {

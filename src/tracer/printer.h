@@ -5,6 +5,7 @@
 #include "tracer/recording_file.h"
 
 #include <deque>
+#include <functional>
 
 namespace probec {
 
@@ -14,8 +15,10 @@ public:
     // `header` is for a recording.
     Printer(OutputOptions options, const Value::Members& header);
 
-    // The run has started. Nothing is written before this.
-    void start();
+    // The run has started. Nothing is written before this. `keeps_waiting` is as for `write_to`.
+    void start(std::function<bool()> keeps_waiting = {});
+    // Notices that the reader has gone, without waiting for an event to write.
+    void check_reader();
     // Its origin must last until `finish`.
     void add(Event event);
     void add(const Summary& summary);
@@ -29,11 +32,13 @@ public:
 
 private:
     void write(const Event& event);
+    [[nodiscard]] int descriptor() const;
 
     OutputOptions options_;
     std::unique_ptr<RecordingFile> file_;
     std::unique_ptr<Writer> writer_;
     std::unique_ptr<Writer> page_;
+    std::function<bool()> keeps_waiting_;
     std::deque<Event> last_;
     std::map<std::string, u64> per_probe_;
     std::optional<size_t> probes_left_;

@@ -1,5 +1,6 @@
 #include "tracer/tracer.h"
 
+#include "base/interrupt.h"
 #include "base/output.h"
 #include "base/reader.h"
 #include "base/report.h"
@@ -30,6 +31,7 @@ bool runs_in_kernel(const Script& script, const ResolverOptions& target) {
 }
 
 ResolverOptions checked_target(const Script& script, const ResolverOptions& given) {
+    raise_limits();
     ResolverOptions target = target_for(script, given);
     bool kprobes = false;
     bool uprobes = false;
@@ -78,6 +80,11 @@ bool names_user_code(const Plan& plan) {
     });
 }
 
+bool goes_to_ftrace(const Plan& plan) {
+    return std::ranges::any_of(plan.probes,
+                               [](const PlannedProbe& one) { return one.treatment.to_ftrace; });
+}
+
 u32 buffer_bytes(const TraceOptions& options) {
     const u64 usual_kib = options.stacks.frames != 0 ? 32768 : 8192;
     return static_cast<u32>(std::bit_ceil(options.buffer_kib != 0 ? options.buffer_kib : usual_kib)
@@ -106,6 +113,7 @@ public:
           state_(loader_.runtime().state()), channels_(buffer_bytes(options_)) {}
 
     void arm() {
+        hold_signals();
         set_up_maps(loader_.script(), options_, channels_);
         timed("attach", [&] { loader_.arm(plan_); });
         client_.arm(loader_);
@@ -130,12 +138,14 @@ public:
 
     // False if the command could not be run.
     bool start() {
+        check_interrupted();
+        make_pins();
         run_handlers(Kind::Begin);
         if (state_.exit_requested == 0 && !tracer_.workload_.start(state_))
             return false;
-        printer_.start();
+        printer_.start([&tracer = tracer_] { return tracer.waits_for_reader(); });
         if (loader_.script() != nullptr)
-            loader_.script()->keep_pins();
+            loader_.script()->pins().keep();
         if (options_.command.empty() && state_.exit_requested == 0 && !options_.is_quiet)
             inform("tracing; Ctrl-C stops");
         return true;
@@ -143,17 +153,16 @@ public:
 
     // Takes over from an earlier edition of the script.
     void resume() {
+        make_pins();
         run_handlers(Kind::Begin);
         state_.enabled = state_.exit_requested == 0;
         if (loader_.script() != nullptr)
-            loader_.script()->keep_pins();
+            loader_.script()->pins().keep();
     }
 
     // Until the run is over, or `gives_way` says so.
     void trace(u64 deadline, const std::function<bool()>& gives_way) {
         Workload& workload = tracer_.workload_;
-        std::vector<int> descriptors = channels_.descriptors();
-        descriptors.push_back(loader_.runtime().wake_descriptor());
         std::vector<Ticker> tickers = make_tickers();
         const auto goes_on = [&] {
             return !workload.is_over() && !printer_.has_enough() && !client_.has_enough() &&
@@ -163,35 +172,50 @@ public:
             const u64 wake =
                 std::min({deadline, tick(tickers), monotonic_time() + (20 * millisecond)});
             pass_on_records();
-            if (std::exchange(modules_changed_, false))
+            if (const u32 changes = state_.module_changes;
+                std::exchange(module_changes_, changes) != changes) {
+                maker_->forget_modules();
                 update_modules();
+            }
+            std::vector<int> descriptors = channels_.descriptors();
+            descriptors.push_back(loader_.runtime().wake_descriptor());
             if (goes_on())
                 workload.wait(descriptors, wake - std::min(wake, monotonic_time()));
         }
     }
 
-    void switch_off() {
-        state_.enabled = 0;
-        pass_on_records();
+    void pass_on_records() {
+        const bool some_are_late = client_.has_late_records() || !channels_.names().empty();
+        const u64 time = monotonic_time() - (some_are_late ? 20 * millisecond : 0);
+        if (gather()) {
+            release(time);
+            client_.settle(time, printer_);
+        }
+        printer_.flush();
     }
+
+    void switch_off() { state_.enabled = 0; }
 
     // The status that a handler ended the run with, or 0.
     [[nodiscard]] int own_status() const { return state_.exit_status & 0xff; }
 
     // Gives what the run has missed.
     std::vector<Diagnostic> finish() {
-        const auto may_wait = [&] {
-            return options_.waits_for_detach && !Workload::is_interrupted();
-        };
-        timed("detach", [&] { loader_.disarm_all(may_wait); });
+        pass_on_records();
+        timed("detach", [&] {
+            loader_.disarm_all(options_.waits_for_detach &&
+                               tracer_.workload_.urge() == Workload::Urge::None);
+        });
         run_handlers(Kind::End);
+        // Twice, for a CPU that has come and gone since the last look.
+        channels_.revive(timeline_);
+        channels_.revive(timeline_);
         // Handlers that were running at the switch may still be writing.
         const u64 patience = monotonic_time() + (200 * millisecond);
         while (!gather() && monotonic_time() < patience)
             usleep(1000);
         release(never);
-        std::vector<Diagnostic> losses =
-            losses_of(loader_, channels_.lost(), maker_->lost_task_records());
+        std::vector<Diagnostic> losses = losses_of(loader_, channels_, maker_->lost_task_records());
         client_.finish(printer_, losses);
         summarise();
         return losses;
@@ -217,6 +241,18 @@ private:
 
     void update_modules() { tracer_.modules_.update(script_, tracer_.resolver_, plan_, loader_); }
 
+    void make_pins() {
+        if (loader_.script() != nullptr)
+            loader_.script()->pins().make();
+    }
+
+    void look_around() {
+        if (channels_.revive(timeline_))
+            maker_->reread_tasks();
+        if (options_.command.empty() && options_.output.page.empty() && !goes_to_ftrace(plan_))
+            printer_.check_reader();
+    }
+
     void run_handlers(Kind kind) {
         for (const PlannedSite& planned : plan_.sites)
             if (planned.site.hook.kind == kind)
@@ -224,7 +260,7 @@ private:
     }
 
     std::vector<Ticker> make_tickers() {
-        std::vector<Ticker> tickers;
+        std::vector<Ticker> tickers{{250 * millisecond, [&] { look_around(); }}};
         for (const PlannedSite& planned : plan_.sites)
             if (planned.site.hook.kind == Kind::Interval)
                 tickers.push_back(
@@ -269,22 +305,11 @@ private:
             if (header.kind == PROBEC_RECORD_TASK) {
                 maker_->apply_task_record(rest);
             } else if (header.kind == PROBEC_RECORD_MODULE) {
-                modules_changed_ = true;
                 maker_->forget_modules();
             } else if (header.kind != PROBEC_RECORD_EXIT && !printer_.has_enough()) {
                 client_.take(header, rest, *maker_, printer_);
             }
         });
-    }
-
-    void pass_on_records() {
-        const bool some_are_late = client_.has_late_records() || !channels_.names().empty();
-        const u64 time = monotonic_time() - (some_are_late ? 20 * millisecond : 0);
-        if (gather()) {
-            release(time);
-            client_.settle(time, printer_);
-        }
-        printer_.flush();
     }
 
     void summarise() {
@@ -324,7 +349,7 @@ private:
     Channels channels_;
     Timeline timeline_;
     std::optional<EventMaker> maker_;
-    bool modules_changed_ = false;
+    u32 module_changes_ = 0;
 };
 
 u64 monotonic_time() {
@@ -332,16 +357,28 @@ u64 monotonic_time() {
         std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
 }
 
-Tracer::Tracer(const TraceOptions& options, const Script& script, const ResolverOptions& target)
-    : options_(options), script_(script), target_(checked_target(script, target)),
-      workload_(options.command, options.pids, options.output.recording == "-"), resolver_(target_),
-      printer_(options.output, recording_header(options)) {}
-
 struct Tracer::Edition {
     Script script;
     Plan plan;
     std::optional<Running> running;
 };
+
+Tracer::Tracer(const TraceOptions& options, const Script& script, const ResolverOptions& target)
+    : options_(options), script_(script), target_(checked_target(script, target)),
+      workload_(options.command, options.pids, options.output.recording == "-"), resolver_(target_),
+      printer_(options.output, recording_header(options)) {}
+
+// While the output is stalled, this is all that runs.
+bool Tracer::waits_for_reader() {
+    const Workload::Urge urge = workload_.urge();
+    if (urge == Workload::Urge::None)
+        return true;
+    current_->running->switch_off();
+    if (urge == Workload::Urge::Asked && !std::exchange(said_stalled_, true))
+        inform(
+            "the handlers are off, but the output is not being read; Ctrl-C again drops the rest");
+    return urge == Workload::Urge::Asked;
+}
 
 // Null if nothing was saved, or if what was saved fails.
 std::unique_ptr<Tracer::Edition> Tracer::try_reload(Client& client) {
@@ -369,6 +406,7 @@ std::unique_ptr<Tracer::Edition> Tracer::try_reload(Client& client) {
 int Tracer::run(Plan& plan, Client& client, Client* observer) {
     require_live_sites(plan);
     auto current = std::make_unique<Edition>();
+    current_ = current.get();
     current->running.emplace(*this, script_, plan, client, observer).arm();
     if (!current->running->start())
         return workload_.stop();
@@ -377,14 +415,21 @@ int Tracer::run(Plan& plan, Client& client, Client* observer) {
                              : never;
     std::vector<Diagnostic> losses;
     for (std::unique_ptr<Edition> next;; current = std::move(next)) {
-        current->running->trace(deadline, [&] { return (next = try_reload(client)) != nullptr; });
+        try {
+            current->running->trace(deadline,
+                                    [&] { return (next = try_reload(client)) != nullptr; });
+        } catch (const Interrupted&) {
+            next = nullptr; // while arming a module or a new edition
+        }
         current->running->switch_off();
         if (!next)
             break;
         next->running->resume();
+        current_ = next.get();
         std::ranges::move(current->running->finish(), std::back_inserter(losses));
         inform("reloaded " + script_.path);
     }
+    current->running->pass_on_records();
     const int status = workload_.stop();
     std::ranges::move(current->running->finish(), std::back_inserter(losses));
     printer_.finish(losses);

@@ -55,6 +55,7 @@ private:
     struct Edition;
 
     std::unique_ptr<Edition> try_reload(Client& client);
+    bool waits_for_reader();
 
     const TraceOptions& options_;
     const Script& script_;
@@ -64,6 +65,8 @@ private:
     ModuleWatch modules_;
     Resolver resolver_;
     Printer printer_;
+    Edition* current_ = nullptr; // during `run`
+    bool said_stalled_ = false;
 };
 
 // CLOCK_MONOTONIC, in nanoseconds.

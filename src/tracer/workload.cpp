@@ -1,6 +1,7 @@
 #include "tracer/workload.h"
 
 #include "base/file.h"
+#include "base/interrupt.h"
 #include "base/report.h"
 #include "kernel/processes.h"
 #include "loader/environment.h"
@@ -36,11 +37,7 @@ Workload::Workload(std::vector<std::string> command, const std::vector<int>& pid
 }
 
 bool Workload::start(volatile probec_state& state) {
-    sigset_t handled;
-    sigemptyset(&handled);
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ})
-        sigaddset(&handled, number);
-    sigprocmask(SIG_BLOCK, &handled, &original_mask_);
+    const sigset_t handled = hold_signals();
     signals_ = Fd(signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));
     if (!signals_)
         fail_errno("cannot watch for signals", hint_for_refusal(errno, current_circumstances()));
@@ -83,7 +80,7 @@ void Workload::become_command(volatile probec_state& state, int failures) {
     if (output_is_taken_)
         dup2(STDERR_FILENO, STDOUT_FILENO);
     restore_limits();
-    sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+    release_signals();
     state.enabled = 1;
     execvp(program_.c_str(), arguments.data());
     const int cause = errno;
@@ -104,8 +101,11 @@ void Workload::read_signals() {
     signalfd_siginfo signal{};
     while (read(signals_.get(), &signal, sizeof signal) > 0)
         if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGPIPE &&
-            signal.ssi_signo != SIGXFSZ)
+            signal.ssi_signo != SIGXFSZ) {
+            urge_ =
+                signal.ssi_signo == SIGINT && urge_ == Urge::None ? Urge::Asked : Urge::Insisted;
             over_ = ended_early_ = true;
+        }
     reap(WNOHANG);
 }
 
@@ -128,11 +128,9 @@ void Workload::wait(const std::vector<int>& descriptors, u64 nanoseconds) {
     over_ |= !pids_.empty() && processes_.empty();
 }
 
-bool Workload::is_interrupted() {
-    sigset_t pending;
-    sigpending(&pending);
-    return sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1 ||
-           sigismember(&pending, SIGHUP) == 1;
+Workload::Urge Workload::urge() {
+    read_signals();
+    return urge_;
 }
 
 int Workload::stop() {

@@ -34,8 +34,9 @@ public:
     // Sleeps until one of `descriptors` is readable, the run is over or the time has passed.
     void wait(const std::vector<int>& descriptors, u64 nanoseconds);
     [[nodiscard]] bool is_over() const { return over_; }
-    // Whether a signal to stop has come since `wait` last looked.
-    static bool is_interrupted();
+    // A first Ctrl-C asks the run to stop. A second, or any other signal, insists.
+    enum class Urge : u8 { None, Asked, Insisted };
+    Urge urge();
     // Ends the command if it is still running, and gives the exit status for probec.
     int stop();
 
@@ -49,7 +50,7 @@ private:
     std::vector<int> pids_;
     std::vector<Fd> processes_;
     Fd signals_;
-    sigset_t original_mask_{};
+    Urge urge_ = Urge::None;
     int child_ = 0;
     int status_ = 0;
     bool output_is_taken_;

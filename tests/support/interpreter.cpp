@@ -10,6 +10,8 @@ namespace {
 // One flat memory, whose addresses are its indexes.
 constexpr u64 context_at = 0x100;
 constexpr u64 stack_top = 0x600;
+constexpr u64 stack_bytes = 512;
+
 constexpr u64 scratch_at = 0x700;
 
 u64 calculate(int operation, u64 a, u64 b) {
@@ -52,12 +54,26 @@ public:
     }
 
     Outcome run() {
-        for (size_t at = 0; code_.instructions.at(at).code != exit_opcode; at++)
-            at += step(at);
+        run_from(0);
         return outcome_;
     }
 
 private:
+    void run_from(size_t at) {
+        for (; code_.instructions.at(at).code != exit_opcode; at++)
+            at += step(at);
+    }
+
+    u64 call_function(size_t at) {
+        const auto callers = registers_;
+        std::fill(&registers_[R6], &registers_[FramePointer], std::nullopt);
+        registers_[FramePointer] = stack_top - code_.stack_size;
+        run_from(at);
+        const u64 result = get(R0);
+        registers_ = callers;
+        return result;
+    }
+
     [[nodiscard]] u64 get(size_t number) const {
         const auto& value = registers_.at(number);
         if (!value)
@@ -66,8 +82,9 @@ private:
     }
 
     u8* bytes(u64 address, u64 size) {
+        const u64 depth = code_.stack_size + code_.fetch_stack_size;
         const bool on_stack =
-            address >= stack_top - code_.stack_size && address + size <= stack_top;
+            address >= stack_top - std::min(depth, stack_bytes) && address + size <= stack_top;
         const bool in_context = address >= context_at && address + size <= context_at + 0x110;
         if (!on_stack && !in_context &&
             (address < scratch_at - 8 || address + size > memory_.size()))
@@ -81,6 +98,7 @@ private:
 
     u64 probe_read(Space space) {
         u8* target = bytes(get(R1), get(R2));
+        outcome_.reads++;
         for (u64 i = 0; i < get(R2); i++) {
             const auto byte = world_.load(get(R3) + i, 1, space);
             if (!byte) {
@@ -97,6 +115,8 @@ private:
             return world_.cpu;
         if (insn.src_reg == 0)
             return probe_read(insn.imm == BPF_FUNC_probe_read_user ? Space::User : Space::Kernel);
+        if (insn.imm != 0)
+            return call_function(at + 1 + static_cast<size_t>(insn.imm));
         switch (std::ranges::find(code_.calls, at, &Code::Call::at)->routine) {
         case Routine::Claim: return scratch_at;
         case Routine::Undecided: return 0;
@@ -127,6 +147,8 @@ private:
                           u64{static_cast<u32>(code_.instructions.at(at + 1).imm)} << 32;
             return 1;
         case BPF_LDX:
+            if ((get(insn.src_reg) + offset) % size != 0)
+                throw std::logic_error("misaligned load");
             std::memcpy(&loaded, bytes(get(insn.src_reg) + offset, size), size);
             destination = loaded;
             return 0;

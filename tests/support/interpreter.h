@@ -11,6 +11,7 @@ namespace probec::testing {
 struct Outcome {
     std::optional<std::array<u64, 5>> handler_arguments;
     std::optional<std::vector<u8>> recorded;
+    size_t reads = 0; // calls of the helpers that read memory
 };
 
 // Throws if the code reads a register that is not set or touches memory that is not its own.

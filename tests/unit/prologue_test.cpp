@@ -97,6 +97,51 @@ TEST(Prologue, RecordsEachValueOrItsErrBit) {
     });
 }
 
+// Members of a few objects that point at each other, in memory with holes at any byte.
+TEST(Prologue, SharedReadsGiveWhatSeparateOnesDo) {
+    for_all([] {
+        const u64 hole = Choices::below(400);
+        const World world{[](u32 number) { return u64{number} * 40; },
+                          [&](u64 address, u64 size, Space) -> std::optional<u64> {
+                              u64 value = 0;
+                              for (u64 i = 0; i < size; i++)
+                                  value |=
+                                      ((address + i) % 8 == 0 ? ((address + i) * 37 / 8) & 255 : 0)
+                                      << (i * 8);
+                              return hole - address < size ? std::nullopt : std::optional(value);
+                          }};
+        std::vector<Expr> pointers{expr::reg(1), expr::reg(2)};
+        std::vector<Argument> arguments;
+        for (u64 count = Choices::below(24) + 1; count > 0; count--) {
+            const u64 size = u64{1} << Choices::below(4);
+            const Expr base = pointers[Choices::below(std::min<u64>(pointers.size(), 4))];
+            pointers.push_back(
+                expr::load(expr::plus(base, (Choices::below(12) - 3) * size), size, Space::Kernel));
+            arguments.push_back(scalar(pointers.back()));
+        }
+        const Site site = site_with(arguments);
+        const std::vector<u8> payload = interpret(prologue(site, nullptr), x86_64(), world, 0)
+                                            .recorded.value_or(std::vector<u8>{});
+        Reader reader(payload, "the payload");
+        for (size_t i = 0; i < arguments.size(); i++)
+            if (const auto value = evaluate(pointers[i + 2], world);
+                (reader.seek(i / 8).byte() >> i % 8 & 1) != !value ||
+                reader.seek(payload_layout(site).word_at(i)).read<u64>() != value.value_or(0))
+                return false;
+        return true;
+    });
+}
+
+TEST(Prologue, SharedPointerAndNeighboursTakeOneReadEach) {
+    const Expr inode = expr::load(expr::plus(expr::reg(5), 32), 8, Space::Kernel);
+    const auto member = [&](u64 offset, u64 size) {
+        return scalar(expr::load(expr::plus(inode, offset), size, Space::Kernel));
+    };
+    const World world{[](u32) { return u64{0}; }, [](u64, u64, Space) { return u64{1}; }};
+    const Site site = site_with({member(0, 2), member(4, 4), member(8, 4), member(500, 4)});
+    EXPECT_EQ(interpret(prologue(site, nullptr), x86_64(), world, 0).reads, 3U);
+}
+
 // C text with its value, which is nothing where it needs `c`, the argument that is unavailable.
 std::pair<std::string, std::optional<i64>> random_condition(int depth) {
     using Number = std::optional<i64>;

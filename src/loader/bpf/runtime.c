@@ -106,6 +106,7 @@ ROUTINE int probec_exit(int status) {
 
 SEC("raw_tp/module_load")
 int probec_module(void) {
+    __sync_fetch_and_add(&state.module_changes, 1);
     return wake_reader(PROBEC_RECORD_MODULE);
 }
 

@@ -50,7 +50,8 @@ struct probec_state {
     __u32 seeding_done;
     __u32 exit_requested;
     __s32 exit_status;
-    __u32 unused[11]; /* keeps the counters off the switch's cache line */
+    __u32 module_changes; /* their records may find the buffer full */
+    __u32 unused[10];     /* keeps the counters off the switch's cache line */
 
     __u64 lost;      /* records that the ring buffer had no room for */
     __u64 starved;   /* hits that found no scratch space */

@@ -1,11 +1,11 @@
 #include "probes/dwarf/byte_scan.h"
 
+#include "base/parallel.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
-#include <future>
-#include <thread>
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -14,8 +14,7 @@
 namespace probec {
 namespace {
 
-constexpr size_t bytes_per_thread = size_t{8} << 20;
-constexpr unsigned most_threads = 8;
+constexpr u64 bytes_per_turn = 2 << 20;
 
 class Scanner {
 public:
@@ -126,18 +125,13 @@ std::vector<u64> find_words(Bytes bytes, std::vector<u32> keys) {
         return {};
     const Scanner scanner(bytes, std::move(keys));
     const u64 starts = bytes.size() - sizeof(u32) + 1;
-    static const u64 processors = std::clamp(std::thread::hardware_concurrency(), 1U, most_threads);
-    const u64 threads = std::clamp<u64>(starts / bytes_per_thread, 1, processors);
-    const auto part = [&](u64 i) {
-        return Range{starts * i / threads, starts * (i + 1) / threads};
-    };
-
-    std::vector<std::future<std::vector<u64>>> others;
-    for (u64 i = 1; i < threads; i++)
-        others.push_back(std::async([&, i] { return scanner.scan(part(i)); }));
-    std::vector<u64> hits = scanner.scan(part(0));
-    for (auto& other : others)
-        std::ranges::copy(other.get(), std::back_inserter(hits));
+    std::vector<std::vector<u64>> parts((starts / bytes_per_turn) + 1);
+    in_parallel(parts.size(), [&](size_t i) {
+        parts[i] = scanner.scan({i * bytes_per_turn, std::min((i + 1) * bytes_per_turn, starts)});
+    });
+    std::vector<u64> hits;
+    for (const std::vector<u64>& part : parts)
+        hits.insert(hits.end(), part.begin(), part.end());
     return hits;
 }
 
