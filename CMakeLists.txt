@@ -16,6 +16,13 @@ endif()
 option(PROBEC_TESTS "Build the tests and benchmarks" OFF)
 option(PROBEC_STATIC_CLANG "Link Clang from its archives, where they are installed" ON)
 option(PROBEC_WERROR "Treat compiler warnings as errors" OFF)
+option(PROBEC_SANITIZE "Build with Clang's sanitisers, for the unit tests and the fuzzers" OFF)
+
+if(PROBEC_SANITIZE)
+    set(CMAKE_CXX_FLAGS_RELEASE "-O0 -gline-tables-only -w -D_GLIBCXX_ASSERTIONS")
+    add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=address,undefined)
+endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)

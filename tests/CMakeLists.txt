@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 
 add_library(probec_testing STATIC support/evaluate.cpp support/shell.cpp)
 target_include_directories(probec_testing PUBLIC .)
-target_link_libraries(probec_testing PUBLIC probec_cli probec_warnings nlohmann_json::nlohmann_json)
+target_link_libraries(probec_testing PUBLIC probec_tracer probec_warnings nlohmann_json::nlohmann_json)
 target_compile_definitions(probec_testing PUBLIC
     PROBEC_TEST_CLANG="${CLANG_PROGRAM}" PROBEC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(probec_testing PUBLIC -O0) # tests build faster than they run
@@ -15,6 +15,8 @@ add_executable(probec_unit_tests
     unit/prologue_test.cpp unit/recording_test.cpp unit/spec_test.cpp)
 target_link_libraries(probec_unit_tests PRIVATE probec_testing GTest::gtest_main rapidcheck)
 add_test(NAME unit COMMAND probec_unit_tests --gtest_brief=1)
+
+add_subdirectory(fuzz)
 
 add_executable(probec_proof proof/check.cpp proof/generate.cpp proof/main.cpp proof/ptrace.cpp)
 target_link_libraries(probec_proof PRIVATE probec_testing)

@@ -4,7 +4,7 @@
 
 namespace probec {
 
-// For a file that probec found by itself, and that describes the kernel.
+// For a file that probec found by itself.
 // As root, it warns and says no if anyone but root or the user behind sudo could replace the file.
 bool trusted(const std::string& path);
 

@@ -159,6 +159,12 @@ Bytes ElfFile::contents(std::string_view name) {
     return found != nullptr ? contents(*found) : Bytes{};
 }
 
+bool ElfFile::is_mapped(Bytes contents) const {
+    return !relocatable_ &&
+           reinterpret_cast<u64>(contents.data()) - reinterpret_cast<u64>(mapping_.bytes().data()) <
+               mapping_.bytes().size();
+}
+
 Bytes ElfFile::bytes_at(u64 address) {
     const Section* found = section_at(address);
     if (found == nullptr)

@@ -50,6 +50,8 @@ public:
     // Empty for a section that is absent or takes no room in the file.
     Bytes contents(const Section& section);
     Bytes contents(std::string_view name);
+    // Whether `contents` are the mapped file's own bytes, neither unpacked nor relocated.
+    [[nodiscard]] bool is_mapped(Bytes contents) const;
     // From `address` to the end of its section.
     Bytes bytes_at(u64 address);
     // Readies the DWARF sections for libdw, which cannot relocate them or read zstd.

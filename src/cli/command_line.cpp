@@ -448,17 +448,26 @@ int dispatch(std::vector<std::string> arguments) {
     CLI::App app("Probe any variable at any line of the kernel, with plain C.", "probec");
     app.set_version_flag("--version", "probec " PROBEC_VERSION);
     app.require_subcommand(1);
-    add_run(app, run, status);
-    add_trace(app, calls, status);
-    add_snoop(app, snoop, status);
-    add_watch(app, watch, status);
-    add_stat(app, stat, status);
-    add_compile(app, compile, status);
-    add_explain(app, explain, status);
-    add_list(app, list, status);
-    add_playback(app, playback, status);
-    add_new(app, starter, status);
-    add_doctor(app, doctor, status);
+    const std::pair<std::string_view, std::function<void()>> commands[] = {
+        {"run", [&] { add_run(app, run, status); }},
+        {"trace", [&] { add_trace(app, calls, status); }},
+        {"snoop", [&] { add_snoop(app, snoop, status); }},
+        {"watch", [&] { add_watch(app, watch, status); }},
+        {"stat", [&] { add_stat(app, stat, status); }},
+        {"compile", [&] { add_compile(app, compile, status); }},
+        {"explain", [&] { add_explain(app, explain, status); }},
+        {"list", [&] { add_list(app, list, status); }},
+        {"script", [&] { add_playback(app, playback, status); }},
+        {"new", [&] { add_new(app, starter, status); }},
+        {"doctor", [&] { add_doctor(app, doctor, status); }},
+    };
+    // Describing them all takes a millisecond, and one that is named needs no other.
+    const std::string_view first = arguments.empty() ? std::string_view() : arguments[0];
+    const bool is_named =
+        std::ranges::any_of(commands, [&](const auto& one) { return one.first == first; });
+    for (const auto& [name, add] : commands)
+        if (!is_named || name == first)
+            add();
     if (!arguments.empty() && (arguments[0] == "complete" || arguments[0] == "man-page"))
         return describe_self(app, arguments);
     try {

@@ -27,7 +27,7 @@ bool prints_writes(const Plan& plan) {
 // Whatever passes an event on would write, and so cause the next. The program that started probec
 // stays in, since it may be the workload.
 void leave_out_readers(TraceOptions& options) {
-    if (!options.pids.empty() || (!options.command.empty() && !options.all_tasks) ||
+    if (!options.traces_everything() ||
         (!options.output.recording.empty() && options.output.recording != "-"))
         return;
     std::vector<std::string> names;
@@ -47,6 +47,7 @@ void leave_out_readers(TraceOptions& options) {
 int run_command(RunOptions options) {
     take_terms(options.script, options.trace);
     options.script.resolver.will_run = true;
+    options.script.for_all_tasks = options.trace.traces_everything();
     if (options.reloads && !is_file(options.script.input))
         fail("--watch needs a script in a file", "name one that exists");
     Saves saves(options.script.input);

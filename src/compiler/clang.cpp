@@ -1,7 +1,7 @@
 // Runs Clang in this process, over the real file system with the bundled headers laid on top.
 
-#include "base/embedded.h"
-#include "compiler/compiler.h"
+#include "compiler/bounds.h"
+#include "compiler/bundle.h"
 #include "compiler/handlers.h"
 #include "compiler/name_lister.h"
 #include "compiler/narrowing.h"
@@ -14,8 +14,6 @@
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/PreprocessorOptions.h>
 #include <llvm/Passes/PassBuilder.h>
-#include <llvm/Support/Path.h>
-#include <llvm/Support/VirtualFileSystem.h>
 
 extern "C" {
 void LLVMInitializeBPFTargetInfo();
@@ -27,13 +25,7 @@ void LLVMInitializeBPFAsmParser();
 
 namespace probec {
 
-std::span<const EmbeddedFile> bundled_headers();
-
 namespace {
-
-constexpr const char* bundle = "/<probec>/";
-// Including it is a fatal error, which is how the first attempt stops.
-constexpr const char* absent_header = "the kernel's types are not loaded";
 
 struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
     std::string headers;
@@ -48,53 +40,6 @@ struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
             demote_handlers(module, callees);
         return llvm::PreservedAnalyses::none();
     }
-};
-
-// The thousand bundled headers are entered as Clang asks for them, and most never are.
-class BundleFileSystem : public llvm::vfs::ProxyFileSystem {
-public:
-    explicit BundleFileSystem(const Attempt& attempt)
-        : ProxyFileSystem(llvm::vfs::getRealFileSystem()), attempt_(attempt) {
-        static const std::string stop = std::string("#include \"") + absent_header + "\"\n";
-        memory_.addFile(bundle + std::string("include/vmlinux.h"), 0,
-                        llvm::MemoryBuffer::getMemBuffer(
-                            attempt.kernel_types != nullptr ? *attempt.kernel_types : stop));
-    }
-
-    llvm::ErrorOr<llvm::vfs::Status> status(const llvm::Twine& path) override {
-        return enter(path) ? memory_.status(path) : ProxyFileSystem::status(path);
-    }
-
-    llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>>
-    openFileForRead(const llvm::Twine& path) override {
-        return enter(path) ? memory_.openFileForRead(path) : ProxyFileSystem::openFileForRead(path);
-    }
-
-    bool exists(const llvm::Twine& path) override { return static_cast<bool>(status(path)); }
-
-private:
-    // Says whether `path` is in the bundle's folder. A folder comes with its first file.
-    bool enter(const llvm::Twine& path) {
-        llvm::SmallString<128> whole;
-        path.toVector(whole);
-        if (!whole.starts_with(llvm::StringRef(bundle).drop_back()))
-            return false;
-        llvm::sys::path::remove_dots(whole, true);
-        const std::string_view wanted = whole.substr(std::strlen(bundle));
-        for (const EmbeddedFile& file : bundled_headers())
-            if (std::strncmp(file.name, wanted.data(), wanted.size()) == 0 &&
-                (file.name[wanted.size()] == '\0' || file.name[wanted.size()] == '/')) {
-                const auto text = changed_header(file, attempt_);
-                memory_.addFile(bundle + std::string(file.name), 0,
-                                text ? llvm::MemoryBuffer::getMemBufferCopy(*text)
-                                     : llvm::MemoryBuffer::getMemBuffer(file.text()));
-                break;
-            }
-        return true;
-    }
-
-    const Attempt& attempt_;
-    llvm::vfs::InMemoryFileSystem memory_;
 };
 
 std::vector<std::string> arguments_for(const CompileRequest& request, const Attempt& attempt) {
@@ -199,6 +144,7 @@ public:
 protected:
     std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& clang,
                                                           llvm::StringRef file) override {
+        bound_macros(clang.getPreprocessor());
         std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
         consumers.push_back(std::make_unique<BodySkipper>(attempt_, result_));
         consumers.push_back(EmitObjAction::CreateASTConsumer(clang, file));
@@ -227,7 +173,7 @@ bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& r
         pointers.push_back(argument.c_str());
 
     clang::CompilerInstance clang;
-    const auto files = llvm::makeIntrusiveRefCnt<BundleFileSystem>(attempt);
+    const auto files = file_system(request, attempt);
     const auto create_diagnostics = [&] {
 #if CLANG_VERSION_MAJOR >= 21
         auto* printer = new Listener(messages, clang.getDiagnosticOpts(), result);
@@ -267,7 +213,7 @@ bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& r
     });
     clang.setVerboseOutputStream(llvm::nulls());
     if (attempt.only_lists_names)
-        return clang.ExecuteAction(*name_lister(result.names, bundle));
+        return clang.ExecuteAction(*name_lister(result.names));
     clang.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
     Action action(attempt, result);
     return clang.ExecuteAction(action);
@@ -281,6 +227,7 @@ void probec_headers(std::span<const EmbeddedFile>* headers) {
 
 void probec_compile(const CompileRequest* request, const Attempt* attempt, CompileResult* result) {
     initialise_target();
+    const CrashGuard guard(request->path);
     llvm::raw_string_ostream messages(result->diagnostics);
     messages.enable_colors(request->colour);
     llvm::SmallVector<char, 0> object;

@@ -25,6 +25,7 @@ struct CompileRequest {
     // Those of the kernel's own headers, if it has any here, and the release that they are for.
     std::vector<std::string> kernel_directories;
     std::string kernel_release;
+    std::function<bool(const std::string&)> may_read; // asked of each real file, if it is set
     std::vector<std::string> clang_options;
     // For a standalone object: these handlers become plain functions, and probec adds nothing.
     std::set<std::string> callees;

@@ -1,5 +1,8 @@
 #include "compiler/name_lister.h"
 
+#include "compiler/bounds.h"
+#include "compiler/bundle.h"
+
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Lex/Preprocessor.h>
 
@@ -10,11 +13,12 @@ namespace {
 
 class NameLister : public clang::PreprocessorFrontendAction {
 public:
-    NameLister(UsedNames& names, const char* bundle) : names_(names), bundle_(bundle) {}
+    explicit NameLister(UsedNames& names) : names_(names) {}
 
 protected:
     void ExecuteAction() override {
         clang::Preprocessor& input = getCompilerInstance().getPreprocessor();
+        bound_macros(input);
         input.IgnorePragmas();
         input.EnterMainSourceFile();
         bool is_tag = false;
@@ -34,7 +38,7 @@ private:
     bool is_bundled(const clang::Token& token) {
         const clang::SourceManager& sources = getCompilerInstance().getSourceManager();
         return sources.getFilename(sources.getExpansionLoc(token.getLocation()))
-            .starts_with(bundle_);
+            .starts_with(bundle);
     }
 
     // The bundled headers name dozens of structs, but only a helper's result can be followed.
@@ -52,15 +56,14 @@ private:
     }
 
     UsedNames& names_;
-    const char* bundle_;
     std::string last_tag_;
     std::map<std::string, std::string> declared_with_;
 };
 
 } // namespace
 
-std::unique_ptr<clang::FrontendAction> name_lister(UsedNames& names, const char* bundle) {
-    return std::make_unique<NameLister>(names, bundle);
+std::unique_ptr<clang::FrontendAction> name_lister(UsedNames& names) {
+    return std::make_unique<NameLister>(names);
 }
 
 } // namespace probec

@@ -6,7 +6,7 @@
 
 namespace probec {
 
-// An action that only preprocesses. `bundle` is the folder of the bundled headers.
-std::unique_ptr<clang::FrontendAction> name_lister(UsedNames& names, const char* bundle);
+// An action that only preprocesses.
+std::unique_ptr<clang::FrontendAction> name_lister(UsedNames& names);
 
 } // namespace probec

@@ -25,6 +25,7 @@ struct Signature {
     u64 result_size = 4;         // 0 for void
     size_t fixed_parameters = 2; // how many of `ctx` and `err` it declares
     bool may_tail_call = false;
+    bool only_computes = false; // it calls nothing, and writes only to its stack
 };
 
 } // namespace probec

@@ -41,6 +41,7 @@ struct Treatment {
     std::optional<Condition> condition;
     std::vector<Tally> tallies; // with any, hits are counted and not recorded
     bool to_ftrace = false;
+    bool for_all_tasks = false; // so the filter turns hardly any hit away
     std::vector<Mark> marks;
     // These three are for a return.
     bool announces = false; // the entry is recorded too

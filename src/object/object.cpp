@@ -69,6 +69,16 @@ bool calls_any(Bytes code, int first_helper, int last_helper) {
     return false;
 }
 
+bool only_computes(Bytes code) {
+    for (Reader reader(code, "the code"); reader.left() >= sizeof(bpf_insn);) {
+        const auto insn = reader.read<bpf_insn>();
+        const bool stores = BPF_CLASS(insn.code) == BPF_ST || BPF_CLASS(insn.code) == BPF_STX;
+        if (insn.code == (BPF_JMP | BPF_CALL) || (stores && insn.dst_reg != BPF_REG_10))
+            return false;
+    }
+    return true;
+}
+
 void read_description(BpfObject& object, std::string_view text) {
     try {
         const auto description = nlohmann::json::parse(text);
@@ -127,6 +137,7 @@ BpfObject read_object(std::string name, std::vector<u8> bytes) {
             {symbol.name, std::string(section->name), signature_of(types.get(), symbol.name)});
         object.handlers.back().signature.may_tail_call =
             calls_any(file.contents(*section), BPF_FUNC_tail_call, BPF_FUNC_tail_call);
+        object.handlers.back().signature.only_computes = only_computes(file.contents(*section));
     }
     object.has_license = !license.empty();
     for (const Section& section : file.sections())

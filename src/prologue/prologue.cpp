@@ -28,7 +28,12 @@ public:
                     site.arguments.size() <= limits::handler_arguments) {}
 
     Code hit(const Signature* handler, const std::string& name) {
-        begin();
+        // Where nothing before the verdict leaves a trace, a rejected hit can do without the
+        // filter.
+        const bool filters_last = treatment_.for_all_tasks && on_stack_ && handler != nullptr &&
+                                  handler->only_computes && !treatment_.condition &&
+                                  treatment_.marks.empty();
+        begin(!filters_last);
         if (site_.at_return) {
             restore();
             change_marks(Mark::Action::Nest, -1);
@@ -45,6 +50,8 @@ public:
             call_handler(*handler);
         if (handler != nullptr && handler->result_size == 0)
             return end();
+        if (filters_last)
+            admit();
         for (size_t i = 0; i < treatment_.tallies.size(); i++)
             tally(treatment_.tallies[i], i);
         if (treatment_.to_ftrace)
@@ -117,9 +124,10 @@ private:
         to_exit_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
     }
 
-    void begin() {
+    void begin(bool filters = true) {
         out_.move(context_register, R1);
-        admit();
+        if (filters)
+            admit();
         if (on_stack_) {
             out_.point(payload_register, FramePointer, out_.allocate(layout_.size));
             return;

@@ -3,6 +3,7 @@
 #include "base/output.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "base/trust.h"
 #include "binary/elf_file.h"
 #include "compiler/compiler.h"
 #include "kernel/btf_header.h"
@@ -15,6 +16,7 @@
 #include <fmt/core.h>
 #include <iconv.h>
 
+#include <algorithm>
 #include <filesystem>
 
 namespace probec {
@@ -53,6 +55,14 @@ CompileRequest request_for(std::string source, const ScriptOptions& options) {
                  "name a kernel built with CONFIG_DEBUG_INFO_BTF with -k, or declare the types");
         return c_header_of(types.get(), names);
     };
+    const KernelHeaders headers = headers_for(options, release, arch);
+    const auto may_read = [found = options.kernel_headers
+                                       ? std::vector<std::string>{}
+                                       : headers.directories](const std::string& file) {
+        return std::ranges::none_of(
+                   found, [&](const std::string& folder) { return file.starts_with(folder); }) ||
+               trusted(file);
+    };
     return {
         .path = script_name(options.input),
         .source = std::move(source),
@@ -62,9 +72,9 @@ CompileRequest request_for(std::string source, const ScriptOptions& options) {
         .kernel_version = image ? version_code_of(banner) : running_version_code(),
         .colour = wants_colour(STDERR_FILENO),
         .kernel_types = kernel_types,
-        .kernel_directories = headers_for(options, release, arch).directories,
-        .kernel_release =
-            options.kernel_headers ? headers_for(options, release, arch).release : release,
+        .kernel_directories = headers.directories,
+        .kernel_release = options.kernel_headers ? headers.release : release,
+        .may_read = may_read,
         .clang_options = options.clang_options,
     };
 }

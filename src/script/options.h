@@ -18,6 +18,7 @@ struct ScriptOptions {
     std::vector<std::string> counts;
     std::vector<std::string> histograms;
     bool to_ftrace = false;
+    bool for_all_tasks = false;
 };
 
 } // namespace probec

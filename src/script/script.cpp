@@ -93,6 +93,7 @@ Script read_script(const ScriptOptions& options) {
         add_section(script, text, std::nullopt);
     for (ScriptSection& section : script.sections) {
         section.treatment.to_ftrace = options.to_ftrace;
+        section.treatment.for_all_tasks = options.for_all_tasks;
         if (section.spec.hook.records && (options.specs.empty() || !section.handler))
             Locator(script, section.handler, section.spec.text).around([&] {
                 treat(section, options);

@@ -65,8 +65,7 @@ void apply(const MapTerm& term, const ScriptObject* script, const TraceOptions& 
 
 // A trace of everything would otherwise feed on whatever shows its output.
 std::vector<int> pids_to_filter(const TraceOptions& options) {
-    if (!options.filtered_pids.empty() || !options.pids.empty() ||
-        (!options.command.empty() && !options.all_tasks))
+    if (!options.filtered_pids.empty() || !options.traces_everything())
         return options.filtered_pids;
     std::vector<int> pids{getpid()};
     if (const auto terminal = terminal_ancestor())

@@ -45,6 +45,10 @@ struct TraceOptions {
     bool verbose = false;
     bool is_quiet = false;
     OutputOptions output;
+
+    [[nodiscard]] bool traces_everything() const {
+        return pids.empty() && (command.empty() || all_tasks);
+    }
 };
 
 } // namespace probec

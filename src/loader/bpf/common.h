@@ -106,13 +106,16 @@ static __always_inline __u8 current_context(void) {
 /* A breakpoint counts as an NMI, where the kernel does not wait for the buffer's lock while another
  * CPU has it. So unless the buffer is full, a failure is worth a pause and another try. */
 static __always_inline int pause_for_buffer(int pause, __u64 size) {
-    enum { LONGEST_PAUSE = 256 };
+    enum { LONGEST_PAUSE = 256, STRIDE = 16 };
     if (pause > LONGEST_PAUSE ||
         bpf_ringbuf_query(&probec_events, BPF_RB_AVAIL_DATA) + size >= config.full_bytes)
         return 0;
 #pragma clang loop unroll(disable)
-    for (int i = 0; i < pause; i++)
-        bpf_ktime_get_ns();
+    for (int i = 1; i < pause; i += STRIDE) { /* the verifier's work goes by the turns */
+#pragma clang loop unroll(full)
+        for (int call = 0; call < STRIDE; call++)
+            bpf_ktime_get_ns();
+    }
     return 1;
 }
 
@@ -136,7 +139,7 @@ static __always_inline int begin_record(struct probec_record** made, __u16 kind,
     struct probec_record* record = 0;
     size += sizeof *record;
 #pragma clang loop unroll(disable)
-    for (int pause = 1; !(record = bpf_ringbuf_reserve(&probec_events, size, 0)); pause *= 4) {
+    for (int pause = 1; !(record = bpf_ringbuf_reserve(&probec_events, size, 0)); pause *= 16) {
         if (!pause_for_buffer(pause, size)) {
             __sync_fetch_and_add(&state.lost, 1);
             return 0;

@@ -2,6 +2,9 @@
 
 #include "base/parallel.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -15,6 +18,15 @@ namespace probec {
 namespace {
 
 constexpr u64 bytes_per_turn = 2 << 20;
+
+// For the pages that are wholly within `bytes`.
+void advise(Bytes bytes, int advice) {
+    const auto page = static_cast<u64>(getpagesize());
+    const auto start = reinterpret_cast<u64>(bytes.data());
+    const Range pages{round_up(start, page), (start + bytes.size()) / page * page};
+    if (pages.begin < pages.end)
+        madvise(reinterpret_cast<void*>(pages.begin), pages.end - pages.begin, advice);
+}
 
 class Scanner {
 public:
@@ -120,14 +132,19 @@ private:
 
 } // namespace
 
-std::vector<u64> find_words(Bytes bytes, std::vector<u32> keys) {
+std::vector<u64> find_words(Bytes bytes, std::vector<u32> keys, bool in_a_file) {
     if (bytes.size() < sizeof(u32) || keys.empty())
         return {};
     const Scanner scanner(bytes, std::move(keys));
     const u64 starts = bytes.size() - sizeof(u32) + 1;
     std::vector<std::vector<u64>> parts((starts / bytes_per_turn) + 1);
     in_parallel(parts.size(), [&](size_t i) {
-        parts[i] = scanner.scan({i * bytes_per_turn, std::min((i + 1) * bytes_per_turn, starts)});
+        const Range part{i * bytes_per_turn, std::min((i + 1) * bytes_per_turn, starts)};
+        const Bytes pages = bytes.subspan(part.begin, in_a_file ? part.end - part.begin : 0);
+        advise(pages, MADV_POPULATE_READ);
+        parts[i] = scanner.scan(part);
+        if (parts[i].empty())
+            advise(pages, MADV_DONTNEED);
     });
     std::vector<u64> hits;
     for (const std::vector<u64>& part : parts)

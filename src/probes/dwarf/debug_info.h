@@ -25,6 +25,8 @@ public:
     [[nodiscard]] std::optional<Die> unit_at(u64 offset) const;
     [[nodiscard]] std::vector<Die> units() const;
 
+    mutable size_t searches = 0; // by name, so far
+
 private:
     ElfFile& file_;
     std::unique_ptr<ElfFile> supplement_file_;

@@ -40,7 +40,8 @@ u32 checksum_of(const std::string& path) {
     return static_cast<u32>(crc32_z(0, mapping.bytes().data(), mapping.bytes().size()));
 }
 
-// Without a build ID, the checksum in the link is the only proof.
+// Without a build ID, the checksum in the link is the only proof. A file beside the code is as
+// trustworthy as the code.
 std::vector<std::string> debug_link_paths(ElfFile& code) {
     Reader link(code.contents(".gnu_debuglink"), ".gnu_debuglink");
     if (link.done())
@@ -51,7 +52,8 @@ std::vector<std::string> debug_link_paths(ElfFile& code) {
     std::vector<std::string> paths;
     for (const std::string& place : {directory, directory + "/.debug", debug_root + directory})
         if (std::string path = fmt::format("{}/{}", place, name);
-            is_file(path) && (!code.build_id().empty() || checksum_of(path) == checksum))
+            is_file(path) && (place.starts_with(directory) || trusted(path)) &&
+            (!code.build_id().empty() || checksum_of(path) == checksum))
             paths.push_back(std::move(path));
     return paths;
 }
@@ -70,12 +72,20 @@ std::unique_ptr<ElfFile> find_debug_file(const std::vector<std::string>& paths,
     }
     if (build_id.size() <= 2)
         return nullptr;
-    if (auto file = try_debug_file(fmt::format("{}/.build-id/{}/{}.debug", debug_root,
-                                               build_id.substr(0, 2), build_id.substr(2)),
-                                   build_id, what))
+    const std::string installed = fmt::format("{}/.build-id/{}/{}.debug", debug_root,
+                                              build_id.substr(0, 2), build_id.substr(2));
+    if (auto file = trusted(installed) ? try_debug_file(installed, build_id, what) : nullptr)
         return file;
-    const auto downloaded = download_debug_file(build_id, what);
-    return downloaded ? try_debug_file(*downloaded, build_id, what) : nullptr;
+    // What debuginfod's cache has may be damaged, and is then downloaded again.
+    for (int turn = 0; turn < 2; turn++) {
+        const auto downloaded = download_debug_file(build_id, what);
+        if (!downloaded || !trusted(*downloaded))
+            break;
+        if (auto file = try_debug_file(*downloaded, build_id, what))
+            return file;
+        unlink(downloaded->c_str());
+    }
+    return nullptr;
 }
 
 Image::Files with_debug_file(std::unique_ptr<ElfFile> code) {
@@ -109,9 +119,7 @@ std::unique_ptr<ElfFile> find_running_kernel() {
           "/lib/modules/{1}/build/vmlinux", "/lib/modules/{1}/vmlinux", "/boot/vmlinux-{1}"})
         paths.push_back(fmt::format(fmt::runtime(place), debug_root, release));
     std::erase_if(paths, [](const std::string& path) { return !is_file(path) || !trusted(path); });
-    auto file = find_debug_file(paths, build_id, "the running kernel");
-    return file && trusted(file->path()) ? std::move(file)
-                                         : nullptr; // it may be in debuginfod's cache
+    return find_debug_file(paths, build_id, "the running kernel");
 }
 
 std::string kernel_debug_hint() {

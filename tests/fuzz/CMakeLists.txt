@@ -1,0 +1,12 @@
+# Every build compiles them, for the warnings and the linter. Only a sanitised one can link them.
+add_library(probec_fuzzing OBJECT fuzz.cpp)
+target_link_libraries(probec_fuzzing PUBLIC probec_testing)
+foreach(parser section expression object sites recording)
+    if(PROBEC_SANITIZE)
+        add_executable(fuzz_${parser} ${parser}.cpp)
+        target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
+    else()
+        add_library(fuzz_${parser} OBJECT ${parser}.cpp)
+    endif()
+    target_link_libraries(fuzz_${parser} PRIVATE probec_fuzzing)
+endforeach()
