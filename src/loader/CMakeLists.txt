@@ -1,6 +1,6 @@
 probec_library(loader
     SOURCES attach.cpp bpf_object.cpp environment.cpp linker.cpp loader.cpp map.cpp multi.cpp
-            perf_event.cpp pins.cpp programs.cpp runtime.cpp script_object.cpp teardown.cpp
+            perf_event.cpp pins.cpp programs.cpp ring.cpp runtime.cpp script_object.cpp teardown.cpp
             verifier.cpp
     USES probec_object probec_prologue)
 probec_bpf_object(runtime bpf/runtime.c)

@@ -44,6 +44,31 @@ std::unique_ptr<ScriptObject> load_script(const BpfObject* object, const Plan& p
                              : nullptr;
 }
 
+// Each routine costs a load of its stand-in.
+std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
+                                    const RuntimeOptions& sizes) {
+    std::set<std::string> idle;
+    const auto unless = [&](bool needed, std::initializer_list<const char*> names) {
+        if (!needed)
+            idle.insert(names.begin(), names.end());
+    };
+    const auto any = [&](const auto& test) {
+        return std::ranges::any_of(plan.probes, test, &PlannedProbe::treatment);
+    };
+    unless(sizes.has_returns,
+           {"probec_save", "probec_restore", "probec_announce", "probec_discard"});
+    unless(any([](const Treatment& one) { return !one.tallies.empty(); }),
+           {"probec_count", "probec_histogram"});
+    unless(any([](const Treatment& one) { return one.to_ftrace; }),
+           {"probec_tame", "probec_ftrace", "probec_end_ftrace_message"});
+    unless(script != nullptr && script->uses_services,
+           {"probec_begin_message", "probec_end_message", "probec_exit"});
+    unless(
+        script != nullptr && script->uses_printk,
+        {"probec_printk0", "probec_printk1", "probec_printk2", "probec_printk3", "probec_vprintk"});
+    return idle;
+}
+
 RuntimeOptions runtime_options(const Plan& plan, const BpfObject* script,
                                const LoaderOptions& options, AddressBook& addresses) {
     RuntimeOptions made{options.tasks, options.stacks, options.buffer_bytes};
@@ -60,6 +85,7 @@ RuntimeOptions runtime_options(const Plan& plan, const BpfObject* script,
         made.scratch_bytes = PROBEC_PRINTF_WORDS * sizeof(u64);
     for (const Variant& variant : plan.variants)
         made.scratch_bytes = std::max(made.scratch_bytes, variant.code.scratch_size + allowance);
+    made.idle_routines = idle_routines(plan, script, made);
     if (!options.kernel)
         return made;
     addresses.set_kernel(*options.kernel);

@@ -73,10 +73,6 @@ void describe_stacks(probec_config& config, const StackOptions& stacks) {
         static_cast<u32>(std::ranges::max(arch.registers, {}, &Register::offset).offset) + 8;
 }
 
-u64 position_in(const Mapping& page) {
-    return *reinterpret_cast<const volatile u64*>(page.bytes().data());
-}
-
 void add_pid(const bpf_map* map, int pid) {
     const u32 present = 1;
     if (bpf_map_update_elem(bpf_map__fd(map), &pid, &present, BPF_ANY) != 0)
@@ -92,24 +88,8 @@ Runtime::Runtime(const RuntimeOptions& options)
     object_.load();
     state_ = Mapping::shared(bpf_map__fd(object_.map(".bss")), sizeof(probec_state));
 
-    const auto on_record = [](void* self, void* data, size_t size) {
-        auto& runtime = *static_cast<Runtime*>(self);
-        try {
-            (*runtime.receive_)({static_cast<const u8*>(data), size});
-        } catch (...) {
-            runtime.failure_ = std::current_exception(); // it must not unwind through libbpf
-            return -1;
-        }
-        // libbpf would go on for as long as the writers do.
-        return position_in(runtime.positions_[0]) >= runtime.stop_at_ ? -1 : 0;
-    };
-    const int events = bpf_map__fd(object_.map("probec_events"));
-    ring_.reset(ring_buffer__new(events, on_record, this, nullptr));
-    if (!ring_)
-        fail_errno("cannot map the event buffer", "lower --buffer-size");
-    const auto page = static_cast<size_t>(getpagesize());
-    for (size_t i = 0; i < std::size(positions_); i++)
-        positions_[i] = Mapping::shared(events, page, i * page, false);
+    const bpf_map* events = object_.map("probec_events");
+    ring_ = std::make_unique<Ring>(bpf_map__fd(events), bpf_map__max_entries(events));
 
     for (const int pid : options.tasks.excluded)
         add_pid(object_.map("probec_excluded"), pid);
@@ -146,6 +126,8 @@ void Runtime::configure(const RuntimeOptions& options) {
     for (const char* name : {"probec_fork", "probec_free"})
         bpf_program__set_autoload(object_.program(name), config_.follows_tasks != 0);
     bpf_program__set_autoload(object_.program("probec_module"), options.watches_modules);
+    for (const std::string& name : options.idle_routines)
+        bpf_program__set_autoload(object_.program(name.c_str()), false);
 }
 
 // Entries are allocated ahead, since a probe may be inside the allocator.
@@ -202,19 +184,6 @@ Map Runtime::tallies() const {
 
 volatile probec_state& Runtime::state() const {
     return *reinterpret_cast<volatile probec_state*>(state_.bytes().data());
-}
-
-int Runtime::wake_descriptor() const {
-    return ring_buffer__epoll_fd(ring_.get());
-}
-
-bool Runtime::read_records(const std::function<void(Bytes)>& receive) {
-    receive_ = &receive;
-    stop_at_ = position_in(positions_[1]);
-    ring_buffer__consume(ring_.get());
-    if (failure_)
-        std::rethrow_exception(std::exchange(failure_, nullptr));
-    return position_in(positions_[0]) >= stop_at_;
 }
 
 } // namespace probec

@@ -4,6 +4,7 @@
 #include "loader/bpf/shared.h"
 #include "loader/bpf_object.h"
 #include "loader/map.h"
+#include "loader/ring.h"
 
 #include <functional>
 
@@ -39,7 +40,8 @@ struct RuntimeOptions {
     bool has_returns = false;
     bool has_marks = false;
     bool watches_modules = false;
-    KernelSymbolLookup kernel_symbol; // empty where no site is in the kernel
+    std::set<std::string> idle_routines; // that nothing will call
+    KernelSymbolLookup kernel_symbol;    // empty where no site is in the kernel
 };
 
 // The loaded half of bpf/runtime.c: the switch, the filter, the ring buffer and the counters.
@@ -51,12 +53,8 @@ public:
     // Shared with the kernel, and with a child until it runs its command.
     [[nodiscard]] volatile probec_state& state() const;
 
-    // Becomes readable when the buffer is filling up. Look at least every few hundredths of a
-    // second regardless.
-    [[nodiscard]] int wake_descriptor() const;
-    // Passes on the waiting records. True if they included all that had been begun before the
-    // call, and so all with an earlier time.
-    bool read_records(const std::function<void(Bytes)>& receive);
+    // It wakes the reader only as it fills up. Look at least every few hundredths of a second.
+    [[nodiscard]] Ring& ring() { return *ring_; }
 
     [[nodiscard]] Map tallies() const;
     // Loads a further object that includes the runtime's headers, with the runtime's own maps.
@@ -72,12 +70,8 @@ private:
     LibbpfObject object_;
     probec_config config_{};
     Mapping state_;
-    Mapping positions_[2]; // the reader's and the writers'
+    std::unique_ptr<Ring> ring_;
     std::vector<Fd> links_;
-    const std::function<void(Bytes)>* receive_ = nullptr;
-    u64 stop_at_ = 0;
-    std::exception_ptr failure_;
-    Handle<ring_buffer, ring_buffer__free> ring_;
 };
 
 } // namespace probec

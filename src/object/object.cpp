@@ -141,9 +141,13 @@ BpfObject read_object(std::string name, std::vector<u8> bytes) {
     }
     object.has_license = !license.empty();
     for (const Section& section : file.sections())
-        object.uses_services |=
-            section.is_code() &&
-            calls_any(file.contents(section), object_format::BeginMessage, object_format::Exit);
+        if (section.is_code()) {
+            const Bytes code = file.contents(section);
+            object.uses_services |=
+                calls_any(code, object_format::BeginMessage, object_format::Exit);
+            object.uses_printk |= calls_any(code, BPF_FUNC_trace_printk, BPF_FUNC_trace_printk) ||
+                                  calls_any(code, BPF_FUNC_trace_vprintk, BPF_FUNC_trace_vprintk);
+        }
     if (file.has_contents(object_format::sites_section))
         object.sites = std::make_shared<const StoredSites>(
             decode_sites(text_of(file.contents(object_format::sites_section)), object.name));

@@ -24,6 +24,7 @@ struct BpfObject {
     std::vector<std::string> map_names; // of both kinds
     std::string kernel_headers;         // the release whose headers it was compiled with, if any
     bool has_license = false;
+    bool uses_printk = false;
     bool uses_services = false;
     std::shared_ptr<const StoredSites> sites; // or null
 };

@@ -178,7 +178,7 @@ public:
                 update_modules();
             }
             std::vector<int> descriptors = channels_.descriptors();
-            descriptors.push_back(loader_.runtime().wake_descriptor());
+            descriptors.push_back(loader_.runtime().ring().wake_descriptor());
             if (goes_on())
                 workload.wait(descriptors, wake - std::min(wake, monotonic_time()));
         }
@@ -291,7 +291,7 @@ private:
 
     // True if every record from before the call is now in the timeline.
     bool gather() {
-        const bool complete = loader_.runtime().read_records([&](Bytes record) {
+        const bool complete = loader_.runtime().ring().read([&](Bytes record) {
             Reader reader(record, "an event");
             const auto header = reader.read<probec_record>();
             timeline_.add(header, reader.take(reader.left()));

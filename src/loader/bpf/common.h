@@ -139,7 +139,7 @@ static __always_inline int begin_record(struct probec_record** made, __u16 kind,
     struct probec_record* record = 0;
     size += sizeof *record;
 #pragma clang loop unroll(disable)
-    for (int pause = 1; !(record = bpf_ringbuf_reserve(&probec_events, size, 0)); pause *= 16) {
+    for (int pause = 1; !(record = bpf_ringbuf_reserve(&probec_events, size, 0)); pause *= 4) {
         if (!pause_for_buffer(pause, size)) {
             __sync_fetch_and_add(&state.lost, 1);
             return 0;

@@ -19,13 +19,13 @@ namespace {
 
 constexpr u64 bytes_per_turn = 2 << 20;
 
-// For the pages that are wholly within `bytes`.
-void advise(Bytes bytes, int advice) {
+// The pages that are wholly within `bytes` are read from their file again if they are touched.
+void unmap(Bytes bytes) {
     const auto page = static_cast<u64>(getpagesize());
     const auto start = reinterpret_cast<u64>(bytes.data());
     const Range pages{round_up(start, page), (start + bytes.size()) / page * page};
     if (pages.begin < pages.end)
-        madvise(reinterpret_cast<void*>(pages.begin), pages.end - pages.begin, advice);
+        madvise(reinterpret_cast<void*>(pages.begin), pages.end - pages.begin, MADV_DONTNEED);
 }
 
 class Scanner {
@@ -140,11 +140,9 @@ std::vector<u64> find_words(Bytes bytes, std::vector<u32> keys, bool in_a_file) 
     std::vector<std::vector<u64>> parts((starts / bytes_per_turn) + 1);
     in_parallel(parts.size(), [&](size_t i) {
         const Range part{i * bytes_per_turn, std::min((i + 1) * bytes_per_turn, starts)};
-        const Bytes pages = bytes.subspan(part.begin, in_a_file ? part.end - part.begin : 0);
-        advise(pages, MADV_POPULATE_READ);
         parts[i] = scanner.scan(part);
-        if (parts[i].empty())
-            advise(pages, MADV_DONTNEED);
+        if (in_a_file && parts[i].empty())
+            unmap(bytes.subspan(part.begin, part.end - part.begin));
     });
     std::vector<u64> hits;
     for (const std::vector<u64>& part : parts)

@@ -95,13 +95,14 @@ std::vector<NamingUnit> units_naming(const DebugInfo& debug, const std::string& 
     std::vector<u32> keys = offsets;
     keys.push_back(in_place);
 
+    const std::vector<u64>& starts = debug.unit_offsets();
     std::map<u64, std::vector<u64>> units;
     // After one search, more are likely, and want the pages where they are.
     for (const u64 hit :
          find_words(info, keys, debug.searches++ == 0 && debug.file().is_mapped(info))) {
         const u32 word = Reader(info, ".debug_info").seek(hit).read<u32>();
         if (std::ranges::binary_search(offsets, word) || matches_at(info, hit, pattern))
-            units[std::ranges::upper_bound(debug.unit_offsets(), hit)[-1]].push_back(hit);
+            units[std::ranges::upper_bound(starts, hit)[-1]].push_back(hit);
     }
     add_indexing_units(debug, offsets, units);
 
