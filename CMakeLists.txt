@@ -19,7 +19,7 @@ option(PROBEC_WERROR "Treat compiler warnings as errors" OFF)
 option(PROBEC_SANITIZE "Build with Clang's sanitisers, for the unit tests and the fuzzers" OFF)
 
 if(PROBEC_SANITIZE)
-    set(CMAKE_CXX_FLAGS_RELEASE "-O0 -gline-tables-only -w -D_GLIBCXX_ASSERTIONS")
+    set(CMAKE_CXX_FLAGS_RELEASE "-gline-tables-only -w -D_GLIBCXX_ASSERTIONS")
     add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
     add_link_options(-fsanitize=address,undefined)
 endif()

@@ -2,8 +2,9 @@
  *
  *     load rejected CALLS       the handler rejects these; prints the nanoseconds that each took
  *     load paced CALLS RATE     it records these; prints the calls a second that were reached
- *     load clock                prints the time
+ *     load interrupt            prints the time, and sends Ctrl-C to its parent
  */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,7 +38,7 @@ int main(int count, char** values) {
         result = call(calls, 0, 0) * 1e9 / (double)calls;
     else if (count == 4 && strcmp(values[1], "paced") == 0)
         result = (double)calls / call(calls, 1, strtod(values[3], NULL));
-    else if (count != 2)
+    else if (count != 2 || kill(getppid(), SIGINT) != 0)
         return 2;
     /* Standard output is the tracer's. */
     return fprintf(stderr, "result %f\n", result) < 0;

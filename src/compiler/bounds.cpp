@@ -5,6 +5,8 @@
 #include <llvm/Support/ErrorHandling.h>
 #include <unistd.h>
 
+#include <fstream>
+
 namespace probec {
 namespace {
 
@@ -21,6 +23,19 @@ const char* script_name = "";
 void on_crash(int /*signal*/) {
     give_up("': Clang ran out of stack, or crashed\n"
             "note: split any expression or chain of statements that nests 1,000 deep or more\n");
+}
+
+void on_no_memory() {
+    static_assert(limits::compiler_bytes >> 30 == 2);
+    give_up("': it takes more memory than there is, or than 2 GiB\n"
+            "note: look for a macro that repeats its argument, used inside itself\n");
+}
+
+// What counts towards RLIMIT_DATA already, mapped images included.
+rlim_t data_bytes() {
+    rlim_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages >> pages >> pages >> pages >> pages >> pages;
+    return pages * static_cast<rlim_t>(getpagesize());
 }
 
 class MacroCounter : public clang::PPCallbacks {
@@ -49,13 +64,17 @@ CrashGuard::CrashGuard(const std::string& script) : stack_(size_t{64} << 10) {
     action.sa_handler = on_crash;
     action.sa_flags = SA_ONSTACK;
     sigaction(SIGSEGV, &action, &old_action_);
-    llvm::install_bad_alloc_error_handler([](void*, const char*, bool) {
-        give_up(
-            "': out of memory\nnote: free some, or look for a macro that doubles its argument\n");
-    });
+    llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { on_no_memory(); });
+    old_handler_ = std::set_new_handler(on_no_memory);
+    getrlimit(RLIMIT_DATA, &old_limit_);
+    const rlimit limit{std::min<rlim_t>(old_limit_.rlim_cur, data_bytes() + limits::compiler_bytes),
+                       old_limit_.rlim_max};
+    setrlimit(RLIMIT_DATA, &limit);
 }
 
 CrashGuard::~CrashGuard() {
+    setrlimit(RLIMIT_DATA, &old_limit_);
+    std::set_new_handler(old_handler_);
     llvm::remove_bad_alloc_error_handler();
     sigaction(SIGSEGV, &old_action_, nullptr);
     sigaltstack(&old_stack_, nullptr);

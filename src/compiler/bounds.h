@@ -4,8 +4,10 @@
 #pragma once
 
 #include <clang/Lex/Preprocessor.h>
+#include <sys/resource.h>
 
 #include <csignal>
+#include <new>
 #include <vector>
 
 namespace probec {
@@ -22,6 +24,8 @@ private:
     std::vector<char> stack_;
     stack_t old_stack_{};
     struct sigaction old_action_{};
+    std::new_handler old_handler_ = nullptr;
+    rlimit old_limit_{};
 };
 
 // For use under a CrashGuard.

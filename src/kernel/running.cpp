@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <chrono>
 #include <fstream>
 #include <map>
 
@@ -30,6 +31,19 @@ std::string kernel_release() {
 std::string kernel_build_id() {
     static const std::string id = build_id_from("/sys/kernel/notes");
     return id;
+}
+
+u64 monotonic_time() {
+    using std::chrono::nanoseconds;
+    static const nanoseconds offset = [] {
+        std::string clock;
+        i64 whole = 0;
+        i64 fraction = 0;
+        std::ifstream("/proc/self/timens_offsets") >> clock >> whole >> fraction;
+        return std::chrono::seconds(whole) + nanoseconds(fraction);
+    }();
+    return static_cast<u64>(
+        nanoseconds(std::chrono::steady_clock::now().time_since_epoch() - offset).count());
 }
 
 std::vector<std::string> loaded_modules() {

@@ -14,6 +14,9 @@ std::string kernel_release();
 // Empty where the kernel does not say.
 std::string kernel_build_id();
 
+// In nanoseconds, as BPF programs see it: without the offset of probec's time namespace.
+u64 monotonic_time();
+
 std::vector<std::string> loaded_modules();
 bool module_is_loaded(const std::string& module);
 std::string module_build_id(const std::string& module);

@@ -7,6 +7,7 @@ namespace probec::limits {
 
 constexpr size_t script_bytes = size_t{16} << 20;
 constexpr size_t macro_tokens = 8'000'000;
+constexpr size_t compiler_bytes = size_t{2} << 30;
 constexpr size_t object_bytes = size_t{128} << 20;
 constexpr size_t spec_bytes = 16384;
 constexpr size_t arguments = 128;

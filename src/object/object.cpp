@@ -5,11 +5,11 @@
 #include "binary/symbols.h"
 #include "kernel/btf.h"
 #include "object/format.h"
+#include "object/plain_json.h"
 #include "object/stored_sites.h"
 
 #include <fmt/core.h>
 #include <linux/bpf.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
@@ -81,7 +81,7 @@ bool only_computes(Bytes code) {
 
 void read_description(BpfObject& object, std::string_view text) {
     try {
-        const auto description = nlohmann::json::parse(text);
+        const auto description = parse_plain_json(text);
         if (const int version = description.at("version"); version > object_format::version)
             fail(fmt::format("'{}' has format version {}, and this probec reads up to {}",
                              object.name, version, object_format::version),

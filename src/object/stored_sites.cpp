@@ -6,9 +6,9 @@
 #include "model/limits.h"
 #include "model/payload.h"
 #include "object/format.h"
+#include "object/plain_json.h"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
@@ -407,7 +407,7 @@ StoredSites decode_sites(std::string_view text, const std::string& name) {
              "compile the script again");
     };
     try {
-        const Json whole = Json::parse(text);
+        const Json whole = parse_plain_json(text);
         if (const u64 version = whole.at("version"); version > object_format::sites_version)
             fail(fmt::format(
                      "the sites in '{}' have format version {}, and this probec reads up to {}",

@@ -36,8 +36,7 @@ std::vector<Diagnostic> losses_of(Loader& loader, const Channels& channels,
         "it takes 12 values and 512 bytes a line, and fewer conversions than printf");
     for (const u32 cpu : channels.revived_cpus())
         losses.push_back(diagnose(
-            fmt::format(
-                "CPU {} came online, and for up to a quarter of a second had no perf buffer", cpu),
+            fmt::format("CPU {} came online, and for up to half a second had no perf buffer", cpu),
             "output sent there, and the names of its tasks and frames, may be missing"));
     if (lost_task_records)
         losses.push_back(diagnose("processes came and went too quickly to follow them all",

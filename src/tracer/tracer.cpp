@@ -352,11 +352,6 @@ private:
     u32 module_changes_ = 0;
 };
 
-u64 monotonic_time() {
-    return static_cast<u64>(
-        std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
-}
-
 struct Tracer::Edition {
     Script script;
     Plan plan;

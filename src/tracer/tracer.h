@@ -1,6 +1,7 @@
 // A run, from loading to the last event. Every command that traces is a client of this.
 #pragma once
 
+#include "kernel/running.h"
 #include "loader/loader.h"
 #include "script/script.h"
 #include "tracer/event_maker.h"
@@ -68,8 +69,5 @@ private:
     Edition* current_ = nullptr; // during `run`
     bool said_stalled_ = false;
 };
-
-// CLOCK_MONOTONIC, in nanoseconds.
-u64 monotonic_time();
 
 } // namespace probec

@@ -76,7 +76,12 @@ const Type* DwarfTypes::convert(Die die, int depth) {
     if (const auto definition = reference_of(die, DW_AT_signature))
         return type(*definition, depth + 1);
     switch (tag_of(die)) {
-    case DW_TAG_base_type: return store_.add(base_type(die));
+    case DW_TAG_base_type:
+        // A number in the other byte order is shown as its bytes.
+        if (const Type plain = base_type(die);
+            plain.size == 1 || number_of(die, DW_AT_endianity) != DW_END_big)
+            return store_.add(plain);
+        return store_.array_of(store_.integer(1, false), base_type(die).size);
     case DW_TAG_typedef: return store_.renamed(type_of(die, depth), name_of(die));
     case DW_TAG_const_type: return store_.qualified(type_of(die, depth), "const");
     case DW_TAG_volatile_type: return store_.qualified(type_of(die, depth), "volatile");
@@ -170,7 +175,7 @@ std::vector<Member> DwarfTypes::members(Die die) {
             member.bit_offset +=
                 (number_of(child, DW_AT_byte_size).value_or(member.type->size) * 8) - *from_top -
                 member.bit_size;
-        if (member.bit_size <= 64)
+        if (member.bit_size <= (member.type->kind == Type::Kind::Array ? 0 : 64))
             all.push_back(member);
     }
     return all;

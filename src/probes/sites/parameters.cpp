@@ -32,10 +32,6 @@ Prototype prototype_of(const Function& function) {
     return prototype;
 }
 
-std::vector<Place> conventional_places(const Function& function) {
-    return parameter_places(prototype_of(function), function.image.arch(), function.image.space());
-}
-
 bool keeps_its_signature(const Function& function) {
     const SymbolName name = function.symbol_name();
     return function.symbol() != nullptr && !name.is_clone && !name.is_piece &&
@@ -69,6 +65,34 @@ bool mentions(const Expr& tree, u64 number) {
 bool mentions(const Place& place, u64 number) {
     return std::ranges::any_of(
         place, [&](const Piece& piece) { return mentions(piece.expression, number); });
+}
+
+// GCC does not record ms_abi. But unoptimised code begins by storing every parameter, and that
+// convention passes none in the usual first register.
+bool ignores_first_register(const Function& function) {
+    const Flow& flow = function.flow();
+    const u64 first = u64{1} << function.image.arch().argument_registers[0];
+    const auto end = flow.index_of(function.prologue_end());
+    auto at = flow.index_of(function.entry());
+    if (!at || at >= end)
+        return false;
+    for (; at < end; ++*at)
+        if ((flow.effects(*at).reads & first) != 0)
+            return false;
+    return true;
+}
+
+std::vector<Place> conventional_places(const Function& function) {
+    const Arch& arch = function.image.arch();
+    std::vector<Place> places =
+        parameter_places(prototype_of(function), arch, function.image.space());
+    const auto uses_first = [&](const Place& place) {
+        return mentions(place, arch.argument_registers[0]);
+    };
+    if (&arch == &x86_64() && !function.is_optimised() && std::ranges::any_of(places, uses_first) &&
+        ignores_first_register(function))
+        places.assign(places.size(), missing(irregular_call));
+    return places;
 }
 
 // On entry, only the caller's part of the stack holds anything. Clang describes even that part

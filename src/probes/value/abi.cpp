@@ -68,7 +68,7 @@ public:
     [[nodiscard]] bool in_memory(const Type& type, const Shape& shape) const {
         if (&arch_ == &x86_64())
             return type.size > 16 || shape.misaligned;
-        return type.size > 16 && !only_floats(shape);
+        return type.size > 16 && !only_floats(type, shape);
     }
 
     Place next(const Type& type) {
@@ -83,8 +83,10 @@ public:
     }
 
 private:
-    static bool only_floats(const Shape& shape) {
-        return shape.others == 0 && shape.floats != 0 && shape.floats <= 4 && shape.float_size <= 8;
+    // A union's members overlap, so it is the size that counts them.
+    static bool only_floats(const Type& type, const Shape& shape) {
+        return shape.others == 0 && shape.floats != 0 && shape.float_size <= 8 &&
+               type.size <= 4 * shape.float_size;
     }
 
     Piece next_register() {
@@ -112,7 +114,7 @@ private:
     }
 
     Place next_arm64(const Type& type, const Shape& shape) {
-        if (only_floats(shape)) {
+        if (only_floats(type, shape)) {
             floats_ += type.size / shape.float_size;
             return floats_ <= float_registers ? missing(reasons::floating_point)
                                               : on_stack(type.size);

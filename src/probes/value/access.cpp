@@ -109,6 +109,9 @@ private:
         if (element->kind == Kind::Void || element->kind == Kind::Code)
             fail_at(span, fmt::format("cannot read through '{}'", type_->name),
                     "cast it first, as in ((struct file *)pointer)->f_mode");
+        if (element->kind == Kind::Array && element->size == 0 && number != 0)
+            fail_at(span, fmt::format("the size of '{}' is known only at run time", element->name),
+                    "index the first row with the whole distance, as in [0][12]");
         const u64 offset = static_cast<u64>(number) * element->size;
         if (type_->kind == Kind::Pointer) {
             become(element, dereference(place_, static_cast<i64>(offset), pointee_space()));

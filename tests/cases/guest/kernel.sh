@@ -58,3 +58,22 @@ test_installed_module_is_found_without_being_named() {
     succeeds probec run --json -e 'ovl_create dentry->d_name.name:string' -- touch fresh
     json 'map([.site, .args.name])' '[["overlay:ovl_create+0","fresh"]]'
 }
+
+test_members_that_share_their_reads_have_the_values_that_stat_gives() {
+    install -m 640 -o 12 -g 34 /etc/passwd file
+    succeeds probec run --json -e "vfs_read $(printf 'file->f_inode->%s ' i_mode i_uid.val i_ino i_size) gid=file->f_inode->i_gid.val" \
+        -- dd if=file of=/dev/null count=1 status=none
+    json 'last.args | map(.)' "[$((0100640)),12,$(stat -c %i,%s file),34]"
+}
+
+test_many_entries_take_one_link_where_the_kernel_has_kprobe_multi() {
+    script <<'C'
+SEC("inlines=no;plain=[nm][ue][lm]*_lseek $arg2") int plain(void *ctx) { return bpf_get_current_pid_tgid() != 0; }
+SEC("inlines=no;looks=[nm][ue][lm]*_lseek") int looks(struct pt_regs *ctx) { return PT_REGS_IP(ctx) == 0; }
+C
+    succeeds probec run --json -m vmlinux script.c -e "inlines=no;back=__x64_sys_get[pe][pug]id%return \$retval" -- \
+        sh -c "$FIXTURES/workload poll-and-seek; $FIXTURES/workload nested; bpftool link show >links"
+    json 'map(select(.probe == "plain")) | [length, (map(.site) | unique), (map(.args.arg2) | unique | length)]' '[222,["null_lseek+0"],111]'
+    json 'map(select(.site == "__x64_sys_getppid+0").args.retval > 1) | unique' '[true]'
+    equal "$(grep -c kprobe_multi links)" "$([[ $(uname -r) = 6.1.* ]] && echo 0 || echo 2)"
+}

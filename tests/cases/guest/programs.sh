@@ -25,3 +25,12 @@ test_library_by_name_without_debug_info() {
     succeeds probec run -x libc -e "open%return path=\$arg1:string \$retval:s32" -- "$FIXTURES/workload" open /absent
     events 'open__return(path: "/absent", retval: -1)'
 }
+
+test_other_conventions_byte_orders_and_run_time_sizes_give_no_wrong_value() {
+    for program in "$FIXTURES"/corners-{clang,gcc}; do
+        succeeds probec run --json -x "$program" -e 'windows_style first second' -e 'cell grid[0][3] packet->length' -- "$program"
+        json '[.[0].args, .[1].args.grid]' '[{"first":70,"second":8},4]'
+        json '.[1].args.length' "$([[ $program = *gcc ]] && echo '[0,0,1,2]' || echo 258)"
+        refuses 'known only at run time' probec explain -x "$program" 'cell grid[1][0]'
+    done
+}

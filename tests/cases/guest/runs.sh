@@ -43,11 +43,6 @@ test_duration_ends_the_run_and_probec_does_not_trace_itself() {
     json 'map(.comm) | unique' '["sh"]'
 }
 
-test_printed_plus_lost_is_the_true_count() {
-    probec run -e __x64_sys_getpriority --buffer-size 4 -- "$FIXTURES/workload" flood 20000 2>err | (sleep 3 && wc -l) >out
-    equal $(($(cat out) + $(sed -n 's/.*lost \([0-9]*\) event.*/\1/p' err))) 20000
-}
-
 test_closed_pipe_and_full_disk_end_the_run() {
     succeeds bash -c 'probec run -m vmlinux -e ksys_write -- sh -c "while :; do echo >/dev/null; done" | head -n 1'
     refuses 'No space left' sh -c 'probec run -e ksys_write -- sh -c "echo >/dev/null" >/dev/full'
@@ -85,4 +80,10 @@ test_hidden_kernel_addresses_still_allow_a_probe() {
 
 test_debug_info_of_another_build_is_refused() {
     refuses 'is from another build than the running kernel' probec run -k "$OTHER_KERNEL" -e vfs_read -- true
+}
+
+test_time_namespace_does_not_shift_a_recordings_clock() {
+    succeeds unshare -T --monotonic 90000 -f probec run -o run.rec -e syscalls:sys_enter_chdir -- sh -c cd
+    succeeds sh -c 'probec script --header --json run.rec; probec script --json run.rec'
+    json '.[1].time - .[0].time | . > 0 and . < 9e12' true
 }

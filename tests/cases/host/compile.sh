@@ -27,6 +27,31 @@ C
     says 'it is further on in 6.1'
 }
 
+# Plain Clang is given the whole of vmlinux.h.
+test_script_that_gets_only_the_types_it_reaches_compiles_as_with_all() {
+    script <<'C'
+#include "vmlinux.h"
+#define RECORD(name) struct trace_event_raw_##name
+SEC("kprobe/vfs_read") int f(RECORD(sched_switch) *ctx) {
+    return bpf_get_current_task_btf()->mm->exe_file->f_inode->i_sb->s_magic + ctx->next_pid + TCP_CLOSING +
+           sizeof(*((struct file *)0)->f_op->open) + sizeof(*((pgtable_t)0)) + bpf_core_type_exists(RECORD(kfree)) +
+           bpf_core_enum_value(enum pid_type, PIDTYPE_SID) + ((struct elf_thread_core_info *)ctx)->prstatus.pr_fpvalid * 0;
+}
+C
+    cp script.c namesakes.c
+    sed -i 's/ + ((struct elf_thread.*/;/' script.c
+    for source in script.c namesakes.c; do
+        succeeds probec compile -k "$KERNEL" "$source" -o ours.o
+        succeeds env XDG_CACHE_HOME="$PWD" probec compile --print-flags -k "$KERNEL" "$source"
+        mapfile -t flags <out
+        "$LLVM_BIN/clang" "${flags[@]}" -O2 -g -mcpu=v3 -c "$source" -o theirs.o
+        diff <(code_of ours.o) <(code_of theirs.o)
+    done
+    code_of ours.o | grep -c 'CO-RE.*super_block::s_magic'
+}
+
+code_of() { "$LLVM_BIN/llvm-objdump" -dr "$1" | sed -E '1,3d; s/\[[0-9]+\] //'; }
+
 test_c_error_has_a_caret_and_keeps_the_old_object() {
     echo old >script.o
     script <<<'int f(void) { return missing; }'
@@ -69,7 +94,9 @@ test_scripts_as_people_save_them_mean_the_same() {
     { printf '\357\273\277' && cat script.c; } >'with bom.c'
     iconv -t UTF-16 script.c >wide.c
     sed 's/measure n /measure\\t n"\n\t"  /' script.c >split.c
-    for file in crlf.c 'with bom.c' wide.c split.c; do
+    mkdir 'a folder'
+    sed 's/ /\t/2g; s/measure/meas\\\nure/' script.c | sed 's/$/\r/' >'a folder/tabs.c'
+    for file in crlf.c 'with bom.c' wide.c split.c 'a folder/tabs.c'; do
         succeeds probec explain --insns -x "$PROGRAM" "$file"
         diff clean out
     done

@@ -125,9 +125,17 @@ for _ in \$(seq 100); do
     probec explain -x "$FIXTURES/served/program" 'measure n' && break
     sleep 0.2
 done
+truncate -s 999 cache/*/debuginfo
+probec explain -x "$FIXTURES/served/program" 'measure n' >again 2>&1
+chmod o+w cache/*/debuginfo
+probec explain -x "$FIXTURES/served/program" 'measure n' >distrusted 2>&1
 kill \$!
 SH
+    chmod 755 .
     succeeds unshare --net bash served.sh
     says 'downloaded the debug info'
     prints '(s16)%dx'
+    grep -qF '(s16)%dx' again
+    grep -q 'another user can write' distrusted
+    grep -q "has no function 'measure'" distrusted
 }

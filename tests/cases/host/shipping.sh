@@ -77,6 +77,18 @@ test_build_tree_is_found_from_inside_unless_others_can_write_it() {
     says 'another user can write'
 }
 
+test_header_that_another_user_can_write_is_used_only_if_it_is_named() {
+    local header headers
+    header=$(echo "$("$ROOT/scripts/kernel" 6.1)"/usr/src/*-common/include/linux/kref.h)
+    headers=$(echo "${header%/*-common/*}"/*-amd64)
+    script <<<'#include <linux/kref.h>'
+    install -m 666 "$header" kref.h
+    local with_it=(unshare --mount sh -c "mount --bind kref.h '$header' && exec \"\$@\"" sh)
+    exits 1 "${with_it[@]}" probec compile -k "$KERNEL" script.c -o script.o
+    says "another user can write '"
+    succeeds "${with_it[@]}" probec compile -k "$KERNEL" --kernel-headers "$headers" script.c -o script.o
+}
+
 test_new_script_compiles_without_a_warning_from_standard_input() {
     for spec in vfs_read "do_sched_setscheduler%return" kmem_cache_free try_to_wake_up "vfs_read:6"; do
         probec new -k "$KERNEL" -m vmlinux "$spec" >script.c
