@@ -60,7 +60,9 @@ Mapping Mapping::shared(int fd, size_t size, size_t offset, bool writable) {
     void* start = mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd,
                        static_cast<off_t>(offset));
     if (start == MAP_FAILED)
-        fail_errno("cannot map a buffer of the kernel's", "lower --buffer-size");
+        fail_errno("cannot map a buffer of the kernel's",
+                   errno == ENOMEM ? "lower --buffer-size"
+                                   : "try again; -v shows whether libbpf misjudged the kernel");
     Mapping mapping;
     mapping.bytes_ = {static_cast<u8*>(start), size};
     return mapping;

@@ -216,8 +216,22 @@ void LibbpfObject::turn_addresses_into_maps(int data, const std::map<u64, int>& 
         }
 }
 
+// libbpf takes a test of the kernel that fails for want of a descriptor to mean a missing feature.
+void LibbpfObject::check_descriptors() const {
+    size_t needed = 4;
+    for (bpf_map* map = nullptr; (map = bpf_object__next_map(handle(), map)) != nullptr;)
+        needed++;
+    for (bpf_program* one = nullptr; (one = bpf_object__next_program(handle(), one)) != nullptr;)
+        needed += bpf_program__autoload(one);
+    for (std::vector<Fd> spare; spare.size() < needed;)
+        if (!spare.emplace_back(spare.empty() ? open("/", O_PATH | O_CLOEXEC)
+                                              : dup(spare[0].get())))
+            fail_with_warnings(fmt::format("load '{}'", name_), errno);
+}
+
 void LibbpfObject::load() {
     listener().warnings.clear();
+    check_descriptors();
     listener().bodies = &bodies_;
     listener().kept = &kept_;
     const int result = bpf_object__load(handle());
@@ -244,7 +258,7 @@ std::vector<u8> LibbpfObject::loaded_types() const {
         info.btf_size = static_cast<u32>(raw.size());
         u32 size = sizeof info;
         if (bpf_obj_get_info_by_fd(fd, &info, &size) != 0)
-            fail_errno("cannot read the object's BTF back from the kernel");
+            fail_errno("cannot read the object's BTF back from the kernel", "try again");
         raw.resize(info.btf_size);
     }
     return raw;

@@ -52,6 +52,8 @@ public:
     [[nodiscard]] std::vector<u8> loaded_types() const;
 
 private:
+    void check_descriptors() const;
+
     std::string name_;
     Handle<bpf_object, bpf_object__close> object_;
     std::set<std::string> kept_;

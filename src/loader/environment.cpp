@@ -74,6 +74,12 @@ std::string hint_for_refusal(int error, const Circumstances& circumstances) {
     return "a container or a security policy may forbid this: run it as root on the host";
 }
 
+void fail_for_call(const std::string& message) {
+    const int cause = errno;
+    fail(fmt::format("{}: {}", message, errno_text(cause)),
+         hint_for_refusal(cause, current_circumstances()));
+}
+
 std::optional<u32> pmu_type(const char* name) {
     const auto text = try_read_file(fmt::format("/sys/bus/event_source/devices/{}/type", name));
     const auto type = parse_number(trim(text.value_or("")));

@@ -22,6 +22,8 @@ struct Circumstances {
 Circumstances current_circumstances();
 // The likely cause of an errno from bpf() or perf_event_open(), with the next step; or nothing.
 std::string hint_for_refusal(int error, const Circumstances& circumstances);
+// As fail_errno, with that hint.
+[[noreturn]] void fail_for_call(const std::string& message);
 
 // Fails with the first thing that is missing.
 void check_can_trace(bool needs_kprobes, bool needs_uprobes);

@@ -14,7 +14,7 @@ Map describe_map(std::string name, int fd) {
     bpf_map_info info{};
     u32 size = sizeof info;
     if (bpf_obj_get_info_by_fd(fd, &info, &size) != 0)
-        fail_errno(fmt::format("cannot ask the kernel about the map '{}'", name));
+        fail_errno(fmt::format("cannot ask the kernel about the map '{}'", name), "try again");
     return {std::move(name), fd, info.type, info.key_size, info.value_size, info.max_entries};
 }
 
@@ -33,8 +33,11 @@ void for_each_entry(const Map& map, const std::function<void(Bytes key, Bytes va
     const bool is_array = map.type == BPF_MAP_TYPE_ARRAY || map.type == BPF_MAP_TYPE_PERCPU_ARRAY;
     std::set<std::vector<u8>> seen;
     for (u64 steps = 0; steps < u64{map.max_entries} * 4; steps++) {
-        if (bpf_map_get_next_key(map.fd, steps != 0 ? key.data() : nullptr, key.data()) != 0)
+        if (bpf_map_get_next_key(map.fd, steps != 0 ? key.data() : nullptr, key.data()) != 0) {
+            if (is_shortage(errno))
+                fail_errno(fmt::format("cannot read the map '{}'", map.name), "free some memory");
             return;
+        }
         if ((is_array || seen.insert(key).second) &&
             bpf_map_lookup_elem(map.fd, key.data(), value.data()) == 0)
             visit(key, value);

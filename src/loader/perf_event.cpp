@@ -87,9 +87,8 @@ std::optional<PerfRing> PerfRing::open(perf_event_attr event, u32 cpu, u64 bytes
     }
     if (!ring.fd_ && errno == ENODEV)
         return std::nullopt;
-    if (const int cause = errno; !ring.fd_)
-        fail(fmt::format("cannot open a perf buffer on CPU {}: {}", cpu, errno_text(cause)),
-             hint_for_refusal(cause, current_circumstances()));
+    if (!ring.fd_)
+        fail_for_call(fmt::format("cannot open a perf buffer on CPU {}", cpu));
     ring.memory_ = Mapping::shared(ring.fd_.get(), page + bytes);
     return ring;
 }

@@ -24,11 +24,8 @@ Ring::Ring(int map, size_t bytes) {
     // Polled by itself, the map is readable whenever it has a record, woken or not.
     waker_ = Fd(epoll_create1(EPOLL_CLOEXEC));
     if (epoll_event wanted{EPOLLIN, {}};
-        !waker_ || epoll_ctl(waker_.get(), EPOLL_CTL_ADD, map, &wanted) != 0) {
-        const int cause = errno;
-        fail("cannot watch the event buffer: " + errno_text(cause),
-             hint_for_refusal(cause, current_circumstances()));
-    }
+        !waker_ || epoll_ctl(waker_.get(), EPOLL_CTL_ADD, map, &wanted) != 0)
+        fail_for_call("cannot watch the event buffer");
 }
 
 bool Ring::read(const std::function<void(Bytes)>& receive) {

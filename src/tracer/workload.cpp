@@ -40,7 +40,7 @@ bool Workload::start(volatile probec_state& state) {
     const sigset_t handled = hold_signals();
     signals_ = Fd(signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));
     if (!signals_)
-        fail_errno("cannot watch for signals", hint_for_refusal(errno, current_circumstances()));
+        fail_for_call("cannot watch for signals");
     if (command_.empty()) {
         state.enabled = 1;
         return true;
@@ -49,7 +49,7 @@ bool Workload::start(volatile probec_state& state) {
     // A successful execve closes the pipe, and a failure writes to it.
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
-        fail_errno("cannot start the command", hint_for_refusal(errno, current_circumstances()));
+        fail_for_call("cannot start the command");
     const Fd outcome(ends[0]);
     Fd failures(ends[1]);
     state.adopt_children = 1;

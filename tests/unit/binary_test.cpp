@@ -100,5 +100,18 @@ TEST(CallingConvention, PassesLargeStructsOnTheStackOrByReference) {
     EXPECT_EQ(second_words(arm64()), "kernel64[%x1+8] %x3 %x4");
 }
 
+// AAPCS64 counts a homogeneous aggregate's members by their addresses.
+TEST(CallingConvention, UnionOfManyFloatsTakesNoIntegerRegisterOnArm64) {
+    TypeStore types;
+    const Member number{"m", 0, 0, types.add({.kind = Type::Kind::Float, .size = 4})};
+    const Type* floats =
+        types.add({.kind = Type::Kind::Union, .size = 4, .members = Lazy<std::vector<Member>>([=] {
+                                                             return std::vector(5, number);
+                                                         })});
+    const auto places = parameter_places(
+        {types.add({}), {{"", floats}, {"", types.integer(8, true)}}}, arm64(), Space::Kernel);
+    EXPECT_EQ(to_text(read_bits(places[1], 64).value, arm64()), "%x0");
+}
+
 } // namespace
 } // namespace probec::testing

@@ -68,12 +68,12 @@ test_members_that_share_their_reads_have_the_values_that_stat_gives() {
 
 test_many_entries_take_one_link_where_the_kernel_has_kprobe_multi() {
     script <<'C'
-SEC("inlines=no;plain=[nm][ue][lm]*_lseek $arg2") int plain(void *ctx) { return bpf_get_current_pid_tgid() != 0; }
-SEC("inlines=no;looks=[nm][ue][lm]*_lseek") int looks(struct pt_regs *ctx) { return PT_REGS_IP(ctx) == 0; }
+SEC("inlines=no;plain=do_epoll_* $arg1:s32") int plain(void *ctx) { return bpf_get_current_pid_tgid() != 0; }
+SEC("inlines=no;looks=do_epoll_*") int looks(struct pt_regs *ctx) { return PT_REGS_IP(ctx) == 0; }
 C
     succeeds probec run --json -m vmlinux script.c -e "inlines=no;back=__x64_sys_get[pe][pug]id%return \$retval" -- \
         sh -c "$FIXTURES/workload poll-and-seek; $FIXTURES/workload nested; bpftool link show >links"
-    json 'map(select(.probe == "plain")) | [length, (map(.site) | unique), (map(.args.arg2) | unique | length)]' '[222,["null_lseek+0"],111]'
+    json 'map(select(.site == "do_epoll_wait+0") | -.args.arg1) == [range(1; 112)]' true
     json 'map(select(.site == "__x64_sys_getppid+0").args.retval > 1) | unique' '[true]'
-    equal "$(grep -c kprobe_multi links)" "$([[ $(uname -r) = 6.1.* ]] && echo 0 || echo 2)"
+    equal "$(grep -c kprobe_multi links || true)" "$([[ $(uname -r) = 6.1.* ]] && echo 0 || echo 2)"
 }
