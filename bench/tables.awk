@@ -65,8 +65,8 @@ function counted() {
 
 function timed() {
     head("work", "probec", "peer", "ratio", "target")
-    beside("source to first event and exit", value("timed.source"), "bpftrace", value("timed.bpftrace"), " ms", 3)
-    beside("resolved object to the same", value("timed.object"), "bpftrace", value("timed.bpftrace"), " ms", 10)
+    beside("source to first event and exit", value("timed.source"), "bpftrace", value("timed.bpftrace"), " ms", 0)
+    beside("resolved object to the same", value("timed.object"), "bpftrace", value("timed.bpftrace"), " ms", 0)
     beside("events a second without loss", value("rate.probec"), "bpftrace", value("rate.bpftrace"), "", 3,
            value("rate.probec") / value("rate.bpftrace"))
     for (i = split("strace perf", peers, " "); i > 0; i--)

@@ -2,6 +2,8 @@
 
 #include "base/ints.h"
 
+#include <algorithm>
+#include <charconv>
 #include <optional>
 #include <string>
 #include <vector>
@@ -43,6 +45,19 @@ Character first_character(std::string_view text);
 
 // Control characters and invalid UTF-8 become C escapes, so the result cannot steer a terminal.
 std::string printable(std::string_view text);
+template <typename Integer>
+void append_number(std::string& out, Integer number, int base = 10) {
+    char digits[24];
+    for (const char c :
+         std::string_view(digits, std::to_chars(digits, std::end(digits), number, base).ptr))
+        out += c;
+}
+inline void append_printable(std::string& out, std::string_view text) {
+    if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~' && c != '\\'; }))
+        out += text;
+    else
+        out += printable(text);
+}
 // As `printable`, but newlines and tabs stay.
 std::string printable_lines(std::string_view text);
 // As `printable`, with backslashes and quotes escaped too, in double quotes.

@@ -34,8 +34,8 @@ Value::Members decode_arguments(Bytes payload, const Site& site, const PayloadLa
     arguments.reserve(site.arguments.size());
     for (size_t i = 0; i < site.arguments.size(); i++)
         if (!site.arguments[i].hidden)
-            arguments.push_back(
-                {site.arguments[i].name, decode_argument(payload, site, layout, i)});
+            arguments.emplace_back(site.arguments[i].name,
+                                   decode_argument(payload, site, layout, i));
     return arguments;
 }
 

@@ -55,11 +55,17 @@ private:
         if (!epoch_)
             epoch_ = event.time;
         const auto microseconds = (static_cast<i64>(event.time - *epoch_) + 500) / 1000;
-        append_styled(out,
-                      microseconds >= 0
-                          ? fmt::format("{:6}.{:03} ", microseconds / 1000, microseconds % 1000)
-                          : fmt::format("{:10.3f} ", static_cast<double>(microseconds) / 1e3),
-                      Style::Faint, colour_);
+        if (microseconds < 0 || microseconds >= 1'000'000'000) {
+            append_styled(out, fmt::format("{:10.3f} ", static_cast<double>(microseconds) / 1e3),
+                          Style::Faint, colour_);
+            return;
+        }
+        // The usual case is much quicker by hand.
+        char column[] = "     0.000 ";
+        i64 left = microseconds;
+        for (size_t at = 9; left != 0; at -= at == 7 ? 2 : 1, left /= 10)
+            column[at] = static_cast<char>('0' + (left % 10));
+        append_styled(out, {column, sizeof column - 1}, Style::Faint, colour_);
     }
 
     // Among system calls, every line has the column.
@@ -98,15 +104,22 @@ private:
             out += " [" + to_text(*abi) + ']';
     }
 
+    void add_name(std::string_view name, Style style) {
+        if (colour_)
+            append_styled(out, printable(name), style, true);
+        else
+            append_printable(out, name);
+    }
+
     void add_task(const Event& event) {
-        append_styled(out, printable(event.comm), Style::Accent, colour_);
+        add_name(event.comm, Style::Accent);
         out += '/';
-        out += fmt::format_int(event.tid).c_str();
+        append_number(out, event.tid);
         out += ' ';
     }
 
     void add_call(const Event& event) {
-        append_styled(out, printable(event.origin->name), Style::Strong, colour_);
+        add_name(event.origin->name, Style::Strong);
         out += '(';
         if (event.kind == Kind::Output && find_value(event.arguments, "text") != nullptr)
             out += printable(message_of(event.arguments));

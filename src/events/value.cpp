@@ -67,18 +67,19 @@ struct TextMaker {
 
     void operator()(Value::Unavailable /*unused*/) const { out += "<unavailable>"; }
     void operator()(Value::Hex hex) const {
-        fmt::format_to(std::back_inserter(out), "{:#x}", hex.bits);
+        out += "0x";
+        append_number(out, hex.bits, 16);
     }
-    void operator()(const Value::Word& name) const { out += printable(name.text); }
+    void operator()(const Value::Word& name) const { append_printable(out, name.text); }
     void operator()(const Value::Pointer& pointer) const {
         if (pointer.symbol.empty())
             (*this)(Value::Hex{pointer.address});
         else
-            out += printable(pointer.symbol);
+            append_printable(out, pointer.symbol);
     }
-    void operator()(const Value::Dressed& value) const { out += printable(value.text); }
-    void operator()(i64 number) const { out += fmt::format_int(number).c_str(); }
-    void operator()(u64 number) const { out += fmt::format_int(number).c_str(); }
+    void operator()(const Value::Dressed& value) const { append_printable(out, value.text); }
+    void operator()(i64 number) const { append_number(out, number); }
+    void operator()(u64 number) const { append_number(out, number); }
     void operator()(const Value::Text& text) const {
         out += quoted(text.bytes) + (text.cut ? "..." : "");
     }
@@ -204,9 +205,10 @@ void append_text(std::string& out, const Value& value) {
 
 void append_text(std::string& out, const Value::Members& members) {
     for (const NamedValue& member : members) {
-        out += &member == members.data() ? "" : ", ";
-        out += printable(member.name);
-        out += ": ";
+        if (&member != members.data())
+            (out += ',') += ' ';
+        append_printable(out, member.name);
+        (out += ':') += ' ';
         append_text(out, member.value);
     }
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "kernel/btf.h"
 #include "kernel/processes.h"
+#include "kernel/version.h"
 #include "loader/environment.h"
 #include "model/arch.h"
 
@@ -149,6 +150,10 @@ void Runtime::size_maps(const RuntimeOptions& options) {
     set_capacity("probec_tallies", options.tally_bytes != 0 ? PROBEC_TALLY_KEYS : 0);
     set_capacity("probec_marks", options.has_marks ? PROBEC_TRACKED_TASKS : 0);
     set_capacity("probec_tasks", config_.follows_tasks != 0 ? PROBEC_TRACKED_TASKS : 0);
+    // This one is filled only at a fork. Older kernels warn if a probe so much as reads such a
+    // table.
+    if (constexpr u32 own_allocator = 0x060100; running_version_code() >= own_allocator)
+        bpf_map__set_map_flags(object_.map("probec_tasks"), BPF_F_NO_PREALLOC);
     set_capacity("probec_seeds", config_.has_seeds != 0 ? PROBEC_TRACKED_TASKS : 0);
     set_capacity("probec_excluded", options.tasks.excluded.size());
 }

@@ -58,7 +58,7 @@ bool Printer::has_enough() const {
            (options_.max_per_probe != 0 && probes_left_ == 0);
 }
 
-void Printer::add(Event event) {
+void Printer::add(Event&& event) {
     if (has_enough())
         return;
     if (options_.max_per_probe != 0) {

@@ -20,7 +20,8 @@ public:
     // Notices that the reader has gone, without waiting for an event to write.
     void check_reader();
     // Its origin must last until `finish`.
-    void add(Event event);
+    void add(Event&& event);
+    void add(const Event& event) { add(Event(event)); }
     void add(const Summary& summary);
     void flush();
     void finish(const std::vector<Diagnostic>& losses);

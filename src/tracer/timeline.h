@@ -19,7 +19,7 @@ public:
 
 private:
     struct Held {
-        u64 time = 0;
+        probec_record header{};
         size_t at = 0;
         size_t size = 0;
     };
