@@ -38,8 +38,8 @@ int main(int count, char** values) {
         result = call(calls, 0, 0) * 1e9 / (double)calls;
     else if (count == 4 && strcmp(values[1], "paced") == 0)
         result = (double)calls / call(calls, 1, strtod(values[3], NULL));
-    else if (count != 2 || kill(getppid(), SIGINT) != 0)
+    else if (count != 2)
         return 2;
     /* Standard output is the tracer's. */
-    return fprintf(stderr, "result %f\n", result) < 0;
+    return fprintf(stderr, "result %f\n", result) < 0 || (count == 2 && kill(getppid(), SIGINT) != 0);
 }

@@ -8,6 +8,10 @@ install(FILES probec.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/c
 install(FILES _probec DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
 install(FILES ../README.md TYPE DOC)
 install(FILES ../LICENSE TYPE DOC RENAME copyright)
+# The compiler's library has LLVM in it.
+string(REGEX MATCH "^[0-9]+" llvm_major ${llvm_version})
+file(REAL_PATH /usr/share/doc/llvm-${llvm_major}-dev/copyright llvm_copyright)
+install(FILES ${llvm_copyright} TYPE DOC RENAME copyright.llvm OPTIONAL)
 install(DIRECTORY ../docs ../examples TYPE DOC USE_SOURCE_PERMISSIONS)
 
 set(CPACK_GENERATOR DEB)

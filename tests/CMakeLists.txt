@@ -35,6 +35,7 @@ add_test(NAME guest-nokaslr COMMAND ${here}/cases/in-guest ${PROJECT_BINARY_DIR}
 add_test(NAME docs COMMAND ${guest} -t 600 -d ${PROJECT_BINARY_DIR}
          "PATH=${PROJECT_BINARY_DIR}:$PATH tests/docs README.md docs/*.md"
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME sanitize COMMAND ${PROJECT_SOURCE_DIR}/scripts/sanitize)
 add_test(NAME package COMMAND ${here}/package llvm-config-22)
 
 set(seed 2)
@@ -50,3 +51,4 @@ endforeach()
 set_tests_properties(fixtures PROPERTIES FIXTURES_SETUP fixtures)
 set_tests_properties(host guest-6.1 guest-6.12 PROPERTIES FIXTURES_REQUIRED fixtures)
 set_tests_properties(fixtures guest-6.1 guest-6.12 PROPERTIES COST 100)
+set_tests_properties(sanitize PROPERTIES COST 50)

@@ -1,4 +1,4 @@
-// Shows that probed values are right. docs/testing.md describes the method.
+// Shows that probed values are right. docs/figures.md describes the method.
 #pragma once
 
 #include "base/ints.h"
