@@ -40,7 +40,7 @@ function beside(work, ours, peer, theirs, unit, wanted, ratio) {
         !wanted ? "none" : wanted (ratio >= wanted ? "" : ", **missed**"))
 }
 
-function added(name) { return value("hit." name) - value("hit.none") }
+function added(series, name) { return value("hit." series "." name) - value("hit." series ".none") }
 function traced(name) { return (value("call." name) - value("call.none")) / 1000 }
 
 function host() {
@@ -54,13 +54,17 @@ function host() {
     beside("compile it with `vmlinux.h`", value("typed"), "clang without", value("clang"), " ms", 1)
 }
 
-function counted() {
+function counted(    kernels, k, on, peer) {
     head("instructions", "probec", "peer", "ratio", "target")
-    beside("source to first event and exit", value("counted.source.cpu"), "bpftrace", value("counted.bpftrace.cpu"), " M", 3)
-    beside("resolved object to the same", value("counted.object.cpu"), "bpftrace", value("counted.bpftrace.cpu"), " M", 10)
-    beside("a rejected hit", added("all"), "libbpf", added("libbpf"), "", 0.91)
-    beside("a rejected hit", added("all"), "bpftrace", added("bpftrace"), "", 1)
-    beside("a rejected hit, following a command", added("command"), "libbpf, unfiltered,", added("libbpf"), "", 0)
+    for (k = 1; k <= split("6.1 6.12", kernels, " "); k++) {
+        on = kernels[k]
+        peer = value("counted." on ".bpftrace.cpu")
+        beside(on ": source to first event and exit", value("counted." on ".source.cpu"), "bpftrace", peer, " M", 3)
+        beside(on ": resolved object to the same", value("counted." on ".object.cpu"), "bpftrace", peer, " M", 10)
+        beside(on ": a rejected hit", added(on, "all"), "libbpf", added(on, "libbpf"), "", 0.91)
+        beside(on ": a rejected hit", added(on, "all"), "bpftrace", added(on, "bpftrace"), "", 1)
+        beside(on ": a rejected hit, following a command", added(on, "command"), "libbpf, unfiltered,", added(on, "libbpf"), "", 0)
+    }
 }
 
 function timed() {

@@ -19,8 +19,6 @@
 namespace probec {
 namespace {
 
-constexpr size_t fewest_for_multi = 2;
-
 bool watches_modules(const Plan& plan) {
     return std::ranges::any_of(plan.probes,
                                [](const PlannedProbe& one) { return one.probe.watches_modules; });
@@ -251,7 +249,8 @@ std::string Loader::arm_site(const Plan& plan, size_t index, std::map<size_t, Ba
             if (std::string reason = arm_address(plan, index, exit, false, site.exits.empty());
                 !reason.empty())
                 return reason;
-    if (sizes_.stacks.frames == 0 && suits_multi(site, handler_of(plan, planned)))
+    if (sizes_.stacks.frames == 0 && suits_multi(site, handler_of(plan, planned)) &&
+        kernel_has_multi())
         if (const auto address = addresses_.find(*site.target, site.place);
             address && batches[variant].emplace(*address, index).second)
             return "";
@@ -261,29 +260,23 @@ std::string Loader::arm_site(const Plan& plan, size_t index, std::map<size_t, Ba
 // The kernel refuses a whole batch for one address, so that one is found by halving.
 void Loader::arm_batch(Plan& plan, std::span<const unsigned long> addresses,
                        std::span<const __u64> sites, const std::function<void(size_t)>& advance) {
-    if (!may_have_multi_ || sites.size() < fewest_for_multi) {
-        for (const size_t index : sites) {
-            Site& site = plan.sites[index].site;
-            site.skipped = arm_address(plan, index, site.place, site.at_return, false);
-            advance(1);
-        }
+    if (sites.empty())
         return;
-    }
-    const PlannedSite& first = plan.sites[sites[0]];
-    const Role role{first.site.at_return, true};
-    Attachment attachment = attach_many(addresses, sites, program_for(plan, first, role));
+    PlannedSite& first = plan.sites[sites[0]];
+    Site& site = first.site;
+    Attachment attachment =
+        attach_many(addresses, sites, program_for(plan, first, {site.at_return, true}));
     if (attachment.link) {
         armed_[""].links.push_back(std::move(attachment.link));
         advance(sites.size());
-        return;
+    } else if (sites.size() == 1) {
+        site.skipped = arm_address(plan, sites[0], site.place, site.at_return, false);
+        advance(1);
+    } else {
+        const size_t half = sites.size() / 2;
+        arm_batch(plan, addresses.first(half), sites.first(half), advance);
+        arm_batch(plan, addresses.subspan(half), sites.subspan(half), advance);
     }
-    if (attachment.error == EOPNOTSUPP) {
-        may_have_multi_ = false;
-        armed_[""].programs[first.variant.value_or(0)].erase(role);
-    }
-    const size_t half = sites.size() / 2;
-    arm_batch(plan, addresses.first(half), sites.first(half), advance);
-    arm_batch(plan, addresses.subspan(half), sites.subspan(half), advance);
 }
 
 void Loader::arm(Plan& plan) {

@@ -96,7 +96,6 @@ private:
     std::map<std::string, Armed> armed_;
     size_t next_site_ = 0;
     u64 skipped_hits_ = 0;
-    bool may_have_multi_ = true;
 };
 
 } // namespace probec

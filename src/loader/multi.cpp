@@ -2,6 +2,8 @@
 
 #include "prologue/assembler.h"
 
+#include <bpf/bpf.h>
+
 #include <algorithm>
 
 namespace probec {
@@ -31,6 +33,26 @@ bool only_writes_destination(const bpf_insn& insn) {
 }
 
 } // namespace
+
+// Only a kernel that has it gets as far as reading the addresses, which are at a bad one.
+bool kernel_has_multi() {
+    static const bool answer = [] {
+        const bpf_insn code[] = {instruction(BPF_ALU64 | BPF_MOV, R0, R0, 0, 0),
+                                 instruction(exit_opcode, R0, R0, 0, 0)};
+        bpf_prog_load_opts options{};
+        options.sz = sizeof options;
+        options.expected_attach_type = BPF_TRACE_KPROBE_MULTI;
+        const Fd program(bpf_prog_load(BPF_PROG_TYPE_KPROBE, "probec_trial", "GPL", code,
+                                       std::size(code), &options));
+        bpf_link_create_opts link{};
+        link.sz = sizeof link;
+        link.kprobe_multi.cnt = 1;
+        link.kprobe_multi.addrs = reinterpret_cast<const unsigned long*>(alignof(unsigned long));
+        return program &&
+               bpf_link_create(program.get(), 0, BPF_TRACE_KPROBE_MULTI, &link) == -EFAULT;
+    }();
+    return answer;
+}
 
 bool uses_context(const Body& body) {
     std::vector<bool> seen(body.instructions.size());

@@ -1,4 +1,5 @@
-// kprobe-multi attaches one program to any number of function entries at the cost of one.
+// kprobe-multi attaches one program to any number of function entries at the cost of one, and a hit
+// costs less than a kprobe's.
 //
 // Its context is not quite a kprobe's: the program counter is past the call of ftrace, and from
 // Linux 6.14 only the argument registers are saved. It also keeps a module from being unloaded. So
@@ -9,6 +10,8 @@
 #include "model/site.h"
 
 namespace probec {
+
+bool kernel_has_multi();
 
 // For the program that runs on entry: the site's own, or what a return site saves there.
 // `handler` may be null.

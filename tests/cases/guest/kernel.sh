@@ -76,4 +76,6 @@ C
     json 'map(select(.site == "do_epoll_wait+0") | -.args.arg1) == [range(1; 112)]' true
     json 'map(select(.site == "__x64_sys_getppid+0").args.retval > 1) | unique' '[true]'
     equal "$(grep -c kprobe_multi links || true)" "$([[ $(uname -r) = 6.1.* ]] && echo 0 || echo 2)"
+    # A handler that can see the registers gets kprobes.
+    (($(grep -c perf_event links) >= 3))
 }
