@@ -17,6 +17,13 @@ function(probec_library name)
     add_library(probec_${name} STATIC ${arg_SOURCES})
     target_include_directories(probec_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
     target_link_libraries(probec_${name} PUBLIC ${arg_USES} PRIVATE probec_warnings)
+    # Unoptimised, most of a build is parsing these. The linter needs the usual build without them.
+    if(PROBEC_SANITIZE AND name STREQUAL base)
+        target_precompile_headers(probec_base PRIVATE <algorithm> <chrono> <deque> <functional> <map>
+            <memory> <optional> <set> <span> <thread> <unordered_map> <variant> <vector> <fmt/core.h>)
+    elseif(PROBEC_SANITIZE)
+        target_precompile_headers(probec_${name} REUSE_FROM probec_base)
+    endif()
 endfunction()
 
 # probec_embed(TARGET FUNCTION name=path...) defines `std::span<const EmbeddedFile> FUNCTION()`.

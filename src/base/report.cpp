@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <condition_variable>
+
 namespace probec {
 namespace {
 
@@ -49,6 +51,26 @@ void Progress::update(u64 done, u64 total) {
     report_verbatim(
         fmt::format("{}probec: {}: {}{}{}", drawn_ ? clear_line : "", printable(activity_), done,
                     total != 0 ? fmt::format(" of {}", total) : "", drawn_ ? "" : "\n"));
+}
+
+Pending::Pending(std::string activity) {
+    const auto watch = [activity = std::move(activity)](const std::stop_token& stop) {
+        std::mutex unshared;
+        std::unique_lock lock(unshared);
+        std::condition_variable_any sleeper;
+        int seconds = 0;
+        while (!sleeper.wait_for(lock, stop, 1s, [&] { return stop.stop_requested(); }))
+            report_verbatim(
+                fmt::format("{}probec: {}: {} s", clear_line, printable(activity), ++seconds));
+        if (seconds != 0)
+            report_verbatim(clear_line);
+    };
+    try {
+        if (isatty(STDERR_FILENO) != 0)
+            watcher_ = std::jthread(watch);
+    } catch (const std::system_error&) {
+        return; // there is a limit on threads, and the step matters more
+    }
 }
 
 void enable_timings() {

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <string>
+#include <thread>
 
 namespace probec {
 
@@ -28,6 +29,15 @@ private:
     std::string activity_;
     std::chrono::steady_clock::time_point next_;
     bool drawn_ = false;
+};
+
+// For a step that cannot count its work. On a terminal, it is named from its second second on.
+class Pending {
+public:
+    explicit Pending(std::string activity);
+
+private:
+    std::jthread watcher_;
 };
 
 void enable_timings();

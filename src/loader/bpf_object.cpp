@@ -234,6 +234,7 @@ void LibbpfObject::load() {
     check_descriptors();
     listener().bodies = &bodies_;
     listener().kept = &kept_;
+    const Pending pending("loading " + name_);
     const int result = bpf_object__load(handle());
     listener().bodies = nullptr;
     if (result != 0)

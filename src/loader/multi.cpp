@@ -1,5 +1,6 @@
 #include "loader/multi.h"
 
+#include "object/format.h"
 #include "prologue/assembler.h"
 
 #include <bpf/bpf.h>
@@ -23,7 +24,8 @@ bool takes_no_arguments(const bpf_insn& call) {
                                        BPF_FUNC_get_current_pid_tgid, BPF_FUNC_get_current_uid_gid,
                                        BPF_FUNC_get_current_task,     BPF_FUNC_get_current_task_btf,
                                        BPF_FUNC_get_current_cgroup_id};
-    return call.src_reg == 0 && std::ranges::count(helpers, call.imm) != 0;
+    return call.src_reg == 0 &&
+           (call.imm == object_format::BeginMessage || std::ranges::count(helpers, call.imm) != 0);
 }
 
 bool only_writes_destination(const bpf_insn& insn) {
@@ -32,28 +34,7 @@ bool only_writes_destination(const bpf_insn& insn) {
            ((kind == BPF_ALU || kind == BPF_ALU64) && BPF_OP(insn.code) == BPF_MOV);
 }
 
-} // namespace
-
-// Only a kernel that has it gets as far as reading the addresses, which are at a bad one.
-bool kernel_has_multi() {
-    static const bool answer = [] {
-        const bpf_insn code[] = {instruction(BPF_ALU64 | BPF_MOV, R0, R0, 0, 0),
-                                 instruction(exit_opcode, R0, R0, 0, 0)};
-        bpf_prog_load_opts options{};
-        options.sz = sizeof options;
-        options.expected_attach_type = BPF_TRACE_KPROBE_MULTI;
-        const Fd program(bpf_prog_load(BPF_PROG_TYPE_KPROBE, "probec_trial", "GPL", code,
-                                       std::size(code), &options));
-        bpf_link_create_opts link{};
-        link.sz = sizeof link;
-        link.kprobe_multi.cnt = 1;
-        link.kprobe_multi.addrs = reinterpret_cast<const unsigned long*>(alignof(unsigned long));
-        return program &&
-               bpf_link_create(program.get(), 0, BPF_TRACE_KPROBE_MULTI, &link) == -EFAULT;
-    }();
-    return answer;
-}
-
+// Whether any path through `body` may use what it is given in R1.
 bool uses_context(const Body& body) {
     std::vector<bool> seen(body.instructions.size());
     for (std::vector<size_t> pending{0}; !pending.empty();) {
@@ -79,6 +60,28 @@ bool uses_context(const Body& body) {
             pending.push_back(at + (insn.code == load_wide_opcode ? 2 : 1));
     }
     return false;
+}
+
+} // namespace
+
+// Only a kernel that has it gets as far as reading the addresses, which are at a bad one.
+bool kernel_has_multi() {
+    static const bool answer = [] {
+        const bpf_insn code[] = {instruction(BPF_ALU64 | BPF_MOV, R0, R0, 0, 0),
+                                 instruction(exit_opcode, R0, R0, 0, 0)};
+        bpf_prog_load_opts options{};
+        options.sz = sizeof options;
+        options.expected_attach_type = BPF_TRACE_KPROBE_MULTI;
+        const Fd program(bpf_prog_load(BPF_PROG_TYPE_KPROBE, "probec_trial", "GPL", code,
+                                       std::size(code), &options));
+        bpf_link_create_opts link{};
+        link.sz = sizeof link;
+        link.kprobe_multi.cnt = 1;
+        link.kprobe_multi.addrs = reinterpret_cast<const unsigned long*>(alignof(unsigned long));
+        return program &&
+               bpf_link_create(program.get(), 0, BPF_TRACE_KPROBE_MULTI, &link) == -EFAULT;
+    }();
+    return answer;
 }
 
 bool suits_multi(const Site& site, const Body* handler) {

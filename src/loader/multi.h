@@ -17,7 +17,4 @@ bool kernel_has_multi();
 // `handler` may be null.
 bool suits_multi(const Site& site, const Body* handler);
 
-// Whether any path through `body` may use what it is given in R1.
-bool uses_context(const Body& body);
-
 } // namespace probec

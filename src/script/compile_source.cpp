@@ -143,7 +143,10 @@ std::vector<u8> compile_source(const std::string& source, const ScriptOptions& o
                                const std::set<std::string>& callees) {
     CompileRequest request = request_for(source, options);
     request.callees = callees;
-    CompileResult result = compile(request);
+    CompileResult result = [&] {
+        const Pending pending("compiling");
+        return compile(request);
+    }();
     if (callees.empty() || result.errors != 0)
         report_verbatim(result.diagnostics);
     if (result.lacks_header && request.kernel_directories.empty())

@@ -37,7 +37,7 @@ Printer::Printer(OutputOptions options, const Value::Members& header)
              "name a file in a writable directory");
 }
 
-void Printer::start(std::function<bool()> keeps_waiting) {
+void Printer::start(Patience keeps_waiting) {
     keeps_waiting_ = std::move(keeps_waiting);
     if (file_)
         file_->take_place();
@@ -95,10 +95,15 @@ void Printer::add(const Summary& summary) {
 void Printer::flush() {
     if (!started_)
         return;
+    std::function<bool()> while_stalled;
+    if (keeps_waiting_ && !writer_->out.empty()) {
+        keeps_waiting_(false);
+        while_stalled = [this] { return keeps_waiting_(true); };
+    }
     if (!closed_)
         closed_ = !write_to(descriptor(), writer_->out,
                             file_ ? fmt::format("'{}'", options_.recording) : "standard output",
-                            keeps_waiting_);
+                            while_stalled);
     writer_->out.clear();
 }
 

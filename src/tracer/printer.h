@@ -15,8 +15,10 @@ public:
     // `header` is for a recording.
     Printer(OutputOptions options, const Value::Members& header);
 
-    // The run has started. Nothing is written before this. `keeps_waiting` is as for `write_to`.
-    void start(std::function<bool()> keeps_waiting = {});
+    // It is asked before each write, and again and again while one is stalled; no ends that.
+    using Patience = std::function<bool(bool is_stalled)>;
+    // The run has started. Nothing is written before this.
+    void start(Patience keeps_waiting = {});
     // Notices that the reader has gone, without waiting for an event to write.
     void check_reader();
     // Its origin must last until `finish`.
@@ -39,7 +41,7 @@ private:
     std::unique_ptr<RecordingFile> file_;
     std::unique_ptr<Writer> writer_;
     std::unique_ptr<Writer> page_;
-    std::function<bool()> keeps_waiting_;
+    Patience keeps_waiting_;
     std::deque<Event> last_;
     std::map<std::string, u64> per_probe_;
     std::optional<size_t> probes_left_;

@@ -143,7 +143,8 @@ public:
         run_handlers(Kind::Begin);
         if (state_.exit_requested == 0 && !tracer_.workload_.start(state_))
             return false;
-        printer_.start([&tracer = tracer_] { return tracer.waits_for_reader(); });
+        printer_.start(
+            [&tracer = tracer_](bool is_stalled) { return tracer.waits_for_reader(is_stalled); });
         if (loader_.script() != nullptr)
             loader_.script()->pins().keep();
         if (options_.command.empty() && state_.exit_requested == 0 && !options_.is_quiet)
@@ -363,13 +364,13 @@ Tracer::Tracer(const TraceOptions& options, const Script& script, const Resolver
       workload_(options.command, options.pids, options.output.recording == "-"), resolver_(target_),
       printer_(options.output, recording_header(options)) {}
 
-// While the output is stalled, this is all that runs.
-bool Tracer::waits_for_reader() {
+// Behind a slow reader, this is the first to see Ctrl-C.
+bool Tracer::waits_for_reader(bool is_stalled) {
     const Workload::Urge urge = workload_.urge();
     if (urge == Workload::Urge::None)
         return true;
     current_->running->switch_off();
-    if (urge == Workload::Urge::Asked && !std::exchange(said_stalled_, true))
+    if (is_stalled && urge == Workload::Urge::Asked && !std::exchange(said_stalled_, true))
         inform(
             "the handlers are off, but the output is not being read; Ctrl-C again drops the rest");
     return urge == Workload::Urge::Asked;

@@ -56,7 +56,7 @@ private:
     struct Edition;
 
     std::unique_ptr<Edition> try_reload(Client& client);
-    bool waits_for_reader();
+    bool waits_for_reader(bool is_stalled);
 
     const TraceOptions& options_;
     const Script& script_;

@@ -52,6 +52,14 @@ C
 
 code_of() { "$LLVM_BIN/llvm-objdump" -dr "$1" | sed -E '1,3d; s/\[[0-9]+\] //'; }
 
+test_slow_compilation_shows_progress_on_a_terminal() {
+    mkfifo slow.h
+    script <<<'#include "slow.h"'
+    (eventually grep -qs 'compiling: 1 s' out && echo >slow.h) &
+    succeeds /usr/bin/script -qfec 'probec compile script.c -o script.o' /dev/null
+    prints 'probec: compiling: 1 s'
+}
+
 test_c_error_has_a_caret_and_keeps_the_old_object() {
     echo old >script.o
     script <<<'int f(void) { return missing; }'
@@ -126,8 +134,9 @@ test_bad_usage_exits_with_2() {
 test_only_compiling_loads_llvm() {
     succeeds env LD_DEBUG=files probec explain -k "$KERNEL" "$ROOT/tests/samples/object-v1.o"
     never_says libLLVM
+    never_says libprobec-clang
     succeeds env LD_DEBUG=files probec explain -k "$KERNEL" "$ROOT/examples/setscheduler.c"
-    says libLLVM
+    says libprobec-clang
 }
 
 test_installed_copy_compiles_and_needs_no_root() {

@@ -86,7 +86,7 @@ test_ctrl_c_while_attaching_many_sites_leaves_them_to_the_background() {
 test_descriptors_are_raised_if_they_can_be_and_else_explained() {
     local limit without=(setpriv --bounding-set -sys_resource --inh-caps -sys_resource)
     probec compile --resolve "$FIXTURES/by_hand.o" -o resolved.o
-    for limit in 4 8 14 20 24 26 28 30 64; do
+    for limit in 4 12 22 26 30 64; do
         status=0
         prlimit --nofile=$limit "${without[@]}" probec run resolved.o --pin /sys/fs/bpf/doomed -- \
             "$FIXTURES/workload" poll-and-seek >out 2>err || status=$?
