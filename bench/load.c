@@ -41,5 +41,6 @@ int main(int count, char** values) {
     else if (count != 2)
         return 2;
     /* Standard output is the tracer's. */
-    return fprintf(stderr, "result %f\n", result) < 0 || (count == 2 && kill(getppid(), SIGINT) != 0);
+    return fprintf(stderr, "result %f\n", result) < 0 ||
+           (count == 2 && kill(getppid(), SIGINT) != 0);
 }

@@ -12,7 +12,8 @@ static long private_kib(int pid) {
     static const char label[] = "RssAnon:";
     char line[256];
     long kib = 0;
-    FILE* status = snprintf(line, sizeof line, "/proc/%d/status", pid) > 0 ? fopen(line, "r") : NULL;
+    FILE* status =
+        snprintf(line, sizeof line, "/proc/%d/status", pid) > 0 ? fopen(line, "r") : NULL;
     while (status && fgets(line, sizeof line, status))
         if (strncmp(line, label, strlen(label)) == 0)
             kib = strtol(line + strlen(label), NULL, 10);
@@ -28,7 +29,8 @@ int main(int count, char** values) {
         execvp(values[1], values + 1);
     if (child <= 0 || waitpid(child, &status, 0) < 0)
         return 2;
-    ptrace(PTRACE_SETOPTIONS, child, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC);
+    ptrace(PTRACE_SETOPTIONS, child, 0,
+           PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC);
     for (int task = child; task > 0 && (task != child || WIFSTOPPED(status));
          task = waitpid(-1, &status, __WALL)) {
         const long now = private_kib(child);

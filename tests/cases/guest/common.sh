@@ -6,7 +6,7 @@ export EXAMPLE MODULE
 
 kernel_is_clean() {
     [ -z "$(bpftool prog show && bpftool link show && cat /sys/kernel/debug/kprobes/list \
-        /sys/kernel/tracing/{kprobe,uprobe}_events)" ]
+        /sys/kernel/tracing/{kprobe_events,uprobe_events,enabled_functions})" ]
 }
 
 # Runs a shell command on a machine that seems to have no debug package.
