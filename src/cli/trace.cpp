@@ -27,9 +27,9 @@ void sort_events(CallTraceOptions& options) {
 
 // Each line would have them make more calls, and so more lines, without end.
 void leave_out_readers(TraceOptions& options) {
-    const bool traces_all = options.all_tasks || (options.command.empty() && options.pids.empty());
-    for (const int pid :
-         traces_all&& options.output.recording.empty() ? output_readers() : std::vector<int>{}) {
+    if (!options.traces_everything() || !options.output.recording.empty())
+        return;
+    for (const int pid : output_readers()) {
         inform(fmt::format("leaving out process {}, which reads this output", pid));
         options.filtered_pids.push_back(pid);
     }

@@ -159,7 +159,7 @@ Fd load_program(const LinkedProgram& program, const LinkInputs& inputs, VariantT
         fail(fmt::format("cannot load a program: {}", errno_text(-result)),
              hint_for_refusal(-result, current_circumstances()));
     };
-    if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+    if (is_shortage(-result))
         fail_without_log();
 
     // Kernels before 6.4 keep the start of a log that does not fit, and the end is what matters.

@@ -76,12 +76,13 @@ const Type* DwarfTypes::convert(Die die, int depth) {
     if (const auto definition = reference_of(die, DW_AT_signature))
         return type(*definition, depth + 1);
     switch (tag_of(die)) {
-    case DW_TAG_base_type:
+    case DW_TAG_base_type: {
+        Type plain = base_type(die);
         // A number in the other byte order is shown as its bytes.
-        if (const Type plain = base_type(die);
-            plain.size == 1 || number_of(die, DW_AT_endianity) != DW_END_big)
-            return store_.add(plain);
-        return store_.array_of(store_.integer(1, false), base_type(die).size);
+        if (plain.size != 1 && number_of(die, DW_AT_endianity) == DW_END_big)
+            return store_.array_of(store_.integer(1, false), plain.size);
+        return store_.add(std::move(plain));
+    }
     case DW_TAG_typedef: return store_.renamed(type_of(die, depth), name_of(die));
     case DW_TAG_const_type: return store_.qualified(type_of(die, depth), "const");
     case DW_TAG_volatile_type: return store_.qualified(type_of(die, depth), "volatile");
