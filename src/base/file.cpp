@@ -37,7 +37,7 @@ bool write_all(const Fd& fd, Bytes bytes) {
 
 } // namespace
 
-Mapping Mapping::of_file(const std::string& path) {
+Mapping Mapping::of_file(const std::string& path, bool writable) {
     const Fd fd = open_to_read(path, O_NONBLOCK);
     struct stat status{};
     if (fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode))
@@ -46,8 +46,8 @@ Mapping Mapping::of_file(const std::string& path) {
     const auto size = static_cast<size_t>(status.st_size);
     if (size == 0)
         return mapping;
-    void* start =
-        mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd.get(), 0);
+    void* start = mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0),
+                       MAP_PRIVATE | MAP_NORESERVE, fd.get(), 0);
     if (start == MAP_FAILED) {
         check_shortage(path);
         fail_errno(fmt::format("cannot map '{}'", path), "copy it to a local file system");
@@ -142,7 +142,7 @@ bool same_file(const std::string& a, const std::string& b) {
 std::string real_path(const std::string& path) {
     std::error_code error;
     const fs::path real = fs::canonical(path, error);
-    return error ? path : real.string();
+    return error || !same_file(path, real) ? path : real.string();
 }
 
 std::string directory_of(std::string_view path) {

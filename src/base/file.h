@@ -13,7 +13,7 @@ class Mapping {
 public:
     Mapping() = default;
     // Private: writes change this copy, never the file.
-    static Mapping of_file(const std::string& path);
+    static Mapping of_file(const std::string& path, bool writable = true);
     static Mapping shared(int fd, size_t size, size_t offset = 0, bool writable = true);
     Mapping(Mapping&& other) noexcept;
     Mapping& operator=(Mapping&& other) noexcept;
@@ -37,7 +37,8 @@ void write_file(const std::string& path, Bytes bytes);
 bool is_file(const std::string& path);
 bool is_directory(const std::string& path);
 bool same_file(const std::string& a, const std::string& b);
-// Absolute and without links, or `path` itself where it does not exist.
+// Absolute and without links. It is `path` itself where that does not exist, or where the links'
+// texts lead to another file, as those in /proc do for a container's files and for deleted ones.
 std::string real_path(const std::string& path);
 std::string directory_of(std::string_view path);
 std::string_view base_name(std::string_view path);

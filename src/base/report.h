@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 
+#include <atomic>
 #include <chrono>
 #include <string>
-#include <thread>
 
 namespace probec {
 
@@ -15,7 +15,9 @@ void inform(std::string_view message);
 // Text that is already laid out, such as Clang's diagnostics.
 void report_verbatim(std::string_view text);
 
-// Silent for its first second. Then one line that redraws on a terminal, or a line now and then.
+// Names a step for as long as it lasts, whether or not it can count its work. Steps nest, and the
+// innermost is shown. A terminal gets one line that redraws, from the second second on. A pipe gets
+// a line after five seconds, and then ever fewer, however many steps there are.
 class Progress {
 public:
     explicit Progress(std::string activity);
@@ -26,18 +28,11 @@ public:
     void update(u64 done, u64 total);
 
 private:
+    class Display;
+
     std::string activity_;
-    std::chrono::steady_clock::time_point next_;
-    bool drawn_ = false;
-};
-
-// For a step that cannot count its work. On a terminal, it is named from its second second on.
-class Pending {
-public:
-    explicit Pending(std::string activity);
-
-private:
-    std::jthread watcher_;
+    std::atomic<u64> done_ = 0;
+    std::atomic<u64> total_ = 0;
 };
 
 void enable_timings();

@@ -102,7 +102,7 @@ std::optional<Compression> compression_of(Bytes file) {
 }
 
 std::vector<u8> decompress(Bytes packed, Compression kind, u64 size_hint, const std::string& what) {
-    const Pending pending("unpacking " + what);
+    const Progress progress("unpacking " + what);
     switch (kind) {
     case Compression::Xz: return from_xz(packed, size_hint, what);
     case Compression::Zstd: return from_zstd(packed, size_hint, what);

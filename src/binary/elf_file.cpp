@@ -130,9 +130,12 @@ Elf_Data* ElfFile::unpacked(const Section& section) {
         decompress(reader.take(reader.left()),
                    header.ch_type == zstd_section ? Compression::Zstd : Compression::Zlib,
                    header.ch_size + 1, fmt::format("{} of '{}'", section.name, path_)));
-    data->d_buf = plain.data();
-    data->d_size = plain.size();
-    data->d_type = ELF_T_BYTE;
+    // Some versions of libdw ask for the data, and others for the raw data.
+    for (Elf_Data* view : {data, elf_rawdata(raw, nullptr)}) {
+        view->d_buf = plain.data();
+        view->d_size = plain.size();
+        view->d_type = ELF_T_BYTE;
+    }
     GElf_Shdr changed;
     gelf_getshdr(raw, &changed);
     changed.sh_flags &= ~u64{SHF_COMPRESSED};

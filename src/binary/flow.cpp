@@ -3,6 +3,7 @@
 #include "base/reader.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 namespace probec {
@@ -122,6 +123,19 @@ void Flow::add_table_jumps() {
         if (instructions_[at].kind == Kind::IndirectJump)
             for (const u64 target : targets)
                 add_jump(at, target);
+}
+
+// The table has addresses, or distances that the instruction before adds to the table's own.
+bool Flow::is_switch(Index at) const {
+    if (!jumps_from_.contains(at))
+        return false;
+    const Effects jump = effects(at);
+    if (jump.is_indexed)
+        return true;
+    const Effects before = at > 0 ? effects(at - 1) : Effects{};
+    return jump.refers_to == 0 && (jump.reads & before.writes) != 0 &&
+           (before.is_indexed ||
+            ((before.reads & before.writes) != 0 && std::popcount(before.reads) == 2));
 }
 
 bool Flow::falls_into_next(Index at) const {

@@ -51,6 +51,8 @@ public:
     [[nodiscard]] bool keeps_register(u32 number, Index at) const;
     // The function can end with a jump to another one.
     [[nodiscard]] bool may_tail_call() const { return may_tail_call_; }
+    // An indirect jump has the shape of a switch's, and the function has a table for one.
+    [[nodiscard]] bool is_switch(Index at) const;
 
 private:
     static constexpr Index unreached = ~Index{0};

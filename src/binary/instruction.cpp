@@ -4,6 +4,9 @@
 
 #include <Zydis/Zydis.h>
 
+#include <bit>
+#include <tuple>
+
 namespace probec {
 namespace {
 
@@ -70,7 +73,7 @@ Effects x86_effects(Bytes code, u64 address) {
             ZydisDecoderDecodeFull(x86_decoder(), code.data(), code.size(), &raw, operands)) ||
         raw.mnemonic == ZYDIS_MNEMONIC_SYSCALL)
         return {.writes = ~u64{0}, .stores = true};
-    Effects effects;
+    Effects effects{.is_locked = (raw.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0};
     for (const ZydisDecodedOperand& operand : std::span(operands, raw.operand_count)) {
         const bool written = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
         if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
@@ -81,6 +84,13 @@ Effects x86_effects(Bytes code, u64 address) {
         } else if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
             effects.reads |= x86_bit(operand.mem.base) | x86_bit(operand.mem.index);
             effects.stores |= written && operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+            effects.is_indexed =
+                operand.mem.base == ZYDIS_REGISTER_NONE && operand.mem.index != ZYDIS_REGISTER_NONE;
+            if (written && operand.mem.index == ZYDIS_REGISTER_NONE &&
+                x86_bit(operand.mem.base) != 0) {
+                effects.store_base = std::countr_zero(x86_bit(operand.mem.base));
+                effects.store_size = operand.size / 8;
+            }
             effects.uses_stack = operand.mem.base == ZYDIS_REGISTER_RSP;
             effects.refers_to = static_cast<u64>(operand.mem.disp.value) +
                                 (operand.mem.base == ZYDIS_REGISTER_RIP ? address + raw.length : 0);
@@ -89,6 +99,52 @@ Effects x86_effects(Bytes code, u64 address) {
     if (ignores_its_input(raw, operands))
         effects.reads = 0;
     return effects;
+}
+
+// Null unless it is a general register, or the low part of one.
+Expr x86_register(ZydisRegister part) {
+    const bool is_high_byte = part >= ZYDIS_REGISTER_AH && part <= ZYDIS_REGISTER_BH;
+    return x86_bit(part) != 0 && !is_high_byte
+               ? expr::reg(static_cast<u32>(std::countr_zero(x86_bit(part))))
+               : nullptr;
+}
+
+Expr x86_address(const ZydisDecodedInstruction& raw, const ZydisDecodedOperandMem& memory) {
+    const Expr base = x86_register(memory.base);
+    const Expr index =
+        memory.index != ZYDIS_REGISTER_NONE ? x86_register(memory.index) : expr::constant(0);
+    if (!base || !index || raw.address_width != 64 || memory.segment == ZYDIS_REGISTER_FS ||
+        memory.segment == ZYDIS_REGISTER_GS)
+        return nullptr;
+    return expr::plus(expr::binary(Op::Add, base, expr::binary(Op::Multiply, index, memory.scale)),
+                      static_cast<u64>(memory.disp.value));
+}
+
+Expr x86_moved_value(Bytes code, Space space) {
+    ZydisDecodedInstruction raw;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    if (ZYAN_FAILED(
+            ZydisDecoderDecodeFull(x86_decoder(), code.data(), code.size(), &raw, operands)))
+        return nullptr;
+    const bool is_signed =
+        raw.mnemonic == ZYDIS_MNEMONIC_MOVSX || raw.mnemonic == ZYDIS_MNEMONIC_MOVSXD;
+    const bool is_address = raw.mnemonic == ZYDIS_MNEMONIC_LEA;
+    const auto& [to, from] = std::tie(operands[0], operands[1]);
+    // A write of fewer than 32 bits keeps the rest of the register.
+    if ((!is_signed && !is_address && raw.mnemonic != ZYDIS_MNEMONIC_MOV &&
+         raw.mnemonic != ZYDIS_MNEMONIC_MOVZX) ||
+        to.type != ZYDIS_OPERAND_TYPE_REGISTER || to.size < 32)
+        return nullptr;
+    if (from.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        return expr::extend(expr::constant(from.imm.value.u), to.size, false);
+    Expr value = from.type == ZYDIS_OPERAND_TYPE_REGISTER ? x86_register(from.reg.value)
+                                                          : x86_address(raw, from.mem);
+    if (value && !is_address)
+        value = expr::extend(from.type == ZYDIS_OPERAND_TYPE_MEMORY
+                                 ? expr::load(value, from.size / 8U, space)
+                                 : value,
+                             from.size, is_signed);
+    return value ? expr::extend(value, to.size, false) : nullptr;
 }
 
 // The encodings of "Branches, Exception Generating and System instructions" in Arm's manual.
@@ -126,6 +182,10 @@ Effects effects_of(const Arch& arch, Bytes code, u64 address) {
     // Operands are not decoded for arm64, so nothing that depends on them can be proved.
     const auto decoded = decode_arm64(code, address);
     return {.writes = decoded && decoded->kind == Kind::Padding ? 0 : ~u64{0}};
+}
+
+Expr moved_value(const Arch& arch, Bytes code, Space space) {
+    return &arch == &x86_64() ? x86_moved_value(code, space) : nullptr;
 }
 
 } // namespace probec

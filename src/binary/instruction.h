@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/arch.h"
+#include "model/expr.h"
 
 namespace probec {
 
@@ -22,10 +22,18 @@ struct Effects {
     bool stores = false;
     bool uses_stack = false; // its memory operand is based on the stack pointer
     u64 refers_to = 0;       // an address in an operand, or 0
+    // Of a store to a register plus a constant, which is then `refers_to`.
+    std::optional<u32> store_base;
+    u64 store_size = 0;
+    bool is_locked = false;
+    bool is_indexed = false; // its memory operand has an index register and no base
 };
 
 // Nothing where `code` does not begin with an instruction.
 std::optional<Instruction> decode(const Arch& arch, Bytes code, u64 address);
 Effects effects_of(const Arch& arch, Bytes code, u64 address);
+// For a plain move or address computation into a register: its new value, from the state before.
+// Null for any other instruction.
+Expr moved_value(const Arch& arch, Bytes code, Space space);
 
 } // namespace probec

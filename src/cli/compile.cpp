@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "binary/elf_edit.h"
 #include "cli/commands.h"
+#include "kernel/version.h"
 #include "loader/runtime.h"
 #include "object/format.h"
 #include "object/stored_sites.h"
@@ -63,6 +64,28 @@ void resolve_for(StoredSites& stored, Script script, const ResolverOptions& targ
                     plan, i);
 }
 
+// An object has one copy of its code, for all the kernels that it has sites for.
+void check_version_code(const Script& script, const BpfObject& object,
+                        const CompileOptions& options, const std::string& kernel) {
+    if (object.kernel_version == 0 || kernel.empty())
+        return;
+    ElfFile image(kernel);
+    const u32 version = version_code_of(banner_of(image));
+    if (version == object.kernel_version)
+        return;
+    const std::string versions =
+        fmt::format("{} and {}", version_text(object.kernel_version), version_text(version));
+    if (script.source.empty())
+        warn(fmt::format("'{}' uses LINUX_VERSION_CODE, which differs between {}", script.path,
+                         versions),
+             "resolve its source, which is then checked for each kernel");
+    else if (!compiles_alike(object, script.source, options.script, version))
+        fail(fmt::format("LINUX_VERSION_CODE makes '{}' a different script for {}", script.path,
+                         versions),
+             "make an object for each kernel, or test 'extern int LINUX_KERNEL_VERSION __kconfig' "
+             "in the handler");
+}
+
 std::vector<u8> resolved_object(Script script, const CompileOptions& options) {
     const BpfObject object = script.object.value();
     if (options.kernels.size() > 1 && !object.kernel_headers.empty())
@@ -75,6 +98,7 @@ std::vector<u8> resolved_object(Script script, const CompileOptions& options) {
     for (const std::string& kernel :
          options.kernels.empty() ? std::vector{target.kernel} : options.kernels) {
         target.kernel = kernel;
+        check_version_code(script, object, options, kernel);
         resolve_for(stored, script, target);
     }
     ElfEditor editor(object.name, object.bytes);

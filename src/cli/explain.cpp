@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 namespace probec {
@@ -17,7 +18,8 @@ namespace {
 // A spec has no reason to look like a file's name.
 bool is_spec(const std::string& input) {
     const bool like_a_file = (input.ends_with(".c") || input.ends_with(".o")) &&
-                             input.find_first_of("@=;") == std::string::npos;
+                             input.find_first_of("@=;:") == std::string::npos &&
+                             input.find("->") == std::string::npos;
     return !input.empty() && !like_a_file && !is_file(input) && !input.starts_with("/dev/") &&
            input != "-";
 }
@@ -66,6 +68,16 @@ Value::Members json_of(const Plan& plan, const PlannedSite& planned, bool with_i
     return line;
 }
 
+std::string exits_text(const Site& site) {
+    std::vector<std::string> parts;
+    for (const auto& [kind, noun] : {std::pair(PROBEC_EXIT_RETURN, "return instruction"),
+                                     std::pair(PROBEC_EXIT_AFTER_CALL, "call site"),
+                                     std::pair(PROBEC_EXIT_RETURN_PROBE, "return probe")})
+        if (const auto count = std::ranges::count(site.exits, kind, &Exit::kind); count != 0)
+            parts.push_back(counted(static_cast<u64>(count), noun));
+    return parts.empty() ? "a return probe" : join(parts, " and ");
+}
+
 std::vector<std::string> lines_of(const PlannedSite& planned) {
     const Site& site = planned.site;
     std::string heading = "  " + site_name(site);
@@ -83,9 +95,9 @@ std::vector<std::string> lines_of(const PlannedSite& planned) {
     if (!site.doubt.empty())
         lines.push_back("    unsure: " + site.doubt);
     if (site.at_return && site.skipped.empty())
-        lines.push_back("    fires at " + (site.exits.empty()
-                                               ? "a return probe"
-                                               : counted(site.exits.size(), "return instruction")));
+        lines.push_back("    fires at " + exits_text(site));
+    if (!site.unseen_exit.empty() && site.skipped.empty())
+        lines.push_back("    not seen: " + site.unseen_exit);
     for (size_t i = 0; i < site.saved.size(); i++)
         lines.push_back(fmt::format("    saved{} = {} on entry", i,
                                     to_text(site.saved[i], *site.target->arch)));

@@ -40,6 +40,7 @@ int script_command(const PlaybackOptions& options) {
     Printer printer(options.output, {});
     u64 stacks = 0;
     const Playback playback{[&](const Value::Members& header) {
+                                printer.describe_run(header);
                                 if (options.header)
                                     print_header(header, options.output.layout ==
                                                              OutputOptions::Layout::Json);

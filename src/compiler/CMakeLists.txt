@@ -1,5 +1,5 @@
-add_library(probec_clang MODULE bounds.cpp bundle.cpp clang.cpp handlers.cpp name_lister.cpp narrowing.cpp options.cpp
-            services.cpp)
+add_library(probec_clang MODULE bounds.cpp bundle.cpp clang.cpp handlers.cpp last_pass.cpp name_lister.cpp
+            narrowing.cpp options.cpp services.cpp)
 target_include_directories(probec_clang PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(probec_clang SYSTEM PRIVATE ${llvm_includedir})
 target_compile_options(probec_clang PRIVATE -fno-rtti)

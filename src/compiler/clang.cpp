@@ -3,6 +3,7 @@
 #include "compiler/bounds.h"
 #include "compiler/bundle.h"
 #include "compiler/handlers.h"
+#include "compiler/last_pass.h"
 #include "compiler/name_lister.h"
 #include "compiler/narrowing.h"
 
@@ -12,6 +13,7 @@
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/MultiplexConsumer.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/Lex/Preprocessor.h>
 #include <clang/Lex/PreprocessorOptions.h>
 #include <llvm/Passes/PassBuilder.h>
 
@@ -30,16 +32,39 @@ namespace {
 struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
     std::string headers;
     std::set<std::string> callees;
+    const VersionUses* version = nullptr;
 
     llvm::PreservedAnalyses run(llvm::Module& module,
                                 llvm::ModuleAnalysisManager& /*unused*/) const {
         pin_narrowed_members(module);
         if (callees.empty())
-            prepare_handlers(module, headers);
+            prepare_handlers(module, headers, *version);
         else
             demote_handlers(module, callees);
         return llvm::PreservedAnalyses::none();
     }
+};
+
+struct LastPass : llvm::PassInfoMixin<LastPass> {
+    static llvm::PreservedAnalyses run(llvm::Module& module,
+                                       llvm::ModuleAnalysisManager& /*unused*/) {
+        attribute_to_script(module);
+        refuse_undefined(module);
+        return llvm::PreservedAnalyses::all();
+    }
+};
+
+class VersionCounter : public clang::PPCallbacks {
+public:
+    explicit VersionCounter(VersionUses& uses) : uses_(uses) {}
+
+    void MacroExpands(const clang::Token& name, const clang::MacroDefinition& /*unused*/,
+                      clang::SourceRange /*unused*/, const clang::MacroArgs* /*unused*/) override {
+        uses_.count += name.getIdentifierInfo()->getName() == "LINUX_VERSION_CODE";
+    }
+
+private:
+    VersionUses& uses_;
 };
 
 std::vector<std::string> arguments_for(const CompileRequest& request, const Attempt& attempt) {
@@ -139,12 +164,14 @@ private:
 
 class Action : public clang::EmitObjAction {
 public:
-    Action(const Attempt& attempt, CompileResult& result) : attempt_(attempt), result_(result) {}
+    Action(const Attempt& attempt, CompileResult& result, VersionUses& version)
+        : attempt_(attempt), result_(result), version_(version) {}
 
 protected:
     std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& clang,
                                                           llvm::StringRef file) override {
         bound_macros(clang.getPreprocessor());
+        clang.getPreprocessor().addPPCallbacks(std::make_unique<VersionCounter>(version_));
         std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
         consumers.push_back(std::make_unique<BodySkipper>(attempt_, result_));
         consumers.push_back(EmitObjAction::CreateASTConsumer(clang, file));
@@ -154,6 +181,7 @@ protected:
 private:
     const Attempt& attempt_;
     CompileResult& result_;
+    VersionUses& version_;
 };
 
 void initialise_target() {
@@ -203,19 +231,24 @@ bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& r
         arguments.back(),
         llvm::MemoryBuffer::getMemBufferCopy(request.source, request.path).release());
     clang.getFrontendOpts().SkipFunctionBodies = attempt.with_kernel_headers;
+    VersionUses version{request.kernel_version};
     const HandlerPass pass{
-        {}, attempt.with_kernel_headers ? request.kernel_release : "", request.callees};
+        {}, attempt.with_kernel_headers ? request.kernel_release : "", request.callees, &version};
     clang.getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& builder) {
         builder.registerPipelineStartEPCallback(
             [&](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
                 passes.addPass(HandlerPass(pass));
+            });
+        builder.registerOptimizerLastEPCallback(
+            [](llvm::ModulePassManager& passes, auto... /*unused*/) {
+                passes.addPass(LastPass());
             });
     });
     clang.setVerboseOutputStream(llvm::nulls());
     if (attempt.only_lists_names)
         return clang.ExecuteAction(*name_lister(result.names));
     clang.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
-    Action action(attempt, result);
+    Action action(attempt, result, version);
     return clang.ExecuteAction(action);
 }
 

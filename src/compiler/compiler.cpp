@@ -53,9 +53,23 @@ bool may_use_perf_macros(std::string_view source) {
         [&](const char* name) { return source.find(name) != std::string_view::npos; });
 }
 
+// Such a member is written as "struct name;", which plain C takes for a declaration of no member.
+bool embeds_tags(std::string_view types) {
+    return std::ranges::any_of(std::array{"\tstruct ", "\tunion "}, [&](std::string_view start) {
+        for (size_t at = types.find(start); at != std::string_view::npos;
+             at = types.find(start, at + 1))
+            if (const std::string_view rest = types.substr(at + start.size());
+                is_identifier(rest.substr(0, rest.find(';'))))
+                return true;
+        return false;
+    });
+}
+
 // Repeats an attempt for as long as it learns something.
 CompileResult settle(const CompileRequest& request, Attempt& attempt) {
     static const auto run_clang = library_function<decltype(probec_compile)>("probec_compile");
+    attempt.types_embed_tags =
+        attempt.kernel_types != nullptr && embeds_tags(*attempt.kernel_types);
     for (;;) {
         CompileResult result;
         run_clang(&request, &attempt, &result);

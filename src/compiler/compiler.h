@@ -25,6 +25,7 @@ struct CompileRequest {
     // Those of the kernel's own headers, if it has any here, and the release that they are for.
     std::vector<std::string> kernel_directories;
     std::string kernel_release;
+    bool headers_embed_tags = false;
     std::function<bool(const std::string&)> may_read; // asked of each real file, if it is set
     std::vector<std::string> clang_options;
     // For a standalone object: these handlers become plain functions, and probec adds nothing.
@@ -39,6 +40,7 @@ struct Attempt {
     std::set<std::string> withdrawn; // from the bundled headers
     std::set<std::string> bodies;    // the only functions of the kernel's headers that are parsed
     bool only_lists_names = false;
+    bool types_embed_tags = false; // vmlinux.h has a tagged struct as an anonymous member
 };
 
 struct CompileResult {

@@ -85,11 +85,17 @@ void demote_handlers(llvm::Module& module, const std::set<std::string>& names) {
         }
 }
 
-void prepare_handlers(llvm::Module& module, const std::string& headers) {
+void prepare_handlers(llvm::Module& module, const std::string& headers, VersionUses version) {
     llvm::json::Object description{
         {"version", lower_services(module) ? object_format::version : 1}};
     if (!headers.empty())
         description["kernel_headers"] = llvm::json::isUTF8(headers) ? headers : "?";
+
+    // Nothing reads the section "version", which old scripts fill with it.
+    if (version.count > llvm::count_if(module.globals(), [](const llvm::GlobalVariable& variable) {
+            return variable.getSection() == "version";
+        }))
+        description["kernel_version"] = version.code;
 
     std::vector<llvm::Function*> found;
     for (llvm::Function& function : module)

@@ -39,6 +39,8 @@ std::vector<std::string> header_options(const CompileRequest& request, const Att
     const auto add = [&](const char* option, const std::string& value) {
         options.insert(options.end(), {option, value});
     };
+    if (attempt.with_kernel_headers ? request.headers_embed_tags : attempt.types_embed_tags)
+        options.insert(options.end(), {"-fms-extensions", "-Wno-microsoft-anon-tag"});
     if (attempt.without_perf_macros)
         add("-D", "PROBEC_WITHOUT_PERF_MACROS");
     for (const std::string& define : request.defines)

@@ -50,6 +50,10 @@ std::string lay_out(Block& block, llvm::CallInst& call, std::string_view format)
         const Conversion conversion = take_conversion(format);
         used += size_t{conversion.width == "*"} + (conversion.precision == ".*") +
                 conversion.takes_value();
+        if (conversion.is_unknown_extension())
+            return "printf has no %" + std::string(conversion.letters) +
+                   "; print the members that you want with %s or %d, or put a space after a plain "
+                   "%p";
         if (used > block.values)
             return "this format needs more arguments";
         if (conversion.is_string() || conversion.address_bytes() != 0) {

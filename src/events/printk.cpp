@@ -134,7 +134,7 @@ private:
         if (const std::string name = is_code && namer_ ? namer_(argument->value) : "";
             !name.empty())
             return traced(name.substr(0, letters == "ps" ? name.rfind("+0x") : npos));
-        if (letters.starts_with('p'))
+        if (letters.starts_with('p') && !conversion.is_unknown_extension())
             return fmt::format("{:#x}", argument->value);
         if (letters == "c")
             return traced(std::string(1, static_cast<char>(argument->value)));

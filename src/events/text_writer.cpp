@@ -13,6 +13,10 @@ class TextWriter final : public Writer {
 public:
     explicit TextWriter(bool colour) : colour_(colour) {}
 
+    void begin(const Value::Members& header) override {
+        epoch_ = number_in(find_value(header, epoch_field));
+    }
+
     void add(const Event& event) override {
         if (event.kind == Kind::Printf) {
             add_printed(message_of(event.arguments));
@@ -119,7 +123,14 @@ private:
     }
 
     void add_call(const Event& event) {
-        add_name(event.origin->name, Style::Strong);
+        const std::string& name = event.origin->name;
+        if (const Value* function =
+                event.kind == Kind::Hit ? find_value(event.details, "function") : nullptr)
+            add_name((is_glob(name) ? "" : name + ':') + to_text(*function) +
+                         (is_glob(name) && name.ends_with("__return") ? "__return" : ""),
+                     Style::Strong);
+        else
+            add_name(name, Style::Strong);
         out += '(';
         if (event.kind == Kind::Output && find_value(event.arguments, "text") != nullptr)
             out += printable(message_of(event.arguments));

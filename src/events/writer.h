@@ -5,6 +5,9 @@
 
 namespace probec {
 
+// In a run's header: the time that text counts from, if not from the first event.
+constexpr const char* epoch_field = "epoch";
+
 // Turns a run's events into the bytes of one layout, by appending to `out`.
 class Writer {
 public:
@@ -13,6 +16,7 @@ public:
     Writer& operator=(const Writer&) = delete;
     virtual ~Writer() = default;
 
+    virtual void begin(const Value::Members& /*header*/) {}
     virtual void add(const Event& event) = 0;
     virtual void add(const Summary& summary) = 0;
     // `losses` have been reported already.

@@ -130,6 +130,8 @@ public:
             for (Reader reader(value, "a profile"); !reader.done();)
                 accumulate(sum, reader.read<probec_profile>(), 1);
         });
+        // The hook is skipped while another task is preempted in it, but the program has run.
+        sum.runs += program_info(bpf_program__fd(object_.program("probec_end"))).recursion_misses;
         return sum;
     }
 

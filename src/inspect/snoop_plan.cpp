@@ -122,9 +122,13 @@ private:
         bool needs_result = false;
         ScriptSection calls = section_for(spec, function, true, needs_result);
         Treatment& treatment = calls.treatment;
-        const bool holds = function == 0 && (options_.shows_lines || (needs_result && nests_));
-        treatment.announces = holds || !needs_result;
-        treatment.tests_on_entry = !holds && !needs_result;
+        // With one function, the kernel can leave out the calls that fail the condition.
+        const bool tests_result = function == 0 && needs_result && treatment.condition;
+        const bool holds =
+            function == 0 &&
+            (options_.shows_lines || (tests_result && (nests_ || is_glob(spec.point.function))));
+        treatment.announces = holds || !tests_result;
+        treatment.tests_on_entry = !holds && !tests_result;
         if (holds) {
             treatment.verdict = verdict_argument;
             add_hidden(calls.spec, verdict_argument, Root::Constant);

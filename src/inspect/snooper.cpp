@@ -17,6 +17,14 @@ using Kind = Event::Kind;
 
 constexpr size_t most_held = 100000;
 
+// A call that the kernel records only at its return may turn out to be inside another such call.
+constexpr u64 patience = 1'000'000'000; // nanoseconds
+
+struct HeldEvent {
+    Event event;
+    bool is_wanted = false; // it is of a call that has met the condition itself
+};
+
 struct OpenCall {
     Event entry; // without its arguments
     size_t function = 0;
@@ -24,7 +32,7 @@ struct OpenCall {
     u64 stack_pointer = 0;
     // Until it returns, it is not known whether the call and all beneath it are wanted.
     bool holds = false;
-    std::vector<Event> held;
+    std::vector<HeldEvent> held;
     std::optional<size_t> last_line;                      // in `held`
     std::map<std::string, std::pair<Value, bool>> locals; // with whether the last line had it
 };
@@ -43,6 +51,15 @@ Value without_zeros(Value value) {
     if (struct_members(value) != nullptr)
         drop_zeros(std::get<Value::Members>(value.is));
     return value;
+}
+
+// `events` are of whole calls, in order. The outermost of them are put at `depth`.
+void set_depths(std::vector<Event>& events, u64 depth) {
+    for (Event& event : events) {
+        depth -= event.kind == Kind::Return;
+        std::ranges::find(event.details, "depth", &NamedValue::name)->value = {depth};
+        depth += event.kind == Kind::Entry && find_value(event.details, "note") == nullptr;
+    }
 }
 
 Value result_of(Value value) {
@@ -72,19 +89,37 @@ public:
             take_line(chain, seen);
         } else if (header.kind == PROBEC_RECORD_ENTRY || seen.probe.role == Role::EntryOnly) {
             enter(chain, seen, !treatment.verdict.empty());
-        } else {
-            if (!treatment.announces) {
-                Sighting entry = seen;
-                entry.event.time = readings.number(began_argument);
-                enter(chain, entry, false);
-            }
+        } else if (!is_available(*readings.find(began_argument))) {
+            leave_without_entry(chain, seen, treatment);
+        } else if (treatment.announces) {
             leave(chain, seen);
+        } else {
+            take_whole_call(seen, finished_[task]);
         }
         if (chain.empty())
             chains_.erase(task);
     }
 
-    void finish(Printer& /*printer*/, std::vector<Diagnostic>& losses) override {
+    void settle(u64 time, Printer& printer) override {
+        std::vector<Event> ready;
+        for (auto task = finished_.begin(); task != finished_.end();) {
+            std::vector<Event>& events = task->second;
+            if (events.back().time + patience > time && events.at(1).time + (2 * patience) > time) {
+                ++task;
+                continue;
+            }
+            std::ranges::stable_sort(events, {}, &Event::time);
+            set_depths(events, 0);
+            std::ranges::move(events, std::back_inserter(ready));
+            task = finished_.erase(task);
+        }
+        std::ranges::stable_sort(ready, {}, &Event::time);
+        for (Event& event : ready)
+            printer.add(std::move(event));
+    }
+
+    void finish(Printer& printer, std::vector<Diagnostic>& losses) override {
+        settle(~u64{0}, printer);
         for (auto& [task, chain] : chains_)
             while (!chain.empty())
                 abandon(chain);
@@ -105,23 +140,43 @@ private:
         return known->second;
     }
 
-    void emit(CallChain& chain, Event event) {
+    void emit(CallChain& chain, Event event, bool is_wanted = false) {
         const auto holder = std::ranges::find(chain.rbegin(), chain.rend(), true, &OpenCall::holds);
         if (holder == chain.rend())
             printer_->add(std::move(event));
         else if (holder->held.size() < most_held || event.kind == Kind::Return)
-            holder->held.push_back(std::move(event));
+            holder->held.push_back({std::move(event), is_wanted});
         else
             dropped_++;
     }
 
-    // Ends the innermost call, and passes on what it held if it `is_wanted`.
+    // Ends the innermost call, and passes on what it held if it `is_wanted`. If it is not, calls
+    // beneath it may still be.
     void close(CallChain& chain, bool is_wanted) {
-        std::vector<Event> held = std::move(chain.back().held);
+        std::vector<Event> events;
+        for (HeldEvent& held : chain.back().held)
+            if (is_wanted || held.is_wanted)
+                events.push_back(std::move(held.event));
         chain.pop_back();
-        if (is_wanted)
-            for (Event& event : held)
-                emit(chain, std::move(event));
+        if (!is_wanted)
+            set_depths(events, chain.size());
+        for (Event& event : events)
+            emit(chain, std::move(event), true);
+    }
+
+    void take_whole_call(const Sighting& seen, std::vector<Event>& events) {
+        Sighting entry = seen;
+        entry.event.time = seen.readings.number(began_argument);
+        events.push_back(entry_event(entry, 0));
+        events.push_back(return_event(seen, 0));
+    }
+
+    // As in the child of a fork.
+    void leave_without_entry(CallChain& chain, const Sighting& seen, const Treatment& treatment) {
+        Event event = return_event(seen, 0);
+        event.details.push_back({"note", word("its entry was not seen")});
+        if (treatment.verdict.empty() || seen.readings.number(verdict_argument) != 0)
+            emit(chain, std::move(event));
     }
 
     void abandon(CallChain& chain) {
@@ -162,23 +217,58 @@ private:
         return options_.shows_zeros ? std::move(value) : without_zeros(std::move(value));
     }
 
+    // The sites of a glob share their arguments' positions, but each has its own parameters.
+    static std::vector<const Argument*> shown_arguments(const Site& site) {
+        std::vector<const Argument*> all;
+        for (const Argument& argument : site.arguments)
+            if (is_shown(argument))
+                all.push_back(&argument);
+        std::ranges::stable_sort(all, {}, &Argument::own_order);
+        return all;
+    }
+
+    [[nodiscard]] Event entry_event(const Sighting& seen, u64 depth) const {
+        Event event = seen.event;
+        event.details = {{"event", word("entry")}, {"depth", {depth}}};
+        // With changes or lines to look at, whole structs would bury them.
+        const bool is_brief = options_.shows_changes || options_.shows_lines;
+        for (const Argument* argument : shown_arguments(seen.site))
+            if (const Value* plain = seen.readings.find(argument->name)) {
+                const Value tree = seen.readings.tree(argument->name, false);
+                const bool is_large = struct_members(tree) != nullptr;
+                event.arguments.push_back(
+                    {argument->name, shown(is_brief && is_large ? *plain : tree)});
+            }
+        return event;
+    }
+
+    [[nodiscard]] Event return_event(const Sighting& seen, u64 depth) const {
+        Event event = seen.event;
+        event.kind = Kind::Return;
+        event.stack.reset();
+        event.details = {{"event", word("return")}, {"depth", {depth}}};
+        for (const Argument& argument : seen.site.arguments)
+            if (argument.name == result_argument && argument.reason != no_result)
+                event.details.push_back(
+                    {"ret", result_of(shown(seen.readings.tree(argument.name, false)))});
+        if (const u64 began = seen.readings.number(began_argument); began != 0)
+            event.details.push_back({"duration", {event.time - began}});
+        if (!options_.shows_changes)
+            return event;
+        Value::Members changes;
+        for (const Argument* argument : shown_arguments(seen.site))
+            add_changes(changes, argument->name, seen.readings.tree(argument->name, false),
+                        seen.readings.tree(argument->name, true));
+        event.details.push_back({"changes", {std::move(changes)}});
+        return event;
+    }
+
     void enter(CallChain& chain, const Sighting& seen, bool holds) {
         while (!chain.empty() && outlives(seen, chain.back()))
             abandon(chain);
         if (!is_beneath(chain, seen))
             return;
-        Event event = seen.event;
-        event.details = {{"event", word("entry")}, {"depth", {u64{chain.size()}}}};
-        // With changes or lines to look at, whole structs would bury them.
-        const bool is_brief = options_.shows_changes || options_.shows_lines;
-        for (const Argument& argument : seen.site.arguments)
-            if (const Value* plain =
-                    is_shown(argument) ? seen.readings.find(argument.name) : nullptr) {
-                const Value tree = seen.readings.tree(argument.name, false);
-                const bool is_large = struct_members(tree) != nullptr;
-                event.arguments.push_back(
-                    {argument.name, shown(is_brief && is_large ? *plain : tree)});
-            }
+        Event event = entry_event(seen, chain.size());
         if (seen.probe.role == Role::EntryOnly)
             event.details.push_back({"note", word("inlined, so its return cannot be observed")});
         else
@@ -196,22 +286,7 @@ private:
             return; // its entry was lost, or was not wanted
         while (!is_its(chain.back()))
             abandon(chain);
-        Event event = seen.event;
-        event.kind = Kind::Return;
-        event.stack.reset();
-        event.details = {{"event", word("return")}, {"depth", {u64{chain.size() - 1}}}};
-        Value::Members changes;
-        for (const Argument& argument : seen.site.arguments)
-            if (argument.name == result_argument && argument.reason != no_result)
-                event.details.push_back(
-                    {"ret", result_of(shown(seen.readings.tree(argument.name, false)))});
-            else if (options_.shows_changes && is_shown(argument))
-                add_changes(changes, argument.name, seen.readings.tree(argument.name, false),
-                            seen.readings.tree(argument.name, true));
-        event.details.push_back({"duration", {event.time - began}});
-        if (options_.shows_changes)
-            event.details.push_back({"changes", {std::move(changes)}});
-        emit(chain, std::move(event));
+        emit(chain, return_event(seen, chain.size() - 1));
         close(chain, seen.readings.number(verdict_argument) != 0);
     }
 
@@ -242,7 +317,7 @@ private:
         OpenCall& call = chain.back();
         Value::Members changes = changed_locals(call, seen);
         if (call.last_line)
-            call.held[*call.last_line].details.back().value = {std::move(changes)};
+            call.held[*call.last_line].event.details.back().value = {std::move(changes)};
         const auto source = plan_.source.find({seen.site.file, seen.site.line});
         Event event = seen.event;
         event.kind = Kind::Line;
@@ -262,7 +337,8 @@ private:
     const SnoopPlan& plan_;
     Printer* printer_ = nullptr;
     std::unordered_map<u32, Origin> origins_;
-    std::unordered_map<u64, CallChain> chains_; // by task
+    std::unordered_map<u64, CallChain> chains_;  // by task
+    std::map<u64, std::vector<Event>> finished_; // by task: calls that were recorded whole
     u64 dropped_ = 0;
 };
 

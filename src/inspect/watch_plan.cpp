@@ -29,6 +29,7 @@ ScriptSection section_for(const WatchOptions& options, const std::string& glob) 
         fail("a field or a glob has white space in it",
              "separate fields with commas, as in --fields a,b.c");
     spec.inspection = Inspection{.reads_again = true,
+                                 .finds_stores = true,
                                  .parameter_type = watched_type(options),
                                  .most_sites = options.most_sites};
     for (size_t parameter = 0; parameter < watched_parameters; parameter++) {
@@ -62,7 +63,47 @@ void report_members(const WatchOptions& options, const Site& site) {
                 inform(fmt::format("{} is taken to be {}", field, argument.found_as));
 }
 
+Argument hidden_word(std::string name, Expr value, bool on_entry) {
+    static const auto type =
+        std::make_shared<const ValueType>(ValueType{ValueType::Kind::Integer, "u64", 8, 64});
+    return {std::move(name), type, std::move(value), "", on_entry, true};
+}
+
+void add_field_addresses(Site& site) {
+    for (const Argument& field : std::vector(site.arguments))
+        if (const auto read = field.hidden ? std::nullopt : footprint_of(field))
+            site.arguments.push_back(
+                hidden_word(address_argument(field.name), read->address, true));
+}
+
+// A change is sure only if the store that made it was seen. Those past the limit are not probed.
+Probe probe_of_stores(const std::vector<PlannedProbe>& probes, const WatchOptions& options) {
+    Probe probe{.name = "stores to " + watched_type(options)};
+    std::set<std::tuple<std::string, std::string, u64>> taken;
+    for (const PlannedProbe& planned : probes)
+        for (const Site& site : planned.probe.sites)
+            for (const Store& store : site.stores)
+                if (site.skipped.empty() && probe.sites.size() < 2 * options.most_sites &&
+                    taken.emplace(site.target->name, store.place.base, store.place.offset).second)
+                    probe.sites.push_back(
+                        {.target = site.target,
+                         .function = store.symbol,
+                         .symbol = store.symbol,
+                         .offset = store.offset,
+                         .place = store.place,
+                         .arguments = {
+                             hidden_word(task_argument, expr::task(), false),
+                             hidden_word(stored_address_argument, store.written.address, false),
+                             hidden_word(stored_size_argument, expr::constant(store.written.size),
+                                         false)}});
+    return probe;
+}
+
 } // namespace
+
+std::string address_argument(const std::string& field) {
+    return '&' + field;
+}
 
 std::string object_argument(size_t parameter) {
     return fmt::format("(object {})", parameter);
@@ -93,7 +134,7 @@ Script read_watch(const WatchOptions& options, const ResolverOptions& target) {
 }
 
 Plan plan_watch(const WatchOptions& options, Script& script, Resolver& resolver) {
-    Plan plan;
+    std::vector<PlannedProbe> probes;
     std::set<std::pair<std::string, std::string>> taken; // by another glob
     for (const ScriptSection& section : script.sections)
         showing_spec(section.spec, [&] {
@@ -109,13 +150,22 @@ Plan plan_watch(const WatchOptions& options, Script& script, Resolver& resolver)
                 });
                 if (taken.size() > options.most_sites)
                     fail_for_many_functions(section.spec);
+                std::ranges::for_each(probe.sites, add_field_addresses);
             }
-            if (plan.probes.empty())
+            if (probes.empty())
                 report_members(options, probe.sites.at(0));
             for (const Diagnostic& warning : probe.warnings)
                 warn(warning);
-            plan.add_probe({std::move(probe), section.spec.text, "", {}, section.treatment});
+            probes.push_back({std::move(probe), section.spec.text, "", {}, section.treatment});
         });
+    // Of two probes at one address the later runs first, and a call's entry is before its stores.
+    if (Probe stores = probe_of_stores(probes, options); !stores.sites.empty()) {
+        script.sections.insert(script.sections.begin(), script.sections[0]);
+        probes.insert(probes.begin(), {std::move(stores), "stores"});
+    }
+    Plan plan;
+    for (PlannedProbe& probe : probes)
+        plan.add_probe(std::move(probe));
     inform(
         fmt::format("watching {} in {}", watched_type(options), counted(taken.size(), "function")));
     return plan;

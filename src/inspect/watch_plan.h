@@ -10,6 +10,12 @@ namespace probec {
 constexpr size_t watched_parameters = 2;
 constexpr const char* freed_argument = "ptr";
 
+// Of the probe on stores, with the task.
+constexpr const char* stored_address_argument = "(address)";
+constexpr const char* stored_size_argument = "(size)";
+
+// Where the field with this argument is in memory.
+std::string address_argument(const std::string& field);
 std::string object_argument(size_t parameter);
 std::string field_argument(size_t parameter, const std::string& field);
 // "struct sock", for "sock" too.

@@ -22,11 +22,17 @@ struct Visit {
     const Site* site = nullptr;
 };
 
+struct SeenStore {
+    u64 time = 0;
+    Range written;
+};
+
 struct Object {
     u64 number = 0; // given once it is shown
     std::map<std::string, Value> fields;
     std::vector<Visit> visits; // the calls that have it now
     Context last_context;
+    u64 last_time = 0;
     // With a command or -p, its events wait until one of their tasks has touched it.
     std::deque<Event> held;
 };
@@ -64,6 +70,10 @@ public:
             free_object(readings.number(freed_argument), std::move(event));
             return;
         }
+        if (!planned.site.at_return) {
+            note_store(readings, event);
+            return;
+        }
         if (header.stack_bytes != 0)
             event.stack = maker.stack(header, rest);
         const Visit visit{{readings.number(task_argument), event.in_interrupt},
@@ -86,6 +96,30 @@ private:
         bool is_entry = false;
         bool is_followed = false;
     };
+
+    void note_store(const Readings& readings, const Event& event) {
+        constexpr size_t most_kept = 64;
+        auto& stores = stores_[{readings.number(task_argument), event.in_interrupt}];
+        const u64 address = readings.number(stored_address_argument);
+        stores.push_back({event.time, {address, address + readings.number(stored_size_argument)}});
+        if (stores.size() > most_kept)
+            stores.pop_front();
+    }
+
+    // Whether the one who makes this observation has written the field since the last.
+    [[nodiscard]] bool saw_store(const Object& object, const Observation& seen,
+                                 const std::string& field, const Readings& readings) const {
+        const std::string name = field_argument(seen.parameter, field);
+        const auto stores = stores_.find(seen.visit.context);
+        const auto read =
+            footprint_of(*std::ranges::find(seen.visit.site->arguments, name, &Argument::name));
+        const u64 address = readings.number(address_argument(name));
+        return read && stores != stores_.end() &&
+               std::ranges::any_of(stores->second, [&](const SeenStore& store) {
+                   return store.time >= object.last_time &&
+                          store.written.begin < address + read->size && store.written.end > address;
+               });
+    }
 
     void show(u64 address, Object& object, bool is_followed) {
         constexpr size_t most_held = 1000;
@@ -123,26 +157,36 @@ private:
         return found != names->second.end() ? word(found->name) : value;
     }
 
-    Value::Members update(Object& object, const Observation& seen, const Readings& readings) const {
+    struct Update {
         Value::Members changes;
+        bool saw_stores = true; // for all of them
+    };
+
+    Update update(Object& object, const Observation& seen, const Readings& readings) const {
+        Update made;
+        Value::Members& changes = made.changes;
         for (const std::string& field : options_.fields) {
             const Value* read =
                 readings.find((seen.is_entry ? "" : "@") + field_argument(seen.parameter, field));
             if (read == nullptr || !is_available(*read))
                 continue;
             Value now = named(field, *read);
+            const size_t earlier = changes.size();
             if (const auto known = object.fields.find(field); known != object.fields.end())
                 add_changes(changes, field, known->second, now);
             else
                 changes.push_back({field, change_value(nullptr, now)});
             object.fields[field] = std::move(now);
+            made.saw_stores &=
+                changes.size() == earlier || saw_store(object, seen, field, readings);
         }
-        return changes;
+        return made;
     }
 
-    // A change is the doing of the innermost call that had the object, and that is sure only if
-    // nobody else was seen with it since.
-    static Value::Members blame(const Object& object, const Observation& seen, bool is_first) {
+    // A change is put down to the innermost call that had the object. That is sure only if its
+    // task was seen to make the store, and nobody else was seen with the object since.
+    static Value::Members blame(const Object& object, const Observation& seen, bool is_first,
+                                bool saw_stores) {
         const std::string& function = seen.visit.site->function;
         const auto inner = std::ranges::find(object.visits.rbegin(), object.visits.rend(),
                                              seen.visit.context, &Visit::context);
@@ -155,6 +199,10 @@ private:
         if (object.last_context != seen.visit.context)
             details.push_back(
                 {"unsure", word("another task or an interrupt had the object meanwhile")});
+        else if (!saw_stores)
+            details.push_back(
+                {"unsure", word("no store was seen: another task, or a function that it "
+                                "called, may have made the change")});
         return details;
     }
 
@@ -174,8 +222,9 @@ private:
             return !seen.is_entry && open.context == seen.visit.context &&
                    open.began > seen.visit.began;
         });
-        if (Value::Members changes = update(object, seen, readings); !changes.empty()) {
-            event.details = blame(object, seen, is_first);
+        const u64 time = event.time;
+        if (auto [changes, saw_stores] = update(object, seen, readings); !changes.empty()) {
+            event.details = blame(object, seen, is_first, saw_stores);
             event.details.push_back({"changes", {std::move(changes)}});
             for (const std::string& field : options_.fields)
                 event.arguments.push_back(
@@ -187,6 +236,7 @@ private:
         else
             std::erase_if(object.visits, is_its);
         object.last_context = seen.visit.context;
+        object.last_time = time;
         show(seen.address, object, seen.is_followed);
     }
 
@@ -195,7 +245,8 @@ private:
     Printer* printer_ = nullptr;
     Origin origin_;
     std::map<std::string, std::vector<Enumerator>> names_;
-    std::unordered_map<u64, Object> objects_; // by address
+    std::unordered_map<u64, Object> objects_;         // by address
+    std::map<Context, std::deque<SeenStore>> stores_; // the latest of each
     u64 shown_ = 0;
 };
 

@@ -3,6 +3,9 @@
 #include "base/error.h"
 #include "base/file.h"
 
+#include <cstring>
+#include <fstream>
+
 namespace probec {
 namespace {
 
@@ -23,10 +26,30 @@ std::optional<u64> offset_within(const btf* types, const btf_type* outer, std::s
     return std::nullopt;
 }
 
+std::string read_kernel_strings() {
+    const std::string path = std::string(btf_directory) + "vmlinux";
+    std::ifstream file(path, std::ios::binary);
+    if (!file)
+        check_shortage(path);
+    btf_header header{};
+    file.read(reinterpret_cast<char*>(&header), sizeof header);
+    std::string strings(header.str_len, '\0');
+    file.seekg(header.hdr_len + header.str_off).read(strings.data(), header.str_len);
+    return file ? strings : "";
+}
+
 } // namespace
 
 bool has_kernel_btf() {
     return is_file(std::string(btf_directory) + "vmlinux");
+}
+
+std::optional<bool> kernel_btf_has_name(std::string_view name) {
+    static const std::string strings = read_kernel_strings();
+    if (strings.empty())
+        return std::nullopt;
+    const std::string whole = '\0' + std::string(name) + '\0';
+    return memmem(strings.data(), strings.size(), whole.data(), whole.size()) != nullptr;
 }
 
 Btf running_kernel_btf() {

@@ -27,6 +27,12 @@ std::string source_of(const std::string& build) {
     return "";
 }
 
+bool asks_for_embedded_tags(const std::string& path) {
+    const std::string text = try_read_file(path).value_or("");
+    return text.find("-fms-extensions") != std::string::npos ||
+           text.find("-fms-anonymous-structs") != std::string::npos;
+}
+
 } // namespace
 
 KernelHeaders kernel_headers_in(const std::string& build, const Arch& arch) {
@@ -40,7 +46,9 @@ KernelHeaders kernel_headers_in(const std::string& build, const Arch& arch) {
     return {std::string(quoted[1]),
             {source + own, build + own + "/generated", source + "/include", build + "/include",
              source + own + "/uapi", build + own + "/generated/uapi", source + "/include/uapi",
-             build + "/include/generated/uapi"}};
+             build + "/include/generated/uapi"},
+            asks_for_embedded_tags(source + "/Makefile") ||
+                asks_for_embedded_tags(build + "/include/generated/autoconf.h")};
 }
 
 KernelHeaders find_kernel_headers(const std::string& release, const std::string& image,

@@ -8,6 +8,8 @@ namespace probec {
 struct KernelHeaders {
     std::string release;
     std::vector<std::string> directories; // in kbuild's order; none if there are no headers
+    // The kernel is built so that "struct name;" in a struct is an anonymous member.
+    bool embeds_tags = false;
 };
 
 // `build` is a configured tree, or a distribution's folder of headers.

@@ -78,13 +78,19 @@ bool is_ancestor(int pid) {
     return above == pid;
 }
 
+std::set<int> all_processes() {
+    std::set<int> all;
+    for (const std::string& name : list_directory("/proc"))
+        if (const auto pid = parse_number(name, 10))
+            all.insert(static_cast<int>(*pid));
+    return all;
+}
+
 std::set<int> with_descendants(const std::vector<int>& pids) {
     std::multimap<int, int> children;
-    if (!pids.empty())
-        for (const std::string& name : list_directory("/proc"))
-            if (const auto pid = parse_number(name, 10))
-                if (const auto parent = status_number(static_cast<int>(*pid), "PPid:"))
-                    children.emplace(*parent, static_cast<int>(*pid));
+    for (const int pid : pids.empty() ? std::set<int>{} : all_processes())
+        if (const auto parent = status_number(pid, "PPid:"))
+            children.emplace(*parent, pid);
     std::set<int> family;
     for (std::vector<int> pending = pids; !pending.empty();) {
         const int pid = pending.back();
@@ -94,6 +100,33 @@ std::set<int> with_descendants(const std::vector<int>& pids) {
                 pending.push_back(child->second);
     }
     return family;
+}
+
+std::vector<MappedFile> mapped_code(int pid) {
+    constexpr std::string_view deleted = " (deleted)";
+    std::vector<MappedFile> files;
+    const std::string maps = try_read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
+    // Each line is "BEGIN-END PERMISSIONS OFFSET DEVICE INODE PATH".
+    for (const std::string_view line : split(maps, '\n')) {
+        const size_t slash = line.find('/');
+        const auto fields = words(line.substr(0, slash));
+        if (slash == std::string_view::npos || fields.size() < 2 ||
+            fields[1].find('x') == std::string_view::npos)
+            continue;
+        std::string_view name = line.substr(slash);
+        const bool is_deleted = name.ends_with(deleted);
+        name.remove_suffix(is_deleted ? deleted.size() : 0);
+        const auto bounds = split(fields[0], '-');
+        const std::string link = fmt::format("/proc/{}/map_files/{:x}-{:x}", pid,
+                                             parse_number(bounds.front(), 16).value_or(0),
+                                             parse_number(bounds.back(), 16).value_or(0));
+        // The link always leads to the file, but takes CAP_SYS_ADMIN and has no debug file beside
+        // it.
+        const std::string rooted = fmt::format("/proc/{}/root{}", pid, name);
+        const bool needs_link = is_deleted || (is_file(link) && !same_file(link, rooted));
+        files.push_back({std::string(name), needs_link ? link : rooted});
+    }
+    return files;
 }
 
 } // namespace probec

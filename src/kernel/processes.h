@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
 namespace probec {
@@ -14,6 +15,15 @@ std::optional<int> terminal_ancestor();
 std::vector<int> output_readers();
 // Whether probec was started by that process, or by one of its descendants.
 bool is_ancestor(int pid);
+std::set<int> all_processes();
 std::set<int> with_descendants(const std::vector<int>& pids);
+
+struct MappedFile {
+    std::string name; // the path that the process knew it by
+    std::string path; // one that leads to it from here, even if it has been replaced or deleted
+};
+
+// The files that a process runs code from.
+std::vector<MappedFile> mapped_code(int pid);
 
 } // namespace probec

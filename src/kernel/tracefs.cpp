@@ -138,7 +138,23 @@ std::optional<TraceFormat> tracepoint_format(const std::string& name) {
     std::string path = name;
     std::ranges::replace(path, ':', '/');
     const auto text = try_read_file(fmt::format("{}/{}/format", events_directory(), path));
-    return text ? std::optional(parse_trace_format(*text)) : std::nullopt;
+    if (!text)
+        return std::nullopt;
+    TraceFormat format = parse_trace_format(*text);
+    // The kernel copies what a system call's pointers point at only after BPF programs have run.
+    if (name.starts_with("syscalls:"))
+        std::erase_if(format.fields, [](const TraceField& field) {
+            return field.indirection != TraceField::Indirection::None;
+        });
+    return format;
+}
+
+std::optional<TraceFormat> readable_tracepoint_format(const std::string& name) {
+    try {
+        return tracepoint_format(name);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
 }
 
 bool trace_buffer_is_on() {

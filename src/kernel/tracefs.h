@@ -32,7 +32,10 @@ TraceFormat parse_trace_format(std::string_view text);
 // may be globs.
 std::vector<std::string> find_tracepoints(const std::string& pattern);
 std::vector<std::string> list_tracepoints(const std::string& system);
+// It has only the fields that a BPF program gets.
 std::optional<TraceFormat> tracepoint_format(const std::string& name);
+// The same, for a caller that can do without tracefs.
+std::optional<TraceFormat> readable_tracepoint_format(const std::string& name);
 // Whether what is written to the kernel's trace buffer is kept.
 bool trace_buffer_is_on();
 // For a name that nothing matches.

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace probec {
@@ -46,6 +48,21 @@ u32 version_code_of(std::string_view banner) {
 
 u32 running_version_code() {
     return version_code_of(try_read_file("/proc/version").value_or(""));
+}
+
+std::string version_text(u32 code) {
+    return fmt::format("{}.{}.{}", code >> 16, code >> 8 & 0xff, code & 0xff);
+}
+
+std::optional<u32> tree_version_code(const std::string& folder) {
+    const std::string makefile = try_read_file(folder + "/Makefile").value_or("");
+    std::vector<std::string> parts;
+    for (const std::string_view line : split(makefile, '\n'))
+        if (const auto fields = words(line);
+            fields.size() == 3 && fields[1] == "=" &&
+            (fields[0] == "VERSION" || fields[0] == "PATCHLEVEL" || fields[0] == "SUBLEVEL"))
+            parts.emplace_back(fields[2]);
+    return parts.size() == 3 ? std::optional(code_of(join(parts, "."))) : std::nullopt;
 }
 
 } // namespace probec

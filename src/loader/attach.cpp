@@ -1,6 +1,7 @@
 #include "loader/attach.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "kernel/running.h"
 #include "loader/environment.h"
 #include "loader/perf_event.h"
@@ -64,9 +65,13 @@ Attachment attach(const Target& target, const Anchored& place, bool as_return_pr
 
     // An address cannot be mistaken for a namesake, and spares the kernel a search by name.
     std::string name;
+    Mapping code;
     event.config2 = place.offset;
     if (target.kind == Target::Kind::Program) {
         name = target.name;
+        // The kernel examines the instruction only as it puts a breakpoint into some process, and
+        // says nothing if it refuses it after the attach. This mapping makes it do so now.
+        code = Mapping::of_file(name, false);
     } else if (const auto address = addresses.find(target, place)) {
         event.config2 = *address;
     } else if (place.base.empty()) {

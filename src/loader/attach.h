@@ -21,6 +21,11 @@ private:
     std::optional<std::optional<u64>> running_text_;
 };
 
+// `flags` are those of model/cookie.h.
+inline u64 cookie_for(size_t site, u32 flags) {
+    return u64{flags} << PROBEC_COOKIE_SHIFT | site;
+}
+
 struct Attachment {
     Fd link;
     int error = 0;

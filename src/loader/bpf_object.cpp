@@ -124,15 +124,21 @@ void claim_section(const char* name, bpf_prog_type type) {
         throw std::runtime_error("libbpf refused a section handler");
 }
 
-// Handlers of our own come before libbpf's, which have no callback to spare.
+// Handlers of our own come before libbpf's, which have no callback to spare. Each has its sections'
+// real type: from libbpf 1.2, changing a program's type drops its handler, unless that is the one
+// for unknown sections.
 void claim_sections() {
     if (static bool claimed = false; std::exchange(claimed, true))
         return;
     claim_section(nullptr, BPF_PROG_TYPE_KPROBE);
-    for (const char* name :
-         {"raw_tp/", "raw_tracepoint/", "tp/", "tracepoint/", "tp_btf/", "kprobe/", "kretprobe/",
-          "ksyscall/", "kretsyscall/", "fentry/", "fexit/"})
-        claim_section(name, BPF_PROG_TYPE_RAW_TRACEPOINT); // `keep` sets any other type
+    for (const char* name : {"raw_tp/", "raw_tracepoint/"})
+        claim_section(name, BPF_PROG_TYPE_RAW_TRACEPOINT);
+    for (const char* name : {"tp/", "tracepoint/"})
+        claim_section(name, BPF_PROG_TYPE_TRACEPOINT);
+    for (const char* name : {"kprobe/", "kretprobe/", "ksyscall/", "kretsyscall/"})
+        claim_section(name, BPF_PROG_TYPE_KPROBE);
+    for (const char* name : {"tp_btf/", "fentry/", "fexit/"})
+        claim_section(name, BPF_PROG_TYPE_TRACING);
 }
 
 std::pair<bpf_prog_type, bpf_attach_type> type_for(Hook::Kind kind) {
@@ -152,7 +158,10 @@ std::pair<bpf_prog_type, bpf_attach_type> type_for(Hook::Kind kind) {
 [[noreturn]] void fail_with_warnings(const std::string& action, int error) {
     constexpr size_t most_notes = 6;
     constexpr size_t longest_note = 500;
-    Diagnostic diagnostic = diagnose(fmt::format("cannot {}: {}", action, errno_text(error)));
+    // libbpf gives ENOENT for anything that it does not find, such as a function to call.
+    Diagnostic diagnostic = diagnose(fmt::format(
+        "cannot {}: {}", action,
+        error == ENOENT ? "it refers to something that is not there" : errno_text(error)));
     for (const std::string& warning : listener().warnings)
         if (diagnostic.notes.size() < most_notes &&
             warning.find("RLIMIT_MEMLOCK") == std::string::npos)
@@ -234,7 +243,7 @@ void LibbpfObject::load() {
     check_descriptors();
     listener().bodies = &bodies_;
     listener().kept = &kept_;
-    const Pending pending("loading " + name_);
+    const Progress progress("loading " + name_);
     const int result = bpf_object__load(handle());
     listener().bodies = nullptr;
     if (result != 0)
@@ -247,6 +256,15 @@ bpf_map* LibbpfObject::map(const char* name) const {
 
 bpf_program* LibbpfObject::program(const char* name) const {
     return bpf_object__find_program_by_name(handle(), name);
+}
+
+const Body& LibbpfObject::body(const std::string& program) const {
+    const auto found = bodies_.find(program);
+    if (found == bodies_.end())
+        fail(fmt::format("libbpf {} did not hand over the program '{}' of '{}'",
+                         libbpf_version_string(), program, name_),
+             "check its section's name; if that is right, please report this");
+    return found->second;
 }
 
 std::vector<u8> LibbpfObject::loaded_types() const {

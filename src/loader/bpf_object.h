@@ -47,7 +47,7 @@ public:
     [[nodiscard]] bpf_map* map(const char* name) const;
     [[nodiscard]] bpf_program* program(const char* name) const;
     // These two are for after `load`.
-    [[nodiscard]] const Body& body(const std::string& program) const { return bodies_.at(program); }
+    [[nodiscard]] const Body& body(const std::string& program) const;
     // The object's BTF as the kernel accepted it, or nothing.
     [[nodiscard]] std::vector<u8> loaded_types() const;
 

@@ -56,21 +56,32 @@ public:
         std::string spec = inputs_.spec;
         std::ranges::replace_if(spec, is_space, ' ');
         describe_function(0, "probec_prologue", "prologue for " + spec);
+        if (inputs_.avoids_private_stack)
+            add_dead_tail_call();
+        const size_t start = append(prologue.instructions);
         if (prologue.fetch_at != 0)
-            describe_function(prologue.fetch_at, "probec_fetch", "arguments of " + spec);
-        program_.instructions = prologue.instructions;
+            describe_function(start + prologue.fetch_at, "probec_fetch", "arguments of " + spec);
         for (const Code::AddressLoad& load : prologue.addresses)
-            set_wide_immediate(&program_.instructions[load.at], inputs_.address(load.address));
+            set_wide_immediate(&program_.instructions[start + load.at],
+                               inputs_.address(load.address));
         for (const Code::Call& call : prologue.calls)
             if (call.routine == Routine::Handler)
-                point_call(call.at, add_handler());
+                point_call(start + call.at, add_handler());
         for (const Code::Call& call : prologue.calls)
             if (call.routine != Routine::Handler)
-                point_call(call.at, add_routine(name_of(call.routine)));
+                point_call(start + call.at, add_routine(name_of(call.routine)));
         return std::move(program_);
     }
 
 private:
+    // The kernel gives no private stack to a program with a tail call in it. The verifier notes
+    // this one, finds that it is never reached, and removes it.
+    void add_dead_tail_call() {
+        append({instruction(BPF_ALU64 | BPF_MOV, R0, R0, 0, 0),
+                instruction(BPF_JMP | BPF_JEQ, R0, R0, 1, 0),
+                instruction(call_opcode, R0, R0, 0, BPF_FUNC_tail_call)});
+    }
+
     void describe_function(size_t at, const std::string& name, const std::string& line) {
         const auto offset = static_cast<u32>(at);
         program_.functions.push_back({offset, types_.static_function(name)});
@@ -83,16 +94,16 @@ private:
                                                 0, static_cast<i64>(target - at - 1));
     }
 
-    size_t append(const Body& body) {
+    size_t append(const std::vector<bpf_insn>& instructions) {
         const size_t start = program_.instructions.size();
-        std::ranges::copy(body.instructions, std::back_inserter(program_.instructions));
+        std::ranges::copy(instructions, std::back_inserter(program_.instructions));
         return start;
     }
 
     size_t add_routine(const std::string& name) {
         const auto [known, is_new] = routines_.try_emplace(name, program_.instructions.size());
         if (is_new)
-            describe_function(append(inputs_.routine(name)), name, name);
+            describe_function(append(inputs_.routine(name).instructions), name, name);
         return known->second;
     }
 
@@ -112,7 +123,7 @@ private:
 
     size_t add_handler() {
         const Body& body = *inputs_.handler;
-        const size_t start = append(body);
+        const size_t start = append(body.instructions);
         program_.handler = {start, program_.instructions.size()};
         program_.handler_has_lines = !body.functions.empty() && !body.lines.empty();
         if (program_.handler_has_lines) {

@@ -48,6 +48,7 @@ struct LinkInputs {
     bpf_prog_type type = BPF_PROG_TYPE_KPROBE;
     bool to_ftrace = false; // so messages are left to the kernel
     bool for_multi = false;
+    bool avoids_private_stack = false; // for a program that tasks can be in at once on one CPU
 };
 
 // With an empty prologue, the handler is the main function.

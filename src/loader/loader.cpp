@@ -3,6 +3,7 @@
 #include "base/interrupt.h"
 #include "base/reader.h"
 #include "base/report.h"
+#include "kernel/features.h"
 #include "kernel/running.h"
 #include "loader/environment.h"
 #include "loader/multi.h"
@@ -77,6 +78,8 @@ RuntimeOptions runtime_options(const Plan& plan, const BpfObject* script,
         made.payload_bytes = std::max(made.payload_bytes, planned.layout.size + allowance);
         made.tally_bytes = std::max(made.tally_bytes, tally_bytes(plan, planned));
         made.has_returns |= planned.site.at_return;
+        made.probes_programs |= planned.site.target->kind == Target::Kind::Program;
+        made.dispatches_calls |= !options.is_profiled && wants_dispatch(planned.site.hook);
         made.has_marks |= !plan.probes[planned.probe].treatment.marks.empty();
     }
     if (script != nullptr && script->uses_services)
@@ -183,7 +186,8 @@ Fd Loader::load(const Plan& plan, const PlannedSite& planned, const Code& code, 
         : planned.site.hook.kind == Hook::Kind::Tracepoint ? BPF_PROG_TYPE_TRACEPOINT
                                                            : BPF_PROG_TYPE_KPROBE,
         probe.treatment.to_ftrace,
-        for_multi};
+        for_multi,
+        planned.site.target->kind == Target::Kind::Program&& has_private_stacks()};
     return load_program(link_variant(inputs, types_), inputs, types_, license_, verbose_);
 }
 
@@ -198,11 +202,25 @@ int Loader::program_for(const Plan& plan, const PlannedSite& planned, Role role)
     return programs[role].get();
 }
 
+// Only a call's own tracepoint has the kernel check that a handler reads no more than its fields.
+bool Loader::dispatch(const Plan& plan, size_t index, int program) {
+    const PlannedSite& planned = plan.sites[index];
+    if (!sizes_.dispatches_calls || !wants_dispatch(planned.site.hook))
+        return false;
+    if (const Body* handler = handler_of(plan, planned);
+        handler != nullptr && uses_context(*handler) &&
+        !attach(planned.site.hook, program, index).link)
+        return false;
+    if (!dispatch_)
+        dispatch_.emplace(runtime_);
+    return dispatch_->add(planned.site.hook, program, static_cast<u32>(index), armed_[""].links);
+}
+
 // These three give the reason if the site has to be skipped.
 std::string Loader::arm_hook(const Plan& plan, size_t index) {
     const PlannedSite& planned = plan.sites[index];
     const int program = program_for(plan, planned, {});
-    if (!planned.site.hook.is_attached())
+    if (!planned.site.hook.is_attached() || dispatch(plan, index, program))
         return "";
     Attachment attachment = attach(planned.site.hook, program, index);
     if (attachment.link)
@@ -213,11 +231,16 @@ std::string Loader::arm_hook(const Plan& plan, size_t index) {
     return attachment.error != 0 ? "the kernel refused it: " + errno_text(attachment.error) : "";
 }
 
-std::string Loader::arm_address(const Plan& plan, size_t index, const Anchored& place,
-                                bool on_entry, bool as_return_probe) {
+std::string Loader::arm_address(const Plan& plan, size_t index, const Exit* exit) {
     const Site& site = plan.sites[index].site;
-    Attachment attachment = attach(*site.target, place, as_return_probe, addresses_,
-                                   program_for(plan, plan.sites[index], {on_entry}), index);
+    u32 flags = site.target->kind == Target::Kind::Program ? u32{PROBEC_COOKIE_IN_PROGRAM} : 0;
+    if (exit != nullptr)
+        flags |= static_cast<u32>(exit->kind) | (exit->is_own ? u32{PROBEC_COOKIE_OWN_EXIT} : 0);
+    Attachment attachment =
+        attach(*site.target, exit != nullptr ? exit->place : site.place,
+               exit != nullptr && exit->kind == PROBEC_EXIT_RETURN_PROBE, addresses_,
+               program_for(plan, plan.sites[index], {site.at_return && exit == nullptr}),
+               cookie_for(index, flags));
     if (attachment.link) {
         armed_[site.target->name].links.push_back(std::move(attachment.link));
         return "";
@@ -242,19 +265,20 @@ std::string Loader::arm_site(const Plan& plan, size_t index, std::map<size_t, Ba
     if (site.hook.kind != Hook::Kind::Address)
         return arm_hook(plan, index);
 
-    // The entry goes last, so that no call is counted whose return cannot be seen yet. Without it,
-    // the probes of the returns do nothing.
+    // The entry goes last, so that no call is counted whose return cannot be seen yet, and so that
+    // it runs first where an exit has the same address.
     if (site.at_return)
-        for (const Anchored& exit : site.exits.empty() ? std::vector{site.place} : site.exits)
-            if (std::string reason = arm_address(plan, index, exit, false, site.exits.empty());
-                !reason.empty())
+        for (const Exit& exit : site.exits.empty()
+                                    ? std::vector{Exit{site.place, PROBEC_EXIT_RETURN_PROBE}}
+                                    : site.exits)
+            if (std::string reason = arm_address(plan, index, &exit); !reason.empty())
                 return reason;
     if (sizes_.stacks.frames == 0 && suits_multi(site, handler_of(plan, planned)) &&
         kernel_has_multi())
         if (const auto address = addresses_.find(*site.target, site.place);
             address && batches[variant].emplace(*address, index).second)
             return "";
-    return arm_address(plan, index, site.place, site.at_return, false);
+    return arm_address(plan, index);
 }
 
 // The kernel refuses a whole batch for one address, so that one is found by halving.
@@ -270,7 +294,7 @@ void Loader::arm_batch(Plan& plan, std::span<const unsigned long> addresses,
         armed_[""].links.push_back(std::move(attachment.link));
         advance(sites.size());
     } else if (sites.size() == 1) {
-        site.skipped = arm_address(plan, sites[0], site.place, site.at_return, false);
+        site.skipped = arm_address(plan, sites[0]);
         advance(1);
     } else {
         const size_t half = sites.size() / 2;
@@ -332,26 +356,42 @@ void Loader::run_once(const Plan& plan, const PlannedSite& planned) {
                    fmt::format("a handler for {} has no context to read", planned.site.hook.name));
 }
 
-void Loader::count_skipped_hits(const Armed& armed) {
+u64 Loader::skipped_by_programs(const Armed& armed) {
+    u64 total = 0;
     for (const auto& [variant, programs] : armed.programs)
         for (const auto& [role, program] : programs)
-            skipped_hits_ += program_info(program.get()).recursion_misses;
+            total += program_info(program.get()).recursion_misses;
+    return total;
+}
+
+u64 Loader::skipped_by_links(const Armed& armed) {
+    u64 total = 0;
     for (const Fd& link : armed.links)
-        skipped_hits_ += probec::skipped_hits(link);
+        total += probec::skipped_hits(link);
+    return total;
+}
+
+u64 Loader::skipped_hits() const {
+    u64 total = skipped_hits_ + runtime_.skipped_hits();
+    for (const auto& [module, armed] : armed_)
+        total += skipped_by_programs(armed) + skipped_by_links(armed);
+    for (const int program : dispatch_ ? dispatch_->programs() : std::vector<int>{})
+        total += program_info(program).recursion_misses;
+    return total;
 }
 
 bool Loader::disarm_module(const std::string& module) {
     const auto armed = armed_.extract(module);
     if (armed)
-        count_skipped_hits(armed.mapped());
+        skipped_hits_ += skipped_by_programs(armed.mapped()) + skipped_by_links(armed.mapped());
     return !armed.empty();
 }
 
 void Loader::disarm_all(bool waits) {
     runtime_.state().enabled = 0;
-    std::vector<Fd> links;
+    std::vector<Fd> links = runtime_.take_links();
     for (auto& [module, armed] : armed_) {
-        count_skipped_hits(armed);
+        skipped_hits_ += skipped_by_links(armed);
         std::ranges::move(std::exchange(armed.links, {}), std::back_inserter(links));
     }
     close_links(std::move(links), waits);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "loader/attach.h"
+#include "loader/call_dispatch.h"
 #include "loader/linker.h"
 #include "loader/runtime.h"
 #include "loader/script_object.h"
@@ -18,6 +19,7 @@ struct LoaderOptions {
     std::string pin_directory;
     u32 buffer_bytes = 0;
     bool verbose = false;
+    bool is_profiled = false; // a program that is reached by a tail call cannot be
     // The kernel proper, and link-time addresses in it. Unset where no site is in the kernel.
     std::shared_ptr<const Target> kernel;
     KernelSymbolLookup linked_symbol;
@@ -56,8 +58,8 @@ public:
     [[nodiscard]] ScriptObject* script() { return script_.get(); }
     [[nodiscard]] AddressBook& addresses() { return addresses_; }
     [[nodiscard]] Runtime& runtime() { return runtime_; }
-    // Of the probes that have been disarmed, as far as the kernel counts them.
-    [[nodiscard]] u64 skipped_hits() const { return skipped_hits_; }
+    // Of all that has been loaded, as far as the kernel counts them.
+    [[nodiscard]] u64 skipped_hits() const;
 
 private:
     struct Role {
@@ -79,11 +81,13 @@ private:
     int program_for(const Plan& plan, const PlannedSite& planned, Role role);
     std::string arm_site(const Plan& plan, size_t index, std::map<size_t, Batch>& batches);
     std::string arm_hook(const Plan& plan, size_t index);
-    std::string arm_address(const Plan& plan, size_t index, const Anchored& place, bool on_entry,
-                            bool as_return_probe);
+    bool dispatch(const Plan& plan, size_t index, int program);
+    // At one of the site's exits, or else at its own address.
+    std::string arm_address(const Plan& plan, size_t index, const Exit* exit = nullptr);
     void arm_batch(Plan& plan, std::span<const unsigned long> addresses,
                    std::span<const __u64> sites, const std::function<void(size_t)>& advance);
-    void count_skipped_hits(const Armed& armed);
+    static u64 skipped_by_programs(const Armed& armed);
+    static u64 skipped_by_links(const Armed& armed);
     void fill_tail_call_tables(const Plan& plan);
 
     bool verbose_;
@@ -93,9 +97,10 @@ private:
     RuntimeOptions sizes_;
     Runtime runtime_;
     VariantTypes types_;
+    std::optional<CallDispatch> dispatch_;
     std::map<std::string, Armed> armed_;
     size_t next_site_ = 0;
-    u64 skipped_hits_ = 0;
+    u64 skipped_hits_ = 0; // of what has been closed
 };
 
 } // namespace probec

@@ -34,7 +34,8 @@ bool only_writes_destination(const bpf_insn& insn) {
            ((kind == BPF_ALU || kind == BPF_ALU64) && BPF_OP(insn.code) == BPF_MOV);
 }
 
-// Whether any path through `body` may use what it is given in R1.
+} // namespace
+
 bool uses_context(const Body& body) {
     std::vector<bool> seen(body.instructions.size());
     for (std::vector<size_t> pending{0}; !pending.empty();) {
@@ -61,8 +62,6 @@ bool uses_context(const Body& body) {
     }
     return false;
 }
-
-} // namespace
 
 // Only a kernel that has it gets as far as reading the addresses, which are at a bad one.
 bool kernel_has_multi() {

@@ -13,6 +13,9 @@ namespace probec {
 
 bool kernel_has_multi();
 
+// Whether any path through `body` may use what it is given in R1.
+bool uses_context(const Body& body);
+
 // For the program that runs on entry: the site's own, or what a return site saves there.
 // `handler` may be null.
 bool suits_multi(const Site& site, const Body* handler);

@@ -28,15 +28,26 @@ Ring::Ring(int map, size_t bytes) {
         fail_for_call("cannot watch the event buffer");
 }
 
-bool Ring::read(const std::function<void(Bytes)>& receive) {
+bool Ring::read(const Receiver& receive) {
+    return consume(receive, true) == 0;
+}
+
+u64 Ring::read_past_unfinished(const Receiver& receive) {
+    return consume(receive, false);
+}
+
+u64 Ring::consume(const Receiver& receive, bool stops_at_unfinished) {
     auto* const published = reinterpret_cast<u64*>(own_position_.bytes().data());
     const auto end = load_acquire<u64>(shared_.bytes().data());
     const u64 mask = records_.size() - 1;
     u64 position = *published;
+    u64 unfinished = 0;
     std::vector<u8> joined;
     while (position != end) {
         const auto header = load_acquire<u32>(&records_[position & mask]);
-        if ((header & BPF_RINGBUF_BUSY_BIT) != 0)
+        const bool is_busy = (header & BPF_RINGBUF_BUSY_BIT) != 0;
+        unfinished += is_busy;
+        if (is_busy && stops_at_unfinished)
             break;
         const size_t size = header & (BPF_RINGBUF_DISCARD_BIT - 1);
         Bytes record = records_.subspan((position + BPF_RINGBUF_HDR_SZ) & mask);
@@ -45,14 +56,14 @@ bool Ring::read(const std::function<void(Bytes)>& receive) {
             joined.insert(joined.end(), records_.data(), records_.data() + (size - record.size()));
             record = joined;
         }
-        if ((header & BPF_RINGBUF_DISCARD_BIT) == 0)
+        if (!is_busy && (header & BPF_RINGBUF_DISCARD_BIT) == 0)
             receive(record.first(size));
         position += round_up(BPF_RINGBUF_HDR_SZ + size, 8);
         if (position - *published > records_.size() / 16)
             __atomic_store_n(published, position, __ATOMIC_RELEASE);
     }
     __atomic_store_n(published, position, __ATOMIC_RELEASE);
-    return position == end;
+    return unfinished;
 }
 
 } // namespace probec

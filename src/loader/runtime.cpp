@@ -4,9 +4,13 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "kernel/btf.h"
+#include "kernel/features.h"
 #include "kernel/processes.h"
+#include "kernel/tracefs.h"
 #include "kernel/version.h"
+#include "loader/attach.h"
 #include "loader/environment.h"
+#include "loader/programs.h"
 #include "model/arch.h"
 
 #include <bpf/bpf.h>
@@ -21,6 +25,8 @@ namespace probec {
 std::span<const EmbeddedFile> runtime_object();
 
 namespace {
+
+constexpr const char* new_task_event = "task:task_newtask";
 
 void describe_pid_namespace(probec_config& config) {
     constexpr u64 first_namespace = 0xeffffffc; // PROC_PID_INIT_INO
@@ -44,6 +50,11 @@ void describe_pid_namespace(probec_config& config) {
 
 // The preemption count says whether an interrupt is being served.
 void describe_preempt_count(probec_config& config, const KernelSymbolLookup& symbol) {
+    config.hardirq_shift = hardirq_shift();
+    if (counts_softirqs_in_tasks())
+        config.task_softirq_count = static_cast<u32>(
+            btf_member_offset(running_kernel_btf().get(), "task_struct", "softirq_disable_cnt")
+                .value_or(0));
     if (&host_arch() == &arm64()) {
         const Btf types = running_kernel_btf();
         const auto offset =
@@ -69,9 +80,38 @@ void describe_stacks(probec_config& config, const StackOptions& stacks) {
     // The user's registers are found through the task's type.
     if (stacks.frames != 0 && has_kernel_btf())
         config.stack_copy_bytes = static_cast<u32>(round_up(stacks.copy_bytes, PROBEC_STACK_CHUNK));
+    config.program_counter_at = static_cast<u32>(arch.find_register(arch.program_counter)->offset);
+    config.pushed_by_call = static_cast<u32>(arch.pushed_by_call);
     config.stack_pointer_at = static_cast<u32>(arch.find_register(arch.stack_pointer)->offset);
     config.register_bytes =
         static_cast<u32>(std::ranges::max(arch.registers, {}, &Register::offset).offset) + 8;
+}
+
+// Zero where the raw tracepoint is to be used. bpf/tasks.h has the reason.
+u32 new_thread_id_offset() {
+    const Circumstances now = current_circumstances();
+    if (!raw_tracepoints_can_be_preempted() || (now.forbids_perf_events && !now.is_admin))
+        return 0;
+    if (const auto format = readable_tracepoint_format(new_task_event))
+        for (const TraceField& field : format->fields)
+            if (field.name == "pid")
+                return static_cast<u32>(field.offset);
+    return 0;
+}
+
+// With the word that says whether it is in use, in whole cache lines.
+u64 slot_bytes(const RuntimeOptions& options, const probec_config& config) {
+    return round_up(
+        std::max({options.payload_bytes, options.scratch_bytes, u64{config.tally_key_bytes}}) + 8,
+        64);
+}
+
+void describe_scratch(probec_config& config, const RuntimeOptions& options) {
+    constexpr u64 spare_bytes = 8 << 20;
+    config.first_spare_slot = possible_cpus() * PROBEC_SLOTS_PER_CPU;
+    config.spare_tries = options.probes_programs ? 28 : 4;
+    config.spare_slots = static_cast<u32>(std::min<u64>(options.probes_programs ? 2048 : 32,
+                                                        spare_bytes / slot_bytes(options, config)));
 }
 
 void add_pid(const bpf_map* map, int pid) {
@@ -94,17 +134,24 @@ Runtime::Runtime(const RuntimeOptions& options)
 
     for (const int pid : options.tasks.excluded)
         add_pid(object_.map("probec_excluded"), pid);
-    if (config_.follows_tasks != 0) {
-        seed(options.tasks.pids);
-        attach(object_, "probec_free", "sched_process_free");
-        attach(object_, "probec_fork", "sched_process_fork");
-        seed(options.tasks.pids); // again, for those that were forked in between
-        state().seeding_done = config_.has_seeds;
-    }
+    if (config_.follows_tasks != 0)
+        follow_tasks(options.tasks.pids);
     if (options.watches_modules) {
         attach(object_, "probec_module", "module_load");
         attach(object_, "probec_module", "module_free");
     }
+}
+
+void Runtime::follow_tasks(const std::vector<int>& pids) {
+    seed(pids);
+    if (config_.new_thread_id_at != 0) {
+        attach(object_, "probec_new_id", new_task_event);
+    } else {
+        attach(object_, "probec_free", "sched_process_free");
+        attach(object_, "probec_new_task", "task_newtask");
+    }
+    seed(pids); // again, for those that were forked in between
+    state().seeding_done = config_.has_seeds;
 }
 
 void Runtime::configure(const RuntimeOptions& options) {
@@ -117,6 +164,9 @@ void Runtime::configure(const RuntimeOptions& options) {
     config_.wake_bytes = options.buffer_bytes / 8;
     config_.full_bytes = options.buffer_bytes - BPF_RINGBUF_HDR_SZ;
     config_.tally_key_bytes = static_cast<u32>(round_up(options.tally_bytes, 8) + 8);
+    config_.new_thread_id_at = config_.follows_tasks != 0 ? new_thread_id_offset() : 0;
+    config_.dispatches_calls = options.dispatches_calls;
+    describe_scratch(config_, options);
     describe_pid_namespace(config_);
     describe_stacks(config_, options.stacks);
     if (options.kernel_symbol)
@@ -124,8 +174,10 @@ void Runtime::configure(const RuntimeOptions& options) {
     if (bpf_map__set_initial_value(object_.map(".rodata"), &config_, sizeof config_) != 0)
         throw std::logic_error("the runtime has constants besides its configuration");
 
-    for (const char* name : {"probec_fork", "probec_free"})
-        bpf_program__set_autoload(object_.program(name), config_.follows_tasks != 0);
+    for (const char* name : {"probec_new_task", "probec_free"})
+        bpf_program__set_autoload(object_.program(name),
+                                  config_.follows_tasks != 0 && config_.new_thread_id_at == 0);
+    bpf_program__set_autoload(object_.program("probec_new_id"), config_.new_thread_id_at != 0);
     bpf_program__set_autoload(object_.program("probec_module"), options.watches_modules);
     for (const std::string& name : options.idle_routines)
         bpf_program__set_autoload(object_.program(name.c_str()), false);
@@ -138,18 +190,24 @@ void Runtime::size_maps(const RuntimeOptions& options) {
         bpf_map__set_max_entries(object_.map(name), static_cast<u32>(std::max<u64>(entries, 1)));
     };
     const u64 payload_bytes = std::max<u64>(options.payload_bytes, 8);
-    const u64 scratch_bytes =
-        std::max({payload_bytes, options.scratch_bytes, u64{config_.tally_key_bytes}});
-    bpf_map__set_value_size(object_.map("probec_scratch"), static_cast<u32>(scratch_bytes + 8));
-    bpf_map__set_value_size(object_.map("probec_calls"), static_cast<u32>(payload_bytes));
+    const u64 open_calls =
+        options.has_returns ? std::min<u64>(PROBEC_OPEN_CALLS, table_bytes / payload_bytes) : 0;
+    const bool by_id = config_.new_thread_id_at != 0;
+    bpf_map__set_value_size(object_.map("probec_scratch"),
+                            static_cast<u32>(slot_bytes(options, config_)));
+    for (const char* name : {"probec_calls", "probec_late_calls"})
+        bpf_map__set_value_size(object_.map(name), static_cast<u32>(payload_bytes));
     bpf_map__set_key_size(object_.map("probec_tallies"), config_.tally_key_bytes);
     set_capacity("probec_events", options.buffer_bytes);
-    set_capacity("probec_calls", options.has_returns
-                                     ? std::min<u64>(PROBEC_OPEN_CALLS, table_bytes / payload_bytes)
-                                     : 0);
+    set_capacity("probec_scratch", config_.first_spare_slot + config_.spare_slots);
+    set_capacity("probec_calls", open_calls);
+    set_capacity("probec_late_calls", open_calls);
+    set_capacity("probec_call_sites",
+                 options.dispatches_calls ? PROBEC_DISPATCHERS * PROBEC_DISPATCHED_CALLS : 0);
+    set_capacity("probec_verdicts", by_id ? PROBEC_THREAD_IDS / PROBEC_VERDICTS_PER_WORD : 0);
     set_capacity("probec_tallies", options.tally_bytes != 0 ? PROBEC_TALLY_KEYS : 0);
     set_capacity("probec_marks", options.has_marks ? PROBEC_TRACKED_TASKS : 0);
-    set_capacity("probec_tasks", config_.follows_tasks != 0 ? PROBEC_TRACKED_TASKS : 0);
+    set_capacity("probec_tasks", config_.follows_tasks != 0 && !by_id ? PROBEC_TRACKED_TASKS : 0);
     // This one is filled only at a fork. Older kernels warn if a probe so much as reads such a
     // table.
     if (constexpr u32 own_allocator = 0x060100; running_version_code() >= own_allocator)
@@ -159,8 +217,8 @@ void Runtime::size_maps(const RuntimeOptions& options) {
 }
 
 void Runtime::load_beside(LibbpfObject& other) const {
-    for (const char* name :
-         {".bss", "probec_events", "probec_tasks", "probec_seeds", "probec_excluded"})
+    for (const char* name : {".bss", "probec_events", "probec_tasks", "probec_verdicts",
+                             "probec_seeds", "probec_excluded"})
         if (bpf_map__reuse_fd(other.map(name), bpf_map__fd(object_.map(name))) != 0)
             fail_errno("cannot share the runtime's maps", "raise the limit with 'ulimit -Hn'");
     if (bpf_map__set_initial_value(other.map(".rodata"), &config_, sizeof config_) != 0)
@@ -168,12 +226,41 @@ void Runtime::load_beside(LibbpfObject& other) const {
     other.load();
 }
 
-void Runtime::attach(const LibbpfObject& owner, const char* program, const char* tracepoint) {
-    const int link = bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(owner.program(program)));
-    if (link < 0)
-        fail(fmt::format("cannot attach to the tracepoint {}: {}", tracepoint, errno_text(-link)),
-             hint_for_refusal(-link, current_circumstances()));
-    links_.emplace_back(link);
+void Runtime::attach(const LibbpfObject& owner, const char* program,
+                     const std::string& tracepoint) {
+    Hook hook{Hook::Kind::RawTracepoint, tracepoint};
+    if (tracepoint.find(':') != std::string::npos)
+        hook = {Hook::Kind::Tracepoint, tracepoint,
+                tracepoint_format(tracepoint).value_or(TraceFormat{}).id};
+    const int fd = bpf_program__fd(owner.program(program));
+    Attachment attachment = probec::attach(hook, fd, 0);
+    if (!attachment.link)
+        fail(fmt::format("cannot attach to the tracepoint {}: {}", tracepoint,
+                         errno_text(attachment.error)),
+             hint_for_refusal(attachment.error, current_circumstances()));
+    links_.push_back(std::move(attachment.link));
+    if (&owner != &object_)
+        guests_.push_back(fd);
+}
+
+u64 Runtime::skipped_hits_of(const char* program) const {
+    const int fd = bpf_program__fd(object_.program(program));
+    return fd >= 0 ? program_info(fd).recursion_misses : 0;
+}
+
+u64 Runtime::skipped_new_tasks() const {
+    return skipped_hits_of("probec_new_id") + skipped_hits_of("probec_new_task");
+}
+
+u64 Runtime::skipped_hits() const {
+    u64 total = skipped_hits_of("probec_free") + skipped_hits_of("probec_module");
+    for (const int program : guests_)
+        total += program_info(program).recursion_misses;
+    return total;
+}
+
+u64 Runtime::module_changes() const {
+    return state().module_changes + skipped_hits_of("probec_module");
 }
 
 void Runtime::seed(const std::vector<int>& pids) {
@@ -185,6 +272,10 @@ void Runtime::seed(const std::vector<int>& pids) {
 
 Map Runtime::tallies() const {
     return describe_map("tallies", bpf_map__fd(object_.map("probec_tallies")));
+}
+
+Map Runtime::call_sites() const {
+    return describe_map("call sites", bpf_map__fd(object_.map("probec_call_sites")));
 }
 
 volatile probec_state& Runtime::state() const {

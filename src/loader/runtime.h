@@ -40,6 +40,8 @@ struct RuntimeOptions {
     bool has_returns = false;
     bool has_marks = false;
     bool watches_modules = false;
+    bool probes_programs = false;
+    bool dispatches_calls = false;
     std::set<std::string> idle_routines; // that nothing will call
     KernelSymbolLookup kernel_symbol;    // empty where no site is in the kernel
 };
@@ -59,19 +61,32 @@ public:
     [[nodiscard]] Map tallies() const;
     // Loads a further object that includes the runtime's headers, with the runtime's own maps.
     void load_beside(LibbpfObject& other) const;
-    // Keeps a raw tracepoint's program attached for as long as the runtime lasts.
-    void attach(const LibbpfObject& owner, const char* program, const char* tracepoint);
+    [[nodiscard]] Map call_sites() const;
+
+    // Attaches a program to a raw tracepoint, or to the perf event of one that is "SYSTEM:EVENT".
+    void attach(const LibbpfObject& owner, const char* program, const std::string& tracepoint);
+    // Closing them detaches all that `attach` has attached.
+    std::vector<Fd> take_links() { return std::exchange(links_, {}); }
+
+    // These three go by the hits that the kernel has skipped of those programs.
+    [[nodiscard]] u64 skipped_new_tasks() const;
+    [[nodiscard]] u64 skipped_hits() const; // apart from those
+    // It grows whenever a module may have come or gone.
+    [[nodiscard]] u64 module_changes() const;
 
 private:
     void configure(const RuntimeOptions& options);
     void size_maps(const RuntimeOptions& options);
+    void follow_tasks(const std::vector<int>& pids);
     void seed(const std::vector<int>& pids);
+    [[nodiscard]] u64 skipped_hits_of(const char* program) const;
 
     LibbpfObject object_;
     probec_config config_{};
     Mapping state_;
     std::unique_ptr<Ring> ring_;
     std::vector<Fd> links_;
+    std::vector<int> guests_; // the programs of other objects that are attached
 };
 
 } // namespace probec

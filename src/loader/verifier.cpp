@@ -75,12 +75,20 @@ Diagnostic explain_refusal(std::string_view log, const LinkedProgram& program,
     std::vector<std::string> traced;
     std::vector<std::string> verdict;
     std::optional<size_t> last_in_script;
-    for (const std::string_view line : split(log, '\n')) {
+    std::optional<SourcePlace> place = place_of(program.handler.begin, program, types);
+    const std::optional<SourcePlace> start = place;
+    // Newer kernels follow their verdict with a long commentary on it.
+    for (const std::string_view line :
+         split(log.substr(0, log.find("\nVerification failed: ")), '\n')) {
         if (const auto at = instruction_of(line)) {
             traced.emplace_back(line);
             verdict.clear();
-            if (program.handler.contains(*at))
-                last_in_script = at;
+            if (!program.handler.contains(*at))
+                continue;
+            last_in_script = at;
+            // In a header's function, the script's own line is the last one on the way there.
+            if (auto own = place_of(*at, program, types); own && start && own->file == start->file)
+                place = std::move(own);
         } else if (!is_statistic(line)) {
             verdict.emplace_back(line);
         }
@@ -100,8 +108,7 @@ Diagnostic explain_refusal(std::string_view log, const LinkedProgram& program,
         inputs.handler != nullptr ? fmt::format("'{}'", inputs.handler_name) : "the prologue",
         verdict.empty() ? "it gave no reason" : verdict.back()));
     if (last_in_script)
-        diagnostic.place =
-            place_of(whole_program ? program.handler.begin : *last_in_script, program, types);
+        diagnostic.place = whole_program ? start : place;
     if (reason.find(unrelocated_call) != npos && last_in_script) {
         const auto access =
             inputs.handler->unrelocated.find(*last_in_script - program.handler.begin);

@@ -4,6 +4,7 @@
 #include "base/ints.h"
 
 #include <algorithm>
+#include <cctype>
 
 namespace probec {
 
@@ -16,14 +17,20 @@ struct Conversion {
 
     [[nodiscard]] bool has(char flag) const { return flags.find(flag) != std::string_view::npos; }
     [[nodiscard]] bool takes_value() const { return letters != "%" && !letters.empty(); }
+    // One of the kernel's %p extensions that probec does not have.
+    [[nodiscard]] bool is_unknown_extension() const {
+        constexpr std::string_view known[] = {"pK",  "px",  "pS",  "ps",  "pB", "pks",
+                                              "pus", "pI4", "pi4", "pI6", "pi6"};
+        return letters.size() > 1 && std::ranges::count(known, letters) == 0;
+    }
     [[nodiscard]] bool is_string() const {
         return letters == "s" || letters == "pks" || letters == "pus";
     }
     // Of an IP address that the value points at, or 0.
     [[nodiscard]] u64 address_bytes() const {
-        return letters.ends_with('4') && letters.size() == 3   ? 4
-               : letters.ends_with('6') && letters.size() == 3 ? 16
-                                                               : 0;
+        return letters == "pI4" || letters == "pi4"   ? 4
+               : letters == "pI6" || letters == "pi6" ? 16
+                                                      : 0;
     }
 };
 
@@ -43,12 +50,13 @@ inline Conversion take_conversion(std::string_view& format) {
     conversion.width = take(number_ends(0));
     conversion.precision = take(format.starts_with('.') ? number_ends(1) : 0);
     conversion.length = take(format.find_first_not_of("hlzjt"));
-    size_t letters = 1;
-    for (const std::string_view known :
-         {"pK", "px", "pS", "ps", "pB", "pks", "pus", "pI4", "pi4", "pI6", "pi6"})
-        if (format.starts_with(known))
-            letters = known.size();
-    conversion.letters = take(letters);
+    // As in the kernel, all the letters and digits after %p belong to it.
+    const auto is_alphanumeric = [](char c) { return std::isalnum(static_cast<u8>(c)) != 0; };
+    conversion.letters =
+        take(format.starts_with('p')
+                 ? static_cast<size_t>(std::ranges::find_if_not(format, is_alphanumeric) -
+                                       format.begin())
+                 : 1);
     return conversion;
 }
 

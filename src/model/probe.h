@@ -15,6 +15,7 @@ struct Probe {
     std::vector<Diagnostic> warnings;
     bool watches_modules = false; // one that is loaded later may have more sites
     std::string group;
+    bool has_glob = false;         // for its function, so each event names its own
     bool lacks_debug_info = false; // so inlined calls may be missing
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/cookie.h"
 #include "model/expr.h"
 #include "model/hook.h"
 #include "model/value_type.h"
@@ -34,6 +35,12 @@ constexpr const char* not_a_variable = "not a variable at this site";
 constexpr const char* no_result = "the function returns nothing";
 constexpr const char* no_return_when_inlined = "an inlined call has no return to probe";
 
+// The memory that a location's value is last read from.
+struct Footprint {
+    Expr address;
+    u64 size = 0;
+};
+
 struct Argument {
     std::string name;
     ValueTypePtr type;
@@ -42,6 +49,25 @@ struct Argument {
     bool on_entry = false; // at a return: it is fetched when the call begins
     bool hidden = false;   // only a condition or a tally wants it
     std::string found_as;  // the path of a member that was searched for
+    size_t own_order = 0;  // among its site's, where the sites of a probe have different ones
+};
+
+std::optional<Footprint> footprint_of(const Argument& argument);
+
+// An instruction that is probed to see a call end. probes/sites/exits.h says how they are chosen.
+struct Exit {
+    Anchored place;
+    probec_exit_kind kind = PROBEC_EXIT_RETURN;
+    // Only calls of the site's function end here, so one counts even if its entry was not seen.
+    bool is_own = false;
+};
+
+// An instruction that may write what a site's arguments read.
+struct Store {
+    std::string symbol;
+    u64 offset = 0;
+    Anchored place;
+    Footprint written;
 };
 
 // The code that a site is in.
@@ -70,8 +96,12 @@ struct Site {
 
     // A return site is the function's entry, and fires when that call returns.
     bool at_return = false;
-    std::vector<Anchored> exits; // every return instruction, or none to use a return probe
-    std::vector<Expr> saved;     // evaluated on entry, for Op::Saved; 0 on failure
+    std::vector<Exit> exits; // with none, there is a return probe on the entry
+    std::string unseen_exit; // why the calls that end in some other way are not seen
+    Expr call_key;           // tells calls apart, if the stack pointer does not
+    std::vector<Expr> saved; // evaluated on entry, for Op::Saved; 0 on failure
+
+    std::vector<Store> stores; // only if an inspection asks for them
 
     Hook hook; // where this is no address, `symbol` is its name
 };

@@ -87,6 +87,7 @@ void read_description(BpfObject& object, std::string_view text) {
                              object.name, version, object_format::version),
                  "upgrade probec, or compile the script again");
         object.kernel_headers = description.value("kernel_headers", "");
+        object.kernel_version = description.value("kernel_version", u32{0});
         for (Handler& handler : object.handlers) {
             const auto entry =
                 description.at("handlers").value(handler.name, nlohmann::json::object());

@@ -23,6 +23,7 @@ struct BpfObject {
     std::vector<LegacyMap> legacy_maps;
     std::vector<std::string> map_names; // of both kinds
     std::string kernel_headers;         // the release whose headers it was compiled with, if any
+    u32 kernel_version = 0;             // its LINUX_VERSION_CODE, if it uses that
     bool has_license = false;
     bool uses_printk = false;
     bool uses_services = false;

@@ -195,8 +195,10 @@ private:
                   {"unsure", own.doubt},
                   {"arguments", arguments(own.arguments)},
                   {"at_return", own.at_return}};
-        for (const Anchored& exit : own.exits)
-            made["exits"].push_back(Json::array({exit.base, exit.offset}));
+        // A program's are found again when the object is run, which takes no debug info.
+        for (const Exit& exit : own.exits)
+            if (own.target->kind != Target::Kind::Program)
+                made["exits"].push_back(Json::array({exit.place.base, exit.place.offset}));
         for (const Expr& value : own.saved)
             made["saved"].push_back(tree(value));
         return made;
@@ -355,7 +357,7 @@ private:
                   entry.at("unsure")};
         made.at_return = entry.at("at_return");
         for (const Json& exit : list_in(entry, "exits"))
-            made.exits.push_back({exit.at(0), exit.at(1)});
+            made.exits.push_back({{exit.at(0), exit.at(1)}});
         for (const Json& value : list_in(entry, "saved")) {
             nodes_ = 0;
             made.saved.push_back(tree(value, made));

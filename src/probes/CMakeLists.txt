@@ -7,8 +7,9 @@ probec_library(probes
         dwarf/expression.cpp dwarf/line_table.cpp dwarf/location_list.cpp dwarf/name_search.cpp
         dwarf/outline.cpp dwarf/unit.cpp
         image/debug_files.cpp image/debuginfod.cpp image/image.cpp image/kernel_tables.cpp
-        image/module_files.cpp image/sources.cpp
+        image/module_files.cpp image/program_files.cpp image/sources.cpp
         sites/call_sites.cpp sites/describe.cpp sites/dwarf_scope.cpp sites/entry_spots.cpp
+        sites/exits.cpp sites/slide.cpp sites/source_check.cpp sites/stores.cpp
         sites/find_spots.cpp sites/follow.cpp sites/frame.cpp sites/function.cpp sites/image_scope.cpp
         sites/line_spots.cpp sites/parameters.cpp sites/store_order.cpp sites/symbol_scope.cpp
         stack/symbolizer.cpp stack/unwind.cpp

@@ -24,6 +24,7 @@ void merge(SearchReport& total, const SearchReport& part) {
         total.line_before = part.line_before;
         total.line_after = part.line_after;
     }
+    total.matched_lines.insert(part.matched_lines.begin(), part.matched_lines.end());
     if (!part.missing_source.empty())
         total.missing_source = part.missing_source;
 }
@@ -64,12 +65,27 @@ std::optional<bool> file_has_symbol(const std::string& path, const std::string& 
     }
 }
 
-// Since Linux 6.10, kmalloc and its kin are macros around functions named like kmalloc_noprof.
-std::optional<Spec> with_profiling_name(Spec spec) {
-    if (!is_identifier(spec.point.function) || spec.point.function.ends_with("_noprof"))
-        return std::nullopt;
-    spec.point.function += "_noprof";
-    return spec;
+// With allocation profiling, kmalloc and its kin are macros around functions named like
+// kmalloc_noprof. Where that is a macro in its turn, the function is _kmalloc_noprof.
+std::vector<Spec> with_profiling_names(const Spec& spec) {
+    const std::string& name = spec.point.function;
+    std::vector<Spec> all;
+    if (!is_identifier(name))
+        return all;
+    const std::string unprofiled = name.ends_with("_noprof") ? name : name + "_noprof";
+    if (unprofiled != name)
+        all.emplace_back(spec).point.function = unprofiled;
+    if (!name.starts_with('_'))
+        all.emplace_back(spec).point.function = '_' + unprofiled;
+    return all;
+}
+
+void check_version_of(const std::string& tree, u32 kernel_version) {
+    if (const auto own = tree_version_code(tree); own && *own != kernel_version)
+        warn(fmt::format("'{}' is the source of Linux {}, and the kernel is {}", tree,
+                         version_text(*own), version_text(kernel_version)),
+             "it is used only for functions whose lines fit the debug info, and even their text "
+             "may differ");
 }
 
 bool has_function(const Image& image, const Spec& spec) {
@@ -116,12 +132,16 @@ Catalog::Catalog(ResolverOptions options)
               image != nullptr && is_directory(directory_of(image->path()) + "/include/generated"))
               roots.insert(roots.end(),
                            {directory_of(image->path()) + "/source", directory_of(image->path())});
+          for (const std::string& root : options_.source_roots)
+              if (kernel_.made() && kernel().code() != nullptr)
+                  check_version_of(root, version_code_of(banner_of(*kernel().code())));
           if (kernel_.made())
               roots.push_back(fmt::format("/lib/modules/{}/source", release()));
           return Sources(std::move(roots));
       }) {}
 
 std::unique_ptr<Image> Catalog::open_kernel() {
+    const Progress progress("opening the kernel's image");
     if (options_.kernel.empty()) {
         auto file = find_running_kernel();
         if (!file)
@@ -161,7 +181,9 @@ std::string Catalog::debug_hint(const Image& image) const {
 
 Image& Catalog::program(const Spec& spec) {
     const std::string& name = spec.program.empty() ? options_.program : spec.program;
-    const auto path = find_user_file(name);
+    if (const auto known = programs_.find(name); known != programs_.end())
+        return *known->second;
+    const auto path = find_user_file(name, options_.traced);
     if (!path) {
         Diagnostic missing =
             diagnose(fmt::format("there is no program or library '{}'", name), "give its path");
@@ -176,10 +198,17 @@ Image& Catalog::program(const Spec& spec) {
         if (file->is_relocatable())
             fail(fmt::format("'{}' is not a linked program", name),
                  "name a program or a shared library; a module goes after -m");
-        image =
-            std::make_unique<Image>(Target::Kind::Program, real, with_debug_file(std::move(file)));
+        // The name may be that of its separate debug file.
+        Image::Files files{std::move(file)};
+        if (is_file(name) && !same_file(name, real) && !files.code->has_contents(".debug_info") &&
+            ElfFile(name).build_id() == files.code->build_id())
+            files.debug =
+                find_debug_file({name}, files.code->build_id(), fmt::format("'{}'", real));
+        image = std::make_unique<Image>(Target::Kind::Program, real,
+                                        files.debug ? std::move(files)
+                                                    : with_debug_file(std::move(files.code)));
     }
-    return *image;
+    return *(programs_[name] = image.get());
 }
 
 std::string Catalog::module_named_by(const Spec& spec) {
@@ -280,6 +309,7 @@ void Catalog::search_other_modules(Pass& pass) {
 }
 
 CatalogReport Catalog::search(const Spec& spec, const Visitor& visit, bool every_line) {
+    const Progress progress("searching the debug info");
     const bool in_program = probes_a_program(spec, options_);
     Image& first = in_program ? program(spec) : kernel();
     Pass pass{spec, visit, {spec.point, sources(), spec.inlines, every_line}};
@@ -298,26 +328,40 @@ CatalogReport Catalog::search(const Spec& spec, const Visitor& visit, bool every
         return pass.report;
     }
     if (!pass.run(first) && !in_program)
-        if (const auto renamed = with_profiling_name(spec);
-            renamed && has_function(first, *renamed))
-            return search(*renamed, visit, every_line);
+        for (const Spec& renamed : with_profiling_names(spec))
+            if (has_function(first, renamed))
+                if (Pass other{
+                        renamed, visit, {renamed.point, sources(), spec.inlines, every_line}};
+                    other.run(first))
+                    return search_modules(other, named);
+    return in_program ? pass.report : search_modules(pass, named);
+}
+
+CatalogReport Catalog::search_modules(Pass& pass, const std::string& named) {
+    const Spec& spec = pass.spec;
     const SearchReport& found = pass.report.search;
     const bool is_address = spec.point.function.empty() && spec.point.offset;
     const bool settled =
         pass.matched() && found.is_global && !found.in_a_header && !is_glob(spec.point.function);
-    if (in_program || !named.empty() || is_address || settled)
+    if (!named.empty() || is_address || settled)
         return pass.report;
     if (is_running())
         search_loaded_modules(pass);
     // Without debug files, this would mean unpacking every module for each misspelt name.
-    if (!pass.matched() && first.dwarf() != nullptr)
+    if (!pass.matched() && kernel().dwarf() != nullptr)
         search_other_modules(pass);
     return pass.report;
 }
 
 void Catalog::search_loaded(const Spec& spec, const std::string& name, const Visitor& visit) {
-    if (const auto renamed = with_profiling_name(spec); renamed && has_function(kernel(), *renamed))
-        search_loaded(*renamed, name, visit);
+    for (const Spec& renamed : with_profiling_names(spec))
+        if (has_function(kernel(), renamed))
+            search_loaded_as_named(renamed, name, visit);
+    search_loaded_as_named(spec, name, visit);
+}
+
+void Catalog::search_loaded_as_named(const Spec& spec, const std::string& name,
+                                     const Visitor& visit) {
     const std::string named = module_named_by(spec);
     const bool reached = named.empty() ? may_match(name, spec.point) ||
                                              modules_with_symbol(spec.point.function).contains(name)

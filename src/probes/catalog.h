@@ -42,6 +42,9 @@ private:
     Image& program(const Spec& spec);
     std::string module_named_by(const Spec& spec);
     bool may_match(const std::string& name, const Point& point);
+    // Goes on from the kernel proper, if the search has to.
+    CatalogReport search_modules(Pass& pass, const std::string& named);
+    void search_loaded_as_named(const Spec& spec, const std::string& name, const Visitor& visit);
     void search_loaded_modules(Pass& pass);
     void search_other_modules(Pass& pass);
 
@@ -50,6 +53,7 @@ private:
     Lazy<ModuleFiles> module_files_;
     Lazy<Sources> sources_;
     std::map<std::string, std::unique_ptr<Image>> images_;
+    std::map<std::string, Image*> programs_; // by the user's names for them
     std::vector<std::unique_ptr<Image>> retired_;
 };
 

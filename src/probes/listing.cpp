@@ -1,5 +1,7 @@
+#include "base/report.h"
 #include "probes/no_sites.h"
 #include "probes/resolver.h"
+#include "probes/sites/source_check.h"
 
 #include <algorithm>
 #include <ranges>
@@ -33,8 +35,7 @@ std::vector<ListedFunction> Resolver::list_functions(const Spec& spec) {
             found.try_emplace({name, module, file}, ListedFunction{name, module, file, line})
                 .first->second;
         (spot.instance == 0 ? function.out_of_line : function.inlined)++;
-        function.skipped +=
-            !spot.skipped.empty() || !image.tables().refusal(spot.position.address).empty();
+        function.skipped += !spot.skipped.empty() || !image.refusal(spot.position.address).empty();
     });
     if (found.empty())
         fail_for_point(*catalog_, spec, report);
@@ -55,11 +56,16 @@ std::vector<ListedLine> Resolver::list_lines(const Spec& spec) {
     struct Body {
         Image* image = nullptr;
         std::map<u64, u64> sites; // by line
+        std::optional<u64> misfit;
     };
     std::map<std::tuple<std::string, std::string, u64>, Body> bodies;
     const auto note = [&](Image& image, const Spot& spot) {
         if (const auto [file, line] = declaration_of(spot); line != 0) {
             Body& body = bodies[{spot.name, file, line}];
+            if (const std::vector<std::string>& text = catalog_->sources().lines(image, file);
+                body.image == nullptr && !text.empty())
+                body.misfit =
+                    first_misfit(*spot.function, files_of(*spot.function, spot.instance), text);
             body.image = &image;
             body.sites[spot.line]++;
         }
@@ -75,8 +81,10 @@ std::vector<ListedLine> Resolver::list_lines(const Spec& spec) {
         const auto& [name, file, first] = key;
         const std::vector<std::string>& text = catalog_->sources().lines(*body.image, file);
         const u64 last = body.sites.rbegin()->first;
+        if (body.misfit)
+            warn(misfit_diagnostic(file, name, *body.misfit));
         for (u64 line = first; line <= last; line++)
-            if (line <= text.size())
+            if (line <= text.size() && !body.misfit)
                 lines.push_back({name, file, line, line - first, body.sites[line], text[line - 1]});
             else if (body.sites.contains(line))
                 lines.push_back({name, file, line, line - first, body.sites[line]});

@@ -11,7 +11,22 @@
 namespace probec {
 namespace {
 
+// A system call's function is named for the processor, and takes the caller's registers.
+std::string suggest_system_call(const Image& image, const std::string& name) {
+    const size_t prefix = name.find("sys_");
+    const std::string call = prefix <= 2 ? name.substr(prefix + 4) : name;
+    const std::string function =
+        (&image.arch() == &x86_64() ? "__x64_sys_" : "__arm64_sys_") + call;
+    return image.is_program() || image.symbols().named(function).empty()
+               ? ""
+               : fmt::format("did you mean '{}'? The tracepoint syscalls:sys_enter_{} has its "
+                             "arguments by name",
+                             function, call);
+}
+
 std::string suggest_function(const Image& image, const std::string& name) {
+    if (std::string call = suggest_system_call(image, name); !call.empty())
+        return call;
     std::vector<std::string_view> names;
     for (const Symbol& symbol : image.symbols().all())
         if (symbol.is_function() && !std::string_view(symbol.name).starts_with("__pfx_"))
@@ -20,13 +35,23 @@ std::string suggest_function(const Image& image, const std::string& name) {
     return hint.empty() ? fmt::format("try 'probec list \"*{}*\"'", name) : hint;
 }
 
+std::string line_name(const Point& point, u64 line) {
+    return fmt::format("{}:{}", point.function.empty() ? point.file : point.function, line);
+}
+
+std::string line_names(const Point& point, const std::set<u64>& lines) {
+    std::vector<std::string> names;
+    names.reserve(lines.size());
+    for (const u64 line : lines)
+        names.push_back(line_name(point, line));
+    return join_some(names, 5);
+}
+
 std::string nearest_lines(const Spec& spec, const SearchReport& found) {
     std::vector<std::string> lines;
-    const Point& point = spec.point;
     for (const auto& line : {found.line_before, found.line_after})
         if (line)
-            lines.push_back(
-                fmt::format("{}:{}", point.function.empty() ? point.file : point.function, *line));
+            lines.push_back(line_name(spec.point, *line));
     return lines.empty() ? "'probec list --lines FUNC' shows the lines that have code"
                          : "the nearest with code: " + join(lines, " and ");
 }
@@ -104,6 +129,12 @@ void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogRepor
         fail_here(fmt::format("{} has no code from a file '{}'", image.title(), point.file),
                   "give the end of the file's path, as in fs/open.c");
     if (point.function.empty() || found.name_exists) {
+        if (!found.matched_lines.empty())
+            fail_here("this pattern matches only lines without code: " +
+                          line_names(point, found.matched_lines),
+                      fmt::format("the compiler left none there; 'probec list --lines {}' shows "
+                                  "the lines that have it",
+                                  point.function.empty() ? "FUNC" : point.function));
         if (!point.pattern.empty())
             fail_here("no line with code matches this pattern",
                       "a pattern must match the whole line; put * at its ends");

@@ -8,6 +8,7 @@
 #include "model/payload.h"
 #include "probes/hooks.h"
 #include "probes/no_sites.h"
+#include "probes/sites/exits.h"
 #include "probes/stored.h"
 
 #include <fmt/core.h>
@@ -84,6 +85,8 @@ void align(std::vector<Site>& sites, const Probe& probe, const Spec& spec) {
             if (!aligned.back().type)
                 aligned.back().type = expected.type;
             aligned.back().hidden = expected.hidden;
+            aligned.back().own_order =
+                own != nullptr ? static_cast<size_t>(own - site.arguments.data()) : 0;
         }
         site.arguments = std::move(aligned);
         if (payload_layout(site).size > limits::payload_bytes)
@@ -142,6 +145,22 @@ void warn_of_gaps(Probe& probe, const Spec& spec, const std::vector<const Site*>
         probe.warnings.push_back(
             diagnose(fmt::format("{}: unavailable: {} of {}; 'probec explain' says why", probe.name,
                                  join(gaps, ", "), counted(sites.size(), "site"))));
+}
+
+void warn_of_foreign_statics(Probe& probe, const Spec& spec, const Describer& describer) {
+    for (size_t i = 0; i < spec.arguments.size(); i++)
+        if (const auto& foreign = describer.histories[i].foreign) {
+            const ArgumentSpec& argument = spec.arguments[i];
+            Diagnostic& warning = probe.warnings.emplace_back(
+                diagnose_at(argument.root_span,
+                            fmt::format("{} has no variable '{}', so this is the static of {}",
+                                        foreign->function, argument.root_name, foreign->file),
+                            "in scope there: " + (foreign->in_scope.empty()
+                                                      ? "no parameter or local"
+                                                      : join_some(foreign->in_scope, 20))));
+            warning.notes.push_back(fmt::format("if you mean the static, write {}@{}",
+                                                argument.root_name, foreign->file));
+        }
 }
 
 void warn_of_images(Probe& probe, const Catalog& catalog, const CatalogReport& report) {
@@ -212,10 +231,34 @@ const Probe* Resolver::stored_probe(const Spec& spec) {
     return found != probes.end() ? &found->second : nullptr;
 }
 
+// A program's sites are in whichever file the traced processes map by its stored name.
+Probe Resolver::revive(const Probe& stored, const Spec& spec) {
+    Probe probe = stored;
+    probe.has_glob = is_glob(spec.point.function);
+    if (!probes_a_program(spec, options_))
+        return probe;
+    Spec named = spec;
+    Target target = *probe.sites.at(0).target;
+    named.program = target.name =
+        real_path(find_user_file(target.name, options_.traced).value_or(target.name));
+    const auto shared = std::make_shared<const Target>(target);
+    Image* image =
+        spec.point.at_return && is_file(target.name) ? catalog_->image_for(named) : nullptr;
+    for (Site& site : probe.sites) {
+        site.target = shared;
+        if (image != nullptr && image->target()->build_id == target.build_id &&
+            site.skipped.empty())
+            find_program_exits(site, *image, spec.is_forced);
+    }
+    return probe;
+}
+
 Probe Resolver::resolve(const Spec& spec) {
-    const Probe* stored = stored_probe(spec);
-    std::string difference = stored != nullptr && options_.will_run ? stale_part(*stored) : "";
-    if (stored != nullptr && difference.empty())
+    const Progress progress("resolving");
+    const Probe* found = stored_probe(spec);
+    const auto stored = found != nullptr ? std::optional(revive(*found, spec)) : std::nullopt;
+    std::string difference = stored && options_.will_run ? stale_part(*stored) : "";
+    if (stored && difference.empty())
         return *stored;
     if (options_.stored && !probes_a_program(spec, options_) && stored_kernel() == nullptr &&
         !options_.stored->kernels.empty())
@@ -264,6 +307,7 @@ Probe Resolver::resolve_afresh(const Spec& spec) {
             "name the members that you want, or lower --depth"));
     if (probe.sites.empty())
         fail_for_point(*catalog_, spec, report);
+    probe.has_glob = is_glob(spec.point.function);
     probe.watches_modules = report.watches_modules;
     probe.lacks_debug_info = !report.without_dwarf.empty();
     list_arguments(probe, spec, describer);
@@ -283,6 +327,7 @@ Probe Resolver::resolve_afresh(const Spec& spec) {
     }
     if (!awaits_btf)
         warn_of_gaps(probe, spec, live);
+    warn_of_foreign_statics(probe, spec, describer);
     warn_of_images(probe, *catalog_, report);
     return probe;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/stored_sites.h"
+#include "probes/image/program_files.h"
 #include "probes/spec/spec.h"
 
 namespace probec {
@@ -16,6 +17,7 @@ struct ResolverOptions {
     u64 string_bytes = 0;
     bool will_run = false;                     // so `kernel` must be the one that is running
     std::shared_ptr<const StoredSites> stored; // used where they still hold
+    Traced traced;
 };
 
 // As opposed to the kernel or a module. A spec's own target comes before the options'.
@@ -85,6 +87,7 @@ public:
 
 private:
     Probe resolve_afresh(const Spec& spec);
+    Probe revive(const Probe& stored, const Spec& spec);
     // Null unless sites were stored for the kernel in question.
     const StoredKernel* stored_kernel();
     const Probe* stored_probe(const Spec& spec);

@@ -97,7 +97,7 @@ public:
         fetch_saved();
         change_marks(Mark::Action::Nest, 1);
         change_marks(Mark::Action::Remember, 1);
-        values_.compile(stack_pointer());
+        compute_call_key();
         out_.move(R4, R0);
         pass_payload(Routine::Save);
         if (treatment_.announces)
@@ -107,7 +107,7 @@ public:
         to_release_.push_back(out_.jump());
         for (const auto jump : passed_over)
             out_.land(jump);
-        values_.compile(stack_pointer());
+        compute_call_key();
         out_.move(R2, R0);
         out_.move(R1, context_register);
         out_.call(Routine::Discard);
@@ -115,8 +115,11 @@ public:
     }
 
 private:
-    [[nodiscard]] Expr stack_pointer() const {
-        return expr::reg(site_.target->arch->stack_pointer);
+    void compute_call_key() {
+        if (site_.call_key)
+            out_.set(fault_register, 0);
+        values_.compile(site_.call_key ? site_.call_key
+                                       : expr::reg(site_.target->arch->stack_pointer));
     }
 
     void admit() {
@@ -246,20 +249,43 @@ private:
         out_.call(routine);
     }
 
-    // A call is known by the stack pointer that it began with. A return instruction still sees
-    // that value; a return probe runs after it.
     void restore() {
-        const u64 popped = site_.exits.empty() ? site_.target->arch->pushed_by_call : 0;
-        values_.compile(expr::plus(stack_pointer(), -popped));
+        compute_call_key();
         out_.move(R4, R0);
         pass_payload(Routine::Restore);
-        to_release_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+        // A call that was passed over on entry looks like one whose entry was not seen.
+        const bool passes_over =
+            (treatment_.condition && treatment_.tests_on_entry) || !treatment_.marks.empty();
+        if (passes_over || std::ranges::none_of(site_.exits, &Exit::is_own)) {
+            to_release_.push_back(out_.jump_if(BPF_JNE, R0, i64{PROBEC_PAIRED}));
+            return;
+        }
+        to_release_.push_back(out_.jump_if(BPF_JEQ, R0, i64{PROBEC_NO_CALL}));
+        const auto is_paired = out_.jump_if(BPF_JEQ, R0, i64{PROBEC_PAIRED});
+        do_without_entry();
+        out_.land(is_paired);
     }
 
-    void mark_missing() {
+    void do_without_entry() {
+        constexpr u64 never_mapped = u64{0x5555} << 48;
+        zero(0, layout_.size);
+        mark_missing(true);
+        out_.set(R0, never_mapped);
+        for (size_t i = 0; i < site_.saved.size(); i++)
+            store(layout_.saved_at + (i * 8), R0);
+    }
+
+    static bool needs_entry(const Argument& argument) {
+        return argument.on_entry ||
+               (argument.location &&
+                std::ranges::any_of(trees_of(*argument.location),
+                                    [](const Expr& tree) { return uses(tree, Op::Saved); }));
+    }
+
+    void mark_missing(bool lacks_entry = false) {
         std::vector<u64> mask(layout_.words_at / 8);
         for (size_t i = 0; i < site_.arguments.size(); i++)
-            if (!site_.arguments[i].location)
+            if (!site_.arguments[i].location || (lacks_entry && needs_entry(site_.arguments[i])))
                 mask[i / 64] |= u64{1} << (i % 64);
         for (size_t word = 0; word < mask.size(); word++) {
             out_.set(R0, mask[word]);

@@ -12,6 +12,7 @@
 #include "kernel/running.h"
 #include "kernel/version.h"
 #include "model/limits.h"
+#include "object/format.h"
 
 #include <fmt/core.h>
 #include <iconv.h>
@@ -74,6 +75,7 @@ CompileRequest request_for(std::string source, const ScriptOptions& options) {
         .kernel_types = kernel_types,
         .kernel_directories = headers.directories,
         .kernel_release = options.kernel_headers ? headers.release : release,
+        .headers_embed_tags = headers.embeds_tags,
         .may_read = may_read,
         .clang_options = options.clang_options,
     };
@@ -84,6 +86,26 @@ void put_file(const std::string& path, std::string_view text) {
     std::filesystem::create_directories(directory_of(path), ignored);
     if (try_read_file(path) != text)
         write_file(path, bytes_of(text));
+}
+
+// By section. The two that are left out only record what the object was compiled for.
+std::map<std::string, std::string> loaded_parts(std::vector<u8> object) {
+    ElfFile file("the object", std::move(object));
+    std::map<std::string, std::string> parts;
+    for (const Section& section : file.sections())
+        if (section.is_loaded() && section.name != "version" &&
+            section.name != object_format::section)
+            parts[std::string(section.name)] =
+                fmt::format("{} {}", section.size, text_of(file.contents(section)));
+    // A map's definition and the member of a CO-RE access are only in the types.
+    const Btf types = btf_from(file.contents(".BTF"));
+    for (u32 id = 1; types && id < btf__type_cnt(types.get()); id++)
+        if (const btf_type* type = btf__type_by_id(types.get(), id); btf_is_array(type))
+            parts[".BTF"] += std::to_string(btf_array(type)->nelems) + ' ';
+        else if (btf_is_composite(type))
+            for (const btf_member& member : std::span(btf_members(type), btf_vlen(type)))
+                parts[".BTF"] += btf__name_by_offset(types.get(), member.name_off);
+    return parts;
 }
 
 } // namespace
@@ -139,12 +161,20 @@ std::vector<std::string> editor_flags(const ScriptOptions& options) {
     return flags;
 }
 
+bool compiles_alike(const BpfObject& object, const std::string& source,
+                    const ScriptOptions& options, u32 kernel_version) {
+    CompileRequest request = request_for(source, options);
+    request.kernel_version = kernel_version;
+    CompileResult other = compile(request);
+    return other.errors == 0 && loaded_parts(object.bytes) == loaded_parts(std::move(other.object));
+}
+
 std::vector<u8> compile_source(const std::string& source, const ScriptOptions& options,
                                const std::set<std::string>& callees) {
     CompileRequest request = request_for(source, options);
     request.callees = callees;
     CompileResult result = [&] {
-        const Pending pending("compiling");
+        const Progress progress("compiling");
         return compile(request);
     }();
     if (callees.empty() || result.errors != 0)

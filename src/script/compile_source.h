@@ -1,5 +1,6 @@
 #pragma once
 
+#include "object/object.h"
 #include "script/options.h"
 
 #include <set>
@@ -22,5 +23,9 @@ std::vector<u8> compile_source(const std::string& source, const ScriptOptions& o
 // The options with which an editor's Clang sees what probec's does. The bundled headers are
 // written to the user's cache for that.
 std::vector<std::string> editor_flags(const ScriptOptions& options);
+
+// Whether `source`, which gave `object`, gives the same with another LINUX_VERSION_CODE.
+bool compiles_alike(const BpfObject& object, const std::string& source,
+                    const ScriptOptions& options, u32 kernel_version);
 
 } // namespace probec

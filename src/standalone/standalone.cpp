@@ -181,7 +181,8 @@ private:
     void add_site(const PlannedSite& planned, size_t index) {
         const Site& site = planned.site;
         for (size_t i = 0; i < site.exits.size(); i++)
-            add_program(planned, index, "variant", site.exits[i].offset, fmt::format("_exit{}", i));
+            add_program(planned, index, "variant", site.exits[i].place.offset,
+                        fmt::format("_exit{}", i));
         if (site.exits.empty())
             add_program(planned, index, "variant", site.place.offset, "");
         if (site.at_return)

@@ -3,6 +3,8 @@
 #include "base/embedded.h"
 #include "base/reader.h"
 #include "events/decode.h"
+#include "kernel/features.h"
+#include "loader/programs.h"
 #include "syscalls/call_queue.h"
 
 #include <bpf/bpf.h>
@@ -57,18 +59,23 @@ public:
         probec_call_settings settings = call_settings(options_, table_.types().btf()->raw());
         settings.execve_slot = table_.slot_of("execve").value_or(0);
         bpf_map__set_initial_value(object.map(".data"), &settings, sizeof settings);
-        const bool asks = !table_.unnumbered().empty() &&
-                          libbpf_probe_bpf_helper(BPF_PROG_TYPE_SYSCALL,
-                                                  BPF_FUNC_kallsyms_lookup_name, nullptr) != 0;
-        bpf_program__set_autoload(object.program("probec_number"), asks);
+        const bool is_raw = !raw_tracepoints_can_be_preempted();
+        for (const char* name : {"probec_raw_enter", "probec_raw_leave"})
+            bpf_program__set_autoload(object.program(name), is_raw);
+        for (const char* name : {"probec_enter", "probec_leave"})
+            bpf_program__set_autoload(object.program(name), !is_raw);
         Runtime& runtime = loader.runtime();
         runtime.load_beside(object);
-        if (asks)
-            ask_for_numbers();
+        ask_for_numbers();
         fill_plans();
-        runtime.attach(object, "probec_leave", "sys_exit");
         runtime.attach(object, "probec_exec", "sched_process_exec");
-        runtime.attach(object, "probec_enter", "sys_enter");
+        if (is_raw) {
+            runtime.attach(object, "probec_raw_leave", "sys_exit");
+            runtime.attach(object, "probec_raw_enter", "sys_enter");
+        } else {
+            runtime.attach(object, "probec_leave", "raw_syscalls:sys_exit");
+            runtime.attach(object, "probec_enter", "raw_syscalls:sys_enter");
+        }
     }
 
     [[nodiscard]] bool has_late_records() const override { return true; }
@@ -100,6 +107,11 @@ public:
         CallQueue::Entry* entry = queue_.find(head.task);
         if (entry == nullptr || entry->event.time != head.began)
             return; // its entry was lost, which is counted
+        if (head.part == PROBEC_CALL_EXIT && head.number != 0 &&
+            may_have_skipped_exit(head.began, header.time)) {
+            queue_.end(head.task, std::nullopt, header.time);
+            return;
+        }
         const i64 result = head.part == PROBEC_CALL_EXIT ? reader.read<i64>() : 0;
         take_pieces(reader, entry->call, true);
         if (head.part == PROBEC_CALL_EXIT)
@@ -144,14 +156,28 @@ private:
     }
 
     void ask_for_numbers() {
-        for (const std::string& name : table_.unnumbered()) {
-            probec_call_query query{{}, -1};
-            fmt::format_to_n(query.symbol, sizeof query.symbol - 1, "__syscall_meta__{}", name);
-            bpf_test_run_opts run{.sz = sizeof run, .ctx_in = &query, .ctx_size_in = sizeof query};
-            if (bpf_prog_test_run_opts(bpf_program__fd(object_->program("probec_number")), &run) ==
-                0)
-                table_.add(name, static_cast<u32>(query.number));
+        if (table_.unnumbered().empty())
+            return;
+        const CallNumbers numbers;
+        for (const std::string& name : table_.unnumbered())
+            if (const auto number = numbers.find(name))
+                table_.add(name, *number);
+    }
+
+    // The kernel skips perf events' programs on a CPU where a task was preempted in the middle of
+    // bpf(). If that took a call's exit and the next entry, the exit that is seen is another
+    // call's.
+    bool may_have_skipped_exit(u64 began, u64 ended) {
+        if (ended > skips_counted_at_) {
+            const u64 now = monotonic_time();
+            const u64 skips =
+                program_info(bpf_program__fd(object_->program("probec_leave"))).recursion_misses;
+            if (std::exchange(skipped_exits_, skips) != skips)
+                skipping_times_.push_back({skips_counted_at_, monotonic_time()});
+            skips_counted_at_ = now;
         }
+        const auto later = std::ranges::lower_bound(skipping_times_, began, {}, &Range::end);
+        return later != skipping_times_.end() && later->begin <= ended;
     }
 
     void fill_plans() {
@@ -175,6 +201,9 @@ private:
     CallTable table_;
     CallQueue queue_;
     std::optional<LibbpfObject> object_;
+    u64 skipped_exits_ = 0;
+    u64 skips_counted_at_ = 0;
+    std::vector<Range> skipping_times_;                         // in which that count grew
     std::unordered_map<u64, std::pair<u64, CallStack>> stacks_; // each comes just before its entry
 };
 

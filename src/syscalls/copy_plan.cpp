@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "kernel/features.h"
+#include "loader/call_dispatch.h"
 #include "model/arch.h"
 
 #include <fmt/core.h>
@@ -111,9 +113,8 @@ probec_call_settings call_settings(const CallOptions& options, const btf* types)
     const bool is_x86 = &host_arch() == &x86_64();
     set_registers(made.argument_at[0], is_x86 ? "di si dx r10 r8 r9" : "x0 x1 x2 x3 x4 x5");
     set_registers(made.argument_at[1], is_x86 ? "bx cx dx si di bp" : "x0 x1 x2 x3 x4 x5");
-    made.narrow_at =
-        at("task_struct", "thread_info") + at("thread_info", is_x86 ? "status" : "flags");
-    made.narrow_mask = is_x86 ? 0x2 : 1U << 22; // TS_COMPAT, and TIF_32BIT
+    made.narrow = narrow_call_flag(types);
+    made.task_switches = raw_tracepoints_can_be_preempted() ? at("task_struct", "nvcsw") : 0;
     made.binprm_filename = at("linux_binprm", "filename");
     made.binprm_interp = at("linux_binprm", "interp");
     made.binprm_p = at("linux_binprm", "p");

@@ -103,6 +103,8 @@ Event EventMaker::make(const probec_record& header, Bytes rest) {
     const PlannedSite& planned = plan_.sites.at(header.site);
     Event event = event_from(header, Event::Kind::Hit, origin_of(header.site));
     event.arguments = decode_arguments(rest, planned.site, planned.layout);
+    if (plan_.probes[planned.probe].probe.has_glob)
+        event.details.push_back({"function", word(planned.site.function)});
     for (NamedValue& argument : event.arguments)
         name_code(argument.value, header.pid);
     if (header.stack_bytes != 0)

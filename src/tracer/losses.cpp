@@ -6,7 +6,7 @@
 
 namespace probec {
 
-std::vector<Diagnostic> losses_of(Loader& loader, const Channels& channels,
+std::vector<Diagnostic> losses_of(Loader& loader, const Channels& channels, u64 unfinished,
                                   bool lost_task_records) {
     const volatile probec_state& state = loader.runtime().state();
     std::vector<Diagnostic> losses;
@@ -17,13 +17,19 @@ std::vector<Diagnostic> losses_of(Loader& loader, const Channels& channels,
     };
     add(state.lost + channels.lost(), "event", "lost {}: the buffer was full or busy",
         "raise --buffer-size, or have the handler return 0 more often");
+    add(unfinished, "event", "lost {}: a handler was still writing at the end of the run", "");
     add(state.starved, "hit", "lost {}: there was no scratch space for the arguments", "");
     add(state.entered > state.returned ? state.entered - state.returned : 0, "call",
         "missed the return of {}",
-        "they were still running at the end, never returned, or found no return-probe slot free");
+        "they were still running at the end, never returned, ended where they could not be "
+        "probed, or found no return-probe slot free");
     add(loader.skipped_hits(), "hit",
         "the kernel skipped {} that came while a BPF program was running",
-        "they may be of any task, or of calls that a handler made");
+        "they may be of any task, or of calls that a handler made. A raw_tp, tp_btf, fentry or "
+        "fexit section also misses hits while its handler is preempted; a spec does not");
+    add(loader.runtime().skipped_new_tasks(), "new task",
+        "the kernel did not tell of {}, which may have been left out or taken for an older one",
+        "trace all tasks with -a");
     add(state.untracked, "new task", "{} could not be followed: there were too many",
         "trace all tasks with -a");
     add(state.undecided, "hit", "left out {} for which --if needed a value that was unavailable",

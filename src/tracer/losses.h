@@ -6,6 +6,8 @@
 namespace probec {
 
 // A warning for each way in which the run has missed something.
-std::vector<Diagnostic> losses_of(Loader& loader, const Channels& channels, bool lost_task_records);
+// `unfinished` counts the records that were begun and never committed.
+std::vector<Diagnostic> losses_of(Loader& loader, const Channels& channels, u64 unfinished,
+                                  bool lost_task_records);
 
 } // namespace probec

@@ -34,6 +34,7 @@ struct TraceOptions {
     bool follows_children = true;
     bool admits_all = false; // and say in each record whether its task is followed
     bool waits_for_detach = false;
+    bool holds_events = false; // so that the first to be printed may not be the earliest
     double duration = 0;
     u64 buffer_kib = 0; // 0: by what is traced
     StackOptions stacks;

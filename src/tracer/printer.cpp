@@ -31,6 +31,7 @@ Printer::Printer(OutputOptions options, const Value::Members& header)
                                        : std::make_unique<RecordingFile>(options_.recording)),
       writer_(file_ ? recording_writer(header) : writer_for(options_.layout)),
       page_(options_.page.empty() ? nullptr : html_writer()) {
+    describe_run(header);
     if (page_ &&
         (is_directory(options_.page) || access(directory_of(options_.page).c_str(), W_OK) != 0))
         fail(fmt::format("cannot write '{}'", options_.page),

@@ -12,8 +12,9 @@ namespace probec {
 // Sends events to standard output or a recording, within the limits on their number.
 class Printer {
 public:
-    // `header` is for a recording.
     Printer(OutputOptions options, const Value::Members& header);
+    // For a recording that is played back, whose header comes later.
+    void describe_run(const Value::Members& header) { writer_->begin(header); }
 
     // It is asked before each write, and again and again while one is stalled; no ends that.
     using Patience = std::function<bool(bool is_stalled)>;

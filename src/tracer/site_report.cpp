@@ -13,6 +13,7 @@ struct SiteCounts {
     size_t sites = 0;
     size_t unsure = 0;
     std::vector<std::string> skipped;
+    std::vector<std::string> unseen_exits;
 };
 
 std::vector<SiteCounts> count_sites(const Plan& plan, size_t first) {
@@ -25,6 +26,8 @@ std::vector<SiteCounts> count_sites(const Plan& plan, size_t first) {
             own.skipped.push_back(fmt::format("{}: {}", site_name(site), site.skipped));
         else
             own.unsure += !site.doubt.empty();
+        if (site.skipped.empty() && !site.unseen_exit.empty())
+            own.unseen_exits.push_back(fmt::format("{}: {}", site_name(site), site.unseen_exit));
     }
     return counts;
 }
@@ -51,6 +54,13 @@ void report_sites(const Plan& plan, size_t first, bool verbose) {
                 "{}: skipped {} of {}", name, own.skipped.size(), counted(own.sites, "site")));
             add_reasons(skipped, own.skipped, verbose);
             warn(skipped);
+        }
+        if (!own.unseen_exits.empty()) {
+            Diagnostic unseen =
+                diagnose(fmt::format("{}: some returns are not seen at {} of {}", name,
+                                     own.unseen_exits.size(), counted(own.sites, "site")));
+            add_reasons(unseen, own.unseen_exits, verbose);
+            warn(unseen);
         }
         if (own.unsure != 0)
             warn(fmt::format("{}: {} of {} may fire a wrong number of times or at a wrong moment; "

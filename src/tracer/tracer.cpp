@@ -5,11 +5,13 @@
 #include "base/reader.h"
 #include "base/report.h"
 #include "kernel/running.h"
+#include "kernel/version.h"
 #include "loader/environment.h"
 #include "tracer/losses.h"
 #include "tracer/map_setup.h"
 #include "tracer/site_report.h"
 #include "tracer/summaries.h"
+#include "tracer/unused_files.h"
 
 #include <fmt/core.h>
 
@@ -30,9 +32,11 @@ bool runs_in_kernel(const Script& script, const ResolverOptions& target) {
     });
 }
 
-ResolverOptions checked_target(const Script& script, const ResolverOptions& given) {
+ResolverOptions checked_target(const Script& script, const ResolverOptions& given,
+                               const TraceOptions& options) {
     raise_limits();
     ResolverOptions target = target_for(script, given);
+    target.traced = {options.pids, options.command.empty() ? "" : options.command[0]};
     bool kprobes = false;
     bool uprobes = false;
     for (const ScriptSection& section : script.sections) {
@@ -49,6 +53,13 @@ ResolverOptions checked_target(const Script& script, const ResolverOptions& give
                          "structs may be wrong here",
                          script.path, script.object->kernel_headers),
              "compile it again for this kernel");
+    if (script.object && script.object->kernel_version != 0 && !target.stored &&
+        script.object->kernel_version != running_version_code())
+        warn(fmt::format("'{}' uses LINUX_VERSION_CODE, which was {} when it was compiled and is "
+                         "{} here",
+                         script.path, version_text(script.object->kernel_version),
+                         version_text(running_version_code())),
+             "compile it again for this kernel");
     return target;
 }
 
@@ -57,13 +68,16 @@ Value::Members recording_header(const TraceOptions& options) {
     for (const std::string& argument : options.own_arguments)
         arguments.push_back({Value::Text{argument}});
     const auto now = std::chrono::system_clock::now().time_since_epoch();
-    return {{"arguments", {std::move(arguments)}},
-            {"kernel", word(kernel_release())},
-            {"build_id", optional_word(kernel_build_id())},
-            {"arch", word(std::string(host_arch().name))},
-            {"cpus", {u64{possible_cpus()}}},
-            {"time", {monotonic_time()}},
-            {"unix_time", {static_cast<u64>(std::chrono::nanoseconds(now).count())}}};
+    Value::Members header{{"arguments", {std::move(arguments)}},
+                          {"kernel", word(kernel_release())},
+                          {"build_id", optional_word(kernel_build_id())},
+                          {"arch", word(std::string(host_arch().name))},
+                          {"cpus", {u64{possible_cpus()}}},
+                          {"time", {monotonic_time()}},
+                          {"unix_time", {static_cast<u64>(std::chrono::nanoseconds(now).count())}}};
+    if (options.holds_events)
+        header.push_back({epoch_field, {monotonic_time()}});
+    return header;
 }
 
 bool has_code_pointer(const ValueType& type) {
@@ -121,6 +135,7 @@ public:
             observer_->arm(loader_);
         require_live_sites(plan_);
         report_sites(plan_, 0, options_.verbose);
+        unused_files_.emplace(plan_, tracer_.workload_.pids(), options_.traces_everything());
         update_modules();
         maker_.emplace(plan_, tracer_.resolver_, loader_.addresses(), channels_.names());
         if (const bool mappings = options_.stacks.frames != 0 || names_user_code(plan_);
@@ -173,7 +188,7 @@ public:
             const u64 wake =
                 std::min({deadline, tick(tickers), monotonic_time() + (20 * millisecond)});
             pass_on_records();
-            if (const u32 changes = state_.module_changes;
+            if (const u64 changes = loader_.runtime().module_changes();
                 std::exchange(module_changes_, changes) != changes) {
                 maker_->forget_modules();
                 update_modules();
@@ -215,8 +230,12 @@ public:
         const u64 patience = monotonic_time() + (200 * millisecond);
         while (!gather() && monotonic_time() < patience)
             usleep(1000);
+        const u64 unfinished = loader_.runtime().ring().read_past_unfinished(keep_record());
         release(never);
-        std::vector<Diagnostic> losses = losses_of(loader_, channels_, maker_->lost_task_records());
+        std::vector<Diagnostic> losses =
+            losses_of(loader_, channels_, unfinished, maker_->lost_task_records());
+        if (unused_files_)
+            unused_files_->add_to(losses);
         client_.finish(printer_, losses);
         summarise();
         return losses;
@@ -230,7 +249,8 @@ private:
                            options_.stacks,
                            options_.pin_directory,
                            buffer_bytes(options_),
-                           options_.verbose};
+                           options_.verbose,
+                           observer_ != nullptr};
         if (runs_in_kernel(script_, tracer_.target_)) {
             made.kernel = tracer_.resolver_.kernel();
             made.linked_symbol = [this](const std::string& name) {
@@ -290,13 +310,17 @@ private:
         return soonest;
     }
 
-    // True if every record from before the call is now in the timeline.
-    bool gather() {
-        const bool complete = loader_.runtime().ring().read([&](Bytes record) {
+    Ring::Receiver keep_record() {
+        return [this](Bytes record) {
             Reader reader(record, "an event");
             const auto header = reader.read<probec_record>();
             timeline_.add(header, reader.take(reader.left()));
-        });
+        };
+    }
+
+    // True if every record from before the call is now in the timeline.
+    bool gather() {
+        const bool complete = loader_.runtime().ring().read(keep_record());
         channels_.read(timeline_);
         return complete;
     }
@@ -350,7 +374,8 @@ private:
     Channels channels_;
     Timeline timeline_;
     std::optional<EventMaker> maker_;
-    u32 module_changes_ = 0;
+    std::optional<UnusedFiles> unused_files_;
+    u64 module_changes_ = 0;
 };
 
 struct Tracer::Edition {
@@ -360,7 +385,7 @@ struct Tracer::Edition {
 };
 
 Tracer::Tracer(const TraceOptions& options, const Script& script, const ResolverOptions& target)
-    : options_(options), script_(script), target_(checked_target(script, target)),
+    : options_(options), script_(script), target_(checked_target(script, target, options)),
       workload_(options.command, options.pids, options.output.recording == "-"), resolver_(target_),
       printer_(options.output, recording_header(options)) {}
 
@@ -385,7 +410,7 @@ std::unique_ptr<Tracer::Edition> Tracer::try_reload(Client& client) {
             return nullptr;
         auto edition = std::make_unique<Edition>();
         edition->script = std::move(*script);
-        checked_target(edition->script, target_);
+        checked_target(edition->script, target_, options_);
         edition->plan = plan_script(edition->script, resolver_);
         require_live_sites(edition->plan);
         edition->running.emplace(*this, edition->script, edition->plan, client, nullptr).arm();

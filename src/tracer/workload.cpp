@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -81,6 +82,8 @@ void Workload::become_command(volatile probec_state& state, int failures) {
         dup2(STDERR_FILENO, STDOUT_FILENO);
     restore_limits();
     release_signals();
+    // The kernel renames the task only halfway through execve, which is traced too.
+    prctl(PR_SET_NAME, std::string(base_name(program_)).c_str());
     state.enabled = 1;
     execvp(program_.c_str(), arguments.data());
     const int cause = errno;

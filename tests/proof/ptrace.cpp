@@ -68,8 +68,12 @@ private:
 
     [[nodiscard]] bool stopped() const {
         int status = 0;
-        return waitpid(pid_, &status, 0) == pid_ && WIFSTOPPED(status) &&
-               WSTOPSIG(status) == SIGTRAP;
+        const bool is_trap =
+            waitpid(pid_, &status, 0) == pid_ && WIFSTOPPED(status) && WSTOPSIG(status) == SIGTRAP;
+        if (!is_trap && status != 0)
+            throw std::runtime_error(
+                fmt::format("a traced program ended with status {:#x}", status));
+        return is_trap;
     }
 
     u64& slot(u32 number) {

@@ -113,5 +113,19 @@ TEST(CallingConvention, UnionOfManyFloatsTakesNoIntegerRegisterOnArm64) {
     EXPECT_EQ(to_text(read_bits(places[1], 64).value, arm64()), "%x0");
 }
 
+TEST(Instruction, AMoveGivesItsValueFromTheStateBefore) {
+    const auto moved = [](std::initializer_list<u8> code) -> std::string {
+        const Expr value = moved_value(x86_64(), {code.begin(), code.size()}, Space::Kernel);
+        return value ? to_text(value, x86_64()) : "none";
+    };
+    EXPECT_EQ(moved({0x48, 0x63, 0xdb}), "(s32)%bx");               // movslq %ebx,%rbx
+    EXPECT_EQ(moved({0x89, 0xfb}), "(u32)%di");                     // mov %edi,%ebx
+    EXPECT_EQ(moved({0x48, 0x8b, 0x47, 0x10}), "kernel64[%di+16]"); // mov 16(%rdi),%rax
+    EXPECT_EQ(moved({0x48, 0x8d, 0x47, 0x10}), "%di+16");           // lea 16(%rdi),%rax
+    EXPECT_EQ(moved({0x88, 0xc3}), "none");                         // mov %al,%bl
+    EXPECT_EQ(moved({0x65, 0x48, 0x8b, 0x07}), "none");             // mov %gs:(%rdi),%rax
+    EXPECT_EQ(moved({0x48, 0x01, 0xd8}), "none");                   // add %rbx,%rax
+}
+
 } // namespace
 } // namespace probec::testing

@@ -66,7 +66,7 @@ TEST_P(KernelImage, RegistersAndOffsetsAreTheOnesThatGdbGives) {
         << inode;
 }
 
-INSTANTIATE_TEST_SUITE_P(Debian, KernelImage, ::testing::Values("6.1", "6.12", "arm64"));
+INSTANTIATE_TEST_SUITE_P(Debian, KernelImage, ::testing::Values("6.1", "newest", "arm64"));
 
 } // namespace
 } // namespace probec::testing

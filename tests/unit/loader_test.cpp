@@ -37,7 +37,8 @@ TEST(Verifier, LongLogIsCutToItsEnd) {
     std::string log;
     for (int i = 0; i < 100; i++)
         log += std::to_string(i) + ": (bf) r1 = r2\n";
-    log += "R0 invalid mem access 'map_value_or_null'\nprocessed 100 insns\n";
+    log += "R0 invalid mem access 'map_value_or_null'\n\nVerification failed: Null\n\n"
+           "Suggestion:\n  Test it.\n\nprocessed 100 insns\n";
     const Code code;
     const Body body;
     const Diagnostic refusal =
@@ -63,7 +64,7 @@ TEST(StoredSites, FormatOneGivesItsSitesAndLocations) {
             .sites.at(0);
     EXPECT_EQ(to_text(leave.arguments.at(0).location.value(), x86_64()), "(s32)%ax");
     EXPECT_TRUE(leave.arguments.at(1).on_entry);
-    EXPECT_EQ(leave.exits.at(0).offset - leave.place.offset, 277U);
+    EXPECT_EQ(leave.exits.at(0).place.offset - leave.place.offset, 277U);
 }
 
 TEST(StoredSites, ChangedTextIsRefusedOrGivesPrologues) {

@@ -22,6 +22,16 @@ struct {
     __type(value, struct probec_profile);
 } probec_profiles SEC(".maps");
 
+struct task_struct {
+    unsigned long nvcsw, nivcsw;
+} __attribute__((preserve_access_index));
+
+/* A run that was preempted would be charged with what other tasks did meanwhile. */
+static __always_inline __u64 context_switches(void) {
+    const struct task_struct* task = bpf_get_current_task_btf();
+    return task->nvcsw + task->nivcsw;
+}
+
 static __always_inline struct probec_profile* own_profile(void) {
     const __u32 first = 0;
     return profiling.enabled ? bpf_map_lookup_elem(&probec_profiles, &first) : 0;
@@ -40,6 +50,7 @@ int probec_begin(void* context) {
     if (!profile)
         return 0;
     profile->task = bpf_get_current_task();
+    profile->switches = context_switches();
     for (__u32 i = 0; i < PROBEC_COUNTERS && profiling.counters >> i; i++)
         profile->starts[i] = read_counter(i);
     profile->began = bpf_ktime_get_ns();
@@ -54,7 +65,7 @@ int probec_end(void* context) {
     if (!profile)
         return 0;
     profile->runs++;
-    if (profile->task != bpf_get_current_task())
+    if (profile->task != bpf_get_current_task() || profile->switches != context_switches())
         return 0;
     profile->task = 0;
     profile->measured++;

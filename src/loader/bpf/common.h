@@ -89,7 +89,7 @@ static __always_inline __u64 current_ids(void) {
 }
 
 static __always_inline __u8 current_context(void) {
-    enum { SERVING_SOFTIRQ = 0x100, HARDIRQ_SHIFT = 16, NMI_SHIFT = 20 };
+    enum { SERVING_SOFTIRQ = 0x100 };
     __u64 base = 0;
     if (config.preempt_count_kind == PROBEC_COUNT_UNKNOWN)
         return PROBEC_CONTEXT_UNKNOWN;
@@ -98,9 +98,14 @@ static __always_inline __u8 current_context(void) {
     else
         base = bpf_get_current_task();
     const __u32 count = read_int(base + config.preempt_count_at);
-    /* The probe's own breakpoint counts as one NMI and one hard interrupt. */
-    const __u32 nmis = count >> NMI_SHIFT & 15;
-    return (count & SERVING_SOFTIRQ) || (count >> HARDIRQ_SHIFT & 15) > nmis || nmis > 1;
+    const __u32 softirqs = config.task_softirq_count
+                               ? read_int(bpf_get_current_task() + config.task_softirq_count)
+                               : count;
+    /* The probe's own breakpoint counts as one NMI and one hard interrupt. The fourth bit of the
+     * NMIs can be the flag that asks for rescheduling. */
+    const __u32 hardirqs = count >> config.hardirq_shift & 15;
+    const __u32 nmis = count >> config.hardirq_shift >> 4 & 7;
+    return (softirqs & SERVING_SOFTIRQ) || hardirqs > nmis || nmis > 1;
 }
 
 /* A breakpoint counts as an NMI, where the kernel does not wait for the buffer's lock while another

@@ -4,22 +4,11 @@
 #include "loader/bpf/marks.h"
 #include "loader/bpf/printf.h"
 #include "loader/bpf/printk.h"
+#include "loader/bpf/returns.h"
+#include "loader/bpf/site.h"
 #include "loader/bpf/stack.h"
 #include "loader/bpf/tallies.h"
 #include "loader/bpf/tasks.h"
-
-struct call {
-    __u64 task;
-    __u64 stack_pointer;
-    __u64 site;
-};
-
-/* The payload as the entry left it, for each call whose return is awaited. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, PROBEC_OPEN_CALLS);
-    __uint(key_size, sizeof(struct call));
-} probec_calls SEC(".maps");
 
 ROUTINE int probec_admit(void) {
     return admits_current();
@@ -40,7 +29,7 @@ static __always_inline int send_payload(void* context, const void* payload, __u6
     struct probec_record* record;
     if (!begin_record(&record, kind, size + stack_bytes()))
         return 0;
-    record->site = (__u32)bpf_get_attach_cookie(context);
+    record->site = site_of(context);
     if (config.admits_all && config.follows_tasks)
         record->is_followed = current_is_followed();
     bpf_probe_read_kernel(record + 1, size, payload);
@@ -55,38 +44,6 @@ ROUTINE int probec_record(void* context, const void* payload, __u64 size) {
 
 ROUTINE int probec_announce(void* context, const void* payload, __u64 size) {
     return send_payload(context, payload, size, PROBEC_RECORD_ENTRY);
-}
-
-/* For a call that is passed over, whose return must not find an older one that never returned. */
-ROUTINE int probec_discard(void* context, __u64 stack_pointer) {
-    const struct call call = {bpf_get_current_task(), stack_pointer,
-                              bpf_get_attach_cookie(context)};
-    if (bpf_map_lookup_elem(&probec_calls, &call))
-        bpf_map_delete_elem(&probec_calls, &call);
-    return 0;
-}
-
-ROUTINE int probec_save(void* context, const void* payload, __u64 size, __u64 stack_pointer) {
-    const struct call call = {bpf_get_current_task(), stack_pointer,
-                              bpf_get_attach_cookie(context)};
-    (void)size;
-    __sync_fetch_and_add(&state.entered, 1);
-    /* An older call that never returned must not be taken for this one. */
-    if (bpf_map_update_elem(&probec_calls, &call, payload, BPF_ANY))
-        bpf_map_delete_elem(&probec_calls, &call);
-    return 0;
-}
-
-ROUTINE int probec_restore(void* context, void* payload, __u64 size, __u64 stack_pointer) {
-    const struct call call = {bpf_get_current_task(), stack_pointer,
-                              bpf_get_attach_cookie(context)};
-    const void* saved = bpf_map_lookup_elem(&probec_calls, &call);
-    if (!saved)
-        return 0;
-    bpf_probe_read_kernel(payload, size, saved);
-    bpf_map_delete_elem(&probec_calls, &call);
-    __sync_fetch_and_add(&state.returned, 1);
-    return 1;
 }
 
 static __always_inline int wake_reader(__u16 kind) {
@@ -110,9 +67,15 @@ int probec_module(void) {
     return wake_reader(PROBEC_RECORD_MODULE);
 }
 
-SEC("raw_tp/sched_process_fork")
-int probec_fork(struct bpf_raw_tracepoint_args* context) {
-    note_fork(context->args[1]);
+SEC("tp/task/task_newtask")
+int probec_new_id(void* record) {
+    note_new_id(read_int((__u64)record + config.new_thread_id_at));
+    return 1; /* 0 would suppress the samples of other users of perf events */
+}
+
+SEC("raw_tp/task_newtask")
+int probec_new_task(struct bpf_raw_tracepoint_args* context) {
+    note_new_task(context->args[0]);
     return 0;
 }
 

@@ -4,19 +4,23 @@
 
 #include "loader/bpf/common.h"
 
-/* A word that says whether the slot is in use, and then the room. The loader sets the size. */
+/* A word that says whether the slot is in use, and then the room. The loader sets the sizes. */
 struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, PROBEC_SCRATCH_SLOTS);
+    __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(key_size, sizeof(__u32));
 } probec_scratch SEC(".maps");
 
-/* A uprobe's program can be preempted by another hit on its CPU, so one slot is not enough. */
+/* A CPU's own slots serve the hits that interrupt each other there. But any number of tasks can be
+ * preempted in a uprobe's program, each with its slot, so there are spare ones for all CPUs. */
 static __always_inline __u64* claim_scratch(void) {
+    const __u32 own = bpf_get_smp_processor_id() * PROBEC_SLOTS_PER_CPU;
 #pragma clang loop unroll(disable)
-    for (__u32 slot = 0; slot < PROBEC_SCRATCH_SLOTS; slot++) {
-        __u32 key = slot;
-        __u64* in_use = bpf_map_lookup_elem(&probec_scratch, &key);
+    for (__u32 turn = 0; turn < PROBEC_SLOTS_PER_CPU + config.spare_tries; turn++) {
+        const __u32 slot =
+            turn < PROBEC_SLOTS_PER_CPU
+                ? own + turn
+                : config.first_spare_slot + (bpf_get_prandom_u32() % config.spare_slots);
+        __u64* in_use = bpf_map_lookup_elem(&probec_scratch, &slot);
         if (in_use && !__sync_lock_test_and_set(in_use, 1))
             return in_use + 1;
     }

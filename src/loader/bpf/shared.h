@@ -2,10 +2,16 @@
 #ifndef PROBEC_LOADER_SHARED_H
 #define PROBEC_LOADER_SHARED_H
 
+#include "model/cookie.h"
 #include "model/record.h"
 
 enum {
-    PROBEC_SCRATCH_SLOTS = 8,
+    PROBEC_SLOTS_PER_CPU = 4, /* of scratch space */
+    PROBEC_THREAD_IDS = 1 << 22,
+    PROBEC_VERDICTS_PER_WORD = 32,
+    PROBEC_DISPATCHED_CALLS =
+        1024, /* system calls with higher numbers keep their own tracepoints */
+    PROBEC_DISPATCHERS = 16,
     PROBEC_TRACKED_TASKS = 32768,
     PROBEC_OPEN_CALLS = 16384,
     PROBEC_TALLY_KEYS = 32768,
@@ -33,6 +39,8 @@ struct probec_config {
     __u32 preempt_count_kind;
     __u64 preempt_count_at;
     __u64 per_cpu_offsets;
+    __u32 hardirq_shift;
+    __u32 task_softirq_count; /* its offset, with PREEMPT_RT */
 
     __u32 follows_children; /* of the tasks that are followed */
     __u32 admits_all;       /* though only some tasks are followed */
@@ -42,6 +50,27 @@ struct probec_config {
     __u32 register_bytes; /* of struct pt_regs, as far as is of use */
     __u32 stack_pointer_at;
     __u32 tally_key_bytes;
+
+    __u32 new_thread_id_at; /* in the record of task_newtask, if tasks are known by their IDs */
+    __u32 dispatches_calls;
+    __u32 program_counter_at;
+    __u32 pushed_by_call;
+    __u32 first_spare_slot;
+    __u32 spare_slots;
+    __u32 spare_tries;
+    __u32 unused;
+};
+
+/* Where a task says that its system call is a 32-bit one. */
+struct probec_narrow_flag {
+    __u32 at;
+    __u32 mask;
+};
+
+/* Asks the kernel for the number of a system call. */
+struct probec_call_query {
+    char symbol[96];
+    __s32 number;
 };
 
 struct probec_state {
@@ -51,7 +80,8 @@ struct probec_state {
     __u32 exit_requested;
     __s32 exit_status;
     __u32 module_changes; /* their records may find the buffer full */
-    __u32 unused[10];     /* keeps the counters off the switch's cache line */
+    __u32 calls_overflowed;
+    __u32 unused[9]; /* keeps the counters off the switch's cache line */
 
     __u64 lost;      /* records that the ring buffer had no room for */
     __u64 starved;   /* hits that found no scratch space */

@@ -3,6 +3,7 @@
 #define PROBEC_LOADER_TALLIES_H
 
 #include "loader/bpf/scratch.h"
+#include "loader/bpf/site.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -17,7 +18,7 @@ static __always_inline int tally(void* context, __u64 tag, const void* value, __
         return 0;
     if (size + sizeof *key < config.tally_key_bytes)
         bpf_probe_read_kernel(key, config.tally_key_bytes, 0); /* fails, and so clears it */
-    key[0] = bpf_get_attach_cookie(context) << 32 | tag;
+    key[0] = (__u64)site_of(context) << 32 | tag;
     bpf_probe_read_kernel(key + 1, size, value);
     __u64* count = bpf_map_lookup_elem(&probec_tallies, key);
     if (!count) {

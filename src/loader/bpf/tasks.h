@@ -1,9 +1,11 @@
 /* Which tasks the handlers run for.
  *
- * A task is known by the address of its task_struct, which needs no knowledge of the kernel's
- * structures and is the same in every PID namespace. Processes that were already running cannot be
- * entered that way, so they are seeds, known by PID. Every task born later gets a verdict of its
- * own, which keeps a reused PID from being taken for a seed.
+ * Every new task gets a verdict as it is made. Processes that were already running have none, so
+ * they are seeds, known by PID, and the verdicts keep a reused PID from being taken for a seed.
+ *
+ * The raw tracepoint of a new task gives the address of its task_struct. It needs no tracefs and is
+ * quick to detach. But where its program can be preempted, other forks are skipped meanwhile. There
+ * the perf event is used, which gives the thread's ID in the first PID namespace.
  */
 #ifndef PROBEC_LOADER_TASKS_H
 #define PROBEC_LOADER_TASKS_H
@@ -16,6 +18,14 @@ struct {
     __type(key, __u64);
     __type(value, __u32);
 } probec_tasks SEC(".maps");
+
+/* An `enum verdict` in two bits for each thread ID. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} probec_verdicts SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -31,11 +41,32 @@ struct {
     __type(value, __u32);
 } probec_excluded SEC(".maps");
 
-static __always_inline __u32 current_is_followed(void) {
+enum verdict { NO_VERDICT, NOT_FOLLOWED, FOLLOWED };
+
+static __always_inline __u64* verdict_word(__u32 id) {
+    const __u32 index = id / PROBEC_VERDICTS_PER_WORD;
+    return bpf_map_lookup_elem(&probec_verdicts, &index);
+}
+
+static __always_inline __u32 verdict_shift(__u32 id) {
+    return id % PROBEC_VERDICTS_PER_WORD * 2;
+}
+
+static __always_inline __u32 current_verdict(void) {
+    if (config.new_thread_id_at) {
+        const __u32 id = bpf_get_current_pid_tgid();
+        const __u64* word = verdict_word(id);
+        return word ? *word >> verdict_shift(id) & 3 : NO_VERDICT;
+    }
     const __u64 task = bpf_get_current_task();
     const __u32* verdict = bpf_map_lookup_elem(&probec_tasks, &task);
-    if (verdict)
-        return *verdict;
+    return verdict ? *verdict : NO_VERDICT;
+}
+
+static __always_inline __u32 current_is_followed(void) {
+    const __u32 verdict = current_verdict();
+    if (verdict != NO_VERDICT)
+        return verdict == FOLLOWED;
     if (!config.has_seeds)
         return 0;
     const __u32 pid = current_ids() >> 32;
@@ -57,13 +88,28 @@ static __always_inline int admits_current(void) {
                                                       : current_ids() >> 32 != config.own_pid;
 }
 
-static __always_inline void note_fork(__u64 child) {
-    const __u32 followed = (config.follows_children && current_is_followed()) ||
-                           (state.adopt_children && current_ids() >> 32 == config.own_pid);
-    if (!followed && !state.seeding_done)
-        bpf_map_delete_elem(&probec_tasks, &child);
-    else if (bpf_map_update_elem(&probec_tasks, &child, &followed, BPF_ANY) && followed)
+static __always_inline __u32 verdict_for_child(void) {
+    if ((config.follows_children && current_is_followed()) ||
+        (state.adopt_children && current_ids() >> 32 == config.own_pid))
+        return FOLLOWED;
+    return state.seeding_done ? NOT_FOLLOWED : NO_VERDICT;
+}
+
+static __always_inline void note_new_task(__u64 task) {
+    const __u32 verdict = verdict_for_child();
+    if (verdict == NO_VERDICT)
+        bpf_map_delete_elem(&probec_tasks, &task);
+    else if (bpf_map_update_elem(&probec_tasks, &task, &verdict, BPF_ANY) && verdict == FOLLOWED)
         __sync_fetch_and_add(&state.untracked, 1);
+}
+
+/* Nobody else writes this ID's bits, so adding the difference sets them. */
+static __always_inline void note_new_id(__u32 id) {
+    const __u64 verdict = verdict_for_child();
+    __u64* word = verdict_word(id);
+    if (word)
+        __sync_fetch_and_add(word, (verdict - (*word >> verdict_shift(id) & 3))
+                                       << verdict_shift(id));
 }
 
 #endif

@@ -58,6 +58,14 @@ bool may_be_passed_by_reference(Die die) {
     return false;
 }
 
+// A Rust enum has no members outside it.
+bool has_variant_part(Die die) {
+    for (const Die child : Children(die))
+        if (tag_of(child) == DW_TAG_variant_part || tag_of(child) == DW_TAG_member)
+            return tag_of(child) == DW_TAG_variant_part;
+    return false;
+}
+
 } // namespace
 
 const Type* DwarfTypes::type(Die die, int depth) {
@@ -154,6 +162,7 @@ const Type* DwarfTypes::record(Die die) {
         .size = number_of(die, DW_AT_byte_size).value_or(0),
         .only_declared = has_own(die, DW_AT_declaration),
         .irregular = number_of(die, DW_AT_alignment) > 8 || may_be_passed_by_reference(die),
+        .has_variants = has_variant_part(die),
         .members = Lazy<std::vector<Member>>([this, die] { return members(die); }),
     });
 }
@@ -169,7 +178,7 @@ std::vector<Member> DwarfTypes::members(Die die) {
         if (!offset)
             continue;
         Member member{name_of(child), *offset * 8, number_of(child, DW_AT_bit_size).value_or(0),
-                      type_of(child)};
+                      type_of(child), tag == DW_TAG_inheritance};
         member.bit_offset += number_of(child, DW_AT_data_bit_offset).value_or(0);
         // Before DWARF 5, a bitfield is placed from the high end of its storage unit.
         if (const auto from_top = number_of(child, DW_AT_bit_offset))

@@ -91,7 +91,7 @@ std::vector<NamingUnit> units_naming(const DebugInfo& debug, const std::string& 
         return all_units(debug);
     const u32 in_place = Reader(bytes_of(start), "a name").read<u32>();
 
-    const Pending pending("reading the debug info"); // from a disk, that takes seconds
+    const Progress progress("reading the debug info"); // from a disk, that takes seconds
     const Bytes info = debug.section(".debug_info");
     const std::vector<u32> offsets = string_offsets(debug.section(".debug_str"), pattern);
     std::vector<u32> keys = offsets;

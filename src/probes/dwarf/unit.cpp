@@ -2,6 +2,7 @@
 
 #include "base/reader.h"
 #include "base/text.h"
+#include <algorithm>
 
 namespace probec {
 namespace {
@@ -42,6 +43,7 @@ Unit::Unit(const DebugInfo& debug_info, Die unit)
     const std::string_view producer = string_of(root, DW_AT_producer);
     by_gcc = producer.starts_with("GNU ");
     gcc_optimised = by_gcc && asks_to_optimise(producer);
+    omits_tracking = by_gcc && std::ranges::count(words(producer), "-fno-var-tracking") != 0;
     has_markers = gcc_optimised && marks_statements(producer);
 }
 

@@ -36,6 +36,7 @@ public:
     bool gcc_optimised = false;
     // GCC can mark where each statement and inlined call begins, apart from any instruction.
     bool has_markers = false;
+    bool omits_tracking = false; // it says that it was built with -fno-var-tracking
 
 private:
     [[nodiscard]] const char* foreign_file(Dwarf_Attribute attribute) const;

@@ -127,19 +127,4 @@ std::string kernel_debug_hint() {
                        fix_for(Need::DebugInfo));
 }
 
-std::optional<std::string> find_user_file(const std::string& name) {
-    if (is_file(name))
-        return name;
-    if (auto program = find_program(name))
-        return program;
-    const char* triple = &host_arch() == &x86_64() ? "x86_64-linux-gnu" : "aarch64-linux-gnu";
-    const std::string search =
-        fmt::format("{}:/usr/lib/{}:/usr/lib64:/usr/lib", environment("LD_LIBRARY_PATH"), triple);
-    for (const std::string_view directory : split(search, ':'))
-        for (const std::string& file : list_directory(std::string(directory)))
-            if (file == name || file.starts_with(name + ".so."))
-                return fmt::format("{}/{}", directory, file);
-    return std::nullopt;
-}
-
 } // namespace probec

@@ -22,7 +22,5 @@ std::unique_ptr<ElfFile> find_supplement(const ElfFile& owner, const std::string
 std::unique_ptr<ElfFile> find_running_kernel();
 // What to install for the running kernel's debug info.
 std::string kernel_debug_hint();
-// A path, a command, or a library's name such as "libc".
-std::optional<std::string> find_user_file(const std::string& name);
 
 } // namespace probec

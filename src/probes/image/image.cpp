@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/reader.h"
 #include "kernel/running.h"
+#include "kernel/version.h"
 #include "probes/image/debug_files.h"
 #include "probes/value/scope.h"
 
@@ -78,7 +79,8 @@ Symbols Image::read_kernel_symbols(const std::string& module) {
         if (symbol.module != module)
             return true;
         const bool is_code = std::string_view("tTwW").find(symbol.type) != std::string_view::npos;
-        const bool is_marker = symbol.name == "_text" || symbol.name == "_stext";
+        const bool is_marker = symbol.name == "_text" || symbol.name == "_stext" ||
+                               symbol.name == "__per_cpu_start" || symbol.name == "__per_cpu_end";
         addresses_hidden_ |= is_code && symbol.address == 0;
         found.push_back({symbol_names_.emplace_back(symbol.name).c_str(), symbol.address, 0,
                          is_code ? Symbol::Kind::Function : Symbol::Kind::Data,
@@ -153,9 +155,43 @@ u64 Image::shown_address(u64 address) const {
     return is_program() ? address : attach_point(address).offset;
 }
 
+std::string Image::refusal(u64 address) const {
+    if (!is_program())
+        return tables().refusal(address);
+    const Section* section = code()->section_at(address);
+    if (section != nullptr && section->type == SHT_NOBITS)
+        return "this file has only debug info, and nothing runs it; name the program or library "
+               "that it belongs to";
+    const Bytes bytes = code()->bytes_at(address);
+    if (const auto instruction = decode(arch(), bytes, address);
+        instruction && effects_of(arch(), bytes, address).is_locked)
+        return fmt::format("the kernel cannot probe an instruction with a lock prefix; the next "
+                           "one is {} bytes on",
+                           instruction->size);
+    return "";
+}
+
+std::string Image::read_banner() const {
+    return code() != nullptr ? banner_of(*code()) : try_read_file("/proc/version").value_or("");
+}
+
+bool Image::is_built_by_clang() const {
+    return kernel_ != nullptr ? kernel_->is_built_by_clang()
+                              : banner_->find("clang version") != std::string::npos;
+}
+
 bool Image::is_per_cpu(u64 address) const {
-    const Section* section = code() != nullptr ? code()->section(per_cpu_section) : nullptr;
-    return !is_program() && section != nullptr && section->range().contains(address);
+    if (code() != nullptr) {
+        const Section* section = code()->section(per_cpu_section);
+        return !is_program() && section != nullptr && section->range().contains(address);
+    }
+    // The modules' per-CPU variables are given addresses just past the kernel's own.
+    constexpr u64 room_for_modules = 1 << 20;
+    Symbols& proper = (kernel_ != nullptr ? *kernel_ : *this).symbols();
+    const auto start = proper.marker("__per_cpu_start");
+    const auto end = proper.marker("__per_cpu_end");
+    return start && end &&
+           Range{*start, *end + (kernel_ != nullptr ? room_for_modules : 0)}.contains(address);
 }
 
 // /sys/module lists every section of a module but the per-CPU one, which goes by its symbols.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "binary/program_map.h"
 #include "binary/symbols.h"
 #include "probes/dwarf/debug_info.h"
 #include "probes/dwarf/dwarf_types.h"
@@ -40,6 +41,12 @@ public:
 
     [[nodiscard]] Symbols& symbols() const { return *symbols_; }
     [[nodiscard]] const KernelTables& tables() const { return *tables_; }
+    // Only for a program.
+    [[nodiscard]] const ProgramMap& program_map() const { return **program_map_; }
+    // Why no probe can be put at `address`, if that is known.
+    [[nodiscard]] std::string refusal(u64 address) const;
+    // Of a kernel or a module.
+    [[nodiscard]] bool is_built_by_clang() const;
     DwarfTypes& types() { return types_; }
     // The unit whose code holds `address`.
     [[nodiscard]] std::optional<Die> unit_holding(u64 address) const;
@@ -67,6 +74,7 @@ public:
 
 private:
     [[nodiscard]] ElfFile& described() const { return files_.debug ? *files_.debug : *files_.code; }
+    [[nodiscard]] std::string read_banner() const;
     [[nodiscard]] bool is_per_cpu(u64 address) const;
     [[nodiscard]] Anchored module_address(u64 address) const;
     [[nodiscard]] std::map<u64, u64> find_got_slots() const;
@@ -83,6 +91,9 @@ private:
     Lazy<Symbols> symbols_;
     Lazy<std::unique_ptr<BtfTypes>> btf_;
     Lazy<KernelTables> tables_;
+    Lazy<std::unique_ptr<ProgramMap>> program_map_{
+        [this] { return std::make_unique<ProgramMap>(*code(), arch(), symbols()); }};
+    Lazy<std::string> banner_{[this] { return read_banner(); }};
     Lazy<Handle<Dwarf_CFI, dwarf_cfi_end>> exception_frames_;
     Lazy<std::map<u64, u64>> got_slots_{[this] { return find_got_slots(); }};
     Lazy<std::map<u64, std::pair<u64, Die>>> unit_ranges_{[this] { return find_unit_ranges(); }};

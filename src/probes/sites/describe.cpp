@@ -1,9 +1,12 @@
 #include "probes/sites/describe.h"
 
+#include "probes/sites/exits.h"
 #include "probes/sites/follow.h"
 #include "probes/sites/parameters.h"
 #include "probes/sites/scopes.h"
+#include "probes/sites/slide.h"
 #include "probes/sites/store_order.h"
+#include "probes/sites/stores.h"
 #include "probes/value/access.h"
 
 #include <fmt/core.h>
@@ -14,24 +17,6 @@ namespace probec {
 namespace {
 
 using Root = ArgumentSpec::Root;
-
-// A return probe has about ten slots for calls in flight, shared by all tasks. Probes on the
-// return instructions have no such limit, but see nothing of a tail call's return.
-std::vector<Anchored> exits_of(const Function& function) {
-    const Flow& flow = function.flow();
-    std::vector<Anchored> exits;
-    if (!flow.complete() || flow.may_tail_call())
-        return exits;
-    for (const Instruction& instruction : flow.instructions()) {
-        if (instruction.kind != Instruction::Kind::Return)
-            continue;
-        if (instruction.address == function.entry() ||
-            !function.image.tables().refusal(instruction.address).empty())
-            return {};
-        exits.push_back(function.image.attach_point(instruction.address));
-    }
-    return exits;
-}
 
 bool loads_beyond_the_stack(const Expr& tree) {
     if (tree->op != Op::Load)
@@ -44,6 +29,14 @@ bool loads_beyond_the_stack(const Expr& tree) {
 bool reads_beyond_the_stack(const Argument& argument) {
     const Expr* scalar = argument.location ? std::get_if<Expr>(&*argument.location) : nullptr;
     return scalar != nullptr ? loads_beyond_the_stack(*scalar) : argument.location.has_value();
+}
+
+bool follows_pointer(const ArgumentSpec& spec) {
+    const auto reads = [](const Step& step) {
+        return step.kind != Step::Kind::Cast && step.kind != Step::Kind::MarkUser;
+    };
+    return std::ranges::any_of(spec.steps, reads) || spec.format.count != 0 ||
+           spec.format.kind == Format::Kind::String || spec.format.kind == Format::Kind::UserString;
 }
 
 std::optional<Variable> parameter_of_type(Scope& scope, const std::string& type, u64 number) {
@@ -64,7 +57,8 @@ ValueTypePtr with_tails(const ValueTypePtr& type) {
     return std::make_shared<const ValueType>(std::move(copy));
 }
 
-Site bare_site(Image& image, const Spot& spot, bool at_return) {
+Site bare_site(Image& image, const Spot& spot, const Spec& spec) {
+    const bool at_return = spec.point.at_return;
     const u64 address = spot.position.address;
     Site site{.target = image.target(),
               .function = spot.name,
@@ -89,11 +83,13 @@ Site bare_site(Image& image, const Spot& spot, bool at_return) {
         site.offset = address - spot.function->entry();
     }
     if (site.skipped.empty())
-        site.skipped = image.tables().refusal(address);
+        site.skipped = image.refusal(address);
     if (at_return && spot.kind != Spot::Kind::Entry)
         site.skipped = no_return_when_inlined;
+    else if (at_return && image.is_program() && site.skipped.empty())
+        find_program_exits(site, image, spec.is_forced);
     else if (at_return && spot.function != nullptr)
-        site.exits = exits_of(*spot.function);
+        find_kernel_exits(site, *spot.function);
     if (at_return && site.skipped.empty())
         site.place = image.attach_point(address - site.offset); // before any room for patches
     return site;
@@ -189,11 +185,17 @@ private:
         if (!root)
             return {.reason = not_a_variable};
         history.exists = true;
-        const bool follows = !spec.steps.empty() || spec.format.count != 0 ||
-                             spec.format.kind == Format::Kind::String ||
-                             spec.format.kind == Format::Kind::UserString;
+        if (!root->foreign_file.empty() && !history.foreign)
+            history.foreign = {root->foreign_file, spot_.name, scope_->names(true)};
+        const bool follows = follows_pointer(spec);
         const bool from_entry = site_.at_return && (root->is_parameter || reads_on_entry(spec));
         const bool deferred = from_entry && spec.at_return && follows;
+        if (from_entry && spec.at_return && !follows && !spec.name.starts_with('@'))
+            fail_at(spec.span,
+                    fmt::format("@return reads what a pointer points at, and '{}' itself is known "
+                                "only on entry",
+                                spec.root_name),
+                    "remove it to get the value on entry, or probe the line that returns");
         if (deferred)
             root->place = saved_pointer(*root, spec);
         Argument made =
@@ -351,16 +353,19 @@ Site Describer::describe(Image& image, const Spot& spot) {
         if (const auto at = flow.index_of(moved.position.address); !at || flow.is_join(*at))
             moved.doubt = doubts::shared_address;
     }
-    Site site = bare_site(image, moved, spec_.point.at_return);
+    Site site = bare_site(image, moved, spec_);
     AtSite at_site(*this, image, moved, site);
     for (size_t i = 0; i < spec_.arguments.size(); i++)
         at_site.add(spec_.arguments[i], histories[i]);
     if (spec_.inspection)
         followed_all &= at_site.add_followed(*spec_.inspection);
+    if (spec_.inspection && spec_.inspection->finds_stores && spot.function != nullptr)
+        site.stores = stores_to(site.arguments, *spot.function);
     if (site.doubt.empty() && spot.function != nullptr &&
         std::ranges::any_of(site.arguments, reads_beyond_the_stack) && moved_stores(spot).elsewhere)
         site.doubt = "the compiler moved a store across this address, so memory may be out of step "
                      "with the source";
+    slide_back(site, moved);
     return site;
 }
 

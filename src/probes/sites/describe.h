@@ -7,11 +7,19 @@
 
 namespace probec {
 
+// A name that was taken for another file's static, since nothing in scope has it.
+struct ForeignStatic {
+    std::string file;
+    std::string function;
+    std::vector<std::string> in_scope;
+};
+
 // What became of one of a spec's arguments, over all the sites so far.
 struct ArgumentHistory {
     bool exists = false;             // its variable does, somewhere
     std::optional<Diagnostic> error; // the first step that a site's types did not allow
     std::vector<std::string> names;  // what $params or $vars stood for, as first seen
+    std::optional<ForeignStatic> foreign;
 };
 
 // Turns spots into sites.

@@ -176,7 +176,7 @@ private:
             return missing("in a stack slot that may not be written yet");
         if (has_fixed_slot(variable) && moved_stores(spot_).to_stack)
             return missing("in a stack slot, and the compiler moved a store across this line");
-        Place place = frame_.locate(variable);
+        Place place = frame_.locate_local(variable);
         // In the second half of a split function, GCC's references to what the caller passed are
         // answered by the call of the first half, which may have changed the parameter since.
         const Instance& instance = function_.instances[spot_.instance];
@@ -211,10 +211,10 @@ private:
         if (named.empty())
             return outermost;
         const Local& latest = named.back();
-        const Type* type = image().types().type_of(latest.die);
         if (latest.visible == Visible::Perhaps && (named.size() > 1 || outermost))
-            return Variable{type, missing("one of several variables of this name, and it is not "
-                                          "known which is in scope")};
+            throw Unavailable{"one of several variables of this name, and it is not known which is "
+                              "in scope"};
+        const Type* type = image().types().type_of(latest.die);
         if (spot_.kind == Spot::Kind::Statement && latest.line == spot_.line &&
             !is_static(latest.die))
             return Variable{type, missing("declared on this line, which has not run yet")};

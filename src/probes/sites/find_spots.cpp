@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "probes/dwarf/name_search.h"
 #include "probes/dwarf/outline.h"
+#include "probes/sites/source_check.h"
 
 #include <fmt/core.h>
 
@@ -156,12 +157,19 @@ private:
         });
     }
 
-    bool matches_pattern(const std::string& path, u64 line) {
+    // All the lines of the function's file that the point's pattern matches.
+    const std::set<u64>& matching_lines(const Function& function, const std::vector<u32>& files) {
+        const std::string path = function.unit.lines().path(files[0]);
         const std::vector<std::string>& text = search_.sources.lines(image_, path);
         if (text.empty())
             report_.missing_source = path;
-        return line <= text.size() &&
-               glob_matches(without_spaces(point_.pattern), without_spaces(text[line - 1]).c_str());
+        else if (const auto line = first_misfit(function, files, text))
+            throw Error(misfit_diagnostic(path, name_of(function.die()), *line));
+        const auto [matches, is_new] = matches_.try_emplace(path);
+        for (size_t i = 0; is_new && i < text.size(); i++)
+            if (glob_matches(without_spaces(point_.pattern), without_spaces(text[i]).c_str()))
+                matches->second.insert(i + 1);
+        return matches->second;
     }
 
     // With an `owner`, lines count from its declaration and must be its own.
@@ -176,7 +184,14 @@ private:
             });
             return spots;
         };
-        for (const u64 line : statement_lines(function, files)) {
+        const std::vector<u64> lines = statement_lines(function, files);
+        const std::set<u64>* matches =
+            point_.pattern.empty() || lines.empty() ? nullptr : &matching_lines(function, files);
+        if (matches != nullptr)
+            for (const u64 line : *matches)
+                if (owner == nullptr || (line >= first && line <= lines.back()))
+                    report_.matched_lines.insert(line - first);
+        for (const u64 line : lines) {
             if (line < first)
                 continue;
             const u64 number = line - first;
@@ -185,8 +200,7 @@ private:
                 const bool closer = !nearest || (number > *nearest) == (number < *point_.line);
                 if (closer && nearest != number && (owner == nullptr || !spots_at(line).empty()))
                     nearest = number;
-            } else if (point_.pattern.empty() ||
-                       matches_pattern(function.unit.lines().path(files[0]), line)) {
+            } else if (matches == nullptr || matches->contains(line)) {
                 for (Spot& spot : spots_at(line)) {
                     spot.file = function.unit.lines().path(files[0]);
                     spot.line = line;
@@ -292,7 +306,8 @@ private:
     std::string prefix_;
     bool wants_lines_;
     std::set<std::tuple<u64, u64, u64>> seen_;
-    std::set<u64> described_; // the symbols whose entries DWARF has given
+    std::set<u64> described_;                      // the symbols whose entries DWARF has given
+    std::map<std::string, std::set<u64>> matches_; // of the pattern, by file
     SearchReport report_;
 };
 

@@ -3,6 +3,7 @@
 #include "probes/image/sources.h"
 #include "probes/sites/spot.h"
 #include "probes/spec/spec.h"
+#include <set>
 
 namespace probec {
 
@@ -25,6 +26,7 @@ struct SearchReport {
     std::optional<u64> line_before;
     std::optional<u64> line_after;
     std::string missing_source;
+    std::set<u64> matched_lines; // by a pattern, with code or not, as the point counts them
 };
 
 SearchReport find_spots(Image& image, const SpotSearch& search, const SpotVisitor& visit);

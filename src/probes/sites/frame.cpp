@@ -152,6 +152,17 @@ Expr StaticFrame::call_frame_address_at(u64 address) {
     return value;
 }
 
+Place Frame::locate_local(Die variable) {
+    const auto location = own_attribute(variable, DW_AT_location);
+    const Bytes description = location && is_block(*location) ? block_of(*location) : Bytes{};
+    if (!description.empty() && description[0] != DW_OP_addr && description[0] != DW_OP_addrx &&
+        function_.has_vague_locations())
+        return missing(
+            "not tracked: the compiler gave one location for the whole function, as with "
+            "-fno-var-tracking");
+    return locate(variable);
+}
+
 Expr Frame::register_value(u64 number) {
     if (number == image().arch().program_counter)
         return run_time_address(position().address);

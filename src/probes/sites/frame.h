@@ -53,6 +53,9 @@ public:
     Frame(const Function& function, Position position, const Image::Vantage& vantage)
         : StaticFrame(function.image, function.unit, position, vantage), function_(function) {}
 
+    // As `locate`, but only where the description can be believed here.
+    Place locate_local(Die variable);
+
     Expr register_value(u64 number) override;
     Expr frame_base() override { return frame_base_of(function_.die()); }
     Expr call_frame_address() override;

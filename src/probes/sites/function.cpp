@@ -1,4 +1,5 @@
 #include "probes/sites/function.h"
+#include "probes/dwarf/expression.h"
 
 #include <algorithm>
 
@@ -15,6 +16,25 @@ bool is_padding(const Image& image, Range range) {
         if (!instruction || instruction->kind != Instruction::Kind::Padding)
             return false;
         range.begin = instruction->end();
+    }
+    return true;
+}
+
+// False as soon as it meets a location list. Until then it sets a bit for each register that is
+// a parameter's only location.
+bool gather_sole_registers(Die scope, u64& registers, int depth = 0) {
+    for (const Die child : Children(scope)) {
+        const int tag = tag_of(child);
+        if (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) {
+            if (depth < deepest_nesting && !gather_sole_registers(child, registers, depth + 1))
+                return false;
+        } else if (const auto location = own_attribute(child, DW_AT_location)) {
+            if (!is_block(*location))
+                return false;
+            if (const auto number = sole_register(block_of(*location));
+                number && *number < 64 && depth == 0 && tag == DW_TAG_formal_parameter)
+                registers |= u64{1} << *number;
+        }
     }
     return true;
 }
@@ -126,6 +146,21 @@ bool Function::is_optimised() const {
         return unit.gcc_optimised;
     return !(unit.is_c || unit.is_cpp) || has_own(die(), DW_AT_call_all_calls) ||
            has_own(die(), DW_AT_GNU_all_call_sites);
+}
+
+// The options are not always recorded, and GCC also gives up tracking in a very large function.
+// With tracking, a parameter whose register is overwritten has a list.
+bool Function::find_vague_locations() const {
+    u64 registers = 0;
+    if (!unit.by_gcc || !is_optimised() || !gather_sole_registers(die(), registers))
+        return false;
+    if (unit.omits_tracking)
+        return true;
+    for (Flow::Index at = 0; registers != 0 && at < flow().instructions().size(); at++)
+        if (const u64 written = flow().effects(at).writes;
+            written != ~u64{0} && (written & registers) != 0)
+            return true;
+    return false;
 }
 
 u64 Function::prologue_end() const {

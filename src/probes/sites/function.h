@@ -27,6 +27,9 @@ public:
     [[nodiscard]] const Symbol* symbol() const;
     [[nodiscard]] SymbolName symbol_name() const;
     [[nodiscard]] bool is_optimised() const;
+    // Without variable tracking, GCC gives an optimised function's variable one location, which
+    // holds only somewhere in it.
+    [[nodiscard]] bool has_vague_locations() const { return *has_vague_locations_; }
     // Where the stack frame is ready and the parameters are in it, if the compiler says.
     [[nodiscard]] u64 prologue_end() const;
 
@@ -43,11 +46,13 @@ public:
 
 private:
     [[nodiscard]] u64 find_entry() const;
+    [[nodiscard]] bool find_vague_locations() const;
 
     mutable std::vector<std::optional<std::vector<Range>>> ranges_;
     Lazy<u64> entry_;
     Lazy<std::unique_ptr<Flow>> flow_;
     Lazy<std::vector<Row>> rows_;
+    Lazy<bool> has_vague_locations_{[this] { return find_vague_locations(); }};
 };
 
 using FunctionVisitor = std::function<void(const Function&)>;

@@ -106,6 +106,9 @@ std::optional<Variable> ImageScope::global_in(Image& owner, const Unit& unit,
     const Die die = defined != entries.end() ? *defined : entries.back();
     Variable variable{owner.types().type_of(die),
                       StaticFrame(owner, unit, {}, vantage_).locate(die)};
+    if (!attribute_of(die, DW_AT_external) &&
+        (unit_ == nullptr || unit.root.addr != unit_->root.addr))
+        variable.foreign_file = normal_path(name_of(unit.root));
     if (defined != entries.end() || !attribute_of(die, DW_AT_external))
         return variable;
     // Declared here and defined elsewhere, perhaps by the linker, as jiffies is.
@@ -144,8 +147,11 @@ std::optional<Variable> ImageScope::global(const std::string& name, const std::s
         if (auto own = global_in(image_, *unit_, name))
             return own;
     for (Image* owner = &image_; owner != nullptr; owner = owner->kernel())
-        if (auto found = search_globals(*owner, name, file))
+        if (auto found = search_globals(*owner, name, file)) {
+            if (!file.empty())
+                found->foreign_file.clear();
             return found;
+        }
     return std::nullopt;
 }
 

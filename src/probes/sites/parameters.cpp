@@ -82,6 +82,34 @@ bool ignores_first_register(const Function& function) {
     return true;
 }
 
+// Optimised code shows another convention by reading an argument register that this one leaves
+// unset.
+bool reads_unpassed_register(const Function& function, const std::vector<Place>& places) {
+    u64 unset = 0;
+    for (const u32 number : function.image.arch().argument_registers)
+        if (std::ranges::none_of(places,
+                                 [&](const Place& place) { return mentions(place, number); }))
+            unset |= u64{1} << number;
+    // A large result is returned through a pointer in the first.
+    if (function.image.types().type_of(function.die())->size > 16)
+        unset &= ~(u64{1} << function.image.arch().argument_registers[0]);
+    for (const Die child : Children(origin_of(function.die())))
+        if (tag_of(child) == DW_TAG_unspecified_parameters)
+            return false;
+    const Flow& flow = function.flow();
+    for (auto at = flow.index_of(function.entry()).value_or(0); at < flow.instructions().size();
+         at++) {
+        const Effects effects = flow.effects(at);
+        if ((effects.reads & unset) != 0)
+            return true;
+        unset &= ~effects.writes;
+        if (flow.instructions()[at].kind == Instruction::Kind::Call ||
+            !flow.instructions()[at].falls_through())
+            break;
+    }
+    return false;
+}
+
 std::vector<Place> conventional_places(const Function& function) {
     const Arch& arch = function.image.arch();
     std::vector<Place> places =
@@ -89,8 +117,9 @@ std::vector<Place> conventional_places(const Function& function) {
     const auto uses_first = [&](const Place& place) {
         return mentions(place, arch.argument_registers[0]);
     };
-    if (&arch == &x86_64() && !function.is_optimised() && std::ranges::any_of(places, uses_first) &&
-        ignores_first_register(function))
+    if ((&arch == &x86_64() && !function.is_optimised() &&
+         std::ranges::any_of(places, uses_first) && ignores_first_register(function)) ||
+        (function.has_vague_locations() && reads_unpassed_register(function, places)))
         places.assign(places.size(), missing(irregular_call));
     return places;
 }
@@ -227,7 +256,7 @@ std::vector<Place> entry_places(const Function& function, Frame& frame) {
     std::vector<Place> places;
     bool agree = keeps_its_signature(function);
     for (size_t i = 0; i < parameters.size(); i++) {
-        places.push_back(frame.locate(parameters[i]));
+        places.push_back(frame.locate_local(parameters[i]));
         const auto described = sole_register_of(places[i]);
         const auto passed_in = sole_register_of(conventional[i]);
         agree &= !function.is_optimised() || !described || !passed_in || described == passed_in;

@@ -50,7 +50,7 @@ public:
                                         : missing(distrust_)};
     }
 
-    bool at_standard_entry() override { return at_entry_ && !is_clone_; }
+    bool at_standard_entry() override { return at_entry_ && !is_clone_ && !is_irregular_; }
 
 private:
     void read_prototype(const Symbol& symbol) {
@@ -64,6 +64,13 @@ private:
         else if (prototype_ && std::ranges::count_if(image().symbols().named(symbol.name),
                                                      &Symbol::is_function) > 1)
             distrust_ = "in one of several functions of this name, which BTF cannot tell apart";
+        // GCC renames a function whose parameters or result it drops, and Clang does not.
+        is_irregular_ = !image().is_program() &&
+                        (!symbol.is_global || name.function != symbol.name) &&
+                        image().is_built_by_clang();
+        if (is_irregular_ && distrust_.empty())
+            distrust_ = "in a static function, whose parameters and result Clang may have dropped "
+                        "without BTF saying so";
     }
 
     TypeStore types_;
@@ -71,6 +78,7 @@ private:
     std::string distrust_;
     bool at_entry_;
     bool is_clone_ = false;
+    bool is_irregular_ = false;
 };
 
 } // namespace

@@ -1,7 +1,9 @@
 #include "probes/spec/cursor.h"
 #include "probes/spec/spec.h"
 
+#include <array>
 #include <fmt/core.h>
+#include <utility>
 
 namespace probec {
 namespace {
@@ -42,6 +44,12 @@ bool names_a_file(std::string_view name) {
         return true;
     return dot != std::string_view::npos && !parse_number(name.substr(dot + 1), 10) &&
            name.substr(dot) != ".cold";
+}
+
+bool has_source_suffix(std::string_view name) {
+    return std::ranges::any_of(
+        std::array{".c", ".h", ".S", ".s", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".rs", ".go"},
+        [&](const char* suffix) { return name.ends_with(suffix); });
 }
 
 void parse_suffix(Cursor& cursor, Point& point) {
@@ -88,9 +96,12 @@ Point parse_point(std::string_view text, Span where) {
     (names_a_file(first) ? point.file : point.function) = first;
     while (!cursor.done())
         parse_suffix(cursor, point);
-    if (point.function.empty() && !point.line && point.pattern.empty())
+    if (!point.function.empty() || point.line || !point.pattern.empty())
+        return point;
+    if (has_source_suffix(first) || point.file != first)
         fail_at(where, fmt::format("'{}' is a file, so it needs a line", first),
                 fmt::format("write {0}:LINE or {0};PATTERN", first));
+    point.function = std::exchange(point.file, {}); // as Go names them: main.run
     return point;
 }
 

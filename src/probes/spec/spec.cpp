@@ -58,7 +58,7 @@ bool parse_setting(Cursor& cursor, Spec& spec, SpecSource source) {
     } else if (key == "inlines") {
         spec.inlines = parse_yes_or_no(value, span);
     } else if (key == "force") {
-        parse_yes_or_no(value, span); // events have no global names that could clash
+        spec.is_forced = parse_yes_or_no(value, span);
     } else if (could_be_body(cursor.rest().substr(piece.size() + 1))) {
         fail_at({span.begin, key.size()}, fmt::format("unknown setting '{}'", key),
                 "the settings are exec, module, inlines and force");

@@ -83,6 +83,7 @@ struct Inspection {
     bool reads_again = false; // what they point at, at the return
     bool every_line = false;  // of the function, in place of its entry
     bool only_inlined = false;
+    bool finds_stores = false;  // to what the arguments read
     std::string parameter_type; // only functions that take a pointer to this
     u64 most_sites = 0;         // ... and no more than so many
 };
@@ -94,6 +95,7 @@ struct Spec {
     std::string module;
     Span target_span; // of exec= or module=
     bool inlines = true;
+    bool is_forced = false; // a return address may be replaced, whatever the program does
     Point point;
     std::vector<ArgumentSpec> arguments;
     std::vector<Diagnostic> warnings;

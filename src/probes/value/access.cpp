@@ -130,7 +130,14 @@ private:
             fail_at(step.span, fmt::format("'{}' has no members", type_->name),
                     "remove the member, or cast to the struct that you mean");
         const Type* record = complete(type_, step.span);
-        auto member = find_member(*record, step.member);
+        const std::vector<FoundMember> found = find_members(*record, step.member);
+        if (found.size() > 1)
+            fail_at(step.span,
+                    fmt::format("'{}' is ambiguous: '{}' has it from both '{}' and '{}'",
+                                step.member, record->tag, found[0].owner, found[1].owner),
+                    fmt::format("cast to the one that you mean, as in ((struct {} *)pointer)->{}",
+                                found[0].owner, step.member));
+        auto member = found.empty() ? std::nullopt : std::optional(found[0].member);
         if (!member && spec_.searches_members)
             member = find_nested_member(*record, step.member, found_as_);
         if (!member) {
@@ -166,6 +173,25 @@ private:
                     "name one of its members, or take its address with '&'");
     }
 
+    // As static_cast does, between a class and one of its bases.
+    void adjust_for_inheritance(const Type& wanted, Span span) {
+        if (!wanted.is_record() || !type_->target->is_record())
+            return;
+        const std::vector<u64> up = base_offsets(*type_->target, wanted.tag);
+        const std::vector<u64> down = base_offsets(wanted, type_->target->tag);
+        if (up.size() + down.size() > 1)
+            fail_at(span, "this cast is ambiguous: the base class is there more than once",
+                    "cast to a class in between first");
+        const u64 distance = !up.empty() ? up[0] / 8 : !down.empty() ? -(down[0] / 8) : 0;
+        if (distance == 0)
+            return;
+        Reading pointer = scalar();
+        if (pointer.value)
+            pointer.value =
+                expr::select(pointer.value, expr::plus(pointer.value, distance), expr::constant(0));
+        become(type_, pointer);
+    }
+
     void cast(const Step& step) {
         const Type* type = types_.built_in(step.type.base);
         if (type == nullptr)
@@ -181,6 +207,7 @@ private:
         need_scalar(step.span);
         user_ |= step.type.user;
         if (type->kind == Kind::Pointer && type_->kind == Kind::Pointer) {
+            adjust_for_inheritance(*type->target, step.span);
             type_ = type; // an implicit pointer stays one
             return;
         }

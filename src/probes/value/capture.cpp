@@ -78,6 +78,11 @@ void capture_copy(Argument& argument, const Place& place) {
 
 Argument capture(const Type& type, const Place& place, u64 bit_size) {
     Argument argument{.type = value_type_of(type)};
+    if (holds_variants(type)) {
+        argument.reason = std::string(type.has_variants ? "" : "partly ") +
+                          "an enum with data, which probec does not decode";
+        return argument;
+    }
     if (argument.type->is_copied()) {
         capture_copy(argument, place);
         return argument;

@@ -9,6 +9,7 @@ struct Variable {
     const Type* type = nullptr;
     Place place;
     bool is_parameter = false;
+    std::string foreign_file; // its own, if it is a static that the site's file cannot see
 };
 
 // Thrown for a reason that holds at one site, and may not at the next.

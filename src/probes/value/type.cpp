@@ -24,6 +24,55 @@ void for_each_named_member(const Type& record, u64 base, int depth, Visit& visit
             for_each_named_member(*member.type, base + member.bit_offset, depth + 1, visit);
 }
 
+// A class's own member hides those of its bases.
+std::vector<FoundMember> members_named(const Type& record, std::string_view name, int depth) {
+    std::vector<FoundMember> inherited;
+    for (const Member& member : *record.members) {
+        if (member.name == name)
+            return {{member}};
+        if (!member.name.empty() || depth >= deepest_nesting)
+            continue;
+        for (FoundMember inner : members_named(*member.type, name, depth + 1)) {
+            inner.member.bit_offset += member.bit_offset;
+            if (!member.is_base)
+                return {inner};
+            inherited.push_back({inner.member, member.type->tag});
+        }
+    }
+    return inherited;
+}
+
+void add_base_offsets(const Type& record, std::string_view tag, u64 at, int depth,
+                      std::vector<u64>& offsets) {
+    for (const Member& member : *record.members)
+        if (member.is_base && member.type->tag == tag)
+            offsets.push_back(at + member.bit_offset);
+        else if (member.is_base && depth < deepest_nesting)
+            add_base_offsets(*member.type, tag, at + member.bit_offset, depth + 1, offsets);
+}
+
+bool holds_variants(const Type& type, int depth) {
+    if (type.has_variants || depth >= deepest_nesting)
+        return type.has_variants;
+    if (type.kind == Type::Kind::Array)
+        return holds_variants(*type.target, depth + 1);
+    return type.is_record() && std::ranges::any_of(*type.members, [&](const Member& member) {
+               return holds_variants(*member.type, depth + 1);
+           });
+}
+
+// A base class is shown under its own name if one of its members' names would be there twice.
+std::string field_name(const Type& record, const Member& member) {
+    if (!member.is_base)
+        return std::string(member.name);
+    const std::vector<std::string_view> all = member_names(record);
+    return std::ranges::any_of(
+               member_names(*member.type),
+               [&](std::string_view name) { return std::ranges::count(all, name) > 1; })
+               ? member.type->tag
+               : "";
+}
+
 ValueTypePtr freeze(const Type& type, int depth) {
     using Kind = ValueType::Kind;
     ValueType made{Kind::Hex, type.name, type.size, type.size * 8, type.is_signed};
@@ -48,7 +97,7 @@ ValueTypePtr freeze(const Type& type, int depth) {
         made.kind = Kind::Struct;
         for (const Member& member : *type.members)
             if (member.type->size != 0 && (!member.name.empty() || member.type->is_record()))
-                made.fields.push_back({std::string(member.name), member.bit_offset, member.bit_size,
+                made.fields.push_back({field_name(type, member), member.bit_offset, member.bit_size,
                                        freeze(*member.type, depth + 1)});
         break;
     default: break;
@@ -124,14 +173,18 @@ const Type* TypeStore::built_in(std::string_view name) {
     return add(std::move(type));
 }
 
-std::optional<Member> find_member(const Type& record, std::string_view name) {
-    std::optional<Member> found;
-    auto visit = [&](const Member& member) {
-        if (!found && member.name == name)
-            found = member;
-    };
-    for_each_named_member(record, 0, 0, visit);
-    return found;
+std::vector<FoundMember> find_members(const Type& record, std::string_view name) {
+    return members_named(record, name, 0);
+}
+
+std::vector<u64> base_offsets(const Type& record, std::string_view tag) {
+    std::vector<u64> offsets;
+    add_base_offsets(record, tag, 0, 0, offsets);
+    return offsets;
+}
+
+bool holds_variants(const Type& type) {
+    return holds_variants(type, 0);
 }
 
 std::optional<Member> find_nested_member(const Type& record, std::string_view name,

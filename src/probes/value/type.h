@@ -14,6 +14,7 @@ struct Member {
     u64 bit_offset = 0;
     u64 bit_size = 0; // 0 unless it is a bitfield
     const Type* type = nullptr;
+    bool is_base = false;
 };
 
 // A source type, from DWARF or BTF. Typedefs and qualifiers show only in its name.
@@ -29,8 +30,9 @@ struct Type {
     bool is_reference = false;
     bool is_raw = false; // bits of unknown meaning, shown in hex
     bool only_declared = false;
-    bool irregular = false; // calls pass it in a way that its layout does not show
-    u64 count = 0;          // of an array; 0 if unknown
+    bool irregular = false;    // calls pass it in a way that its layout does not show
+    bool has_variants = false; // as a Rust enum: which members it has depends on a discriminant
+    u64 count = 0;             // of an array; 0 if unknown
     const Type* target = nullptr;
     Lazy<std::vector<Member>> members;
     Lazy<std::vector<Enumerator>> enumerators;
@@ -56,8 +58,16 @@ private:
     std::deque<Type> types_;
 };
 
-// Looks inside anonymous members and base classes too.
-std::optional<Member> find_member(const Type& record, std::string_view name);
+// Looks inside anonymous members and base classes too. There are several only if it is ambiguous.
+struct FoundMember {
+    Member member;
+    std::string_view owner; // the tag of the direct base class that it is in, if it is in one
+};
+std::vector<FoundMember> find_members(const Type& record, std::string_view name);
+// Where each base class with this tag is in `record`, in bits.
+std::vector<u64> base_offsets(const Type& record, std::string_view tag);
+// Whether a copy of the type would hold one that has variants.
+bool holds_variants(const Type& type);
 // The one member of a nested struct that is called `name`, or that a macro of that name is likely
 // to stand for, as sk_state does for __sk_common.skc_state. `path` gets its own spelling.
 std::optional<Member> find_nested_member(const Type& record, std::string_view name,

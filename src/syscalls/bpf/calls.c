@@ -1,5 +1,8 @@
 /* One program for all system calls. What it copies for each comes from a table that the loader
- * fills in from the kernel's own types. */
+ * fills in from the kernel's own types.
+ *
+ * The raw tracepoints cost least. Where their programs can be preempted, the kernel skips other
+ * tasks' calls meanwhile, so there the same code runs from the tracepoints' perf events. */
 
 #include "loader/bpf/stack.h"
 #include "loader/bpf/tasks.h"
@@ -22,6 +25,8 @@ struct {
 struct open_call {
     __u64 began; /* 0 between calls */
     __u64 arguments[PROBEC_CALL_ARGUMENTS];
+    __u64 switches; /* the task's, at the entry */
+    __u32 number;
     __u32 slot;
     __u32 retries; /* a bit for each argument */
 };
@@ -97,13 +102,20 @@ static __always_inline void read_arguments(struct open_call* call, struct draft*
     }
 }
 
-SEC("raw_tp/sys_enter")
-int probec_enter(struct bpf_raw_tracepoint_args* context) {
+/* The voluntary ones and the others are counted next to each other. */
+static __always_inline __u64 context_switches(void) {
+    __u64 counts[2] = {};
+    if (settings.task_switches)
+        bpf_probe_read_kernel(counts, sizeof counts,
+                              (void*)(bpf_get_current_task() + settings.task_switches));
+    return counts[0] + counts[1];
+}
+
+static __always_inline int enter(void* context, __u32 number) {
     if (!admits_current())
         return 0;
-    const __u32 number = context->args[1];
     const int is_narrow =
-        (read_int(bpf_get_current_task() + settings.narrow_at) & settings.narrow_mask) != 0;
+        (read_int(bpf_get_current_task() + settings.narrow.at) & settings.narrow.mask) != 0;
     const __u32 slot =
         at_most(number, PROBEC_CALL_NUMBERS - 1) + (is_narrow ? PROBEC_CALL_NUMBERS : 0);
     const struct probec_call_plan* plan = bpf_map_lookup_elem(&probec_plans, &slot);
@@ -116,13 +128,15 @@ int probec_enter(struct bpf_raw_tracepoint_args* context) {
         return 0;
     }
     call->began = bpf_ktime_get_ns();
+    call->switches = context_switches();
+    call->number = number;
     call->slot = slot;
     call->retries = 0;
     if (plan->never_returns && !settings.only_failures && !settings.least_duration)
         count_call(slot, 0, 0);
     if (!settings.prints)
         return 0;
-    read_arguments(call, draft, context->args[0], is_narrow);
+    read_arguments(call, draft, bpf_task_pt_regs(bpf_get_current_task_btf()), is_narrow);
     begin_part(draft, call, PROBEC_CALL_ENTRY, PROBEC_CALL_ARGUMENTS);
     draft->call.number = number;
     __builtin_memcpy(draft->rest, call->arguments, sizeof call->arguments);
@@ -135,6 +149,18 @@ int probec_enter(struct bpf_raw_tracepoint_args* context) {
     send_stack(context, call);
     send_part(draft, call, call->began);
     return 0;
+}
+
+SEC("raw_tp/sys_enter")
+int probec_raw_enter(struct bpf_raw_tracepoint_args* context) {
+    return enter(context, context->args[1]);
+}
+
+/* A record has the common fields in one word, and then the call's number and its values. */
+SEC("tp/raw_syscalls/sys_enter")
+int probec_enter(__u64* record) {
+    enter(record, record[1]);
+    return 1; /* 0 would suppress the samples of other users of perf events */
 }
 
 /* After a successful execve there is nothing left to read again, but the kernel has the path, and
@@ -164,6 +190,7 @@ static __always_inline void send_exit(struct open_call* call, __s64 result, int 
     if (!plan || !draft)
         return;
     begin_part(draft, call, PROBEC_CALL_EXIT, 1);
+    draft->call.number = context_switches() != call->switches;
     draft->rest[0] = draft->values[PROBEC_CALL_RESULT] = result;
     if (plan->replaces_memory && !failed)
         call->retries = 0;
@@ -178,14 +205,11 @@ static __always_inline void send_exit(struct open_call* call, __s64 result, int 
     send_part(draft, call, now);
 }
 
-SEC("raw_tp/sys_exit")
-int probec_leave(struct bpf_raw_tracepoint_args* context) {
-    struct open_call* call = open_call(0);
+static __always_inline int leave(struct open_call* call, __u64 value) {
     if (!call || !call->began || !state.enabled)
         return 0;
     const __u64 now = bpf_ktime_get_ns();
-    const __s64 result =
-        call->slot >= PROBEC_CALL_NUMBERS ? (__s32)context->args[1] : (__s64)context->args[1];
+    const __s64 result = call->slot >= PROBEC_CALL_NUMBERS ? (__s32)value : (__s64)value;
     const int failed = (__u64)result >= (__u64)-4095;
     if ((failed || !settings.only_failures) && now - call->began >= settings.least_duration) {
         count_call(call->slot, now - call->began, failed);
@@ -196,16 +220,24 @@ int probec_leave(struct bpf_raw_tracepoint_args* context) {
     return 0;
 }
 
-/* A struct syscall_metadata has a pointer to the name, and then the number. */
-SEC("syscall")
-int probec_number(struct probec_call_query* query) {
-    char symbol[sizeof query->symbol];
-    __u64 address = 0;
-    bpf_probe_read_kernel(symbol, sizeof symbol, query->symbol);
-    query->number = bpf_kallsyms_lookup_name(symbol, sizeof symbol, 0, &address)
-                        ? -1
-                        : (__s32)read_int(address + 8);
-    return 0;
+SEC("raw_tp/sys_exit")
+int probec_raw_leave(struct bpf_raw_tracepoint_args* context) {
+    return leave(open_call(0), context->args[1]);
+}
+
+/* After a skipped exit, the open call is an earlier one. Only execve and sigreturn end with another
+ * number than they began with. */
+SEC("tp/raw_syscalls/sys_exit")
+int probec_leave(__u64* record) {
+    struct open_call* call = open_call(0);
+    const __s32 number = record[1];
+    if (call && call->began && number != (__s32)call->number && number != -1) {
+        const struct probec_call_plan* plan = bpf_map_lookup_elem(&probec_plans, &call->slot);
+        if (!plan || !plan->replaces_memory)
+            call->began = 0;
+    }
+    leave(call, record[2]);
+    return 1;
 }
 
 const char probec_license[] SEC("license") = "Dual MIT/GPL";

@@ -2,7 +2,7 @@
 #ifndef PROBEC_SYSCALLS_SHARED_H
 #define PROBEC_SYSCALLS_SHARED_H
 
-#include <linux/types.h>
+#include "loader/bpf/shared.h"
 
 enum {
     PROBEC_CALL_ARGUMENTS = 6,
@@ -58,8 +58,8 @@ struct probec_call_settings {
     __u32 execve_slot;
     __u64 least_duration;
     __u16 argument_at[2][PROBEC_CALL_ARGUMENTS]; /* in pt_regs, of a 64-bit and a 32-bit call */
-    __u32 narrow_at;                             /* the word of a task that says which it is */
-    __u32 narrow_mask;
+    struct probec_narrow_flag narrow;
+    __u32 task_switches; /* where a task counts them, if hits can be skipped; else 0 */
     /* Offsets in the kernel's structs. */
     __u32 binprm_filename, binprm_interp, binprm_p;
     __u32 task_files, files_fdt, fdtable_max_fds, fdtable_fd, file_mnt, file_dentry;
@@ -75,7 +75,7 @@ struct probec_call {
     __u64 task;
     __u64 began; /* with `task`, it ties the parts together */
     __u32 part;
-    __u32 number;
+    __u32 number; /* of an exit: 1 if the task may have been switched out since the entry */
 };
 
 /* Followed by the bytes, padded to a word. */
@@ -93,12 +93,6 @@ struct probec_file {
 
 struct probec_call_total {
     __u64 calls, errors, time, shortest, longest;
-};
-
-/* Asks for the number of a call that is newer than probec. */
-struct probec_call_query {
-    char symbol[96];
-    __s32 number;
 };
 
 #endif
