@@ -23,17 +23,17 @@ std::map<std::string, std::vector<Logged>> parse_log(const std::string& log) {
         const auto fields = words(line);
         if (fields.size() < 2)
             continue;
-        Logged& entry = by_event[std::string(fields[0])].emplace_back(
-            Logged{parse_number(fields[1]).value_or(0)});
+        Logged& entry =
+            by_event[std::string(fields[0])].emplace_back(Logged{parse_number(fields[1]).value()});
         for (const std::string_view field : std::span(fields).subspan(2))
-            entry.values.push_back(parse_number(field).value_or(0));
+            entry.values.push_back(parse_number(field).value());
     }
     return by_event;
 }
 
 // Arguments are named v0, v1 and so on.
 size_t index_of(const std::string& argument) {
-    return parse_number(argument.substr(1)).value_or(0);
+    return parse_number(argument.substr(1)).value();
 }
 
 bool matches(const Hit& hit, const Logged& logged) {
@@ -67,7 +67,14 @@ public:
                 (hit.unsure ? unsure_ : sure_).push_back(&hit);
     }
 
-    void run(bool thorough, Tally& tally) {
+    [[nodiscard]] bool agrees() const {
+        return !sure_.empty() &&
+               std::ranges::all_of(sure_, [&](const Hit* hit) { return was_logged(*hit); }) &&
+               lines_up(sure_, log_, true,
+                        [&](const Logged& logged) { return may_be_absent(logged); });
+    }
+
+    void run(bool thorough, bool is_known, Tally& tally) {
         const auto excused = [&](const Logged& logged) { return may_be_absent(logged); };
         const bool exact = std::ranges::none_of(log_, excused) && sure_.size() == log_.size();
         bool any_wrong = false;
@@ -79,9 +86,12 @@ public:
                 continue;
             }
             const bool like_gdb = gdb_agrees(hit, sure_, exact ? &log_[i] : nullptr);
-            (like_gdb ? tally.wrong_like_gdb : tally.wrong)++;
+            (like_gdb ? tally.wrong_like_gdb : is_known ? tally.wrong_known : tally.wrong)++;
             if (!std::exchange(any_wrong, true))
-                complain(hit, exact ? &log_[i] : nullptr, like_gdb ? "wrong, as in gdb" : "WRONG");
+                complain(hit, exact ? &log_[i] : nullptr,
+                         like_gdb   ? "wrong, as in gdb"
+                         : is_known ? "a known failure"
+                                    : "WRONG");
         }
         if (!lines_up(sure_, log_, !any_wrong, excused)) {
             tally.miscounted++;
@@ -122,16 +132,17 @@ private:
                 fmt::format("frame apply all -q -s printf \"v{} %lu\\n\", (unsigned long)({})\n", i,
                             point_.values[i]);
         testing::write_text(subject_.binary + ".gdb", script + "continue\nend\nrun >/dev/null\n");
-        const std::string output = testing::shell(
-            fmt::format("gdb -nx -batch -x '{0}.gdb' '{0}' 2>&1 || true", subject_.binary));
+        const std::string output =
+            testing::shell(fmt::format("gdb -nx -batch -x '{0}.gdb' '{0}' 2>&1", subject_.binary));
         std::vector<std::map<size_t, u64>> stops;
         for (const std::string_view line : split(output, '\n')) {
             const auto fields = words(line);
             if (line == "stop")
                 stops.emplace_back();
-            else if (fields.size() == 2 && line.starts_with('v') && !stops.empty())
+            else if (fields.size() == 2 && line.starts_with('v') && parse_number(fields[1]) &&
+                     !stops.empty())
                 stops.back().try_emplace(index_of(std::string(fields[0])),
-                                         parse_number(fields[1]).value_or(0));
+                                         parse_number(fields[1]).value());
         }
         return stops;
     }
@@ -180,16 +191,29 @@ private:
 
 } // namespace
 
-void check(const Subject& subject, const std::string& log, const std::vector<Hit>& hits,
-           bool thorough, Tally& tally) {
+bool agrees_with_log(const Subject& subject, std::string_view point, const std::string& log,
+                     const std::vector<Hit>& hits) {
     auto logged = parse_log(log);
+    for (size_t i = 0; i < subject.probes.size(); i++)
+        if (subject.points[i]->point == point)
+            return ProbeCheck(subject, i, logged[subject.probes[i].name], hits).agrees();
+    return false;
+}
+
+void check(const Subject& subject, const std::string& log, const std::vector<Hit>& hits,
+           bool thorough, const std::set<std::string_view>& excused, Tally& tally) {
+    auto logged = parse_log(log);
+    for (const auto& [event, entries] : logged)
+        for (const Logged& entry : entries)
+            tally.logged += entry.values.size();
     tally.builds++;
     for (size_t i = 0; i < subject.probes.size(); i++) {
         for (const Site& site : subject.probes[i].sites) {
             tally.sites++;
             tally.unsure_sites += !site.doubt.empty();
         }
-        ProbeCheck(subject, i, logged[subject.probes[i].name], hits).run(thorough, tally);
+        ProbeCheck(subject, i, logged[subject.probes[i].name], hits)
+            .run(thorough, excused.contains(subject.points[i]->point), tally);
     }
 }
 

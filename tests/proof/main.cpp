@@ -15,13 +15,28 @@
 
 namespace probec::proof {
 
+namespace {
+
+// The refusals that optimised code gives reason for. Any other is a fault, and ends the proof.
+bool is_expected(const Error& error) {
+    return std::ranges::any_of(std::array{"cannot be read", "has no variable", "has no code",
+                                          "has no function", "has no call to probe"},
+                               [&](const char* words) {
+                                   return error.diagnostic.message.find(words) != std::string::npos;
+                               });
+}
+
+} // namespace
+
 Subject resolve(const Program& program, const std::string& binary) {
     Subject subject{binary};
     Resolver resolver({.program = binary});
     const auto attempt = [&](const std::string& spec) -> std::optional<Probe> {
         try {
             return resolver.resolve(parse_spec(spec, SpecSource::CommandLine));
-        } catch (const Error&) {
+        } catch (const Error& error) {
+            if (!is_expected(error))
+                throw std::runtime_error(fmt::format("{}: {}: {}", binary, spec, error.what()));
             return std::nullopt;
         }
     };
@@ -63,30 +78,85 @@ std::vector<Hit> read_events(const std::string& path) {
 
 namespace {
 
+// The known failures are those of this release of GCC.
+constexpr const char* gcc = "gcc-12";
+
+struct Flavour {
+    const char* name;
+    const char* compiler;
+    const char* options;
+    u64 floor; // the least percentage of the logged values that has to be compared
+};
+
+constexpr Flavour flavours[] = {
+    {"gcc-O0", gcc, "-O0", 95},
+    {"gcc-O2", gcc, "-O2", 50},
+    {"gcc-Os", gcc, "-Os", 50},
+    {"untracked", gcc, "-O2 -fno-var-tracking", 1},
+    {"clang-O0", PROBEC_TEST_CLANG, "-O0", 95},
+    {"clang-O2", PROBEC_TEST_CLANG, "-O2", 25},
+    {"clang-Os", PROBEC_TEST_CLANG, "-Os", 25},
+};
+
 struct Build {
-    std::string flavour;
+    u64 seed = 0;
+    const Program* program = nullptr;
+    const Flavour* flavour = nullptr;
     Subject subject;
     std::string log;
 };
 
-void build_all(const Program& program, const std::string& folder, std::vector<Build>& builds) {
+// Gives what the program prints. The folder's name is kept out of the debug info.
+std::string build_and_run(const std::string& folder, const std::string& name,
+                          const std::string& command) {
+    return testing::shell(fmt::format(
+        "cd '{}' && {} -w -fwrapv -ffile-prefix-map=\"$PWD\"=. program.c -o {} && timeout 10 ./{}",
+        folder, command, name, name));
+}
+
+std::string build_flavour(const std::string& folder, const Flavour& flavour) {
+    return build_and_run(folder, flavour.name,
+                         fmt::format("{} -g -fPIE -pie {}", flavour.compiler, flavour.options));
+}
+
+// Gives the log.
+std::string build_truth(const std::string& folder, const std::string& source) {
     testing::shell(fmt::format("mkdir -p '{}'", folder));
-    testing::write_text(folder + "/program.c", program.source);
-    const auto build = [&](const std::string& name, const std::string& command) {
-        return testing::shell(
-            fmt::format("cd '{}' && {} -w -fwrapv program.c -o {} && timeout 10 ./{}", folder,
-                        command, name, name));
-    };
-    const std::string log = build("truth", "gcc -O0 -DTRUTH");
-    for (const auto& [name, compiler] :
-         {std::pair("gcc", "gcc"), std::pair("clang", PROBEC_TEST_CLANG)})
-        for (const char* level : {"-O0", "-O2", "-Os"}) {
-            const std::string flavour = std::string(name) + level;
-            if (!log.ends_with(build(flavour, fmt::format("{} -g -fPIE -pie {}", compiler, level))))
-                throw std::runtime_error(folder + '/' + flavour +
-                                         " computes something else than the logging build");
-            builds.push_back({flavour, resolve(program, folder + '/' + flavour), log});
-        }
+    testing::write_text(folder + "/program.c", source);
+    return build_and_run(folder, "truth", fmt::format("{} -O0 -DTRUTH", gcc));
+}
+
+void build_all(u64 seed, const Program& program, const std::string& folder,
+               std::vector<Build>& builds) {
+    const std::string log = build_truth(folder, program.source);
+    for (const Flavour& flavour : flavours) {
+        const std::string binary = folder + '/' + flavour.name;
+        if (const std::string output = build_flavour(folder, flavour);
+            output.empty() || !log.ends_with(output))
+            throw std::runtime_error(binary + " computes something else than the logging build");
+        builds.push_back({seed, &program, &flavour, resolve(program, binary), log});
+    }
+}
+
+bool has_twin(const Build& build, const KnownFailure& failure, const std::vector<Hit>& hits) {
+    const std::string folder = build.subject.binary + "-twin";
+    std::string source = build.program->source;
+    source.replace(source.find(failure.text), failure.text.size(), failure.twins_text);
+    const std::string log = build_truth(folder, source);
+    build_flavour(folder, *build.flavour);
+    return testing::read_text(folder + '/' + build.flavour->name) ==
+               testing::read_text(build.subject.binary) &&
+           agrees_with_log(build.subject, failure.point, log, hits);
+}
+
+void check_build(const Build& build, const std::vector<Hit>& hits, bool thorough,
+                 std::map<const Flavour*, Tally>& tallies) {
+    std::set<std::string_view> excused;
+    for (const KnownFailure& failure : known_failures())
+        if (failure.seed == build.seed && failure.flavour == build.flavour->name &&
+            has_twin(build, failure, hits))
+            excused.insert(failure.point);
+    check(build.subject, build.log, hits, thorough, excused, tallies[build.flavour]);
 }
 
 void run_in_guest(const std::vector<Build>& builds, const std::string& folder,
@@ -97,29 +167,46 @@ void run_in_guest(const std::vector<Build>& builds, const std::string& folder,
                               build.subject.binary);
         for (const std::string& spec : build.subject.specs)
             script += fmt::format(" -e '{}'", spec);
-        script += fmt::format(
-            " -- sh -c 'exec {} >/dev/null' 2>/tmp/log >'/out{}.json' || ! cat /tmp/log\n",
-            build.subject.binary, build.subject.binary.substr(folder.size()));
+        script += fmt::format(" -- sh -c 'exec {} >/dev/null' 2>/tmp/log >'/out{}.json' || {{ cat "
+                              "/tmp/log >&2; exit 1; }}\n",
+                              build.subject.binary, build.subject.binary.substr(folder.size()));
     }
     testing::write_text(folder + "/guest.sh", script);
     testing::shell(fmt::format("OUT='{0}' {1} -d '{0}' -t {2} 'bash {0}/guest.sh'", folder, guest,
                                60 + (builds.size() * 40)));
 }
 
-bool report(const std::map<std::string, Tally>& tallies) {
-    constexpr const char* row =
-        "{:9} {:>6} {:>7} {:>7} | {:>9} {:>11} {:>5} {:>6} {:>10} | {:>9} {:>5} {:>6}\n";
-    fmt::print("{:32} | {:45} | {}\n", "", "at sites that are not flagged", "at flagged sites");
-    fmt::print(row, "build", "builds", "sites", "flagged", "right", "unavailable", "wrong",
-               "as gdb", "miscounted", "right", "wrong", "as gdb");
-    bool passed = true;
-    for (const auto& [name, t] : tallies) {
-        fmt::print(row, name, t.builds, t.sites, t.unsure_sites, t.right, t.unavailable, t.wrong,
+bool report(const std::map<const Flavour*, Tally>& tallies) {
+    constexpr const char* row = "{:9} {:>6} {:>6} {:>7} {:>8} | {:>7} {:>11} {:>5} {:>5} {:>6} "
+                                "{:>10} | {:>7} {:>5} {:>6}\n";
+    constexpr u64 right_for_each_fault = 100; // of the compiler's, which gdb shows too
+    fmt::print("{:40} | {:49} | {}\n", "", "at sites that are not flagged", "at flagged sites");
+    fmt::print(row, "build", "builds", "sites", "flagged", "compared", "right", "unavailable",
+               "wrong", "known", "as gdb", "miscounted", "right", "wrong", "as gdb");
+    // One program may have no function at all that is left out of line, so it has a floor only for
+    // all its builds together.
+    constexpr u64 programs_for_own_floors = 10;
+    constexpr u64 overall_floor = 50;
+    u64 all_logged = 0;
+    u64 all_compared = 0;
+    bool passed = tallies.size() == std::size(flavours);
+    for (const auto& [flavour, t] : tallies) {
+        all_logged += t.logged;
+        all_compared += t.right + t.unsure_right;
+        const u64 compared = 100 * (t.right + t.unsure_right) / std::max<u64>(t.logged, 1);
+        fmt::print(row, flavour->name, t.builds, t.sites, t.unsure_sites,
+                   fmt::format("{}%", compared), t.right, t.unavailable, t.wrong, t.wrong_known,
                    t.wrong_like_gdb, t.miscounted, t.unsure_right, t.unsure_wrong,
                    t.unsure_wrong_like_gdb);
-        passed &= t.wrong == 0 && t.miscounted == 0 && t.right + t.unsure_right != 0;
+        const bool is_too_few = t.builds >= programs_for_own_floors && compared < flavour->floor;
+        if (is_too_few)
+            fmt::print("{}: TOO FEW values were compared: the floor is {}%\n", flavour->name,
+                       flavour->floor);
+        passed &= t.wrong == 0 && t.miscounted == 0 && !is_too_few &&
+                  t.wrong_like_gdb * right_for_each_fault <= t.right;
     }
-    return passed;
+    fmt::print("{} of {} values were compared; the floor is {}%\n", all_compared, all_logged, overall_floor);
+    return passed && all_compared * 100 >= all_logged * overall_floor && all_compared != 0;
 }
 
 bool prove(const std::vector<std::string>& arguments) {
@@ -127,21 +214,19 @@ bool prove(const std::vector<std::string>& arguments) {
     const bool in_guest = arguments.size() > 3;
     std::deque<Program> programs;
     std::vector<Build> builds;
-    std::map<std::string, Tally> tallies;
+    std::map<const Flavour*, Tally> tallies;
     for (u64 i = 0, seed = std::stoull(arguments.at(1)); i < std::stoull(arguments.at(2));
          i++, seed++) {
-        build_all(programs.emplace_back(generate(seed)), fmt::format("{}/{}", folder, seed),
+        build_all(seed, programs.emplace_back(generate(seed)), fmt::format("{}/{}", folder, seed),
                   builds);
         if (!in_guest)
             for (const Build& build : std::exchange(builds, {}))
-                check(build.subject, build.log, trace_with_ptrace(build.subject), false,
-                      tallies[build.flavour]);
+                check_build(build, trace_with_ptrace(build.subject), false, tallies);
     }
     if (in_guest)
         run_in_guest(builds, folder, arguments.at(3), arguments.at(4));
     for (const Build& build : builds)
-        check(build.subject, build.log, read_events(build.subject.binary + ".json"), true,
-              tallies[build.flavour]);
+        check_build(build, read_events(build.subject.binary + ".json"), true, tallies);
     return report(tallies);
 }
 

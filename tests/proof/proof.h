@@ -5,6 +5,7 @@
 #include "model/probe.h"
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -50,18 +51,38 @@ struct Tally {
     u64 builds = 0;
     u64 sites = 0;
     u64 unsure_sites = 0;
+    u64 logged = 0; // values, whether or not their points could be probed
     u64 right = 0;
     u64 unavailable = 0;
     u64 wrong = 0;          // events, at sites that are not flagged
     u64 wrong_like_gdb = 0; // likewise, but gdb shows the same
+    u64 wrong_known = 0;    // likewise, at a known failure
     u64 miscounted = 0;     // probes with a missing or doubled event at such a site
     u64 unsure_right = 0;
     u64 unsure_wrong = 0;
     u64 unsure_wrong_like_gdb = 0;
 };
 
-// Prints each discrepancy. Asking gdb about flagged sites too is `thorough`, and slow.
+// A wrong value that no reader of the debug info could know to be wrong. The proof of that is a
+// twin: a program that differs in one piece of text, builds to the very same file, and for which
+// the value is right.
+struct KnownFailure {
+    u64 seed = 0;
+    std::string_view flavour;
+    std::string_view point;
+    std::string_view text;
+    std::string_view twins_text;
+};
+
+std::span<const KnownFailure> known_failures();
+
+// Whether all the sure hits of a point have values that are in `log`.
+bool agrees_with_log(const Subject& subject, std::string_view point, const std::string& log,
+                     const std::vector<Hit>& hits);
+
+// Prints each discrepancy. Asking gdb about flagged sites too is `thorough`, and slow. `excused`
+// are the points with a known failure.
 void check(const Subject& subject, const std::string& log, const std::vector<Hit>& hits,
-           bool thorough, Tally& tally);
+           bool thorough, const std::set<std::string_view>& excused, Tally& tally);
 
 } // namespace probec::proof

@@ -1,0 +1,19 @@
+#include "proof/proof.h"
+
+namespace probec::proof {
+
+// In each, the program never uses the value, so no instruction bears on it.
+std::span<const KnownFailure> known_failures() {
+    static constexpr KnownFailure failures[] = {
+        // GCC gives a parameter that it has removed the value from another call of the function.
+        {8, "gcc-O2", "func1", "138ul ? U func3_v23->c", "138ul ? U func3_v23->b"},
+        // It drops an assignment to a member of a struct that it has split up, and its note of it
+        // too.
+        {18, "gcc-O2", "program.c:32", "func1_v1.x += 1;", "func1_v1.x += 0;"},
+        // As in the first, for a member.
+        {51, "gcc-Os", "program.c:58", "10098879161875298705ul", "U func6_v52           "},
+    };
+    return failures;
+}
+
+} // namespace probec::proof
