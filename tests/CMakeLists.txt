@@ -18,37 +18,51 @@ add_test(NAME unit COMMAND probec_unit_tests --gtest_brief=1)
 
 add_subdirectory(fuzz)
 
-add_executable(probec_proof proof/check.cpp proof/generate.cpp proof/main.cpp proof/ptrace.cpp)
+add_executable(probec_proof proof/check.cpp proof/generate.cpp proof/known.cpp proof/main.cpp
+                proof/ptrace.cpp)
 target_link_libraries(probec_proof PRIVATE probec_testing)
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(output ${CMAKE_CURRENT_BINARY_DIR})
 set(guest ${PROJECT_SOURCE_DIR}/scripts/guest)
+set(in_guest ${here}/cases/in-guest ${PROJECT_BINARY_DIR})
 file(GLOB host_cases CONFIGURE_DEPENDS cases/host/*.sh)
 
 add_test(NAME fixtures COMMAND ${here}/fixtures/build ${output}/fixtures ${CLANG_PROGRAM}
          $<TARGET_FILE:probec>)
 add_test(NAME host COMMAND ${CMAKE_COMMAND} -E env LLVM_BIN=${llvm_bindir}
          ${here}/cases/run ${PROJECT_BINARY_DIR} ${host_cases})
-add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 19 15)
-add_test(NAME guest-nokaslr COMMAND ${here}/cases/in-guest ${PROJECT_BINARY_DIR} 6.1 nokaslr)
-add_test(NAME docs COMMAND ${guest} -t 600 -d ${PROJECT_BINARY_DIR}
+add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 1 20)
+add_test(NAME docs COMMAND ${guest} -k newest -t 600 -d ${PROJECT_BINARY_DIR}
          "PATH=${PROJECT_BINARY_DIR}:$PATH tests/docs README.md docs/*.md"
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME guest-nokaslr COMMAND ${in_guest} 6.1 nokaslr)
 add_test(NAME sanitize COMMAND ${PROJECT_SOURCE_DIR}/scripts/sanitize)
 add_test(NAME package COMMAND ${here}/package llvm-config-22)
 
-set(seed 2)
-foreach(series 6.1 6.12)
+set(seed 0)
+foreach(series newest 6.1 6.12)
     math(EXPR seed "${seed} + 1")
-    add_test(NAME guest-${series} COMMAND ${here}/cases/in-guest ${PROJECT_BINARY_DIR} ${series})
+    add_test(NAME guest-${series} COMMAND ${in_guest} ${series})
     add_test(NAME proof-${series} COMMAND probec_proof ${output}/proof-${series} ${seed} 1
              "'${guest}' -k ${series} -d '${PROJECT_BINARY_DIR}'" $<TARGET_FILE:probec>)
     add_test(NAME shapes-${series} COMMAND ${PROJECT_SOURCE_DIR}/bench/census --load ${series})
     set_tests_properties(shapes-${series} PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR})
 endforeach()
 
+add_test(NAME proof-wide COMMAND probec_proof ${output}/proof-wide 1 60)
+add_test(NAME crowd COMMAND ${CMAKE_COMMAND} -E env ONLY=crowd CROWD=20 ${in_guest} newest)
+add_test(NAME guest-rt COMMAND ${CMAKE_COMMAND} -E env ONLY=crowd|interrupts ${in_guest} rt)
+add_test(NAME patching COMMAND ${guest} -k 6.12 "tests/patching 150"
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
+# scripts/test runs those without a label, and CI those labelled "more" too.
+set_tests_properties(guest-6.1 guest-6.12 guest-nokaslr proof-6.1 shapes-6.1 shapes-newest sanitize
+                     package PROPERTIES LABELS more)
+set_tests_properties(proof-wide proof-6.12 shapes-6.12 crowd guest-rt patching PROPERTIES LABELS wide)
+
+set(guests guest-newest guest-6.1 guest-6.12 crowd guest-rt)
 set_tests_properties(fixtures PROPERTIES FIXTURES_SETUP fixtures)
-set_tests_properties(host guest-6.1 guest-6.12 PROPERTIES FIXTURES_REQUIRED fixtures)
-set_tests_properties(fixtures guest-6.1 guest-6.12 PROPERTIES COST 100)
-set_tests_properties(sanitize PROPERTIES COST 50)
+set_tests_properties(host ${guests} PROPERTIES FIXTURES_REQUIRED fixtures)
+set_tests_properties(fixtures ${guests} PROPERTIES COST 100)
+set_tests_properties(sanitize package PROPERTIES COST 50)

@@ -28,12 +28,13 @@ refuses() {
 }
 
 says() { grep -qF -- "$1" err || fail "standard error lacks: $1"; }
-never_says() { ! grep -qF -- "$1" err || fail "standard error has: $1"; }
+never_says() { [[ -e err && $(<err) != *"$1"* ]] || fail "standard error has: $1"; }
 prints() { grep -qF -- "$1" out || fail "standard output lacks: $1"; }
 equal() { [ "$1" = "$2" ] || fail "got '$1', not '$2'"; }
 
 # Exactly these events, without their time and task.
 events() {
+    [ -e out ] || fail 'nothing was run'
     diff <([ $# = 0 ] || printf '%s\n' "$@") <(sed -E 's|^ *-?[0-9]+\.[0-9]{3} [^ ]+/[0-9]+ ||' out) ||
         fail "other events than expected"
 }

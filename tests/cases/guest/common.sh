@@ -4,10 +4,23 @@ EXAMPLE=$ROOT/examples/setscheduler.c
 MODULE=$FIXTURES/$(uname -r)/probec_cases.ko
 export EXAMPLE MODULE
 
+# These are used in conditions, where a failure stops nothing, so a tool's own failure has to end the case.
 kernel_is_clean() {
-    [ -z "$(bpftool prog show && bpftool link show && cat /sys/kernel/debug/kprobes/list \
-        /sys/kernel/tracing/{kprobe_events,uprobe_events,enabled_functions})" ]
+    local left
+    left=$(bpftool prog show && bpftool link show && cat /sys/kernel/debug/kprobes/list \
+        /sys/kernel/tracing/{kprobe_events,uprobe_events,enabled_functions}) || fail 'cannot see what is in the kernel'
+    [ -z "$left" ]
 }
+
+is_gone() {
+    local status=0
+    pgrep "$1" || status=$?
+    ((status <= 1)) || fail 'cannot list the processes'
+    ((status == 1))
+}
+
+# The number in a warning such as "lost 3 events", or 0 without one.
+counted_by() { sed -n "s/.*$1 \([0-9]*\) .*/\1/p" err | grep . || echo 0; }
 
 # Runs a shell command on a machine that seems to have no debug package.
 without_debug_info() {

@@ -101,3 +101,28 @@ test_run_stat_reports_the_variants_and_stat_one_that_cannot_be_hooked() {
     succeeds probec stat -b typed -I 100000 -- sh -c 'chrt -f 1 true; chrt -f 2 true'
     grep -qE '^  runs +2 ' out
 }
+
+test_snoop_of_a_glob_with_a_condition_on_the_result_nests_calls_in_order() {
+    succeeds probec snoop -m vmlinux --depth 0 'inlines=no;*[sk]_setsockopt' --if "\$retval == -EINVAL" -o calls.rec -- \
+        "$FIXTURES/workload" bad-option
+    succeeds probec script --json calls.rec
+    json 'map(select(.probe | test("x64|^sk_")) | [.probe, .event, .depth > 0])' \
+        '[["__x64_sys_setsockopt","entry",false],["sk_setsockopt","entry",true],["sk_setsockopt","return",true],["__x64_sys_setsockopt","return",false]]'
+    json 'map(select(.probe == "sk_setsockopt"))[0].args | keys_unsorted' '["sk","level","optname","optval","optlen"]'
+    succeeds probec script --text calls.rec
+    awk '$1 < last { exit 1 } { last = $1 } END { exit NR < 4 || $1 < 0 }' out
+    # A call is shown even if the one around it fails the condition, and a function may call itself.
+    inspect snoop 'inlines=no;[cd][he][es]c[ek]*s' --if "\$retval == 0"
+    plainly
+    grep -qE '^ +[0-9.]+ [^ ]+ descends\(levels: 0\)' out
+    inspect snoop descends --if "\$retval < 2"
+    plainly
+    events 'descends(levels: 1)' '  descends(levels: 0)' '  descends = 0' 'descends = 1'
+}
+
+test_watch_is_not_sure_of_a_change_that_another_task_made() {
+    succeeds probec watch task_struct --fields flags --file kernel/exit.c --json -m vmlinux -- sh -c 'echo $$ >pid; sleep 0.3; true'
+    # The child sets PF_EXITING itself.
+    json "map(select(.pid == $(cat pid) and .event == \"change\" and .function and (.changes.flags.new / 4 | floor) % 2 == 1) | has(\"unsure\")) | all" true
+    json 'any(.event == "change" and (.changes.flags.new / 4 | floor) % 2 == 1)' true
+}

@@ -26,9 +26,9 @@ test_one_liner_follows_pointers() {
 }
 
 test_kernel_globals_per_cpu_variables_and_registers() {
-    succeeds probec run -m vmlinux -e "do_sched_setscheduler pid_max cpu_info.cpu_index %si:s32 \$arg2:u8 \$comm" -- \
+    succeeds probec run -m vmlinux -e "do_sched_setscheduler overflowuid cpu_info.cpu_index %si:s32 \$arg2:u8 \$comm" -- \
         taskset -c 1 chrt -r 1 true
-    events "do_sched_setscheduler(pid_max: $(cat /proc/sys/kernel/pid_max), cpu_index: 1, si: 2, arg2: 2, comm: \"chrt\")"
+    events "do_sched_setscheduler(overflowuid: $(cat /proc/sys/kernel/overflowuid), cpu_index: 1, si: 2, arg2: 2, comm: \"chrt\")"
 }
 
 test_function_that_the_kernel_refuses_is_skipped_with_the_reason() {
@@ -78,4 +78,28 @@ C
     equal "$(grep -c kprobe_multi links || true)" "$([[ $(uname -r) = 6.1.* ]] && echo 0 || echo 2)"
     # A handler that can see the registers gets kprobes.
     (($(grep -c perf_event links) >= 3))
+}
+
+test_without_dwarf_a_per_cpu_symbol_is_this_cpus_copy() {
+    load_module
+    without_debug_info 0 "probec run -e 'do_sched_setscheduler cpu=@numa_node:s32 id=@x86_cpu_to_apicid:u16' -- taskset -c 1 chrt -f 1 true"
+    events "do_sched_setscheduler(cpu: 0, id: $(awk '$1 == "apicid" { id = $3 } END { print id }' /proc/cpuinfo))"
+    without_debug_info 0 "probec run -e 'module=probec_cases;on_this_cpu @per_cpu_value:s32' -- taskset -c 1 sh -c '$RUN_CALLS'"
+    events 'on_this_cpu(per_cpu_value: 101)'
+}
+
+test_without_dwarf_a_clang_kernels_static_functions_are_not_believed() {
+    sed 's/gcc/clang version 19, not gcc/' /proc/version >version
+    local as_clang='mount --bind version /proc/version && probec explain -m vmlinux'
+    without_debug_info 1 "$as_clang 'do_sched_setscheduler policy'"
+    says 'Clang may have dropped'
+    without_debug_info 1 "$as_clang 'do_sched_setscheduler%return \$retval'"
+    without_debug_info 0 "$as_clang 'vfs_read count'"
+    prints %dx
+}
+
+test_events_of_a_glob_name_their_functions_and_the_command_has_its_own_name() {
+    succeeds probec run -m vmlinux -e '__x64_sys_getp[gp]id' -e 'back=__x64_sys_getpg?d%return' \
+        -e "syscalls:sys_enter_execve \$comm" -- "$FIXTURES/workload" nested
+    events 'syscalls:sys_enter_execve(comm: "workload")' '__x64_sys_getpgid()' 'back__return:__x64_sys_getpgid()'
 }

@@ -64,8 +64,8 @@ C
 
 test_per_cpu_variable_and_file_static() {
     unload_module
-    trace_calls -e 'on_this_cpu per_cpu_value module_static pid_max'
-    events "on_this_cpu(per_cpu_value: 101, module_static: 1234, pid_max: $(cat /proc/sys/kernel/pid_max))"
+    trace_calls -e 'on_this_cpu per_cpu_value module_static overflowuid'
+    events "on_this_cpu(per_cpu_value: 101, module_static: 1234, overflowuid: $(cat /proc/sys/kernel/overflowuid))"
 }
 
 test_line_by_number_and_by_pattern_with_nested_locals() {

@@ -12,7 +12,8 @@ test_stack_of_an_exited_process_has_inlined_frames_and_lines() {
     json "$stack | map(select(.file // \"\" | endswith(\"workload.c\")) | [.symbol, .line, .inlined])" \
         "[[\"inlined_caller\",$(line_of workload.c 'innermost call'),true],\
 [\"outer_caller\",$(line_of workload.c 'inlined call'),false],[\"main\",$(line_of workload.c 'outer call'),false]]"
-    json "$stack | map(select(.symbol == \"do_syscall_64\") | [.kernel, .file])" '[[true,"arch/x86/entry/common.c"]]'
+    json "$stack | map(select(.symbol == \"do_syscall_64\") | [.kernel, (.file | test(\"^arch/x86/entry/(common|syscall_64).c$\"))])" \
+        '[[true,true]]'
     json "$stack | last.symbol" '"_start"'
     succeeds probec script --folded stacks.rec
     grep -qE '^workload;_start;.*;main;outer_caller;inlined_caller_\[i\];_*getpgid;entry_SYSCALL_64.*_\[k\] 1$' out

@@ -72,3 +72,11 @@ test_tracepoints_have_their_fields_by_type() {
     refuses "did you mean 'sched:sched_switch'" unshare --mount sh -c \
         'umount /sys/kernel/tracing /sys/kernel/debug -l && probec run -e sched:sched_swich'
 }
+
+test_system_call_tracepoints_have_only_the_fields_that_a_handler_gets() {
+    succeeds probec run --json -e 'syscalls:sys_enter_openat' -- "$FIXTURES/workload" open /absent
+    json 'map(.args | keys_unsorted) | unique' '[["dfd","filename","flags","mode"]]'
+    refuses 'has no such field' probec run -e 'syscalls:sys_enter_openat __filename_val' -- true
+    script <<<'SEC("tp/syscalls/sys_enter_close") int f(long *record) { return record[7] == 1; }'
+    refuses "reads past the tracepoint's last field" probec run script.c -- true
+}

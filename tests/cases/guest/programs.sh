@@ -34,3 +34,10 @@ test_other_conventions_byte_orders_and_run_time_sizes_give_no_wrong_value() {
         refuses 'known only at run time' probec explain -x "$program" 'cell grid[1][0]'
     done
 }
+
+test_member_of_two_base_classes_needs_a_cast_that_says_which() {
+    for program in "$FIXTURES"/classes-{gcc,clang}; do
+        succeeds probec run -x "$program" -e 'marks left=((struct Left *)both)->mark right=((struct Right *)both)->mark all=*both' -- "$program"
+        events 'marks(left: 1, right: 2, all: {Left: {mark: 1}, Right: {mark: 2}})'
+    done
+}

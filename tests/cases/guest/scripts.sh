@@ -59,7 +59,7 @@ int second(void *ctx, int err, int policy) {
 }
 C
     succeeds probec run script.c -D START=5 -- chrt -f 42 true
-    events 'adding 420' '426 42 6 chrt'
+    events 'adding 420' "426 42 $(uname -r | cut -d. -f1) chrt"
     equal "$(grep -c adding /sys/kernel/tracing/trace || true)" 0
 }
 
@@ -132,4 +132,17 @@ test_text_from_the_traced_program_stays_text() {
     prints '(filename: "/a\nb\x1b[31m\xff\"")'
     succeeds probec run --json --string-size 4 -e "do_sys_openat2 filename:string" -- "$FIXTURES/workload" open "$name"
     json 'last | [.args.filename, .truncated]' '["/a\nb",["filename"]]'
+}
+
+test_verifier_refusal_inside_a_header_names_the_scripts_line() {
+    printf 'static inline int first(int *numbers) {\n    return numbers[0];\n}\n' >own.h
+    script <<'C'
+#include "own.h"
+SEC("func=do_sched_setscheduler param")
+int handler(void *ctx, int err, int *param) {
+    return first(param);
+}
+C
+    refuses "script.c:5:12: error: the kernel's verifier refused 'handler': R3 invalid mem access 'scalar'" \
+        probec run -m vmlinux script.c -- true
 }

@@ -3,13 +3,13 @@
 
 FLEET_WORK='chrt -f 7 true; chrt -r 9 true; chrt -f -p 3 999999; unshare -u hostname seventeen-letters'
 
-other_release() { basename "$(echo "$FIXTURES"/6.*-amd64 | tr ' ' '\n' | grep -vF "$(uname -r)")"; }
+other_release() { basename "$(printf '%s\n' "$FIXTURES"/6.*-amd64 | grep -vF -m 1 "$(uname -r)")"; }
 
 test_resolved_object_needs_neither_dwarf_nor_llvm() {
     mkdir alone && cp "$BUILD/probec" alone/
     without_debug_info 0 "alone/probec run --json $FIXTURES/fleet-resolved.o -- sh -c '$FLEET_WORK'"
     json 'map([.probe, (.args | .sched_priority // .retval // .n)])' '[["entry",9],["entry",3],["leave__return",-3],["copy",17]]'
-    json '.[0].args.pid_max' "$(cat /proc/sys/kernel/pid_max)"
+    json '.[0].args.overflowuid' "$(cat /proc/sys/kernel/overflowuid)"
     never_says afresh
 }
 
@@ -31,7 +31,7 @@ test_standalone_object_runs_with_bpftool_and_a_skeleton() {
     [ -e /sys/fs/bpf/fleet/on_entry_0 ]
     succeeds "$FIXTURES/$(uname -r)/reader" sh -c "$FLEET_WORK"
     local most
-    most=$(cat /proc/sys/kernel/pid_max)
+    most=$(cat /proc/sys/kernel/overflowuid)
     events "chrt entry 0 2 9 $most chrt" "chrt entry 0 1 3 $most chrt" 'chrt return -3 1' 'hostname copy 17' 'hits 3, mismatches none'
     "$FIXTURES/$(other_release)/reader" sh -c "$FLEET_WORK" >out 2>err || true
     events 'hits 0, mismatches some'

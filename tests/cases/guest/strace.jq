@@ -21,9 +21,12 @@ def theirs:
     | gsub("BPF_MAP_TYPE_ARRAY"; "2") | gsub("sin6_flowinfo=htonl\\(0\\)|sin6_scope_id=0|max_entries=0|stack=NULL|stack_size=0|msg_namelen=[0-9 =>]+|u32=77|AT_STATX_SYNC_AS_STAT|/\\*[^*]*\\*/"; "")
     | gsub("brk\\(NULL"; "brk(0") | gsub("mmap\\(NULL"; "mmap(0") | gsub("IPPROTO_IP\\b"; "IP");
 
+# Newer kernels give bpf two more arguments than this strace knows.
+def ours: sub(", uattr_common: [^)]*"; "");
+
 ($strace | split("\n") | map(select(test("^\\w+\\(")) | theirs | parse) | from_umask) as $expected
 | ($probec | split("\n") | map(select(test(" calls/\($pid) ") and (endswith(" ...") | not))
-                           | sub("^.*? calls/[0-9]+ (\\.\\.\\. \\[continued\\]: )?"; "") | parse) | from_umask) as $got
+                           | sub("^.*? calls/[0-9]+ (\\.\\.\\. \\[continued\\]: )?"; "") | ours | parse) | from_umask) as $got
 | {different_calls: ($got | map(.name) | unique | length),
    same_order: (($expected | map(.name)) == ($got | map(.name))),
    faults: [[$expected, $got] | transpose[] | . as [$theirs, $ours]

@@ -16,9 +16,12 @@ test_trace_agrees_with_strace_on_the_same_run() {
 test_trace_gets_the_hard_cases_right() {
     succeeds unshare -pf --mount-proc probec trace -y -o calls.rec -- "$FIXTURES/calls" hard
     succeeds probec script --text calls.rec
-    grep -qE '^     0\.000 \( *[0-9]+\.[0-9]{3} ms\): probec/2 execve\(filename: ".*/calls", argv: \[".*"(...)?, "hard"\], envp: 0x[0-9a-f]+\) = 0$' out
+    # In the new namespace, the command's number is the next after those of probec's threads.
+    local pid
+    pid=$(sed -n '1s|.*: calls/\([0-9]\) .*|\1|p' out)
+    grep -qE '^     0\.000 \( *[0-9]+\.[0-9]{3} ms\): calls/[0-9] execve\(filename: ".*/calls", argv: \[".*"(...)?, "hard"\], envp: 0x[0-9a-f]+\) = 0$' out
     shows 'accept4\(fd: -1, upeer_sockaddr: NULL, upeer_addrlen: NULL, flags: CLOEXEC\) = -1 EBADF \(Bad file descriptor\)'
-    shows 'getpid\(\) = 2 \[32-bit\]'
+    shows "getpid\(\) = $pid \[32-bit\]"
     shows 'access\(filename: "/narrow", mode: W_OK\) = -1 ENOENT .* \[32-bit\]'
     shows 'openat\(dfd: CWD, filename: "/untouched", flags: RDONLY\) = -1 ENOENT .*'
     shows 'openat\(dfd: CWD, filename: "/a\\nb\\x1b\[31m\\xff", flags: RDONLY\|CLOEXEC\) = -1 ENOENT .*'
@@ -37,8 +40,8 @@ test_trace_gets_the_hard_cases_right() {
         shows 'fchmodat2\(dfd: CWD, filename: "/absent", mode: 0600, flags: 0\) = -1 ENOENT .*'
     fi
     succeeds probec script --json calls.rec
-    json 'map(select(.probe == "exit_group") | [.pid, .ret, .duration])' '[[3,null,null],[2,null,null]]'
-    json 'map(select(.probe == "execve").tid)' '[2,4]'
+    json 'map(select(.probe == "exit_group") | [.pid, .ret, .duration])' "[[$((pid + 1)),null,null],[$pid,null,null]]"
+    json 'map(select(.probe == "execve").tid)' "[$pid,$((pid + 2))]"
     json 'map(select(.args.filename == "/a\nb\u001b[31m\\xff") | [.ret, .errno, .args.dfd])' '[[-2,"ENOENT",-100]]'
     json 'map(select(.args.buf == "woken" and .probe == "read").duration > 400000000)[0]' true
 }

@@ -1,14 +1,13 @@
 # shellcheck shell=bash
 # A busy machine: nothing is lost unreported, and nobody else is disturbed.
 
-counted_by() { sed -n "s/.*$1 \([0-9]*\) .*/\1/p" err | grep . || echo 0; }
-
 test_a_million_hits_from_both_cpus_are_printed_or_reported_as_lost() {
     succeeds probec run --json -e __x64_sys_getpriority --buffer-size 16 -- "$FIXTURES/workload" flood 1000000
     echo "$(wc -l <out) printed, $(counted_by lost) lost"
     equal $(($(wc -l <out) + $(counted_by lost))) 1000000
     says 'the buffer was full'
-    grep -q '"cpu":0' out && grep -q '"cpu":1' out
+    prints '"cpu":0'
+    prints '"cpu":1'
 }
 
 test_output_to_a_perf_buffer_that_is_lost_at_the_very_end_is_reported() {

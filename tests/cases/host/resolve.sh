@@ -17,12 +17,12 @@ test_every_inlined_site_that_perf_finds_is_found() {
         cut -d' ' -f2 out | sort -u >perf
         (($(wc -l <perf) > 50))
         succeeds probec explain --json -k "$image" 'list_move_tail list head'
-        equal "$(jq -r '"\(.symbol)+\(.offset)"' out | sort -u | comm -13 - perf)" ''
+        jq -r '"\(.symbol)+\(.offset)"' out | sort -u | comm -12 - perf | diff - perf
     done
 }
 
 test_kmalloc_and_copy_from_user_resolve_on_every_kernel() {
-    for series in 6.1 6.12 arm64; do
+    for series in 6.1 6.12 newest arm64; do
         for spec in 'kmalloc size flags' 'copy_from_user to from n'; do
             succeeds probec explain --json --insns -k "$(image_of "$series")" "$spec"
             json 'map(select(.insns and all(.args[]; .location))) | length > 400' true
@@ -105,6 +105,13 @@ test_list_functions_variables_and_lines() {
     succeeds probec list --lines -x "$PROGRAM" measure
     prints '     0  __attribute__((noinline)) long measure('
     prints '     3      sink = n; /* after the increment */'
+}
+
+test_compressed_debug_sections_are_read() {
+    for kind in zlib zstd; do
+        succeeds probec list --vars --json -x "$FIXTURES/$kind/program" measure
+        json 'map(.name)' '["shape","hidden","n"]'
+    done
 }
 
 test_debug_file_of_another_build_is_ignored() {

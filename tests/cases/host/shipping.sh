@@ -68,7 +68,7 @@ test_build_tree_is_found_from_inside_unless_others_can_write_it() {
     make_build_tree
     cd tree/fs || return
     succeeds probec list --lines vfs_read
-    prints 'source line '
+    says 'the source of fs/read_write.c is not the one' # so it was found
     succeeds probec explain 'module=overlay;ovl_create dentry'
     script <<<$'#include <linux/fs.h>\n_Static_assert(sizeof(struct file) > 100 && LINUX_VERSION_CODE >> 8 == 0x601, "");'
     succeeds probec compile script.c -o script.o

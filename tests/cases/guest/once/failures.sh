@@ -2,7 +2,9 @@
 # A run that fails or is stopped explains itself, and leaves nothing behind.
 
 nothing_is_left() {
-    kernel_is_clean && ! bpftool map show | grep -e 'name probec' -e 'name calls' && ! pgrep probec &&
+    local maps
+    maps=$(bpftool map show) || fail 'cannot list the maps'
+    kernel_is_clean && [[ $maps != *'name probec'* && $maps != *'name calls'* ]] && is_gone probec &&
         [ ! -e /sys/fs/bpf/doomed ]
 }
 
@@ -72,12 +74,10 @@ test_a_kill_or_ctrl_c_at_any_stage_leaves_nothing() {
     eventually is_gone workload
 }
 
-is_gone() { ! pgrep "$1"; }
-
 test_ctrl_c_while_attaching_many_sites_leaves_them_to_the_background() {
     exits 130 strace -o calls -e trace=perf_event_open -e inject=perf_event_open:signal=INT:when=45 \
         probec run -m vmlinux -e 'list_move_tail' -- touch started
-    says 'removing 45 probes in the background'
+    says 'removing 47 probes in the background' # with the two that follow the command
     says 'stopped before tracing began'
     [ ! -e started ]
     eventually nothing_is_left
