@@ -28,7 +28,10 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-add_subdirectory(src)
+# The stages, in the order in which a script passes through them.
+foreach(folder common compiler probes prologue loader output commands)
+    add_subdirectory(${folder})
+endforeach()
 add_subdirectory(packaging)
 
 if(PROBEC_TESTS)

@@ -3,13 +3,13 @@
 // probec_census VMLINUX --load FILE
 //     On that kernel, gives the verifier the prologues of each shape that was listed.
 
-#include "base/file.h"
-#include "base/text.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/model/limits.h"
 #include "loader/loader.h"
-#include "model/limits.h"
-#include "probes/catalog.h"
+#include "probes/locations/parameters.h"
+#include "probes/sites/catalog.h"
 #include "probes/sites/describe.h"
-#include "probes/sites/parameters.h"
 #include "prologue/prologue.h"
 
 #include <fmt/core.h>
@@ -44,19 +44,11 @@ std::string shape_of(const Code& code) {
     return shape;
 }
 
-std::string without_names(const std::string& reason) {
-    for (const char* tail :
-         {"has no ftrace site", "is on the kprobe blacklist", "bytes, and at most"})
-        if (const size_t at = reason.find(tail); at != std::string::npos)
-            return "... " + reason.substr(at);
-    return reason;
-}
-
 void count_parameters(const Site& site, Census& census) {
     for (const Argument& argument : site.arguments) {
         census.parameters++;
         if (!argument.location) {
-            census.outcomes[without_names(argument.reason)]++;
+            census.outcomes[argument.reason.name()]++;
             continue;
         }
         const auto* value = std::get_if<Expr>(&*argument.location);
@@ -73,15 +65,15 @@ void count_function(const Function& function, Census& census) {
     static const Spec spec = parse_spec("f $params", SpecSource::CommandLine);
     const size_t shapes_before = census.shapes.size();
     for (size_t i = 1; i < function.instances.size(); i++) {
-        const std::vector<Spot> spots = entry_spots(function, i);
-        census.calls += !spots.empty();
-        for (const Spot& spot : spots) {
+        const std::vector<Candidate> candidates = entry_candidates(function, i);
+        census.calls += !candidates.empty();
+        for (const Candidate& candidate : candidates) {
             const Site site =
-                Describer(spec, limits::default_string_bytes).describe(function.image, spot);
+                Describer(spec, limits::default_string_bytes).describe(function.image, candidate);
             census.sites++;
-            census.refusals[site.skipped.empty() ? "accepted" : without_names(site.skipped)]++;
-            census.doubts[site.doubt.empty() ? "not flagged" : site.doubt]++;
-            if (&spot == spots.data())
+            census.refusals[site.skipped ? "accepted" : site.skipped.name()]++;
+            census.doubts[site.doubt ? "not flagged" : site.doubt.name()]++;
+            if (&candidate == candidates.data())
                 count_parameters(site, census);
         }
     }
@@ -122,17 +114,18 @@ u64 load_all(const Census& census, const Image& kernel) {
     plan.add_probe({});
     for (const auto& [shape, site] : census.shapes) {
         Site copy = site;
-        copy.skipped.clear();
+        copy.skipped = {};
         plan.add_sites(0, {copy});
     }
-    Loader loader(nullptr, plan,
+    Loader loader(nullptr, plan, {},
                   {.buffer_bytes = 4096,
                    .kernel = kernel.target(),
                    .linked_symbol = [](const std::string&) { return std::nullopt; }});
     u64 refused = 0;
     for (const PlannedSite& planned : plan.sites) {
         try {
-            loader.load(plan, planned, plan.variants[planned.variant.value_or(0)].code);
+            loader.load(planned, plan.variants[planned.variant.value_or(0)].code,
+                        mechanism::kprobe);
         } catch (const Error& error) {
             refused++;
             fmt::print("{}+{}: {}", planned.site.symbol, planned.site.offset,
@@ -155,7 +148,8 @@ bool load_listed(Image& kernel, const std::string& list) {
 
 int run(const std::vector<std::string>& arguments) {
     const bool load = arguments.at(1) == "--load";
-    Catalog catalog({.kernel = arguments[0], .will_run = load});
+    Catalog catalog(
+        {.kernel = arguments[0], .traced = load ? std::optional(Traced{}) : std::nullopt});
     if (load)
         return load_listed(catalog.kernel(), read_file(arguments.at(2), 1 << 20)) ? 0 : 1;
     const Census census = take_census(catalog.kernel(), nullptr);

@@ -11,18 +11,24 @@ include(CheckLinkerFlag)
 check_linker_flag(CXX LINKER:-z,pack-relative-relocs,--fatal-warnings PROBEC_CAN_PACK_RELOCATIONS)
 set(packed_relocations $<$<BOOL:${PROBEC_CAN_PACK_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>)
 
-# probec_library(NAME SOURCES file... USES library...) makes the static library probec_NAME.
-function(probec_library name)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
-    add_library(probec_${name} STATIC ${arg_SOURCES})
-    target_include_directories(probec_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
-    target_link_libraries(probec_${name} PUBLIC ${arg_USES} PRIVATE probec_warnings)
-    # Unoptimised, most of a build is parsing these. The linter needs the usual build without them.
-    if(PROBEC_SANITIZE AND name STREQUAL base)
-        target_precompile_headers(probec_base PRIVATE <algorithm> <chrono> <deque> <functional> <map>
-            <memory> <optional> <set> <span> <thread> <unordered_map> <variant> <vector> <fmt/core.h>)
-    elseif(PROBEC_SANITIZE)
-        target_precompile_headers(probec_${name} REUSE_FROM probec_base)
+# Every library and test is compiled with these flags, and so can share one precompiled header.
+add_library(probec_flags INTERFACE)
+target_include_directories(probec_flags INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(probec_flags INTERFACE probec_warnings fmt::fmt)
+
+# probec_stage(NAME [EXCEPT regex] USES library...) makes the static library probec_NAME of the C++
+# files below the current folder.
+function(probec_stage name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" EXCEPT USES)
+    file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+    list(FILTER sources EXCLUDE REGEX "^(${arg_EXCEPT})$")
+    add_library(probec_${name} STATIC ${sources})
+    target_link_libraries(probec_${name} PUBLIC probec_flags ${arg_USES})
+    if(name STREQUAL common)
+        target_precompile_headers(probec_common PRIVATE <algorithm> <chrono> <deque> <functional> <map>
+            <memory> <optional> <set> <span> <unordered_map> <variant> <vector> <fmt/format.h>)
+    else()
+        target_precompile_headers(probec_${name} REUSE_FROM probec_common)
     endif()
 endfunction()
 
@@ -42,7 +48,7 @@ function(probec_embed target function)
     endforeach()
     set(source ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
     file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
-#include "base/embedded.h"
+#include "common/base/embedded.h"
 @assembly@
 namespace probec {
 std::span<const EmbeddedFile> @function@();
@@ -57,16 +63,17 @@ std::span<const EmbeddedFile> @function@() {
     target_sources(${target} PRIVATE ${source})
 endfunction()
 
-# probec_bpf_object(VARIABLE SOURCE) compiles BPF C and sets VARIABLE to the object's path.
-function(probec_bpf_object variable source)
+# probec_bpf_object(TARGET SOURCE) compiles STEM.c for BPF, and embeds it as `STEM_object()`.
+function(probec_bpf_object target source)
     cmake_path(GET source STEM stem)
     set(object ${CMAKE_CURRENT_BINARY_DIR}/${stem}.bpf.o)
     add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d
         COMMAND ${CLANG_PROGRAM} --target=bpf -mcpu=v3 -O2 -g -Wall -Wextra
                 $<$<BOOL:${PROBEC_WERROR}>:-Werror> -ffile-prefix-map=${PROJECT_SOURCE_DIR}=probec
-                -I${PROJECT_SOURCE_DIR}/src -idirafter ${libbpf_INCLUDEDIR}
+                -I${PROJECT_SOURCE_DIR} -idirafter ${libbpf_INCLUDEDIR}
                 -idirafter ${ASM_INCLUDE_DIR} -MD -MF ${object}.d
                 -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${object}
         COMMAND_EXPAND_LISTS)
-    set(${variable} ${object} PARENT_SCOPE)
+    probec_embed(${target} ${stem}_object ${stem}=${object})
+    target_sources(${target} PRIVATE ${object})
 endfunction()

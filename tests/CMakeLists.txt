@@ -4,16 +4,17 @@ find_package(nlohmann_json REQUIRED)
 
 add_library(probec_testing STATIC support/evaluate.cpp support/shell.cpp)
 target_include_directories(probec_testing PUBLIC .)
-target_link_libraries(probec_testing PUBLIC probec_tracer probec_warnings nlohmann_json::nlohmann_json)
+target_link_libraries(probec_testing PUBLIC probec_commands nlohmann_json::nlohmann_json)
 target_compile_definitions(probec_testing PUBLIC
     PROBEC_TEST_CLANG="${CLANG_PROGRAM}" PROBEC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(probec_testing PUBLIC -O0) # tests build faster than they run
 
-add_executable(probec_unit_tests
-    support/interpreter.cpp support/property.cpp unit/base_test.cpp unit/binary_test.cpp
-    unit/dwarf_test.cpp unit/events_test.cpp unit/kernel_image_test.cpp unit/loader_test.cpp
-    unit/prologue_test.cpp unit/recording_test.cpp unit/spec_test.cpp)
+file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
+add_executable(probec_unit_tests support/interpreter.cpp support/property.cpp ${unit_tests})
+target_precompile_headers(probec_unit_tests PRIVATE <gtest/gtest.h> <rapidcheck.h> <fmt/format.h>)
 target_link_libraries(probec_unit_tests PRIVATE probec_testing GTest::gtest_main rapidcheck)
+# Beside the compiler's library, which the compiler's tests open.
+set_target_properties(probec_unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_test(NAME unit COMMAND probec_unit_tests --gtest_brief=1)
 
 add_subdirectory(fuzz)
@@ -25,13 +26,13 @@ target_link_libraries(probec_proof PRIVATE probec_testing)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(output ${CMAKE_CURRENT_BINARY_DIR})
 set(guest ${PROJECT_SOURCE_DIR}/scripts/guest)
-set(in_guest ${here}/cases/in-guest ${PROJECT_BINARY_DIR})
-file(GLOB host_cases CONFIGURE_DEPENDS cases/host/*.sh)
+set(in_guest ${here}/guest/run ${PROJECT_BINARY_DIR})
+file(GLOB host_cases CONFIGURE_DEPENDS commands/*.sh)
 
 add_test(NAME fixtures COMMAND ${here}/fixtures/build ${output}/fixtures ${CLANG_PROGRAM}
          $<TARGET_FILE:probec>)
 add_test(NAME host COMMAND ${CMAKE_COMMAND} -E env LLVM_BIN=${llvm_bindir}
-         ${here}/cases/run ${PROJECT_BINARY_DIR} ${host_cases})
+         ${here}/support/run-cases ${PROJECT_BINARY_DIR} ${host_cases})
 add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 1 20)
 add_test(NAME docs COMMAND ${guest} -k newest -t 600 -d ${PROJECT_BINARY_DIR}
          "PATH=${PROJECT_BINARY_DIR}:$PATH tests/docs README.md docs/*.md"
@@ -56,10 +57,12 @@ add_test(NAME guest-rt COMMAND ${CMAKE_COMMAND} -E env ONLY=crowd|interrupts ${i
 add_test(NAME patching COMMAND ${guest} -k 6.12 "tests/patching 150"
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
-# scripts/test runs those without a label, and CI those labelled "more" too.
-set_tests_properties(guest-6.1 guest-6.12 guest-nokaslr proof-6.1 shapes-6.1 shapes-newest sanitize
-                     package PROPERTIES LABELS more)
-set_tests_properties(proof-wide proof-6.12 shapes-6.12 crowd guest-rt patching PROPERTIES LABELS wide)
+# The tiers of scripts/test. Each test is in one.
+set_tests_properties(unit fixtures host PROPERTIES LABELS quick)
+set_tests_properties(guest-6.1 guest-newest PROPERTIES LABELS guest)
+set_tests_properties(sanitize package docs proof-ptrace proof-newest PROPERTIES LABELS ci)
+set_tests_properties(guest-6.12 guest-nokaslr guest-rt proof-6.1 proof-6.12 proof-wide shapes-6.1
+                     shapes-6.12 shapes-newest crowd patching PROPERTIES LABELS wide)
 
 set(guests guest-newest guest-6.1 guest-6.12 crowd guest-rt)
 set_tests_properties(fixtures PROPERTIES FIXTURES_SETUP fixtures)

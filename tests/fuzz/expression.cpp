@@ -1,15 +1,16 @@
 // A DWARF location description, all the way to instructions.
 
 #include "fuzz.h"
-#include "support/surrounded.h"
+#include "support/fixed_context.h"
 
 using namespace probec;
 
 void try_input(Bytes input) {
-    testing::Surrounded surroundings;
-    const Place place = evaluate(input, surroundings);
+    testing::FixedContext context;
+    const Storage storage = evaluate(input, context);
     Site site{.target = std::make_shared<Target>(Target{.arch = &x86_64()})};
-    for (const Place& part : {place, slice(place, 24), dereference(place, 1, Space::Kernel)})
+    for (const Storage& part :
+         {storage, slice(storage, 24), dereference(storage, 1, Space::Kernel)})
         for (const u64 bits : {u64{64}, u64{5}})
             if (const Reading reading = read_bits(part, bits); reading.value)
                 site.arguments.push_back(

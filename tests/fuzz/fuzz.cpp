@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "events/decode.h"
-#include "events/writer.h"
+#include "output/decode.h"
+#include "output/writer.h"
 #include "prologue/prologue.h"
 
 #include <bpf/libbpf.h>
@@ -21,7 +21,8 @@ int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
 
 void use_probe(const Probe& probe, const Signature& handler) {
     Plan plan;
-    plan.add_probe({probe, "spec", handler.known ? "handler" : "", handler});
+    plan.add_probe(
+        {.probe = probe, .handler = handler.known ? "handler" : "", .signature = handler});
     for (const Variant& variant : plan.variants)
         disassemble(variant.code);
     for (const PlannedSite& planned : plan.sites) {

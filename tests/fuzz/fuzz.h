@@ -1,7 +1,7 @@
 // What the fuzz targets share. Any input may be refused, but only with an Error.
 #pragma once
 
-#include "base/error.h"
+#include "common/base/error.h"
 #include "prologue/plan.h"
 
 // Each target defines this.

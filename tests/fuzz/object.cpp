@@ -1,4 +1,4 @@
-#include "object/object.h"
+#include "compiler/object/object.h"
 
 #include "fuzz.h"
 

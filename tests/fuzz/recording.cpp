@@ -1,6 +1,6 @@
 // A recording, played back in every layout.
 
-#include "events/recording.h"
+#include "output/recording.h"
 
 #include "fuzz.h"
 

@@ -1,10 +1,10 @@
 // A spec, and on the next lines a condition, a tally and perf's terms.
 
-#include "base/text.h"
+#include "commands/tracing/terms.h"
+#include "common/base/text.h"
 #include "fuzz.h"
 #include "probes/spec/spec.h"
 #include "prologue/prologue.h"
-#include "tracer/terms.h"
 
 using namespace probec;
 
@@ -17,16 +17,17 @@ void try_input(Bytes input) {
 
     Spec spec = parse_spec(std::string(lines[0]),
                            input.size() % 2 == 0 ? SpecSource::Section : SpecSource::CommandLine);
-    Treatment treatment;
+    Filter filter;
+    Sink sink;
     if (!lines[1].empty())
-        treatment.condition = add_condition(spec, lines[1]);
+        filter.condition = add_condition(spec, lines[1]);
     if (!lines[2].empty())
-        treatment.tallies.push_back(add_tally(spec, Tally::Kind::Histogram, lines[2]));
+        sink = ToTallies{{add_tally(spec, Tally::Kind::Histogram, lines[2])}};
     Site site{.target = std::make_shared<Target>(Target{.arch = &x86_64()})};
     for (const ArgumentSpec& argument : spec.arguments)
         site.arguments.push_back(
             {argument.name,
              std::make_shared<ValueType>(ValueType{ValueType::Kind::Integer, "int", 4, 32, true}),
              expr::reg(5)});
-    prologue(site, nullptr, treatment);
+    prologue(site, nullptr, filter, sink);
 }

@@ -1,7 +1,7 @@
 // The sites that are stored in an object.
 
+#include "compiler/object/stored_sites.h"
 #include "fuzz.h"
-#include "object/stored_sites.h"
 
 using namespace probec;
 

@@ -1,5 +1,5 @@
-#include "base/text.h"
-#include "events/decode.h"
+#include "common/base/text.h"
+#include "output/decode.h"
 #include "proof/proof.h"
 #include "support/shell.h"
 
@@ -111,9 +111,9 @@ private:
     // A call is excused only by a flagged or skipped site that could be its own.
     [[nodiscard]] bool may_be_absent(const Logged& logged) const {
         return std::ranges::any_of(probe_.sites, [&](const Site& site) {
-            return (!site.doubt.empty() || !site.skipped.empty()) &&
+            return (site.doubt || site.skipped) &&
                    (logged.caller_line == 0 || !site.inlined || site.line == logged.caller_line ||
-                    site.doubt.find("copied") != std::string::npos);
+                    site.doubt == Reason::CopyNotProbed);
         });
     }
 
@@ -210,7 +210,7 @@ void check(const Subject& subject, const std::string& log, const std::vector<Hit
     for (size_t i = 0; i < subject.probes.size(); i++) {
         for (const Site& site : subject.probes[i].sites) {
             tally.sites++;
-            tally.unsure_sites += !site.doubt.empty();
+            tally.unsure_sites += bool(site.doubt);
         }
         ProbeCheck(subject, i, logged[subject.probes[i].name], hits)
             .run(thorough, excused.contains(subject.points[i]->point), tally);

@@ -2,7 +2,7 @@
 //
 // With a guest command, such as "scripts/guest -k 6.1", the real probec runs there.
 
-#include "base/text.h"
+#include "common/base/text.h"
 #include "probes/resolver.h"
 #include "proof/proof.h"
 #include "support/shell.h"
@@ -50,8 +50,8 @@ Subject resolve(const Program& program, const std::string& binary) {
                 attempt(head + argument))
                 spec += argument;
         auto probe = attempt(spec);
-        if (!probe || std::ranges::none_of(probe->sites,
-                                           [](const Site& site) { return site.skipped.empty(); }))
+        if (!probe ||
+            std::ranges::none_of(probe->sites, [](const Site& site) { return !site.skipped; }))
             continue;
         subject.specs.push_back(spec);
         subject.probes.push_back(std::move(*probe));
@@ -205,7 +205,8 @@ bool report(const std::map<const Flavour*, Tally>& tallies) {
         passed &= t.wrong == 0 && t.miscounted == 0 && !is_too_few &&
                   t.wrong_like_gdb * right_for_each_fault <= t.right;
     }
-    fmt::print("{} of {} values were compared; the floor is {}%\n", all_compared, all_logged, overall_floor);
+    fmt::print("{} of {} values were compared; the floor is {}%\n", all_compared, all_logged,
+               overall_floor);
     return passed && all_compared * 100 >= all_logged * overall_floor && all_compared != 0;
 }
 

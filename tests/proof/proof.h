@@ -1,8 +1,8 @@
 // Shows that probed values are right. docs/figures.md describes the method.
 #pragma once
 
-#include "base/ints.h"
-#include "model/probe.h"
+#include "common/base/ints.h"
+#include "common/model/probe.h"
 
 #include <map>
 #include <set>

@@ -1,6 +1,6 @@
-#include "base/file.h"
-#include "base/text.h"
-#include "events/decode.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "output/decode.h"
 #include "proof/proof.h"
 #include "support/evaluate.h"
 #include "support/shell.h"
@@ -35,7 +35,7 @@ public:
         const u64 base = parse_number(split(maps, '-')[0], 16).value_or(0);
         for (const Probe& probe : subject.probes)
             for (const Site& site : probe.sites)
-                if (site.skipped.empty()) {
+                if (!site.skipped) {
                     sites_.emplace(base + site.address, std::pair(&probe, &site));
                     plant(base + site.address);
                 }
@@ -102,7 +102,7 @@ private:
                 const auto word = peek(address);
                 return word ? std::optional(extend_bits(*word, size * 8, false)) : word;
             }};
-        Hit& hit = hits_.emplace_back(Hit{probe.name, site_name(site), !site.doubt.empty()});
+        Hit& hit = hits_.emplace_back(Hit{probe.name, site_name(site), bool(site.doubt)});
         for (const Argument& argument : site.arguments)
             if (argument.location)
                 if (const auto value = testing::evaluate(std::get<Expr>(*argument.location), world))

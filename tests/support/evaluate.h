@@ -1,7 +1,7 @@
 // What an expression tree means, written down apart from the simplifier and the BPF compiler.
 #pragma once
 
-#include "model/expr.h"
+#include "common/model/expr.h"
 
 #include <functional>
 

@@ -1,5 +1,6 @@
 #include "support/interpreter.h"
 
+#include "common/arch/arch.h"
 #include <algorithm>
 #include <cstring>
 #include <stdexcept>

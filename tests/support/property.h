@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/error.h"
+#include "common/base/error.h"
 #include "support/evaluate.h"
 
 #include <gtest/gtest.h>

@@ -1,6 +1,6 @@
 #include "support/shell.h"
 
-#include "base/file.h"
+#include "common/base/file.h"
 
 #include <cstdio>
 #include <stdexcept>

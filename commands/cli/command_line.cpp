@@ -1,0 +1,490 @@
+#include "commands/cli/self_description.h"
+#include "commands/commands.h"
+#include "commands/tracing/terms.h"
+#include "common/base/file.h"
+#include "common/base/output.h"
+#include "common/base/report.h"
+#include "common/base/text.h"
+#include "common/model/limits.h"
+
+#include <CLI/CLI.hpp>
+
+namespace probec {
+namespace {
+
+using Layout = OutputOptions::Layout;
+
+constexpr int usage_status = 2;
+constexpr i64 unbounded = std::numeric_limits<i64>::max();
+constexpr i64 longest_interval_ms = 86'400'000;
+
+// Takes one value each time that it is given.
+template <typename T>
+CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<T>& values, const char* type,
+                          const char* help) {
+    return app.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+}
+
+template <typename T>
+CLI::Option* add_number(CLI::App& app, const char* name, T& value, const char* type, i64 least,
+                        i64 most, const char* help) {
+    return app.add_option(name, value, help)
+        ->type_name(type)
+        ->check(CLI::Range(least, most).description(""));
+}
+
+CLI::Option* add_pids(CLI::App& app, const char* name, std::vector<int>& pids, const char* help) {
+    return add_repeated(app, name, pids, "PID,...", help)
+        ->delimiter(',')
+        ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
+}
+
+// Each excludes those before it.
+void add_layout(CLI::App& app, const char* name, OutputOptions& options, Layout layout,
+                const char* help) {
+    CLI::Option* flag =
+        app.add_flag_callback(name, [&options, layout] { options.layout = layout; }, help);
+    for (const char* other : {"--json", "--folded", "--text", "--perfetto", "--output"})
+        if (CLI::Option* found = app.get_option_no_throw(other); found != nullptr && found != flag)
+            flag->excludes(found);
+}
+
+void add_terms(CLI::App& app, const char* name, const char* type, const std::string& prefix,
+               TraceOptions& options, const char* help) {
+    const auto apply = [&options, prefix](const std::vector<std::string>& values) {
+        for (const std::string& value : values)
+            apply_terms(prefix + value, options);
+    };
+    app.add_option_function<std::vector<std::string>>(name, apply, help)
+        ->type_name(type)
+        ->allow_extra_args(false);
+}
+
+void add_target_options(CLI::App& app, ResolverOptions& options) {
+    app.add_option("-k,--kernel", options.kernel, "The kernel's image (default: the running one's)")
+        ->type_name("VMLINUX");
+    auto* program = app.add_option("-x,--exec", options.program, "Probe this program or library")
+                        ->type_name("FILE");
+    app.add_option("-m,--module", options.module, "Probe this module, by name or path")
+        ->type_name("MODULE")
+        ->excludes(program);
+    add_repeated(app, "--source", options.source_roots, "DIR",
+                 "A source tree, for patterns and --lines");
+    app.add_flag_callback("--timings", enable_timings, "Print how long each step takes");
+}
+
+void add_script_options(CLI::App& app, ScriptOptions& options) {
+    add_repeated(app, "-D", options.defines, "NAME[=VALUE]", "Define a macro");
+    add_repeated(app, "-I", options.include_directories, "DIR", "Look for headers here");
+    add_repeated(app, "--clang-opt", options.clang_options, "OPTION",
+                 "Give Clang's front end an option");
+    app.add_option_function<std::string>(
+           "--kernel-headers", [&](const std::string& path) { options.kernel_headers = path; },
+           "The kernel's build tree or folder of headers; '' for none")
+        ->type_name("DIR");
+    add_target_options(app, options.resolver);
+}
+
+void add_string_size(CLI::App& app, ResolverOptions& options) {
+    add_number(app, "--string-size", options.string_bytes, "BYTES", 1, limits::string_bytes,
+               "Copy this much of a string (default: 255)");
+}
+
+void add_spec_options(CLI::App& app, ScriptOptions& options) {
+    add_repeated(app, "-e,--event", options.specs, "SPEC",
+                 "A spec to record without a handler; may be repeated");
+    app.add_option("--if", options.condition, "Keep only the hits for which this holds")
+        ->type_name("CONDITION");
+    add_string_size(app, options.resolver);
+    auto* count =
+        add_repeated(app, "--count", options.counts, "ARG", "Count the hits by this value");
+    auto* histogram =
+        add_repeated(app, "--hist", options.histograms, "ARG", "Draw a histogram of this value");
+    app.add_flag("--ftrace", options.to_ftrace, "Write events to the kernel's trace buffer instead")
+        ->excludes(count, histogram);
+    add_script_options(app, options);
+}
+
+// Whom to trace and for how long.
+void add_workload_options(CLI::App& app, TraceOptions& options) {
+    app.footer(
+        "After --, a command to trace with its descendants. It starts once the probes are live.");
+    auto* pids =
+        add_pids(app, "-p,--pid", options.pids, "Trace these processes and their descendants");
+    app.add_flag("-a,--all", options.all_tasks, "Trace every task, even with a command")
+        ->excludes(pids);
+    add_number(app, "--max-events", options.output.max_events, "N", 1, unbounded,
+               "Stop after this many events");
+    app.add_option("--duration", options.duration, "Stop after this long")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(1e-6, 1e9).description(""));
+    app.add_option("-o,--output", options.output.recording,
+                   "Record to this file, for 'probec script'")
+        ->type_name("FILE");
+    add_layout(app, "--json", options.output, Layout::Json, "Print one JSON object a line");
+    app.add_flag("-v,--verbose", options.verbose,
+                 "Show the verifier's whole log and every skipped site");
+}
+
+void add_trace_options(CLI::App& app, TraceOptions& options) {
+    add_workload_options(app, options);
+    add_pids(app, "--filter-pids", options.filtered_pids, "Leave out these processes or threads");
+    app.add_flag_callback(
+        "--no-inherit", [&] { options.follows_children = false; },
+        "Do not follow new processes and threads");
+    add_number(app, "--buffer-size", options.buffer_kib, "KIB", 4, 1 << 20,
+               "The event buffer's size (default: 8192, and 32768 with stacks or for 'trace')");
+    add_number(app, "--max-stack", options.stacks.frames, "N", 0, limits::stack_frames,
+               "Show so many frames of the kernel's and the user's stack");
+    add_terms(app, "--call-graph", "dwarf|fp", "call-graph=", options,
+              "Show whole stacks, unwound in this way");
+    add_layout(app, "--folded", options.output, Layout::Folded,
+               "Print stacks for flame graph tools, at the end");
+}
+
+void complete(TraceOptions& options) {
+    if (!options.pids.empty() && !options.command.empty())
+        throw CLI::ValidationError("give either -p or a command, not both");
+    if (options.output.layout == Layout::Folded && options.stacks.frames == 0)
+        options.stacks.frames = limits::stack_frames;
+}
+
+void require_input(const ScriptOptions& options) {
+    if (options.input.empty() && options.specs.empty())
+        throw CLI::ValidationError("give a script, an object, or a spec with -e");
+}
+
+// -I names a folder of headers, unless it is a number that names none.
+void take_interval(ScriptOptions& script, TraceOptions& trace) {
+    std::erase_if(script.include_directories, [&](const std::string& value) {
+        const auto number = is_directory(value) ? std::nullopt : parse_number(value, 10);
+        if (number && (*number == 0 || *number > longest_interval_ms))
+            throw CLI::ValidationError("-I takes a folder, or 1 to 86400000 milliseconds");
+        trace.interval_ms = number.value_or(trace.interval_ms);
+        return number.has_value();
+    });
+}
+
+void add_run(CLI::App& app, RunOptions& options, int& status) {
+    CLI::App& run = *app.add_subcommand("run", "Run a script and print its events");
+    TraceOptions& trace = options.trace;
+    run.add_option("script", options.script.input,
+                   "SCRIPT.c or OBJECT.o, with perf's /TERMS/ if any");
+    add_spec_options(run, options.script);
+    add_trace_options(run, trace);
+    add_number(run, "--interval", trace.interval_ms, "MS", 1, longest_interval_ms,
+               "Print the summaries this often; also as -I MS");
+    run.add_flag_function(
+        "--summary,!--no-summary", [&](i64 count) { trace.shows_maps = count > 0; },
+        "Print the script's maps and globals on standard output, or not at all");
+    add_terms(run, "--map", "NAME.value[N]=V", "map:", trace,
+              "Fill in a map, as perf's map: terms do");
+    run.add_option("--pin", trace.pin_directory,
+                   "Pin the script's maps here, or use those that are")
+        ->type_name("DIR");
+    const auto count_events = [&](const std::vector<std::string>& events) {
+        options.stat.emplace().events = events;
+    };
+    run.add_flag_callback(
+        "--stat", [count_events] { count_events({}); },
+        "Report the runs and the cost of each variant");
+    run.add_option_function<std::vector<std::string>>("--stat-events", count_events,
+                                                      "As --stat, counting these events")
+        ->type_name("EVENT,...")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    run.add_flag("--watch", options.reloads, "Reload the script each time that it is saved")
+        ->excludes("--stat", "--stat-events");
+    run.get_option("--ftrace")
+        ->excludes("--output", "--json", "--folded", "--max-stack", "--max-events");
+    run.get_option("--folded")->excludes("--count", "--hist");
+    run.callback([&] {
+        require_input(options.script);
+        take_interval(options.script, trace);
+        complete(trace);
+        status = run_command(options);
+    });
+}
+
+void add_trace(CLI::App& app, CallTraceOptions& options, int& status) {
+    CLI::App& trace =
+        *app.add_subcommand("trace", "Print system calls with their arguments and results");
+    CallOptions& calls = options.calls;
+    add_repeated(
+        trace, "-e,--event", options.script.specs, "CALLS",
+        "Names, globs and classes such as %file, all but those after a '!'; or a script or a spec");
+    add_number(trace, "-s,--string-size", calls.string_bytes, "BYTES", 1, limits::string_bytes,
+               "Show this much of a buffer (default: 32); paths are always whole");
+    trace.add_flag("-y,--paths", calls.shows_paths, "Show the path of each descriptor");
+    trace.add_flag("--failure", calls.only_failures, "Show only the calls that fail");
+    trace
+        .add_option("--min-duration", calls.least_milliseconds,
+                    "Show only the calls that take this long")
+        ->type_name("MS")
+        ->check(CLI::Range(0.0, 1e9).description(""));
+    auto* both = trace.add_flag("--with-summary", calls.counts,
+                                "Print the calls, and their totals at the end");
+    trace
+        .add_flag_callback(
+            "--summary", [&] { calls.prints = !(calls.counts = true); }, "Print only the totals")
+        ->excludes(both);
+    add_trace_options(trace, options.trace);
+    add_number(trace, "--interval", options.trace.interval_ms, "MS", 1, longest_interval_ms,
+               "Print the summaries this often");
+    add_script_options(trace, options.script);
+    trace.callback([&] {
+        take_interval(options.script, options.trace);
+        complete(options.trace);
+        status = trace_command(options);
+    });
+}
+
+void add_snoop(CLI::App& app, Inspecting<SnoopOptions>& options, int& status) {
+    CLI::App& snoop =
+        *app.add_subcommand("snoop", "Print calls of functions, with the structs that they get");
+    SnoopOptions& own = options.own;
+    snoop.add_option("functions", own.functions, "FUNC, or 'FUNC ARGUMENT...' to pick members")
+        ->required();
+    snoop
+        .add_option("--if", own.condition,
+                    "Show only the first function's calls for which this holds")
+        ->type_name("CONDITION");
+    snoop
+        .add_option("--under", own.under, "Show only this function's calls, and those beneath them")
+        ->type_name("FUNC");
+    add_number(snoop, "--depth", own.depth, "N", 0, 8,
+               "Follow pointers so many times (default: 1)");
+    snoop.add_flag("--zeros,!--no-zeros", own.shows_zeros, "Show the members that are zero too");
+    snoop.add_flag("--diff", own.shows_changes, "Show the members that changed during the call");
+    snoop.add_flag("--lines", own.shows_lines,
+                   "Show the first function's lines as they run, with the locals that change");
+    add_string_size(snoop, options.resolver);
+    add_trace_options(snoop, options.trace);
+    add_target_options(snoop, options.resolver);
+    snoop.callback([&] {
+        complete(options.trace);
+        status = snoop_command(options);
+    });
+}
+
+void add_watch(CLI::App& app, Inspecting<WatchOptions>& options, int& status) {
+    CLI::App& watch = *app.add_subcommand("watch", "Follow the fields of each object of a type");
+    WatchOptions& own = options.own;
+    watch.add_option("struct", own.structure, "The struct's name")->required();
+    add_repeated(watch, "--fields", own.fields, "FIELD,...", "Its members, as in a,b.c")
+        ->delimiter(',')
+        ->required();
+    add_repeated(watch, "--functions", own.functions, "GLOB,...",
+                 "Probe only the functions that match")
+        ->delimiter(',');
+    watch.add_option("--file", own.file, "Probe only the functions of this source file")
+        ->type_name("FILE");
+    add_repeated(watch, "--names", own.names, "FIELD=ENUMERATOR",
+                 "Name a field's values by the enum that has this one");
+    add_number(watch, "--max-sites", own.most_sites, "N", 1, limits::sites,
+               "Refuse more functions than this (default: 300)");
+    watch.add_option("--html", own.html, "Also write a page with timelines and plots")
+        ->type_name("FILE");
+    add_trace_options(watch, options.trace);
+    add_target_options(watch, options.resolver);
+    watch.callback([&] {
+        complete(options.trace);
+        status = watch_command(options);
+    });
+}
+
+void add_stat(CLI::App& app, Inspecting<StatOptions>& options, int& status) {
+    CLI::App& stat = *app.add_subcommand("stat", "Count what loaded BPF programs spend");
+    add_repeated(stat, "-b,--bpf-prog", options.own.programs, "ID|NAME,...", "The programs")
+        ->delimiter(',')
+        ->required();
+    add_repeated(stat, "-e,--event", options.own.events, "EVENT,...",
+                 "The events to count (default: cycles,instructions)")
+        ->delimiter(',');
+    add_number(stat, "-I,--interval", options.trace.interval_ms, "MS", 1, longest_interval_ms,
+               "Report each interval of this length");
+    add_workload_options(stat, options.trace);
+    stat.footer("After --, a command. Runs for all tasks are counted for as long as it lasts.");
+    stat.callback([&] {
+        complete(options.trace);
+        status = stat_command(options);
+    });
+}
+
+void add_playback(CLI::App& app, PlaybackOptions& options, int& status) {
+    CLI::App& script = *app.add_subcommand("script", "Print a recording, in perf script's layout");
+    script.add_option("file", options.input, "The recording, or - for standard input")->required();
+    add_layout(script, "--json", options.output, Layout::Json, "Print one JSON object a line");
+    add_layout(script, "--text", options.output, Layout::Text, "Print it as the run would have");
+    add_layout(script, "--folded", options.output, Layout::Folded,
+               "Print stacks for flame graph tools");
+    add_layout(script, "--perfetto", options.output, Layout::Perfetto,
+               "Print a trace that Perfetto opens");
+    add_layout(script, "--html", options.output, Layout::Html,
+               "Print the page for a recording of 'watch'");
+    script.add_flag("--header", options.header, "Print only where and how it was made");
+    add_number(script, "--max-events", options.output.max_events, "N", 1, unbounded,
+               "Stop after this many events");
+    script.callback([&] { status = script_command(options); });
+}
+
+void add_compile(CLI::App& app, CompileOptions& options, int& status) {
+    CLI::App& compile = *app.add_subcommand("compile", "Compile a script to a BPF object");
+    compile.add_option("script", options.script.input, "SCRIPT.c, or - for standard input");
+    auto* output = compile.add_option("-o,--output", options.output, "The object to write")
+                       ->type_name("OBJECT.o");
+    auto* resolve = compile.add_flag("--resolve", options.resolves,
+                                     "Store the sites, so that running needs no debug info");
+    auto* standalone = compile
+                           .add_flag("--standalone", options.is_standalone,
+                                     "Write a plain libbpf object for one kernel")
+                           ->excludes(resolve);
+    compile
+        .add_flag("--print-flags", options.prints_flags,
+                  "Print the options for an editor's compile_flags.txt")
+        ->excludes(output, resolve, standalone);
+    add_script_options(compile, options.script);
+    compile.remove_option(compile.get_option("--kernel"));
+    add_repeated(compile, "-k,--kernel", options.kernels, "VMLINUX",
+                 "The kernel's image (default: the running one's); several with --resolve");
+    add_string_size(compile, options.script.resolver);
+    compile.callback([&] {
+        if (!options.prints_flags && (options.script.input.empty() || options.output.empty()))
+            throw CLI::ValidationError("give a script, and the object to write with -o");
+        if (options.kernels.size() > 1 && !options.resolves && !options.is_standalone)
+            throw CLI::ValidationError("several kernels need --resolve");
+        status = compile_command(options);
+    });
+}
+
+void add_new(CLI::App& app, NewOptions& options, int& status) {
+    CLI::App& starter = *app.add_subcommand("new", "Write a script to start from");
+    starter.add_option("function", options.spec, "FUNC, or any spec")->required();
+    starter
+        .add_option("-o,--output", options.output, "The file to write (default: standard output)")
+        ->type_name("SCRIPT.c");
+    add_target_options(starter, options.resolver);
+    starter.callback([&] { status = new_command(options); });
+}
+
+void add_doctor(CLI::App& app, ResolverOptions& options, int& status) {
+    CLI::App& doctor = *app.add_subcommand(
+        "doctor", "Say what this machine lacks and how to get it, and run one probe");
+    doctor.add_option("-k,--kernel", options.kernel, "The running kernel's image")
+        ->type_name("VMLINUX");
+    doctor.callback([&] { status = doctor_command(options); });
+}
+
+void add_explain(CLI::App& app, ExplainOptions& options, int& status) {
+    CLI::App& explain =
+        *app.add_subcommand("explain", "Show sites, locations and variants, loading nothing");
+    explain.add_option("script", options.script.input, "SCRIPT.c, OBJECT.o or 'SPEC'");
+    add_spec_options(explain, options.script);
+    explain.add_flag("--json", options.json, "Print one JSON object a site");
+    explain.add_flag("--insns", options.instructions, "Show each variant's prologue");
+    explain.callback([&] {
+        require_input(options.script);
+        status = explain_command(options);
+    });
+}
+
+void add_list(CLI::App& app, ListOptions& options, int& status) {
+    CLI::App& list =
+        *app.add_subcommand("list", "Show what can be probed, and what can be read there");
+    list.add_option("subject", options.subject,
+                    "'GLOB', or a point for --vars, or a function for --lines")
+        ->required();
+    auto* variables = list.add_flag("--vars", options.variables, "List the variables at a point");
+    list.add_flag("--lines", options.lines, "List a function's lines")->excludes(variables);
+    list.add_flag("--json", options.json, "Print one JSON object a line");
+    add_target_options(list, options.resolver);
+    list.callback([&] { status = list_command(options); });
+}
+
+bool takes_command(std::string_view name) {
+    return std::ranges::count(words("run trace snoop watch stat"), name) != 0;
+}
+
+// The first line of a script can be just "#!/usr/bin/env probec".
+bool is_run_as_script(const std::string& argument) {
+    return argument.find('/') != std::string::npos && is_file(argument) &&
+           read_file(argument, limits::script_bytes).starts_with("#!");
+}
+
+int describe_self(const CLI::App& app, const std::vector<std::string>& arguments) {
+    if (arguments[0] == "man-page")
+        print(man_page(app));
+    else
+        for (const std::string& candidate :
+             completions(app, {arguments.begin() + 1, arguments.end()}))
+            print(candidate + '\n');
+    return 0;
+}
+
+} // namespace
+
+int dispatch(std::vector<std::string> arguments) {
+    if (!arguments.empty() && is_run_as_script(arguments[0]))
+        arguments.insert(arguments.begin(), "run");
+    TraceOptions trace{.own_arguments = arguments};
+    if (const auto dashes = std::ranges::find(arguments, "--");
+        dashes != arguments.end() && takes_command(arguments[0])) {
+        trace.command.assign(dashes + 1, arguments.end());
+        arguments.erase(dashes, arguments.end());
+    }
+    RunOptions run{.trace = trace};
+    CallTraceOptions calls{.trace = trace};
+    Inspecting<SnoopOptions> snoop{trace};
+    Inspecting<WatchOptions> watch{trace};
+    Inspecting<StatOptions> stat{trace};
+    CompileOptions compile;
+    ExplainOptions explain;
+    ListOptions list;
+    PlaybackOptions playback;
+    NewOptions starter;
+    ResolverOptions doctor;
+
+    int status = 0;
+    CLI::App app("Probe any variable at any line of the kernel, with plain C.", "probec");
+    app.set_version_flag("--version", "probec " PROBEC_VERSION);
+    app.require_subcommand(1);
+    const std::pair<std::string_view, std::function<void()>> commands[] = {
+        {"run", [&] { add_run(app, run, status); }},
+        {"trace", [&] { add_trace(app, calls, status); }},
+        {"snoop", [&] { add_snoop(app, snoop, status); }},
+        {"watch", [&] { add_watch(app, watch, status); }},
+        {"stat", [&] { add_stat(app, stat, status); }},
+        {"compile", [&] { add_compile(app, compile, status); }},
+        {"explain", [&] { add_explain(app, explain, status); }},
+        {"list", [&] { add_list(app, list, status); }},
+        {"script", [&] { add_playback(app, playback, status); }},
+        {"new", [&] { add_new(app, starter, status); }},
+        {"doctor", [&] { add_doctor(app, doctor, status); }},
+    };
+    // Describing them all takes a millisecond, and one that is named needs no other.
+    const std::string_view first = arguments.empty() ? std::string_view() : arguments[0];
+    const bool is_named =
+        std::ranges::any_of(commands, [&](const auto& one) { return one.first == first; });
+    for (const auto& [name, add] : commands)
+        if (!is_named || name == first)
+            add();
+    if (!arguments.empty() && (arguments[0] == "complete" || arguments[0] == "man-page"))
+        return describe_self(app, arguments);
+    try {
+        std::ranges::reverse(arguments);
+        app.parse(arguments);
+    } catch (const CLI::Success& request) {
+        return app.exit(request);
+    } catch (const CLI::ParseError& error) {
+        const auto used = app.get_subcommands();
+        const std::string help =
+            "probec " + (used.empty() ? "" : used[0]->get_name() + ' ') + "--help";
+        report_verbatim(render(diagnose(used.empty() ? "expected a command" : error.what(),
+                                        "'" + help + "' lists the choices"),
+                               "error"));
+        return usage_status;
+    }
+    return status;
+}
+
+} // namespace probec

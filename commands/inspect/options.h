@@ -1,0 +1,36 @@
+#pragma once
+
+#include "common/base/ints.h"
+
+#include <string>
+#include <vector>
+
+namespace probec {
+
+struct SnoopOptions {
+    std::vector<std::string> functions; // each a spec
+    std::string under;
+    std::string condition; // for the first function
+    u32 depth = 1;
+    bool shows_zeros = false;
+    bool shows_changes = false;
+    bool shows_lines = false;
+};
+
+struct WatchOptions {
+    std::string structure;
+    std::vector<std::string> fields;
+    std::vector<std::string> functions; // globs
+    std::string file;
+    std::vector<std::string> names; // each FIELD=ENUMERATOR
+    u64 most_sites = 300;
+    std::string html;
+};
+
+struct StatOptions {
+    std::vector<std::string> programs; // IDs or names
+    std::vector<std::string> events;
+    u64 most_reports = 0;
+};
+
+} // namespace probec

@@ -1,0 +1,149 @@
+#include "commands/commands.h"
+#include "commands/planning/script.h"
+#include "common/base/output.h"
+#include "common/base/report.h"
+#include "common/base/text.h"
+#include "common/kernel/tracefs.h"
+#include "output/json.h"
+
+#include <fmt/core.h>
+
+namespace probec {
+namespace {
+
+// One result in both of its forms.
+class Listing {
+public:
+    explicit Listing(bool json) : json_(json) {}
+
+    void add(const std::string& text, const Value::Members& object) {
+        out_ += json_ ? json_line(object) : printable(text) + '\n';
+    }
+    void add_heading(const std::string& text) {
+        if (!json_)
+            out_ += printable(text) + '\n';
+    }
+    [[nodiscard]] const std::string& text() const { return out_; }
+
+private:
+    bool json_;
+    std::string out_;
+};
+
+void list_functions(Resolver& resolver, const Spec& spec, Listing& listing) {
+    for (const ListedFunction& function : resolver.list_functions(spec)) {
+        std::vector<std::string> facts;
+        if (!function.module.empty())
+            facts.push_back(fmt::format("[{}]", function.module));
+        if (!function.file.empty())
+            facts.push_back(fmt::format("{}:{}", function.file, function.line));
+        if (function.inlined != 0)
+            facts.push_back(fmt::format("({} inlined, at {})",
+                                        function.out_of_line != 0 ? "also" : "only",
+                                        counted(function.inlined, "site")));
+        if (function.skipped == function.inlined + function.out_of_line)
+            facts.emplace_back("(cannot be probed)");
+        listing.add(std::string(trim(fmt::format("{:32} {}", function.name, join(facts, " ")))),
+                    {{"function", word(function.name)},
+                     {"module", optional_word(function.module)},
+                     {"file", optional_word(function.file)},
+                     {"line", function.line != 0 ? Value{function.line} : Value{}},
+                     {"out_of_line_sites", {function.out_of_line}},
+                     {"inlined_sites", {function.inlined}},
+                     {"skipped_sites", {function.skipped}}});
+    }
+}
+
+void list_events(const Spec& spec, Listing& listing) {
+    const std::vector<std::string> names = find_tracepoints(spec.trigger.name);
+    if (names.empty())
+        fail_at(spec.point.span, fmt::format("there is no tracepoint '{}'", spec.trigger.name),
+                suggest_tracepoint(spec.trigger.name));
+    for (const std::string& name : names)
+        listing.add(name, {{"tracepoint", word(name)}});
+}
+
+void list_variables(Resolver& resolver, Spec spec, Listing& listing) {
+    spec.arguments = {{.root = ArgumentSpec::Root::Variables, .span = spec.point.span}};
+    const Probe probe = resolver.resolve(spec);
+    if (probe.sites.size() > 1 && spec.trigger.is_tracepoint())
+        fail_at(spec.point.span, "each tracepoint has its own fields", "name one");
+    const size_t sites = probe.sites.size();
+    listing.add_heading(fmt::format("{}: {}, {}", probe.name, counted(sites, "site"),
+                                    counted(probe.arguments.size(), "variable")));
+    for (size_t i = 0; i < probe.arguments.size(); i++) {
+        const Argument& argument = probe.arguments[i];
+        size_t available = 0;
+        Reason reason;
+        for (const Site& site : probe.sites) {
+            available += site.arguments[i].location.has_value();
+            if (!site.arguments[i].location && !reason)
+                reason = site.arguments[i].reason;
+        }
+        std::string verdict = available == sites ? "available" : "unavailable: " + reason.text();
+        if (available != 0 && available != sites)
+            verdict = fmt::format("available at {} of {} sites", available, sites);
+        listing.add(fmt::format("  {:20} {:32} {}", argument.name, argument.type->name, verdict),
+                    {{"name", word(argument.name)},
+                     {"type", word(argument.type->name)},
+                     {"available_sites", {available}},
+                     {"sites", {sites}},
+                     {"reason", optional_word(reason.text())},
+                     {"reason_code", optional_word(reason.name())}});
+    }
+}
+
+std::string without_tabs(std::string_view line) {
+    std::string plain;
+    for (const char c : line)
+        plain.append(c == '\t' ? 8 - (plain.size() % 8) : 1, c == '\t' ? ' ' : c);
+    return plain;
+}
+
+void list_lines(Resolver& resolver, const Spec& spec, Listing& listing) {
+    std::string current;
+    bool lacks_source = false;
+    for (const ListedLine& line : resolver.list_lines(spec)) {
+        const std::string heading =
+            fmt::format("{} at {}:{}", line.function, line.file, line.line - line.relative_line);
+        if (std::exchange(current, heading) != heading)
+            listing.add_heading(heading);
+        lacks_source |= !line.source;
+        listing.add(fmt::format("{:>6}  {}",
+                                line.sites != 0 ? std::to_string(line.relative_line) : "",
+                                line.source ? without_tabs(*line.source)
+                                            : fmt::format("(line {})", line.line)),
+                    {{"function", word(line.function)},
+                     {"file", word(line.file)},
+                     {"line", {line.line}},
+                     {"relative_line", {line.relative_line}},
+                     {"sites", {line.sites}},
+                     {"source", line.source ? word(*line.source) : Value{}}});
+    }
+    if (lacks_source)
+        inform("the source was not found; name its tree with --source DIR");
+}
+
+} // namespace
+
+int list_command(const ListOptions& options) {
+    Resolver resolver(with_build_tree(options.resolver));
+    Listing listing(options.json);
+    with_spec(options.subject, [&](const Spec& spec) {
+        if (!spec.arguments.empty())
+            fail_at(spec.arguments[0].span, "'list' takes a point without arguments",
+                    "'probec explain' shows where arguments are");
+        if (options.variables)
+            list_variables(resolver, spec, listing);
+        else if (spec.trigger.is_tracepoint())
+            list_events(spec, listing);
+        else if (options.lines)
+            list_lines(resolver, spec, listing);
+        else
+            list_functions(resolver, spec, listing);
+    });
+    print(listing.text());
+    return 0;
+}
+
+} // namespace probec

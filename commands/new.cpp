@@ -1,0 +1,121 @@
+#include "commands/commands.h"
+#include "commands/planning/script.h"
+#include "common/base/file.h"
+#include "common/base/output.h"
+#include "common/base/text.h"
+#include "common/model/limits.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+namespace probec {
+namespace {
+
+using Kind = ValueType::Kind;
+
+// The words that <bpf.h> knows, so that a type made of them can be written as the source has it.
+constexpr std::string_view known_words = "const volatile void char short int long signed unsigned "
+                                         "bool u8 u16 u32 u64 s8 s16 s32 s64 __u8 __u16 __u32 "
+                                         "__u64 __s8 __s16 __s32 __s64 size_t ssize_t pid_t uid_t "
+                                         "gid_t dev_t fmode_t gfp_t mode_t umode_t clockid_t "
+                                         "off_t loff_t ktime_t ino_t sector_t";
+
+std::string declaration(const Argument& argument, const std::string& name,
+                        std::set<std::string>& structs) {
+    const ValueType& type = *argument.type;
+    std::string spelling = type.name;
+    std::ranges::replace(spelling, '*', ' ');
+    const auto parts = words(spelling);
+    const auto keyword =
+        std::ranges::find_if(parts, [](auto word) { return word == "struct" || word == "union"; });
+    const bool is_pointer = type.kind == Kind::Pointer;
+    const bool is_tagged = is_pointer && keyword + 1 < parts.end() && is_identifier(keyword[1]) &&
+                           type.name.ends_with('*');
+    const bool is_known = std::ranges::all_of(
+        parts, [](auto word) { return std::ranges::count(words(known_words), word) != 0; });
+    if (is_tagged)
+        structs.insert(fmt::format("{} {};\n", keyword[0], keyword[1]));
+    if (!type.is_copied() && (is_tagged || is_known))
+        return type.name + (type.name.ends_with('*') ? "" : " ") + name;
+    const std::string plain =
+        type.is_copied()
+            ? (type.kind == Kind::String || type.kind == Kind::Characters ? "const char *"
+                                                                          : "const void *")
+        : is_pointer              ? "void *"
+        : type.kind == Kind::Bool ? "bool "
+                                  : fmt::format("{}{} ", type.is_signed ? 's' : 'u', type.size * 8);
+    return fmt::format("{}{} /* {}{} */", plain, name, type.is_copied() ? "a copy of " : "",
+                       printable(type.name));
+}
+
+std::string script_for(const Spec& spec, const Probe& probe, const ResolverOptions& target) {
+    std::set<std::string> structs;
+    std::vector<std::string> parameters{"void *ctx", "int err"};
+    std::string section = spec.text.substr(spec.point.span.begin);
+    const bool lists = spec.arguments.size() == 1 && spec.arguments[0].span.size == 0;
+    for (const Argument& argument : probe.arguments) {
+        const bool is_somewhere = std::ranges::any_of(probe.sites, [&](const Site& site) {
+            return site.arguments[static_cast<size_t>(&argument - probe.arguments.data())]
+                .location.has_value();
+        });
+        if (lists && !is_somewhere)
+            continue;
+        section += lists ? ' ' + argument.name : "";
+        const bool is_free =
+            is_identifier(argument.name) && argument.name != "ctx" && argument.name != "err";
+        if (parameters.size() < limits::handler_arguments + 2)
+            parameters.push_back(declaration(
+                argument, is_free ? argument.name : fmt::format("value{}", parameters.size() - 1),
+                structs));
+    }
+    std::string event =
+        spec.event.empty() ? probe.name.substr(0, probe.name.rfind("__return")) : spec.event;
+    std::ranges::replace_if(event, [](char c) { return !is_word(c); }, '_');
+    const std::string program = spec.program.empty() ? target.program : spec.program;
+    const std::string module = spec.module.empty() ? target.module : spec.module;
+    const std::string settings = !program.empty()  ? "exec=" + program + ';'
+                                 : !module.empty() ? "module=" + module + ';'
+                                                   : "";
+    const bool is_long = join(parameters, ", ").size() + event.size() > 70;
+    return fmt::format(
+        "#include <bpf.h>\n\n{}{}"
+        "/* A pointer is only an address: name its members in the section, as in p->member. */\n"
+        "SEC({})\nint on_{}({})\n{{\n\treturn 1; /* non-zero: print this event */\n}}\n",
+        join({structs.begin(), structs.end()}, ""), structs.empty() ? "" : "\n",
+        quoted(spec.trigger.is_tracepoint() ? section : settings + event + '=' + section), event,
+        join(parameters, is_long ? ",\n\t" : ", "));
+}
+
+} // namespace
+
+int new_command(const NewOptions& options) {
+    if (access(options.output.c_str(), F_OK) == 0)
+        fail(fmt::format("'{}' exists already", options.output),
+             "give -o another name, or remove it");
+    Resolver resolver(with_build_tree(options.resolver));
+    std::string text;
+    with_spec(options.spec, [&](Spec spec) {
+        if (spec.point.at_return && spec.arguments.empty()) {
+            Spec with_result = parse_spec(spec.text + " $retval", SpecSource::CommandLine);
+            with_result.arguments[0].optional = true;
+            if (resolver.resolve(with_result).sites[0].arguments[0].location)
+                spec.text = with_result.text + " $params";
+            spec = parse_spec(spec.text, SpecSource::CommandLine);
+        }
+        if (spec.arguments.empty())
+            spec.arguments = {{.root = spec.point.line ? ArgumentSpec::Root::Variables
+                                                       : ArgumentSpec::Root::Parameters,
+                               .span = {spec.point.span.begin, 0}}};
+        text = script_for(spec, resolver.resolve(spec), options.resolver);
+    });
+    if (options.output.empty())
+        print(text);
+    else
+        write_file(options.output, bytes_of(text));
+    return 0;
+}
+
+} // namespace probec

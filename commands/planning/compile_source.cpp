@@ -1,0 +1,190 @@
+#include "commands/planning/compile_source.h"
+
+#include "common/base/output.h"
+#include "common/base/report.h"
+#include "common/base/text.h"
+#include "common/base/trust.h"
+#include "common/elf/elf_file.h"
+#include "common/kernel/btf_header.h"
+#include "common/kernel/build_tree.h"
+#include "common/kernel/headers.h"
+#include "common/kernel/running.h"
+#include "common/kernel/version.h"
+#include "common/model/limits.h"
+#include "compiler/compiler.h"
+#include "compiler/object/format.h"
+
+#include <fmt/core.h>
+#include <iconv.h>
+
+#include <algorithm>
+#include <filesystem>
+
+namespace probec {
+namespace {
+
+KernelHeaders headers_for(const ScriptOptions& options, const std::string& release,
+                          const Arch& arch) {
+    if (!options.kernel_headers)
+        return find_kernel_headers(
+            release, options.resolver.kernel.empty() ? build_tree_image() : options.resolver.kernel,
+            arch);
+    const std::string& named = *options.kernel_headers;
+    KernelHeaders headers = named.empty() ? KernelHeaders{} : kernel_headers_in(named, arch);
+    if (!named.empty() && headers.directories.empty())
+        fail(fmt::format("'{}' has no configured kernel headers", named),
+             "name a tree after 'make modules_prepare', or a folder such as "
+             "/lib/modules/RELEASE/build");
+    return headers;
+}
+
+CompileRequest request_for(std::string source, const ScriptOptions& options) {
+    const std::string path = options.resolver.kernel;
+    const auto image = path.empty() ? nullptr : std::make_shared<ElfFile>(path);
+    const Arch* own = image ? find_arch(image->machine()) : nullptr;
+    const Arch& arch = own != nullptr ? *own : host_arch();
+    const std::string banner = image ? banner_of(*image) : "";
+    const std::string release = image ? release_of(banner) : kernel_release();
+    const auto kernel_types = [image](const UsedNames* names) {
+        const SharedBtf types =
+            image ? SharedBtf(btf_from(image->contents(".BTF"))) : running_kernel_btf();
+        if (!types)
+            fail(fmt::format("vmlinux.h is made from BTF, and {} has none",
+                             image ? image->path() : "the running kernel"),
+                 "name a kernel built with CONFIG_DEBUG_INFO_BTF with -k, or declare the types");
+        return c_header_of(types.get(), names);
+    };
+    const KernelHeaders headers = headers_for(options, release, arch);
+    const auto may_read = [found = options.kernel_headers
+                                       ? std::vector<std::string>{}
+                                       : headers.directories](const std::string& file) {
+        return std::ranges::none_of(
+                   found, [&](const std::string& folder) { return file.starts_with(folder); }) ||
+               trusted(file);
+    };
+    return {
+        .path = script_name(options.input),
+        .source = std::move(source),
+        .defines = options.defines,
+        .include_directories = options.include_directories,
+        .arch = &arch,
+        .kernel_version = image ? version_code_of(banner) : running_version_code(),
+        .colour = wants_colour(STDERR_FILENO),
+        .kernel_types = kernel_types,
+        .kernel_directories = headers.directories,
+        .kernel_release = options.kernel_headers ? headers.release : release,
+        .headers_embed_tags = headers.embeds_tags,
+        .may_read = may_read,
+        .clang_options = options.clang_options,
+    };
+}
+
+void put_file(const std::string& path, std::string_view text) {
+    std::error_code ignored; // writing says what is wrong
+    std::filesystem::create_directories(directory_of(path), ignored);
+    if (try_read_file(path) != text)
+        write_file(path, bytes_of(text));
+}
+
+// By section. The two that are left out only record what the object was compiled for.
+std::map<std::string, std::string> loaded_parts(std::vector<u8> object) {
+    ElfFile file("the object", std::move(object));
+    std::map<std::string, std::string> parts;
+    for (const Section& section : file.sections())
+        if (section.is_loaded() && section.name != "version" &&
+            section.name != object_format::section)
+            parts[std::string(section.name)] =
+                fmt::format("{} {}", section.size, text_of(file.contents(section)));
+    // A map's definition and the member of a CO-RE access are only in the types.
+    const Btf types = btf_from(file.contents(".BTF"));
+    for (u32 id = 1; types && id < btf__type_cnt(types.get()); id++)
+        if (const btf_type* type = btf__type_by_id(types.get(), id); btf_is_array(type))
+            parts[".BTF"] += std::to_string(btf_array(type)->nelems) + ' ';
+        else if (btf_is_composite(type))
+            for (const btf_member& member : std::span(btf_members(type), btf_vlen(type)))
+                parts[".BTF"] += btf__name_by_offset(types.get(), member.name_off);
+    return parts;
+}
+
+} // namespace
+
+std::string script_name(const std::string& input) {
+    return input == "-" ? "<stdin>" : input;
+}
+
+std::string read_input(const std::string& input) {
+    const std::string path = input == "-" ? "/dev/stdin" : input;
+    return read_file(path, is_file(path) && input.ends_with(".o") ? limits::object_bytes
+                                                                  : limits::script_bytes);
+}
+
+std::string as_source(const std::string& path, std::string contents) {
+    if (contents.starts_with("\xff\xfe") || contents.starts_with("\xfe\xff")) {
+        const Handle<void, iconv_close> converter(iconv_open("UTF-8", "UTF-16"));
+        std::string converted(contents.size() * 2, '\0');
+        char* in = contents.data();
+        char* out = converted.data();
+        size_t in_left = contents.size();
+        size_t out_left = converted.size();
+        iconv(converter.get(), &in, &in_left, &out, &out_left);
+        if (in_left == 0)
+            contents = converted.substr(0, converted.size() - out_left);
+    }
+    if (contents.find('\0') != std::string::npos)
+        fail(fmt::format("'{}' is neither C source nor a BPF object", path),
+             "name a script saved as UTF-8, or an object from 'probec compile'");
+    if (contents.starts_with("#!"))
+        contents.replace(0, 2, "//");
+    return contents;
+}
+
+std::vector<std::string> editor_flags(const ScriptOptions& options) {
+    CompileRequest request = request_for(
+        options.input.empty() ? "" : as_source(options.input, read_input(options.input)), options);
+    request.wants_all_types = true;
+    Attempt attempt = options.input.empty() ? Attempt{} : compile(request).attempt;
+    const std::string cache = environment("XDG_CACHE_HOME").empty()
+                                  ? environment("HOME") + "/.cache"
+                                  : environment("XDG_CACHE_HOME");
+    const std::string bundle = fmt::format(
+        "{}/probec/headers/{}-{:x}/", cache, request.kernel_release,
+        std::hash<std::string>()(join({attempt.withdrawn.begin(), attempt.withdrawn.end()}, " ")));
+    for (const EmbeddedFile& file : compiler_headers())
+        put_file(bundle + file.name,
+                 changed_header(file, attempt).value_or(std::string(file.text())));
+    if (attempt.kernel_types != nullptr)
+        put_file(bundle + "include/vmlinux.h", request.kernel_types(nullptr));
+    std::vector<std::string> flags{"--target=bpf", "-xc", "-nostdinc"};
+    std::ranges::move(header_options(request, attempt, bundle), std::back_inserter(flags));
+    return flags;
+}
+
+bool compiles_alike(const BpfObject& object, const std::string& source,
+                    const ScriptOptions& options, u32 kernel_version) {
+    CompileRequest request = request_for(source, options);
+    request.kernel_version = kernel_version;
+    CompileResult other = compile(request);
+    return other.errors == 0 && loaded_parts(object.bytes) == loaded_parts(std::move(other.object));
+}
+
+std::vector<u8> compile_source(const std::string& source, const ScriptOptions& options,
+                               const std::set<std::string>& callees) {
+    CompileRequest request = request_for(source, options);
+    request.callees = callees;
+    CompileResult result = [&] {
+        const Progress progress("compiling");
+        return compile(request);
+    }();
+    if (callees.empty() || result.errors != 0)
+        report_verbatim(result.diagnostics);
+    if (result.lacks_header && request.kernel_directories.empty())
+        report_verbatim(
+            fmt::format("note: for the kernel's own headers, install those of {} or name "
+                        "them with --kernel-headers; \"vmlinux.h\" has its types\n",
+                        printable(request.kernel_release)));
+    if (result.errors != 0)
+        throw AlreadyReported{};
+    return std::move(result.object);
+}
+
+} // namespace probec

@@ -1,0 +1,161 @@
+#include "commands/planning/script.h"
+
+#include "commands/planning/compile_source.h"
+#include "commands/planning/signature_check.h"
+#include "common/base/file.h"
+#include "common/base/report.h"
+#include "common/base/text.h"
+#include "compiler/object/source_map.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+
+namespace probec {
+namespace {
+
+// Turns a place in a section into a place in the script.
+class Locator {
+public:
+    Locator(const Script& script, const std::optional<Handler>& handler, const std::string& spec)
+        : script_(script), handler_(handler), spec_(spec) {}
+
+    [[nodiscard]] Diagnostic located(Diagnostic diagnostic,
+                                     const std::string* parameter = nullptr) const {
+        if (!diagnostic.span && parameter == nullptr)
+            return diagnostic;
+        // What --if and its kin add to a spec is not in the script.
+        if (!handler_ ||
+            (parameter == nullptr && diagnostic.span->begin > handler_->section.size())) {
+            diagnostic.position = position_in_text(spec_, diagnostic.span.value_or(Span{}));
+            return diagnostic;
+        }
+        Handler handler = *handler_;
+        const bool in_script = !script_.source.empty() && (handler.file == script_.path ||
+                                                           same_file(handler.file, script_.path));
+        const std::string other =
+            in_script || !is_file(handler.file) ? "" : try_read_file(handler.file).value_or("");
+        if (handler.file.empty() || in_script)
+            handler.file = script_.path;
+        const SourceMap map(handler, in_script ? script_.source : other);
+        diagnostic.position = parameter != nullptr
+                                  ? map.position_of_parameter(*parameter)
+                                  : map.position_in_section(diagnostic.span.value_or(Span{}));
+        return diagnostic;
+    }
+
+    template <typename Step>
+    auto around(const Step& step) const {
+        try {
+            return step();
+        } catch (const Error& error) {
+            throw Error(located(error.diagnostic));
+        }
+    }
+
+private:
+    const Script& script_;
+    const std::optional<Handler>& handler_;
+    const std::string& spec_;
+};
+
+void add_section(Script& script, const std::string& text, std::optional<Handler> handler) {
+    Spec spec = Locator(script, handler, text).around([&] {
+        return parse_spec(text, handler ? SpecSource::Section : SpecSource::CommandLine);
+    });
+    script.sections.push_back({std::move(spec), std::move(handler)});
+}
+
+void apply_options(ScriptSection& section, const ScriptOptions& options) {
+    if (!options.condition.empty())
+        section.filter.condition = add_condition(section.spec, options.condition);
+    std::vector<Tally> tallies;
+    for (const std::string& text : options.counts)
+        tallies.push_back(add_tally(section.spec, Tally::Kind::Count, text));
+    for (const std::string& text : options.histograms)
+        tallies.push_back(add_tally(section.spec, Tally::Kind::Histogram, text));
+    if (!tallies.empty())
+        section.sink = ToTallies{std::move(tallies)};
+}
+
+} // namespace
+
+Script read_script(const ScriptOptions& options) {
+    Script script{script_name(options.input)};
+    if (!options.input.empty()) {
+        std::string contents = read_input(options.input);
+        std::vector<u8> object(contents.begin(), contents.end());
+        if (!contents.starts_with(ELFMAG)) {
+            script.source = as_source(script.path, std::move(contents));
+            object = timed("compile", [&] { return compile_source(script.source, options); });
+        }
+        const BpfObject& read = script.object.emplace(read_object(script.path, std::move(object)));
+        for (const Handler& handler : read.handlers)
+            add_section(script, handler.section, handler);
+    }
+    for (const std::string& text : options.specs)
+        add_section(script, text, std::nullopt);
+    for (ScriptSection& section : script.sections) {
+        if (options.to_ftrace)
+            section.sink = ToFtrace{};
+        section.filter.admits_most_tasks = options.for_all_tasks;
+        if (section.spec.trigger.records && (options.specs.empty() || !section.handler))
+            Locator(script, section.handler, section.spec.text).around([&] {
+                apply_options(section, options);
+            });
+    }
+    return script;
+}
+
+ResolverOptions target_for(const Script& script, ResolverOptions options) {
+    options.stored = script.object ? script.object->sites : nullptr;
+    if (options.stored && options.program.empty() && options.module.empty()) {
+        options.program = options.stored->program;
+        options.module = options.stored->module;
+    }
+    return options;
+}
+
+Plan plan_script(const Script& script, Resolver& resolver) {
+    if (script.sections.empty())
+        fail(fmt::format("'{}' has no handler", script.path),
+             "put a section before a function, as in SEC(\"read=vfs_read count\")");
+    std::vector<PlannedProbe> probes;
+    for (const ScriptSection& section : script.sections) {
+        const Timer timer("resolve");
+        const Locator locator(script, section.handler, section.spec.text);
+        PlannedProbe& planned = probes.emplace_back(
+            PlannedProbe{locator.around([&] { return resolver.resolve(section.spec); }),
+                         section.spec, section.filter, section.sink});
+        if (section.handler) {
+            planned.handler = section.handler->name;
+            planned.signature = section.handler->signature;
+            for (const ParameterProblem& problem :
+                 check_signature(*section.handler, planned.probe)) {
+                const Diagnostic diagnostic =
+                    locator.located(problem.diagnostic, &problem.parameter);
+                if (problem.is_error)
+                    throw Error(diagnostic);
+                warn(diagnostic);
+            }
+        }
+        for (const Diagnostic& warning : planned.probe.warnings)
+            warn(locator.located(warning));
+    }
+    const Timer timer("generate");
+    Plan plan;
+    for (size_t i = 0; i < probes.size(); i++)
+        Locator(script, script.sections[i].handler, script.sections[i].spec.text).around([&] {
+            plan.add_probe(std::move(probes[i]));
+        });
+    return plan;
+}
+
+void showing_spec(const Spec& spec, const std::function<void()>& step) {
+    Locator({}, std::nullopt, spec.text).around(step);
+}
+
+void with_spec(const std::string& text, const std::function<void(const Spec&)>& use) {
+    Locator({}, std::nullopt, text).around([&] { use(parse_spec(text, SpecSource::CommandLine)); });
+}
+
+} // namespace probec

@@ -1,0 +1,69 @@
+#include "commands/commands.h"
+#include "commands/run/save_watcher.h"
+#include "commands/stat/profiler.h"
+#include "commands/trace/call_tracer.h"
+#include "commands/tracing/terms.h"
+#include "common/kernel/tracefs.h"
+
+#include <fmt/core.h>
+
+#include "commands/tracing/tracer.h"
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+bool prints_writes(const Plan& plan) {
+    return std::ranges::any_of(plan.sites, [&](const PlannedSite& planned) {
+        return std::holds_alternative<ToRingBuffer>(plan.probes[planned.probe].sink) &&
+               (planned.site.function + ' ' + planned.site.symbol).find("write") !=
+                   std::string::npos;
+    });
+}
+
+RunOptions settled(RunOptions options) {
+    take_terms(options.script, options.trace);
+    options.script.for_all_tasks = options.trace.traces_everything();
+    if (options.reloads && !is_file(options.script.input))
+        fail("--watch needs a script in a file", "name one that exists");
+    return options;
+}
+
+void check_can_run(const Script& script, const RunOptions& options) {
+    if (options.script.to_ftrace && !trace_buffer_is_on())
+        fail("the kernel's trace buffer is switched off",
+             "switch it on with 'echo 1 > /sys/kernel/tracing/tracing_on'");
+    if (options.reloads && (is_augmenter(script) || options.trace.output.keep_last != 0))
+        fail("--watch cannot reload an augmenter, or with the term 'overwrite'",
+             "start a new run after each change");
+}
+
+std::unique_ptr<Revision> revise(const RunOptions& options, Resolver& resolver) {
+    Script script = read_live_script(options.script);
+    live_target(script, options.script.resolver, options.trace); // for its checks
+    Plan plan = plan_script(script, resolver);
+    return std::make_unique<Revision>(Revision{std::move(script), std::move(plan)});
+}
+
+} // namespace
+
+int run_command(const RunOptions& given) {
+    const RunOptions options = settled(given);
+    SaveWatcher saves(options.script.input);
+    const Script script = read_live_script(options.script);
+    Resolver resolver(live_target(script, options.script.resolver, options.trace));
+    Tracer tracer(options.trace);
+    check_can_run(script, options);
+    Plan plan = plan_script(script, resolver);
+
+    const CallOptions all_calls;
+    const auto client =
+        is_augmenter(script) ? augmenter_client(all_calls, plan) : std::make_unique<Client>();
+    const auto observer = options.stat ? profiler(*options.stat, plan) : nullptr;
+    return tracer.run(
+        {plan, resolver, *client, script.bpf_object(), observer.get(),
+         prints_writes(plan) ? readers_to_leave_out(options.trace, true) : std::vector<int>{}},
+        [&] { return options.reloads && saves.take() ? revise(options, resolver) : nullptr; });
+}
+
+} // namespace probec

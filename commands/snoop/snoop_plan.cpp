@@ -1,0 +1,198 @@
+#include "commands/snoop/snoop_plan.h"
+
+#include "commands/inspect/readings.h"
+#include "common/base/report.h"
+#include "common/base/text.h"
+#include "common/elf/symbols.h"
+
+#include <fmt/core.h>
+
+#include "commands/inspect/follow.h"
+#include <algorithm>
+#include <set>
+
+namespace probec {
+namespace {
+
+using Root = ArgumentSpec::Root;
+using Role = SnoopProbe::Role;
+
+bool is_return_value(const ArgumentSpec& argument) {
+    return argument.root == Root::ReturnValue || argument.at_return;
+}
+
+class Planner {
+public:
+    Planner(const SnoopOptions& options, Resolver& resolver)
+        : options_(options), resolver_(resolver) {}
+
+    SnoopPlan plan(const std::vector<ScriptSection>& functions) {
+        nests_ = functions.size() > 1;
+        if (options_.shows_lines)
+            add_lines(functions[0].spec);
+        for (size_t i = 0; i < functions.size(); i++)
+            add_function(functions[i].spec, i);
+        // Of two probes at one address the later runs first, and a call's entry is before its
+        // lines and the calls that are inlined in it.
+        for (Call& call : calls_)
+            add(call.section, std::move(call.probe), {Role::Call, call.function});
+        return std::move(made_);
+    }
+
+private:
+    struct Call {
+        ScriptSection section;
+        Probe probe;
+        size_t function;
+    };
+
+    void add(const ScriptSection& section, Probe probe, SnoopProbe meaning) {
+        probe.name = section.spec.event.empty() ? section.spec.point.function : section.spec.event;
+        for (const Diagnostic& warning : probe.warnings)
+            if (warned_.insert(warning.message).second)
+                warn(warning);
+        showing_spec(section.spec, [&] {
+            made_.plan.add_probe({std::move(probe), section.spec, section.filter, section.sink});
+        });
+        made_.probes.push_back(meaning);
+    }
+
+    Probe resolve(const Spec& spec) {
+        Probe probe;
+        showing_spec(spec, [&] { probe = resolver_.resolve(spec); });
+        return probe;
+    }
+
+    void add_lines(const Spec& function) {
+        ScriptSection section{function};
+        Spec& spec = section.spec;
+        showing_spec(spec, [&] {
+            for (const ListedLine& line : resolver_.list_lines(spec))
+                made_.source[{line.file, line.line}] = trim(line.source.value_or(""));
+        });
+        spec.arguments = {{.root = Root::Variables, .span = spec.point.span}};
+        spec.point.every_line = true;
+        inspect(spec, {});
+        add_hidden(spec, task_argument, Root::Task);
+        Probe probe = resolve(spec);
+        probe.warnings.clear();
+        probe.watches_modules = false;
+        std::erase_if(probe.sites, [](const Site& site) {
+            return parse_symbol_name(site.symbol).function != site.function;
+        });
+        if (probe.sites.empty())
+            fail(fmt::format("--lines needs a call that returns, and {} is always inlined",
+                             spec.point.function),
+                 "snoop its caller, or probe a line with 'probec run -e'");
+        std::ranges::stable_sort(
+            probe.sites, {}, [](const Site& site) { return std::pair(site.address, ~site.line); });
+        add(section, std::move(probe), {Role::Lines});
+    }
+
+    // `needs_result` is set if the condition does.
+    ScriptSection section_for(Spec spec, size_t function, bool at_return,
+                              bool& needs_result) const {
+        ScriptSection section{std::move(spec)};
+        Spec& own = section.spec;
+        own.point.at_return = true;
+
+        if (own.arguments.empty())
+            own.arguments.push_back({.root = Root::Parameters, .span = own.point.span});
+        inspect(own, {options_.depth, at_return && options_.shows_changes});
+        if (function == 0 && !options_.condition.empty())
+            showing_spec(
+                own, [&] { section.filter.condition = add_condition(own, options_.condition); });
+        needs_result = std::ranges::any_of(own.arguments, is_return_value);
+        own.point.at_return = at_return;
+        if (at_return)
+            add_argument(own, {.name = result_argument,
+                               .root = Root::ReturnValue,
+                               .span = own.point.span,
+                               .optional = true});
+        add_hidden(own, task_argument, Root::Task);
+        add_hidden(own, stack_argument, Root::Stack);
+        add_hidden(own, began_argument, Root::Time);
+        if (!options_.under.empty() && (function != 0 || at_return))
+            section.filter.marks = {
+                {function == 0 ? Mark::Action::Nest : Mark::Action::Require, task_argument}};
+        return section;
+    }
+
+    void add_function(const Spec& spec, size_t function) {
+        bool needs_result = false;
+        ScriptSection calls = section_for(spec, function, true, needs_result);
+        Filter& filter = calls.filter;
+        // With one function, the kernel can leave out the calls that fail the condition.
+        const bool tests_result = function == 0 && needs_result && filter.condition;
+        const bool holds =
+            function == 0 &&
+            (options_.shows_lines || (tests_result && (nests_ || is_glob(spec.point.function))));
+        calls.sink = ToRingBuffer{.with_entry = holds || !tests_result};
+        filter.tests_on_entry = !holds && !tests_result;
+        if (holds) {
+            filter.verdict = verdict_argument;
+            add_hidden(calls.spec, verdict_argument, Root::Constant);
+        }
+        Probe returning = resolve(calls.spec);
+        const auto inlined = std::erase_if(returning.sites, [](const Site& site) {
+            return site.skipped == Reason::InlinedReturn;
+        });
+        const bool must_return =
+            needs_result || (function == 0 && (holds || !options_.under.empty()));
+        if (returning.sites.empty() && must_return)
+            fail(fmt::format("{} is always inlined, so its return cannot be observed",
+                             spec.point.function),
+                 "snoop its caller, or leave out $retval, --under and --lines");
+        if (inlined != 0 && must_return)
+            warn(fmt::format(
+                "{} is left out where it is inlined ({}): its return cannot be observed there",
+                spec.point.function, counted(inlined, "site")));
+        if (!returning.sites.empty())
+            calls_.push_back({std::move(calls), std::move(returning), function});
+        if (inlined == 0 || must_return)
+            return;
+        ScriptSection entries = section_for(spec, function, false, needs_result);
+        entries.spec.out_of_line = false;
+        Probe entering = resolve(entries.spec);
+        add(entries, std::move(entering), {Role::EntryOnly, function});
+    }
+
+    const SnoopOptions& options_;
+
+    Resolver& resolver_;
+    SnoopPlan made_;
+    std::vector<Call> calls_;
+    std::set<std::string> warned_;
+    bool nests_ = false;
+};
+
+} // namespace
+
+Script read_functions(const SnoopOptions& options) {
+    Script script;
+    const auto add = [&](const std::string& text) {
+        with_spec(text, [&](const Spec& spec) {
+            const ProbePoint& point = spec.point;
+            if (point.function.empty() || point.line || point.offset || point.at_return ||
+                !point.pattern.empty())
+                fail_at(point.span, "snoop takes a function",
+                        "it shows the return by itself; for any other point, use 'probec run -e'");
+            // The function that others are under may be named among them too, with its arguments.
+            if (script.sections.empty() || options.under.empty() ||
+                point.function != script.sections[0].spec.point.function)
+                script.sections.push_back({spec});
+            else if (!spec.arguments.empty())
+                script.sections[0] = {spec};
+        });
+    };
+    if (!options.under.empty())
+        add(options.under);
+    std::ranges::for_each(options.functions, add);
+    return script;
+}
+
+SnoopPlan plan_snoop(const SnoopOptions& options, const Script& script, Resolver& resolver) {
+    return Planner(options, resolver).plan(script.sections);
+}
+
+} // namespace probec

@@ -1,0 +1,32 @@
+// Turns the functions that snoop is given into probes.
+#pragma once
+
+#include "commands/inspect/options.h"
+#include "commands/planning/script.h"
+
+namespace probec {
+
+constexpr const char* result_argument = "(result)";
+constexpr const char* stack_argument = "(stack)";
+constexpr const char* verdict_argument = "(verdict)";
+
+struct SnoopProbe {
+    // A call's probe records its return, and if it `announces` its entry too. Calls whose return
+    // cannot be observed have a probe of their own.
+    enum class Role : u8 { Call, EntryOnly, Lines };
+    Role role = Role::Call;
+    size_t function = 0;
+};
+
+struct SnoopPlan {
+    Plan plan;
+    std::vector<SnoopProbe> probes;                            // as in `plan`
+    std::map<std::pair<std::string, u64>, std::string> source; // by file and line
+};
+
+// A section for each function, with `under` first.
+Script read_functions(const SnoopOptions& options);
+
+SnoopPlan plan_snoop(const SnoopOptions& options, const Script& script, Resolver& resolver);
+
+} // namespace probec

@@ -1,0 +1,351 @@
+#include "commands/snoop/snooper.h"
+
+#include "commands/inspect/readings.h"
+#include "common/base/text.h"
+#include "common/model/errno_names.h"
+#include "output/decode.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+using Role = SnoopProbe::Role;
+using Kind = Event::Kind;
+
+constexpr size_t most_held = 100000;
+
+// A call that the kernel records only at its return may turn out to be inside another such call.
+constexpr u64 patience = 1'000'000'000; // nanoseconds
+
+struct HeldEvent {
+    Event event;
+    bool is_wanted = false; // it is of a call that has met the condition itself
+};
+
+struct OpenCall {
+    Event entry; // without its arguments
+    size_t function = 0;
+    u64 began = 0;
+    u64 stack_pointer = 0;
+    // Until it returns, it is not known whether the call and all beneath it are wanted.
+    bool holds = false;
+    std::vector<HeldEvent> held;
+    std::optional<size_t> last_line;                      // in `held`
+    std::map<std::string, std::pair<Value, bool>> locals; // with whether the last line had it
+};
+
+using CallChain = std::vector<OpenCall>;
+
+// One record, with what is known about its site.
+struct Sighting {
+    const Site& site;
+    SnoopProbe probe;
+    const Readings& readings;
+    Event event;
+};
+
+Value without_zeros(Value value) {
+    if (struct_members(value) != nullptr)
+        drop_zeros(std::get<Value::Members>(value.is));
+    return value;
+}
+
+// `events` are of whole calls, in order. The outermost of them are put at `depth`.
+void set_depths(std::vector<Event>& events, u64 depth) {
+    for (Event& event : events) {
+        depth -= event.kind == Kind::Return;
+        std::ranges::find(event.details, "depth", &NamedValue::name)->value = {depth};
+        depth += event.kind == Kind::Entry && find_value(event.details, "note") == nullptr;
+    }
+}
+
+Value result_of(Value value) {
+    const auto* pointer = std::get_if<Value::Pointer>(&value.is);
+    if (pointer == nullptr || pointer->address < static_cast<u64>(-highest_errno))
+        return value;
+    return dressed(fmt::format("ERR_PTR(-{})", errno_name(-pointer->address)), value);
+}
+
+class Snooper final : public Client {
+public:
+    Snooper(const SnoopOptions& options, const SnoopPlan& plan) : options_(options), plan_(plan) {}
+
+    void take(const probec_record& header, Bytes rest, EventMaker& maker,
+              Printer& printer) override {
+        const PlannedSite& planned = plan_.plan.sites.at(header.site);
+        const PlannedProbe& probe = plan_.plan.probes[planned.probe];
+        const Readings readings(header, rest, planned, maker);
+        Sighting seen{planned.site, plan_.probes[planned.probe], readings,
+                      event_from(header, Kind::Entry, origin_of(header.site, maker))};
+        if (header.stack_bytes != 0 && seen.probe.role != Role::Lines)
+            seen.event.stack = maker.stack(header, rest);
+        printer_ = &printer;
+        const u64 task = readings.number(task_argument);
+        CallChain& chain = chains_[task];
+        if (seen.probe.role == Role::Lines) {
+            take_line(chain, seen);
+        } else if (header.kind == PROBEC_RECORD_ENTRY || seen.probe.role == Role::EntryOnly) {
+            enter(chain, seen, !probe.filter.verdict.empty());
+        } else if (!is_available(*readings.find(began_argument))) {
+            leave_without_entry(chain, seen, probe.filter);
+        } else if (records_entry(probe.sink)) {
+            leave(chain, seen);
+        } else {
+            take_whole_call(seen, finished_[task]);
+        }
+        if (chain.empty())
+            chains_.erase(task);
+    }
+
+    void settle(u64 time, Printer& printer) override {
+        std::vector<Event> ready;
+        for (auto task = finished_.begin(); task != finished_.end();) {
+            std::vector<Event>& events = task->second;
+            if (events.back().time + patience > time && events.at(1).time + (2 * patience) > time) {
+                ++task;
+                continue;
+            }
+            std::ranges::stable_sort(events, {}, &Event::time);
+            set_depths(events, 0);
+            std::ranges::move(events, std::back_inserter(ready));
+            task = finished_.erase(task);
+        }
+        std::ranges::stable_sort(ready, {}, &Event::time);
+        for (Event& event : ready)
+            printer.add(std::move(event));
+    }
+
+    void finish(Printer& printer, std::vector<Diagnostic>& losses) override {
+        settle(~u64{0}, printer);
+        for (auto& [task, chain] : chains_)
+            while (!chain.empty())
+                abandon(chain);
+        if (dropped_ != 0)
+            losses.push_back(diagnose(fmt::format("left out {} of calls that had more than {}",
+                                                  counted(dropped_, "event"), most_held)));
+    }
+
+private:
+    // A glob's events are named for their functions.
+    const Origin& origin_of(u32 site, EventMaker& maker) {
+        const auto [known, is_new] = origins_.try_emplace(site);
+        if (is_new) {
+            known->second = maker.origin_of(site);
+            if (is_glob(known->second.name))
+                known->second.name = plan_.plan.sites[site].site.function;
+        }
+        return known->second;
+    }
+
+    void emit(CallChain& chain, Event event, bool is_wanted = false) {
+        const auto holder = std::ranges::find(chain.rbegin(), chain.rend(), true, &OpenCall::holds);
+        if (holder == chain.rend())
+            printer_->add(std::move(event));
+        else if (holder->held.size() < most_held || event.kind == Kind::Return)
+            holder->held.push_back({std::move(event), is_wanted});
+        else
+            dropped_++;
+    }
+
+    // Ends the innermost call, and passes on what it held if it `is_wanted`. If it is not, calls
+    // beneath it may still be.
+    void close(CallChain& chain, bool is_wanted) {
+        std::vector<Event> events;
+        for (HeldEvent& held : chain.back().held)
+            if (is_wanted || held.is_wanted)
+                events.push_back(std::move(held.event));
+        chain.pop_back();
+        if (!is_wanted)
+            set_depths(events, chain.size());
+        for (Event& event : events)
+            emit(chain, std::move(event), true);
+    }
+
+    void take_whole_call(const Sighting& seen, std::vector<Event>& events) {
+        Sighting entry = seen;
+        entry.event.time = seen.readings.number(began_argument);
+        events.push_back(entry_event(entry, 0));
+        events.push_back(return_event(seen, 0));
+    }
+
+    // As in the child of a fork.
+    void leave_without_entry(CallChain& chain, const Sighting& seen, const Filter& filter) {
+        Event event = return_event(seen, 0);
+        event.details.push_back({"note", word("its entry was not seen")});
+        if (filter.verdict.empty() || seen.readings.number(verdict_argument) != 0)
+            emit(chain, std::move(event));
+    }
+
+    void abandon(CallChain& chain) {
+        Event event = chain.back().entry;
+        event.kind = Kind::Return;
+        event.details = {{"event", word("return")},
+                         {"depth", {u64{chain.size() - 1}}},
+                         {"ret", {}},
+                         {"note", word("its return was not seen")}};
+        emit(chain, std::move(event));
+        close(chain, options_.condition.empty());
+    }
+
+    // A call that begins above an open one on the same stack shows that the other is over.
+    static bool outlives(const Sighting& seen, const OpenCall& open) {
+        constexpr u64 kernel_stack_bytes = 16384;
+        const u64 now = seen.readings.number(stack_argument);
+        const u64 above = now - open.stack_pointer;
+        const bool is_same_stack =
+            seen.event.in_interrupt == open.entry.in_interrupt && above < kernel_stack_bytes;
+        return is_same_stack &&
+               (above != 0 || (seen.event.origin == open.entry.origin && seen.site.at_return));
+    }
+
+    [[nodiscard]] bool is_beneath(const CallChain& chain, const Sighting& seen) const {
+        return options_.under.empty() || seen.probe.function == 0 ||
+               std::ranges::any_of(chain, [&](const OpenCall& open) {
+                   return open.function == 0 && open.entry.in_interrupt == seen.event.in_interrupt;
+               });
+    }
+
+    static bool is_shown(const Argument& argument) {
+        return !argument.hidden && argument.name != result_argument &&
+               argument.reason != Reason::NotAVariable;
+    }
+
+    [[nodiscard]] Value shown(Value value) const {
+        return options_.shows_zeros ? std::move(value) : without_zeros(std::move(value));
+    }
+
+    // The sites of a glob share their arguments' positions, but each has its own parameters.
+    static std::vector<const Argument*> shown_arguments(const Site& site) {
+        std::vector<const Argument*> all;
+        for (const Argument& argument : site.arguments)
+            if (is_shown(argument))
+                all.push_back(&argument);
+        std::ranges::stable_sort(all, {}, &Argument::own_order);
+        return all;
+    }
+
+    [[nodiscard]] Event entry_event(const Sighting& seen, u64 depth) const {
+        Event event = seen.event;
+        event.details = {{"event", word("entry")}, {"depth", {depth}}};
+        // With changes or lines to look at, whole structs would bury them.
+        const bool is_brief = options_.shows_changes || options_.shows_lines;
+        for (const Argument* argument : shown_arguments(seen.site))
+            if (const Value* plain = seen.readings.find(argument->name)) {
+                const Value tree = seen.readings.tree(argument->name, false);
+                const bool is_large = struct_members(tree) != nullptr;
+                event.arguments.push_back(
+                    {argument->name, shown(is_brief && is_large ? *plain : tree)});
+            }
+        return event;
+    }
+
+    [[nodiscard]] Event return_event(const Sighting& seen, u64 depth) const {
+        Event event = seen.event;
+        event.kind = Kind::Return;
+        event.stack.reset();
+        event.details = {{"event", word("return")}, {"depth", {depth}}};
+        for (const Argument& argument : seen.site.arguments)
+            if (argument.name == result_argument && argument.reason != Reason::NoResult)
+                event.details.push_back(
+                    {"ret", result_of(shown(seen.readings.tree(argument.name, false)))});
+        if (const u64 began = seen.readings.number(began_argument); began != 0)
+            event.details.push_back({"duration", {event.time - began}});
+        if (!options_.shows_changes)
+            return event;
+        Value::Members changes;
+        for (const Argument* argument : shown_arguments(seen.site))
+            add_changes(changes, argument->name, seen.readings.tree(argument->name, false),
+                        seen.readings.tree(argument->name, true));
+        event.details.push_back({"changes", {std::move(changes)}});
+        return event;
+    }
+
+    void enter(CallChain& chain, const Sighting& seen, bool holds) {
+        while (!chain.empty() && outlives(seen, chain.back()))
+            abandon(chain);
+        if (!is_beneath(chain, seen))
+            return;
+        Event event = entry_event(seen, chain.size());
+        if (seen.probe.role == Role::EntryOnly)
+            event.details.push_back({"note", word("inlined, so its return cannot be observed")});
+        else
+            chain.push_back({seen.event, seen.probe.function, seen.readings.number(began_argument),
+                             seen.readings.number(stack_argument), holds});
+        emit(chain, std::move(event));
+    }
+
+    void leave(CallChain& chain, const Sighting& seen) {
+        const u64 began = seen.readings.number(began_argument);
+        const auto is_its = [&](const OpenCall& open) {
+            return open.began == began && open.entry.origin == seen.event.origin;
+        };
+        if (std::ranges::none_of(chain, is_its))
+            return; // its entry was lost, or was not wanted
+        while (!is_its(chain.back()))
+            abandon(chain);
+        emit(chain, return_event(seen, chain.size() - 1));
+        close(chain, seen.readings.number(verdict_argument) != 0);
+    }
+
+    // A line is seen before it runs, so what has changed is the doing of the one before.
+    static Value::Members changed_locals(OpenCall& call, const Sighting& seen) {
+        Value::Members changes;
+        for (const Argument& argument : seen.site.arguments) {
+            const Value& now = *seen.readings.find(argument.name);
+            const auto known = call.locals.find(argument.name);
+            if (argument.hidden || !is_available(now)) {
+                if (known != call.locals.end())
+                    known->second.second = false;
+                continue;
+            }
+            if (known != call.locals.end() && known->second.second)
+                add_changes(changes, argument.name, known->second.first, now);
+            else if (known == call.locals.end() || to_text(known->second.first) != to_text(now))
+                changes.push_back({argument.name, change_value(nullptr, now)});
+            call.locals[argument.name] = {now, true};
+        }
+        return changes;
+    }
+
+    void take_line(CallChain& chain, const Sighting& seen) {
+        if (chain.empty() || chain.back().function != 0 ||
+            chain.back().entry.origin->name != seen.event.origin->name)
+            return;
+        OpenCall& call = chain.back();
+        Value::Members changes = changed_locals(call, seen);
+        if (call.last_line)
+            call.held[*call.last_line].event.details.back().value = {std::move(changes)};
+        const auto source = plan_.source.find({seen.site.file, seen.site.line});
+        Event event = seen.event;
+        event.kind = Kind::Line;
+        event.details = {
+            {"event", word("line")},
+            {"depth", {u64{chain.size()}}},
+            {"file", word(seen.site.file)},
+            {"line", {seen.site.line}},
+            {"source", optional_word(source != plan_.source.end() ? source->second : "")},
+            {"changes", {Value::Members{}}}};
+        call.last_line =
+            call.held.size() < most_held ? std::optional(call.held.size()) : std::nullopt;
+        emit(chain, std::move(event));
+    }
+
+    const SnoopOptions& options_;
+    const SnoopPlan& plan_;
+    Printer* printer_ = nullptr;
+    std::unordered_map<u32, Origin> origins_;
+    std::unordered_map<u64, CallChain> chains_;  // by task
+    std::map<u64, std::vector<Event>> finished_; // by task: calls that were recorded whole
+    u64 dropped_ = 0;
+};
+
+} // namespace
+
+std::unique_ptr<Client> snooper(const SnoopOptions& options, const SnoopPlan& plan) {
+    return std::make_unique<Snooper>(options, plan);
+}
+
+} // namespace probec

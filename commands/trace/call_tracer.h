@@ -1,0 +1,17 @@
+#pragma once
+
+#include "commands/planning/script.h"
+#include "commands/trace/options.h"
+#include "commands/tracing/client.h"
+
+namespace probec {
+
+// Traces system calls with probec's own program.
+std::unique_ptr<Client> call_tracer(const CallOptions& options);
+
+// Whether the script was written to fill perf trace's __augmented_syscalls__.
+bool is_augmenter(const Script& script);
+// Shows the calls that such a script passes on, with what it copied.
+std::unique_ptr<Client> augmenter_client(const CallOptions& options, const Plan& plan);
+
+} // namespace probec

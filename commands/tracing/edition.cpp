@@ -1,0 +1,218 @@
+#include "commands/tracing/edition.h"
+#include "commands/planning/site_report.h"
+#include "commands/tracing/summaries.h"
+#include "common/base/interrupt.h"
+#include "common/base/output.h"
+#include "common/base/report.h"
+#include "common/kernel/processes.h"
+#include "common/kernel/running.h"
+#include <bit>
+#include <unistd.h>
+
+namespace probec {
+namespace {
+
+constexpr u64 millisecond = 1'000'000;
+constexpr u64 never = ~u64{0};
+
+bool has_code_pointer(const ValueType& type) {
+    return type.points_to_code || (type.element && has_code_pointer(*type.element)) ||
+           std::ranges::any_of(type.fields,
+                               [](const Field& field) { return has_code_pointer(*field.type); });
+}
+
+bool names_user_code(const Plan& plan) {
+    return std::ranges::any_of(plan.sites, [](const PlannedSite& planned) {
+        return planned.site.target->kind == Target::Kind::Program &&
+               std::ranges::any_of(planned.site.arguments,
+                                   [](const Argument& one) { return has_code_pointer(*one.type); });
+    });
+}
+
+u32 buffer_bytes(const TraceOptions& options) {
+    const u64 usual_kib = options.stacks.frames != 0 ? 32768 : 8192;
+    return static_cast<u32>(std::bit_ceil(options.buffer_kib != 0 ? options.buffer_kib : usual_kib)
+                            << 10);
+}
+
+// Something that is due again and again. Turns that were missed are not made up for.
+struct Ticker {
+    u64 period = 0;
+    std::function<void()> action;
+    u64 next = 0;
+};
+
+// Gives the time at which the next is due.
+u64 tick(std::vector<Ticker>& tickers) {
+    u64 soonest = never;
+    for (Ticker& ticker : tickers) {
+        if (monotonic_time() >= ticker.next) {
+            ticker.action();
+            ticker.next += ((monotonic_time() - ticker.next) / ticker.period + 1) * ticker.period;
+        }
+        soonest = std::min(soonest, ticker.next);
+    }
+    return soonest;
+}
+
+SessionOptions session_options(const Job& job, const TraceOptions& options,
+                               const Workload& workload) {
+    std::vector<int> excluded = options.filtered_pids;
+    excluded.insert(excluded.end(), job.excluded_pids.begin(), job.excluded_pids.end());
+    SessionOptions made{{{!options.command.empty() && !options.all_tasks,
+                          options.all_tasks ? std::vector<int>{} : workload.pids(), excluded,
+                          options.follows_children, options.admits_all},
+                         options.stacks,
+                         options.pin_directory,
+                         buffer_bytes(options),
+                         options.verbose},
+                        {options.map_terms, options.event_names, excluded},
+                        job.observer != nullptr};
+    // A script's own trace of everything would otherwise feed on whatever shows its output.
+    if (excluded.empty() && options.traces_everything() && job.object != nullptr) {
+        made.maps.filtered_pids = {getpid()};
+        if (const auto terminal = terminal_ancestor())
+            made.maps.filtered_pids.push_back(*terminal);
+    }
+    if (std::ranges::any_of(job.plan.sites, [](const PlannedSite& one) {
+            return one.site.trigger.is_attached() && one.site.target->kind != Target::Kind::Program;
+        })) {
+        made.loader.kernel = job.resolver.kernel();
+        made.loader.linked_symbol = [&resolver = job.resolver](const std::string& name) {
+            return resolver.kernel_symbol(name);
+        };
+    }
+    return made;
+}
+
+} // namespace
+
+Edition::Edition(Job job, const TraceOptions& options, Workload& workload, ModuleWatch& modules,
+                 Printer& printer)
+    : job_(std::move(job)), options_(options), workload_(workload), modules_(modules),
+      printer_(printer),
+      session_(job_.object, job_.plan, session_options(job_, options, workload)) {
+    Plan& plan = job_.plan;
+    hold_signals();
+    plan.skip(session_.arm());
+    job_.client.arm(session_.loader());
+    if (job_.observer != nullptr)
+        job_.observer->arm(session_.loader());
+    require_live_sites(plan);
+    report_sites(plan, 0, options.verbose);
+    unused_files_ =
+        std::make_unique<UnusedFiles>(plan, workload.pids(), options.traces_everything());
+    modules.update(job_.resolver, plan, session_);
+
+    PerfBuffers& perf_buffers = session_.perf_buffers();
+    maker_ = std::make_unique<EventMaker>(plan, job_.resolver, session_.loader().addresses(),
+                                          perf_buffers.names());
+    if (const bool mappings = options.stacks.frames != 0 || names_user_code(plan);
+        mappings || !perf_buffers.names().empty()) {
+        perf_buffers.watch_tasks(mappings);
+        maker_->follow_tasks(mappings);
+    }
+    std::set<std::string> probes;
+    for (const PlannedSite& planned : plan.sites)
+        if (planned.site.trigger.records)
+            probes.insert(plan.event_name(planned));
+    if (!probes.empty())
+        printer.expect_probes(probes.size());
+}
+
+void Edition::trace(u64 deadline, const std::function<bool()>& gives_way) {
+    std::vector<Ticker> tickers{{250 * millisecond, [&] { check_cpus_and_reader(); }}};
+    for (const PlannedSite& planned : job_.plan.sites)
+        if (planned.site.trigger.kind == Trigger::Kind::Interval)
+            tickers.push_back(
+                {planned.site.trigger.number, [&] { session_.loader().run_once(planned); }});
+    if (options_.interval_ms != 0)
+        tickers.push_back({options_.interval_ms * millisecond, [&] {
+                               pass_on_records();
+                               summarise();
+                           }});
+    for (Ticker& ticker : tickers)
+        ticker.next = monotonic_time() + ticker.period;
+
+    const auto goes_on = [&] {
+        return !workload_.is_over() && !printer_.has_enough() && !job_.client.has_enough() &&
+               session_.state().exit_requested == 0 && monotonic_time() < deadline;
+    };
+    while (goes_on() && !gives_way()) {
+        const u64 wake = std::min({deadline, tick(tickers), monotonic_time() + (20 * millisecond)});
+        pass_on_records();
+        if (const u64 changes = session_.loader().runtime().module_changes();
+            std::exchange(module_changes_, changes) != changes) {
+            maker_->forget_modules();
+            modules_.update(job_.resolver, job_.plan, session_);
+        }
+        if (goes_on())
+            workload_.wait(session_.descriptors(), wake - std::min(wake, monotonic_time()));
+    }
+}
+
+void Edition::receive(const probec_record& header, Bytes rest) {
+    if (header.kind == PROBEC_RECORD_TASK)
+        maker_->apply_task_record(rest);
+    else if (header.kind == PROBEC_RECORD_MODULE)
+        maker_->forget_modules();
+    else if (header.kind != PROBEC_RECORD_EXIT && !printer_.has_enough())
+        job_.client.take(header, rest, *maker_, printer_);
+}
+
+void Edition::pass_on_records() {
+    const bool some_are_late =
+        job_.client.has_late_records() || !session_.perf_buffers().names().empty();
+    const u64 time = monotonic_time() - (some_are_late ? 20 * millisecond : 0);
+    if (session_.read_until(time, std::bind_front(&Edition::receive, this)))
+        job_.client.settle(time, printer_);
+    printer_.flush();
+}
+
+void Edition::check_cpus_and_reader() {
+    if (session_.revive_cpus())
+        maker_->reread_tasks();
+    if (options_.command.empty() && options_.output.page.empty() && !job_.plan.has_sink<ToFtrace>())
+        printer_.check_reader();
+}
+
+std::vector<Diagnostic> Edition::finish() {
+    pass_on_records();
+    session_.end(options_.waits_for_detach && workload_.urge() == Workload::Urge::None,
+                 std::bind_front(&Edition::receive, this));
+    std::vector<Diagnostic> losses = session_.losses();
+    if (maker_->lost_task_records())
+        losses.push_back(diagnose("processes came and went too quickly to follow them all",
+                                  "some frames and tasks have no names"));
+    unused_files_->add_to(losses);
+    job_.client.finish(printer_, losses);
+    summarise();
+    return losses;
+}
+
+void Edition::summarise() {
+    const auto show = [&](std::vector<Summary> summaries, bool asked_for) {
+        std::string aside;
+        for (Summary& summary : summaries) {
+            summary.time = monotonic_time();
+            for (Summary::Row& row : summary.rows)
+                for (Value* value : {&row.key, &row.value})
+                    maker_->name_code(*value, 0);
+            if (asked_for || printer_.is_recording())
+                printer_.add(summary);
+            else
+                append_summary(aside, summary, wants_colour(STDERR_FILENO));
+        }
+        printer_.flush();
+        report_verbatim(aside);
+    };
+    show(summarise_tallies(job_.plan, session_.loader().runtime().tallies()), true);
+    show(job_.client.summaries(), true);
+    if (job_.observer != nullptr)
+        show(job_.observer->summaries(), true);
+    if (session_.loader().script() != nullptr && options_.shows_maps.value_or(true))
+        show(summarise_script(*session_.loader().script()),
+             options_.shows_maps || options_.interval_ms != 0);
+}
+
+} // namespace probec

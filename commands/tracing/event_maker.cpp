@@ -1,0 +1,114 @@
+#include "commands/tracing/event_maker.h"
+
+#include "common/base/reader.h"
+#include "output/decode.h"
+#include "output/printk.h"
+
+namespace probec {
+namespace {
+
+std::vector<u64> take_chain(Reader& reader, u64 room, i32 bytes) {
+    Reader words(reader.take(room * sizeof(u64)), "an event");
+    std::vector<u64> chain(static_cast<size_t>(std::max(bytes, 0)) / sizeof(u64));
+    for (u64& address : chain)
+        address = words.read<u64>();
+    return chain;
+}
+
+} // namespace
+
+EventMaker::EventMaker(const Plan& plan, Resolver& resolver, AddressBook& addresses,
+                       const std::vector<std::string>& perf_buffers)
+    : plan_(plan), addresses_(addresses), symbolizer_(resolver, tasks_) {
+    for (const std::string& name : perf_buffers)
+        perf_buffers_.push_back({name});
+}
+
+void EventMaker::follow_tasks(bool with_mappings) {
+    with_mappings_ = with_mappings;
+    tasks_.read_proc(with_mappings);
+}
+
+void EventMaker::apply_task_record(Bytes record) {
+    if (Reader(record, "a record of perf's").read<perf_event_header>().type != PERF_RECORD_LOST) {
+        tasks_.apply(record);
+        return;
+    }
+    lost_task_records_ = true;
+    reread_tasks();
+}
+
+void EventMaker::reread_tasks() {
+    tasks_.read_proc(with_mappings_); // what is known may be out of date, and would name wrongly
+}
+
+const Origin& EventMaker::origin_of(u32 site) {
+    const auto [known, is_new] = origins_.try_emplace(site);
+    if (is_new) {
+        const PlannedSite& planned = plan_.sites.at(site);
+        const Site& own = planned.site;
+        known->second = {plan_.event_name(planned), plan_.probes[planned.probe].probe.group,
+                         site_name(own), own.doubt, own.address};
+        if (own.trigger.is_address() && own.target->kind != Target::Kind::Program)
+            known->second.address =
+                addresses_.find(*own.target, own.attach_at).value_or(own.address);
+    }
+    return known->second;
+}
+
+void EventMaker::name_code(Value& value, u32 pid) {
+    for_each_leaf(value, [&](Value& leaf) {
+        if (auto* pointer = std::get_if<Value::Pointer>(&leaf.is);
+            pointer != nullptr && pointer->to_code && pointer->address != 0)
+            pointer->symbol = symbolizer_.name(pid, pointer->address);
+    });
+}
+
+CallStack EventMaker::stack(const probec_record& header, Bytes rest) {
+    Reader reader(rest, "an event");
+    const auto head = reader.seek(rest.size() - header.stack_bytes).read<probec_stack>();
+    std::vector<u64> kernel = take_chain(reader, head.frames, head.kernel_bytes);
+    UserStack user{{reinterpret_cast<const u8*>(head.registers), sizeof head.registers},
+                   head.copied_from};
+    user.chain = take_chain(reader, head.frames, head.user_bytes);
+    user.copy = reader.take(head.copied);
+    if (const Site* site =
+            header.kind != PROBEC_RECORD_CALL ? &plan_.sites.at(header.site).site : nullptr;
+        site != nullptr && !kernel.empty() && site->trigger.is_address() &&
+        (!site->at_return || !site->exits.empty() || header.kind == PROBEC_RECORD_ENTRY))
+        kernel[0] -= host_arch().kernel.kprobe_pc_skew;
+    return symbolizer_.stack(kernel, header.pid, user, head.frames);
+}
+
+Event EventMaker::make(const probec_record& header, Bytes rest) {
+    static const Origin printk{"printk"};
+    static const Origin printf{"printf"};
+    if (header.kind == PROBEC_RECORD_OUTPUT) {
+        Event event = event_from(header, Event::Kind::Output, perf_buffers_.at(header.site));
+        event.comm = tasks_.name_of(header.tid);
+        event.arguments.push_back(decode_output(rest));
+        return event;
+    }
+    if (header.kind != PROBEC_RECORD_HIT) {
+        const bool is_printk = header.kind == PROBEC_RECORD_PRINTK;
+        const CodeNamer namer = [&](u64 address) { return symbolizer_.name(header.pid, address); };
+        Event event = event_from(header, is_printk ? Event::Kind::Printk : Event::Kind::Printf,
+                                 is_printk ? printk : printf);
+        event.arguments.push_back(
+            {"message",
+             {Value::Text{is_printk ? format_printk(rest, namer) : format_printf(rest, namer)}}});
+        return event;
+    }
+    const PlannedSite& planned = plan_.sites.at(header.site);
+    Event event = event_from(header, Event::Kind::Hit, origin_of(header.site));
+    event.arguments = decode_arguments(rest, planned.site, planned.layout);
+    if (plan_.probes[planned.probe].probe.has_glob)
+        event.details.push_back({"function", word(planned.site.function)});
+    for (NamedValue& argument : event.arguments)
+        name_code(argument.value, header.pid);
+    if (header.stack_bytes != 0)
+        event.stack = stack(header, rest);
+    return event;
+}
+
+} // namespace probec

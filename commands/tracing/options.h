@@ -1,0 +1,38 @@
+#pragma once
+
+#include "loader/runtime.h"
+
+#include "loader/session/map_setup.h"
+#include "output/options.h"
+#include <map>
+
+namespace probec {
+
+struct TraceOptions {
+    std::vector<std::string> command;
+    std::vector<std::string> own_arguments; // for a recording's header
+    std::vector<int> pids;
+    std::vector<int> filtered_pids;
+    bool all_tasks = false;
+    bool follows_children = true;
+    bool admits_all = false; // and say in each record whether its task is followed
+    bool waits_for_detach = false;
+    bool holds_events = false; // so that the first to be printed may not be the earliest
+    double duration = 0;
+    u64 buffer_kib = 0; // 0: by what is traced
+    StackOptions stacks;
+    u64 interval_ms = 0;
+    std::optional<bool> shows_maps; // unset: on standard error, unless there is an interval
+    std::string pin_directory;
+    std::vector<MapTerm> map_terms;
+    std::map<std::string, std::string> event_names; // the user's name for one of perf's events
+    bool verbose = false;
+    bool is_quiet = false;
+    OutputOptions output;
+
+    [[nodiscard]] bool traces_everything() const {
+        return pids.empty() && (command.empty() || all_tasks);
+    }
+};
+
+} // namespace probec

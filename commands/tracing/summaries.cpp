@@ -1,0 +1,185 @@
+#include "commands/tracing/summaries.h"
+
+#include "common/base/reader.h"
+#include "loader/session/map_setup.h"
+#include "probes/types/btf_types.h"
+#include "prologue/condition.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace probec {
+namespace {
+
+using Row = Summary::Row;
+
+bool is_zero(Bytes bytes) {
+    return std::ranges::all_of(bytes, [](u8 byte) { return byte == 0; });
+}
+
+bool holds_data(const Map& map) {
+    return map.is_per_cpu() || map.type == BPF_MAP_TYPE_HASH || map.type == BPF_MAP_TYPE_LRU_HASH ||
+           map.type == BPF_MAP_TYPE_ARRAY || map.type == BPF_MAP_TYPE_LPM_TRIE;
+}
+
+// Without a type, bytes are shown as what they are: bits of unknown meaning.
+ValueTypePtr type_for(BtfTypes* types, u32 id, u64 size) {
+    if (const Type* type = types != nullptr && id != 0 ? types->type(id) : nullptr;
+        type != nullptr && type->size == size)
+        return value_type_of(*type);
+    const u64 unit = std::min<u64>(size & -size, 8);
+    auto number =
+        std::make_shared<const ValueType>(ValueType{ValueType::Kind::Hex, "", unit, unit * 8});
+    return unit == size ? number
+                        : std::make_shared<const ValueType>(ValueType{
+                              .kind = ValueType::Kind::Array, .size = size, .element = number});
+}
+
+Value per_cpu_value(const ValueType& type, Bytes all) {
+    Value::Members cpus;
+    u64 sum = 0;
+    for (Reader reader(all, "a map"); !reader.done();) {
+        const size_t cpu = reader.offset() / round_up(type.size, 8);
+        const Bytes own = reader.take(round_up(type.size, 8)).first(type.size);
+        if (is_zero(own))
+            continue;
+        cpus.push_back({fmt::format("cpu{}", cpu), copied_value(type, own)});
+        sum += number_in(&cpus.back().value).value_or(0);
+    }
+    if (type.kind == ValueType::Kind::Integer && type.size <= 8)
+        cpus.insert(cpus.begin(), {"sum", scalar_value(type, sum)});
+    return {std::move(cpus)};
+}
+
+// Numbers in their order, and then all else in that of its text.
+auto rank_of(const Value& key) {
+    const auto number = number_in(&key);
+    const bool is_negative = number && std::holds_alternative<i64>(key.is) && *number >> 63 != 0;
+    return std::tuple(!number, !is_negative, number.value_or(0), number ? "" : to_text(key));
+}
+
+Summary summarise_map(const Map& map, BtfTypes* types) {
+    const bool is_array = map.type == BPF_MAP_TYPE_ARRAY || map.type == BPF_MAP_TYPE_PERCPU_ARRAY;
+    const ValueTypePtr key_type = type_for(types, map.key_type, map.key_size);
+    const ValueTypePtr value_type = type_for(types, map.value_type, map.value_size);
+    std::multimap<decltype(rank_of({})), Row> sorted;
+    for_each_entry(map, [&](Bytes key, Bytes value) {
+        if (is_array && is_zero(value))
+            return;
+        Row row{is_array && map.key_type == 0 ? Value{Reader(key, "a map").number(key.size())}
+                                              : copied_value(*key_type, key),
+                map.is_per_cpu() ? per_cpu_value(*value_type, value)
+                                 : copied_value(*value_type, value)};
+        sorted.emplace(rank_of(row.key), std::move(row));
+    });
+    Summary summary{.kind = Summary::Kind::Map, .name = map.name};
+    for (auto& [rank, row] : sorted)
+        summary.rows.push_back(std::move(row));
+    return summary;
+}
+
+void add_globals(Summary& globals, const Map& map, BtfTypes& types) {
+    const btf_type* section = btf__type_by_id(types.raw(), map.value_type);
+    if (section == nullptr || !btf_is_datasec(section))
+        return;
+    for_each_entry(map, [&](Bytes /*key*/, Bytes data) {
+        for (const btf_var_secinfo& place :
+             std::span(btf_var_secinfos(section), btf_vlen(section))) {
+            const btf_type* variable = btf__type_by_id(types.raw(), place.type);
+            if (place.size != 0)
+                globals.rows.push_back(
+                    {word(btf__name_by_offset(types.raw(), variable->name_off)),
+                     copied_value(*type_for(&types, variable->type, place.size),
+                                  Reader(data, "a map").seek(place.offset).take(place.size))});
+        }
+    });
+}
+
+struct Gathered {
+    std::map<std::string, std::pair<Value, u64>> counts; // by the value's text
+    std::map<i64, u64> buckets;
+    u64 unavailable = 0;
+};
+
+Summary summary_of(const Gathered& gathered, const Tally& tally, const std::string& probe) {
+    const bool counts = tally.kind == Tally::Kind::Count;
+    Summary summary{counts ? Summary::Kind::Count : Summary::Kind::Histogram, 0,
+                    fmt::format("{} by {}", probe, tally.label), histogram_rows(gathered.buckets)};
+    for (const auto& [text, entry] : gathered.counts)
+        summary.rows.push_back({entry.first, {entry.second}});
+    if (counts)
+        std::ranges::stable_sort(summary.rows, {}, [](const Row& row) {
+            return std::pair(~*number_in(&row.value), rank_of(row.key));
+        });
+    if (gathered.unavailable != 0)
+        summary.rows.push_back({{}, {gathered.unavailable}});
+    return summary;
+}
+
+} // namespace
+
+std::vector<Row> histogram_rows(const std::map<i64, u64>& buckets) {
+    std::vector<Row> rows;
+    if (buckets.empty())
+        return rows;
+    for (i64 bucket = buckets.begin()->first; bucket <= buckets.rbegin()->first; bucket++) {
+        const u64 least = bucket == 0 ? 0 : u64{1} << (std::abs(bucket) - 1);
+        const u64 most = bucket == 0 ? 0 : bucket == -64 ? least : least + (least - 1);
+        const auto found = buckets.find(bucket);
+        rows.push_back(
+            {{Value::Members{{"min", bucket < 0 ? Value{static_cast<i64>(-most)} : Value{least}},
+                             {"max", bucket < 0 ? Value{static_cast<i64>(-least)} : Value{most}}}},
+             {found != buckets.end() ? found->second : 0}});
+    }
+    return rows;
+}
+
+std::vector<Summary> summarise_script(const ScriptObject& script) {
+    std::optional<BtfTypes> types;
+    if (Btf raw = btf_from(script.types()))
+        types.emplace(std::move(raw));
+    std::vector<Summary> all{{.kind = Summary::Kind::Globals, .name = "globals"}};
+    for (const Map& map : script.maps()) {
+        if (map.holds_globals && types)
+            add_globals(all[0], map, *types);
+        else if (!map.holds_globals && holds_data(map) && !is_set_up_by_name(map.name))
+            all.push_back(summarise_map(map, types ? &*types : nullptr));
+    }
+    if (all[0].rows.empty())
+        all.erase(all.begin());
+    return all;
+}
+
+std::vector<Summary> summarise_tallies(const Plan& plan, const Map& tallies) {
+    std::map<std::pair<size_t, size_t>, Gathered> gathered; // by probe and tally
+    for_each_entry(tallies, [&](Bytes key, Bytes value) {
+        Reader reader(key, "a tally");
+        const auto tag = reader.read<u32>();
+        const PlannedSite& planned = plan.sites.at(reader.read<u32>());
+        const Tally& tally =
+            std::get<ToTallies>(plan.probes[planned.probe].sink).tallies.at(tag / 2);
+        const ValueType& type =
+            *planned.site.arguments[argument_index(planned.site, tally.argument)].type;
+        const auto count = Reader(value, "a tally").read<u64>();
+        Gathered& own = gathered[{planned.probe, tag / 2}];
+        if (tag % 2 != 0) {
+            own.unavailable += count;
+        } else if (tally.kind == Tally::Kind::Histogram) {
+            own.buckets[reader.read<i64>()] += count;
+        } else {
+            const Value counted = type.is_copied() ? copied_value(type, reader.take(type.size))
+                                                   : scalar_value(type, reader.read<u64>());
+            own.counts.try_emplace(to_text(counted), counted, 0).first->second.second += count;
+        }
+    });
+    std::vector<Summary> all;
+    for (size_t probe = 0; probe < plan.probes.size(); probe++)
+        for (size_t i = 0; i < tallies_of(plan.probes[probe].sink).size(); i++)
+            all.push_back(summary_of(gathered[{probe, i}], tallies_of(plan.probes[probe].sink)[i],
+                                     plan.probes[probe].probe.name));
+    return all;
+}
+
+} // namespace probec

@@ -1,0 +1,121 @@
+#include "commands/tracing/tracer.h"
+#include "commands/planning/site_report.h"
+#include "common/base/interrupt.h"
+#include "common/base/report.h"
+#include "common/kernel/running.h"
+#include <chrono>
+
+namespace probec {
+namespace {
+
+Value::Members recording_header(const TraceOptions& options) {
+    Value::Elements arguments;
+    for (const std::string& argument : options.own_arguments)
+        arguments.push_back({Value::Text{argument}});
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    Value::Members header{{"arguments", {std::move(arguments)}},
+                          {"kernel", word(kernel_release())},
+                          {"build_id", optional_word(kernel_build_id())},
+                          {"arch", word(std::string(host_arch().name))},
+                          {"cpus", {u64{possible_cpus()}}},
+                          {"time", {monotonic_time()}},
+                          {"unix_time", {static_cast<u64>(std::chrono::nanoseconds(now).count())}}};
+    if (options.holds_events)
+        header.push_back({epoch_field, {monotonic_time()}});
+    return header;
+}
+
+} // namespace
+
+Tracer::Tracer(const TraceOptions& options)
+    : options_(options), workload_(options.command, options.pids, options.output.recording == "-"),
+      printer_(options.output, recording_header(options)) {}
+
+// Behind a slow reader, this is the first to see Ctrl-C.
+bool Tracer::waits_for_reader(bool is_stalled) {
+    const Workload::Urge urge = workload_.urge();
+    if (urge == Workload::Urge::None)
+        return true;
+    session_->state().enabled = 0;
+    if (is_stalled && urge == Workload::Urge::Asked && !std::exchange(said_stalled_, true))
+        inform(
+            "the handlers are off, but the output is not being read; Ctrl-C again drops the rest");
+    return urge == Workload::Urge::Asked;
+}
+
+// False if the command could not be run.
+bool Tracer::start() {
+    volatile probec_state& state = session_->state();
+    check_interrupted();
+    session_->begin();
+    if (state.exit_requested == 0 && !workload_.start(state))
+        return false;
+    printer_.start(std::bind_front(&Tracer::waits_for_reader, this));
+    session_->keep_pins();
+    if (options_.command.empty() && state.exit_requested == 0 && !options_.is_quiet)
+        inform("tracing; Ctrl-C stops");
+    return true;
+}
+
+// It has no edition if nothing was saved, or if what was saved fails.
+Tracer::Current Tracer::try_reload(const Job& first, const Reloader& reloader) {
+    constexpr const char* still_running = "the old probes are still running";
+    try {
+        Current next{reloader ? reloader() : nullptr};
+        if (!next.revision)
+            return next;
+        auto& [script, plan] = *next.revision;
+        require_live_sites(plan);
+        next.edition =
+            std::make_unique<Edition>(Job{plan, first.resolver, first.client, script.bpf_object(),
+                                          nullptr, first.excluded_pids},
+                                      options_, workload_, modules_, printer_);
+        return next;
+    } catch (const Error& error) {
+        report_verbatim(render(error.diagnostic, "error"));
+        inform(still_running);
+    } catch (const AlreadyReported&) {
+        inform(still_running);
+    }
+    return {};
+}
+
+int Tracer::run(const Job& job, const Reloader& reloader) {
+    require_live_sites(job.plan);
+    Current current{nullptr,
+                    std::make_unique<Edition>(job, options_, workload_, modules_, printer_)};
+    session_ = &current.edition->session();
+    if (!start())
+        return workload_.stop();
+    const u64 deadline = options_.duration != 0
+                             ? monotonic_time() + static_cast<u64>(options_.duration * 1e9)
+                             : ~u64{0};
+    std::vector<Diagnostic> losses;
+    while (true) {
+        Current next;
+        try {
+            current.edition->trace(
+                deadline, [&] { return (next = try_reload(job, reloader)).edition != nullptr; });
+        } catch (const Interrupted&) {
+            next.edition = nullptr; // it came while a module or a new edition was being armed
+        }
+        session_->state().enabled = 0;
+        if (!next.edition)
+            break;
+        session_ = &next.edition->session();
+        session_->begin();
+        session_->state().enabled = session_->state().exit_requested == 0;
+        session_->keep_pins();
+        std::ranges::move(current.edition->finish(), std::back_inserter(losses));
+        inform("reloaded " + next.revision->script.path);
+        std::swap(current, next);
+    }
+    current.edition->pass_on_records();
+    const int status = workload_.stop();
+    std::ranges::move(current.edition->finish(), std::back_inserter(losses));
+    printer_.finish(losses);
+    const int own_status = session_->state().exit_status & 0xff; // of a handler that ended the run
+    return own_status != 0 ? own_status : status;
+}
+
+} // namespace probec

@@ -1,0 +1,44 @@
+// A run, from loading to the last event. Every command that traces ends in Tracer::run.
+#pragma once
+
+#include "commands/tracing/edition.h"
+#include "commands/tracing/live.h"
+
+namespace probec {
+
+// A script that has been saved again, with its plan.
+struct Revision {
+    Script script;
+    Plan plan;
+};
+
+// Gives null if nothing was saved since the last call. It may throw.
+using Reloader = std::function<std::unique_ptr<Revision>()>;
+
+class Tracer {
+public:
+    // Make it before resolving: it fails for a bad command or recording path, and notes which
+    // modules are loaded.
+    explicit Tracer(const TraceOptions& options);
+
+    // Gives the exit status. The run goes on with each revision, once that is attached.
+    int run(const Job& job, const Reloader& reloader = {});
+
+private:
+    struct Current {
+        std::unique_ptr<Revision> revision; // null for the first
+        std::unique_ptr<Edition> edition;
+    };
+    bool start();
+    Current try_reload(const Job& first, const Reloader& reloader);
+    bool waits_for_reader(bool is_stalled);
+
+    const TraceOptions& options_;
+    Workload workload_;
+    ModuleWatch modules_;
+    Printer printer_;
+    Session* session_ = nullptr; // during `run`
+    bool said_stalled_ = false;
+};
+
+} // namespace probec

@@ -1,0 +1,39 @@
+#include "common/base/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+namespace probec {
+
+void in_parallel(size_t count, const std::function<void(size_t)>& work) {
+    constexpr size_t least_for_a_thread = 4;
+    constexpr size_t most_helpers = 7;
+    std::atomic<size_t> next = 0;
+    const auto take_turns = [&] {
+        for (size_t turn = next++; turn < count; turn = next++)
+            work(turn);
+    };
+    std::vector<std::jthread> helpers;
+    cpu_set_t others;
+    if (count > least_for_a_thread && sched_getaffinity(0, sizeof others, &others) == 0) {
+        CPU_CLR(static_cast<size_t>(sched_getcpu()), &others);
+        try {
+            // Left to the scheduler, a new thread shares its maker's CPU for ten milliseconds.
+            while (helpers.size() < std::min({static_cast<size_t>(CPU_COUNT(&others)), most_helpers,
+                                              count / least_for_a_thread}))
+                pthread_setaffinity_np(helpers.emplace_back(take_turns).native_handle(),
+                                       sizeof others, &others);
+        } catch (const std::system_error&) {
+            helpers.clear(); // there is a limit on threads; those that started do it all
+        }
+    }
+    take_turns();
+}
+
+} // namespace probec

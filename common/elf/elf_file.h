@@ -1,0 +1,84 @@
+#pragma once
+
+#include "common/base/fd.h"
+#include "common/base/file.h"
+
+#include <libelf.h>
+
+#include <list>
+
+namespace probec {
+
+struct Section {
+    std::string_view name;
+    size_t index = 0;
+    u32 type = 0;
+    u64 flags = 0;
+    u64 address = 0;
+    u64 size = 0;
+    u64 file_offset = 0;
+    u32 link = 0;
+    u32 info = 0;
+
+    [[nodiscard]] bool is_loaded() const { return (flags & SHF_ALLOC) != 0; }
+    [[nodiscard]] bool is_code() const { return (flags & SHF_EXECINSTR) != 0; }
+    [[nodiscard]] Range range() const { return {address, address + size}; }
+};
+
+// A 64-bit little-endian ELF file, whether or not it or its sections are compressed.
+//
+// A relocatable file (a module) has every section at address 0. Its sections are given made-up,
+// distinct addresses here and relocated on first use, so that it reads like a linked file.
+class ElfFile {
+public:
+    explicit ElfFile(std::string path);
+    ElfFile(std::string name, std::vector<u8> bytes);
+    ElfFile(const ElfFile&) = delete;
+    ElfFile& operator=(const ElfFile&) = delete;
+    ~ElfFile() = default;
+
+    [[nodiscard]] const std::string& path() const { return path_; }
+    [[nodiscard]] Elf* handle() const { return elf_.get(); }
+    [[nodiscard]] u16 machine() const { return machine_; }
+    [[nodiscard]] bool is_relocatable() const { return relocatable_; }
+    [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
+
+    [[nodiscard]] const Section* section(std::string_view name) const;
+    [[nodiscard]] const Section* section_at(u64 address) const;
+    [[nodiscard]] bool has_contents(std::string_view name) const;
+
+    // Empty for a section that is absent or takes no room in the file.
+    Bytes contents(const Section& section);
+    Bytes contents(std::string_view name);
+    // Whether `contents` are the mapped file's own bytes, neither unpacked nor relocated.
+    [[nodiscard]] bool is_mapped(Bytes contents) const;
+    // From `address` to the end of its section.
+    Bytes bytes_at(u64 address);
+    // Readies the DWARF sections for libdw, which cannot relocate them or read zstd.
+    void prepare_dwarf();
+
+    // In hex; empty where the file has none.
+    std::string build_id();
+    // Where `symbol`, the `index`-th of its table, is. Undefined ones get made-up addresses too.
+    [[nodiscard]] u64 address_of(const Elf64_Sym& symbol, size_t index) const;
+
+private:
+    void read_headers(std::span<u8> image);
+    Elf_Data* unpacked(const Section& section);
+    void relocate(const Section& section, std::span<u8> data);
+
+    std::string path_;
+    Mapping mapping_;
+    std::list<std::vector<u8>> buffers_;
+    Handle<Elf, elf_end> elf_;
+    u16 machine_ = 0;
+    bool relocatable_ = false;
+    std::vector<Section> sections_;
+    std::vector<std::optional<Bytes>> contents_;
+};
+
+// The GNU build ID among ELF notes, in hex, or nothing.
+std::string build_id_in(Bytes notes);
+std::string hex_of(Bytes bytes);
+
+} // namespace probec

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "common/elf/elf_file.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+namespace probec {
+
+struct Symbol {
+    enum class Kind : u8 { Function, IndirectFunction, Data, Marker, Undefined };
+    const char* name = "";
+    u64 address = 0;
+    u64 size = 0;
+    Kind kind = Kind::Function;
+    bool is_global = false;
+
+    [[nodiscard]] bool is_function() const { return kind <= Kind::IndirectFunction; }
+};
+
+// What the compiler's suffix says about a function's symbol.
+struct SymbolName {
+    std::string_view function; // without suffixes
+    bool is_piece = false;     // .part or .cold: reaching it is not a call
+    bool is_clone = false;     // .isra, .constprop and the like: it has its own calling convention
+};
+SymbolName parse_symbol_name(std::string_view symbol);
+// `name` itself unless it is a mangled C++ name.
+std::string demangle(const char* name);
+
+// Quicker than strncmp over a table, where an early character nearly always differs.
+inline bool begins_with(const char* name, std::string_view prefix) {
+    return std::ranges::all_of(prefix, [&](char c) { return c != '\0' && *name++ == c; });
+}
+
+// Most runs ask a handful of questions, so those are answered by scanning, and an index is built
+// only once there have been more.
+class Symbols {
+public:
+    Symbols() = default;
+    explicit Symbols(ElfFile& file);
+    explicit Symbols(std::vector<Symbol> symbols) : symbols_(std::move(symbols)) {}
+
+    [[nodiscard]] const std::vector<Symbol>& all() const { return symbols_; }
+    // Also those that the file only refers to.
+    std::vector<const Symbol*> named(std::string_view name);
+    // A symbol that the linker made, such as _text.
+    std::optional<u64> marker(std::string_view name);
+    // The function that holds `address` and its aliases, global ones first.
+    std::vector<const Symbol*> functions_at(u64 address);
+
+private:
+    std::vector<Symbol> symbols_;
+    std::unordered_multimap<std::string_view, const Symbol*> by_name_;
+    std::map<std::string_view, u64> markers_;
+    std::vector<const Symbol*> by_address_;
+    std::optional<u64> last_address_;
+    std::vector<const Symbol*> last_holders_;
+    size_t address_scans_ = 0;
+    size_t name_scans_ = 0;
+};
+
+} // namespace probec

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "common/base/fd.h"
+#include "common/base/ints.h"
+
+#include <bpf/btf.h>
+
+#include <optional>
+#include <string>
+
+namespace probec {
+
+using Btf = Handle<btf, btf__free>;
+using SharedBtf = std::shared_ptr<btf>;
+
+bool has_kernel_btf();
+// Whether a type, member or function has this name, going by the string table alone, which is much
+// quicker than parsing the types. Nothing without BTF.
+std::optional<bool> btf_has_name(Bytes raw, std::string_view name);
+std::optional<bool> kernel_btf_has_name(std::string_view name);
+
+// Null for a kernel without BTF. The kernel's is parsed once, and a module's extends that `base`.
+SharedBtf running_kernel_btf();
+Btf running_module_btf(const std::string& module, btf* base);
+Btf btf_from(Bytes raw);
+
+// Past typedefs and qualifiers.
+const btf_type* btf_underlying(const btf* types, u32 id);
+// In bytes, also for a member of an anonymous member.
+std::optional<u64> btf_member_offset(const btf* types, const char* structure,
+                                     std::string_view member);
+
+} // namespace probec

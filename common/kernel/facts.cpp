@@ -1,0 +1,87 @@
+#include "common/kernel/facts.h"
+#include "common/base/file.h"
+#include "common/kernel/btf.h"
+#include "common/kernel/running.h"
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace probec {
+namespace {
+
+// The sources are asked in this order. An empty one says nothing about the feature.
+struct Evidence {
+    Feature feature;
+    std::string_view btf_name;
+    std::string_view symbol;
+    std::string_view disabling_option; // with one, a missing symbol may just have been inlined
+    bool assumed = false;
+};
+
+constexpr Evidence evidence[] = {
+    {Feature::KprobeMulti, "bpf_kprobe_multi_link", "kprobe_multi_link_handler"},
+    {Feature::KallsymsHelper, "bpf_kallsyms_lookup_name"},
+    {Feature::BpfAllocator, "bpf_mem_alloc", "bpf_mem_alloc"},
+    // A tracepoint that leaves preemption on is guarded by fast SRCU, whose counter this is.
+    {.feature = Feature::PreemptibleRawTracepoints, .btf_name = "srcu_ctr", .assumed = true},
+    {Feature::PreemptibleSyscallTracepoints, "trace_call_bpf_faultable"},
+    {.feature = Feature::PrivateStacks, .btf_name = "priv_stack_mode", .assumed = true},
+    // Eight bits that count calls of local_interrupt_disable() were put in below the hardirq count.
+    {Feature::WidePreemptCount, "_local_interrupt_enable", "_local_interrupt_enable"},
+    {Feature::SoftirqCountInTask, "softirq_disable_cnt"},
+    {Feature::RefusesNotrace, "", "__within_notrace_func", "CONFIG_KPROBE_EVENTS_ON_NOTRACE"},
+};
+
+const Evidence& evidence_for(Feature feature) {
+    return *std::ranges::find(evidence, feature, &Evidence::feature);
+}
+
+std::optional<bool> weigh(const Evidence& row, const KernelFacts::Sources& sources) {
+    if (const auto found = row.btf_name.empty() ? std::nullopt : sources.has_btf_name(row.btf_name))
+        return found;
+    const auto found = row.symbol.empty() ? std::nullopt : sources.has_symbol(row.symbol);
+    if (found == true || row.disabling_option.empty())
+        return found;
+    // Kconfig writes this line only for an option whose dependencies are met.
+    const auto config = sources.config();
+    if (!config)
+        return std::nullopt;
+    return config->find(fmt::format("# {} is not set", row.disabling_option)) != std::string::npos;
+}
+
+std::optional<bool> kallsyms_has(std::string_view name) {
+    std::optional<bool> found;
+    for_each_kernel_symbol([&](const KernelSymbol& symbol) {
+        found = symbol.name == name;
+        return !*found;
+    });
+    return found;
+}
+
+} // namespace
+
+Answer KernelFacts::answer(Feature feature) const {
+    if (!known_.contains(feature)) {
+        const auto found = weigh(evidence_for(feature), sources_);
+        known_[feature] = !found ? Answer::Unknown : *found ? Answer::Yes : Answer::No;
+    }
+    return known_[feature];
+}
+
+bool KernelFacts::has(Feature feature) const {
+    const Answer known = answer(feature);
+    return known == Answer::Unknown ? evidence_for(feature).assumed : known == Answer::Yes;
+}
+
+const KernelFacts& running_kernel() {
+    static const KernelFacts facts({kernel_btf_has_name, kallsyms_has, [] {
+                                        return try_read_file("/boot/config-" + kernel_release());
+                                    }});
+    return facts;
+}
+
+bool uses_private_stacks() {
+    return running_kernel().has(Feature::PrivateStacks) &&
+           try_read_file("/proc/sys/net/core/bpf_jit_enable") != "0\n";
+}
+
+} // namespace probec

@@ -1,0 +1,158 @@
+#include "common/kernel/tracefs.h"
+
+#include "common/base/error.h"
+#include "common/base/fd.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+#include <fmt/core.h>
+#include <sys/mount.h>
+
+#include <algorithm>
+#include <event-parse.h>
+
+namespace probec {
+namespace {
+
+// A mount that is attached nowhere needs no cleaning up.
+std::string mount_privately() {
+    static Fd mount;
+    const Fd context(fsopen("tracefs", FSOPEN_CLOEXEC));
+    if (context && fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) == 0)
+        mount = Fd(fsmount(context.get(), FSMOUNT_CLOEXEC, 0));
+    return fmt::format("/proc/self/fd/{}/events", mount.get());
+}
+
+const std::string& events_directory() {
+    static const std::string directory = [] {
+        for (std::string path : {"/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"})
+            if (is_directory(path))
+                return path;
+        std::string path = mount_privately();
+        if (!is_directory(path))
+            fail("cannot read the kernel's tracepoints in /sys/kernel/tracing",
+                 "run it with sudo, on a kernel built with CONFIG_EVENT_TRACING");
+        return path;
+    }();
+    return directory;
+}
+
+std::vector<std::string> matching(const std::string& directory, const std::string& pattern) {
+    std::vector<std::string> names =
+        is_glob(pattern) ? list_directory(directory) : std::vector{pattern};
+    std::erase_if(names, [&](const std::string& name) {
+        return !glob_matches(pattern, name.c_str()) || name == "enable" || name == "filter";
+    });
+    return names;
+}
+
+TraceField field_from(const tep_format_field& raw) {
+    using enum TraceField::Indirection;
+    const bool is_dynamic = (raw.flags & TEP_FIELD_IS_DYNAMIC) != 0;
+    // As in "char[16]" and "__data_loc char[]".
+    std::string type = raw.type;
+    type = type.substr(0, type.find('[')).substr(is_dynamic ? type.find(' ') + 1 : 0);
+    for (size_t at = 0; (at = type.find("* const")) != std::string::npos;)
+        type.erase(at + 1, 1); // as the kernel spells it
+    const std::string name = raw.name;
+    return {.name = name,
+            .type = std::string(trim(type)),
+            .offset = static_cast<u64>(raw.offset),
+            .size = static_cast<u64>(raw.size),
+            .is_signed = (raw.flags & TEP_FIELD_IS_SIGNED) != 0,
+            .is_array = !is_dynamic && (raw.flags & TEP_FIELD_IS_ARRAY) != 0,
+            .indirection = !is_dynamic                                ? None
+                           : (raw.flags & TEP_FIELD_IS_RELATIVE) != 0 ? Relative
+                                                                      : Absolute,
+            .names_code = name == "location" || name == "call_site"}; // even if printed raw
+}
+
+// Pairs the conversions of `"a=%ps", REC->a` with the arguments.
+void mark_symbols(TraceFormat& format, const tep_print_fmt& print) {
+    std::vector<const tep_print_arg*> arguments;
+    for (const tep_print_arg* one = print.args; one != nullptr; one = one->next)
+        arguments.push_back(one->type == TEP_PRINT_TYPE ? one->typecast.item : one);
+    const auto pieces = split(print.format != nullptr ? print.format : "", '%');
+    for (size_t i = 0; i < arguments.size() && pieces.size() == arguments.size() + 1; i++)
+        for (TraceField& field : format.fields)
+            field.names_code |=
+                (pieces[i + 1].starts_with("ps") || pieces[i + 1].starts_with("pS")) &&
+                arguments[i]->type == TEP_PRINT_FIELD && field.name == arguments[i]->field.name;
+}
+
+} // namespace
+
+TraceFormat parse_trace_format(std::string_view text) {
+    tep_set_loglevel(TEP_LOG_NONE); // it warns of helpers in a print format that it does not know
+    const Handle<tep_handle, tep_free> parser(tep_alloc());
+    tep_event* event = nullptr;
+    tep_parse_format(parser.get(), &event, text.data(), text.size(), "");
+    if (event == nullptr)
+        fail(fmt::format("cannot parse the format of the tracepoint with '{}'",
+                         text.substr(0, text.find('\n'))),
+             "upgrade libtraceevent");
+    TraceFormat format{static_cast<u64>(event->id)};
+    for (const tep_format_field* field = event->format.fields; field != nullptr;
+         field = field->next)
+        format.fields.push_back(field_from(*field));
+    if ((static_cast<unsigned>(event->flags) & TEP_EVENT_FL_FAILED) == 0)
+        mark_symbols(format, event->print_fmt);
+    return format;
+}
+
+std::vector<std::string> find_tracepoints(const std::string& pattern) {
+    const size_t colon = pattern.find(':');
+    std::vector<std::string> found;
+    for (const std::string& system : matching(events_directory(), pattern.substr(0, colon))) {
+        const std::string directory = events_directory() + '/' + system;
+        // The tracer's own events have formats too, but nothing can attach to them.
+        for (const std::string& event : matching(directory, pattern.substr(colon + 1)))
+            if (system != "ftrace" && is_file(fmt::format("{}/{}/id", directory, event)))
+                found.push_back(system + ':' + event);
+    }
+    return found;
+}
+
+std::vector<std::string> list_tracepoints(const std::string& system) {
+    std::vector<std::string> names = matching(events_directory() + '/' + system, "*");
+    for (std::string& name : names)
+        name.insert(0, system + ':');
+    return names;
+}
+
+std::optional<TraceFormat> tracepoint_format(const std::string& name) {
+    std::string path = name;
+    std::ranges::replace(path, ':', '/');
+    const auto text = try_read_file(fmt::format("{}/{}/format", events_directory(), path));
+    if (!text)
+        return std::nullopt;
+    TraceFormat format = parse_trace_format(*text);
+    // The kernel copies what a system call's pointers point at only after BPF programs have run.
+    if (name.starts_with("syscalls:"))
+        std::erase_if(format.fields, [](const TraceField& field) {
+            return field.indirection != TraceField::Indirection::None;
+        });
+    return format;
+}
+
+std::optional<TraceFormat> readable_tracepoint_format(const std::string& name) {
+    try {
+        return tracepoint_format(name);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+bool trace_buffer_is_on() {
+    return try_read_file(events_directory() + "/../tracing_on") != "0\n";
+}
+
+std::string suggest_tracepoint(const std::string& name) {
+    std::vector<std::string> known = find_tracepoints(name.substr(0, name.find(':')) + ":*");
+    if (known.empty())
+        known = find_tracepoints('*' + name.substr(name.find(':')));
+    const std::string hint = suggest(name, {known.begin(), known.end()});
+    return hint.empty() ? "probec list '*:*' shows them all" : hint;
+}
+
+} // namespace probec

@@ -1,0 +1,109 @@
+// A location is an expression: a tree that computes 64 bits from what a probe can see.
+//
+// A register plus offsets cannot describe half of the parameters of inlined calls, because the
+// optimiser leaves recipes ("this register plus 8, masked") where it did not keep values. So DWARF,
+// the calling convention and the user's `->` all build this one tree, and one compiler turns it
+// into BPF. The builders simplify as they go, so equal locations tend to be equal trees.
+//
+// Evaluation can fail: a load can fault and a divisor can be zero. The simplifier therefore never
+// drops an operand that can fail.
+#pragma once
+
+#include "common/base/ints.h"
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace probec {
+
+struct Arch;
+
+enum class Space : u8 { Kernel, User, Any }; // Any: the address tells
+
+enum class Op : u8 {
+    Constant, // value
+    Register, // value is its DWARF number
+    Address,  // the run-time address of `base`, plus value
+    Cpu,      // the current CPU's number
+    Task,     // the address of the current one
+    Time,     // CLOCK_MONOTONIC's
+    Saved,    // the value-th word that the function's entry saved for its return
+    Payload,  // the word at byte `value` of the arguments, once they are fetched
+    Context,  // the address of a tracepoint's record
+    Fail,
+    Load,   // value bytes at operand 0 in `space`, zero-extended
+    Extend, // the low value bits of operand 0, widened by `is_signed`
+    Select, // operand 0 ? operand 1 : operand 2; only the chosen one is evaluated
+    Add,
+    Subtract,
+    Multiply,
+    DivideSigned,
+    DivideUnsigned,
+    ModuloUnsigned,
+    And,
+    Or,
+    Xor,
+    ShiftLeft, // shifting by 64 or more shifts everything out, as in DWARF
+    ShiftRight,
+    ShiftRightSigned,
+    Equal,
+    NotEqual,
+    LessSigned,
+    LessUnsigned,
+};
+
+struct Node;
+using Expr = std::shared_ptr<const Node>;
+
+struct Node {
+    Op op = Op::Constant;
+    u64 value = 0;
+    Space space = Space::Kernel;
+    bool is_signed = false;
+    std::string base; // as in Anchored
+    std::vector<Expr> operands;
+    u64 weight = 1; // nodes, counting shared ones each time
+    bool can_fail = false;
+};
+
+// An address that is known only once its code or data is in memory. With no base it is a
+// link-time address of the kernel proper. Otherwise it is an offset from a section (".text") or a
+// symbol of the site's module.
+struct RelativeAddress {
+    std::string base;
+    u64 offset = 0;
+    bool operator==(const RelativeAddress&) const = default;
+};
+
+namespace expr {
+
+Expr constant(u64 value);
+Expr reg(u32 number);
+Expr address(RelativeAddress where);
+Expr cpu();
+Expr task();
+Expr time();
+Expr saved(u64 index);
+Expr payload(u64 offset);
+Expr context();
+Expr failure();
+// Any size from 1 to 8.
+Expr load(Expr from, u64 size, Space space);
+Expr extend(Expr value, u64 bits, bool is_signed);
+Expr select(Expr condition, Expr then, Expr otherwise);
+Expr binary(Op op, Expr left, Expr right);
+Expr binary(Op op, Expr left, u64 right);
+Expr plus(Expr left, u64 right);
+
+} // namespace expr
+
+std::optional<u64> constant_of(const Expr& value);
+bool equal(const Expr& a, const Expr& b);
+// Whether any node of `tree` is an `op`.
+bool uses(const Expr& tree, Op op);
+// C-like text: `(s32)user32[%dx+8]`.
+std::string to_text(const Expr& tree, const Arch& arch);
+
+} // namespace probec

@@ -1,0 +1,73 @@
+// Which hits count, and where they go.
+#pragma once
+
+#include "common/base/error.h"
+
+#include <optional>
+#include <span>
+#include <variant>
+
+namespace probec {
+
+// A C expression over a probe's arguments.
+struct Condition {
+    enum class Kind : u8 { Number, String, Constant, Argument, Operator };
+    Kind kind = Kind::Number;
+    std::string text; // a string's bytes, a constant's or an argument's name, or "&&"
+    u64 number = 0;
+    std::vector<Condition> operands;
+    Span span;
+};
+
+struct Tally {
+    enum class Kind : u8 { Count, Histogram };
+    Kind kind = Kind::Count;
+    std::string argument;
+    std::string label; // as the user wrote it
+    Span span;
+};
+
+// The kernel keeps a count for each value of an argument, such as a task's address.
+struct Mark {
+    enum class Action : u8 {
+        Nest,     // one more for as long as the call lasts
+        Require,  // pass over a hit, or a call, whose value has none
+        Remember, // one more
+        Forget,   // pass over a hit whose value has none, and else remove it
+    };
+    Action action = Action::Nest;
+    std::string argument;
+};
+
+// What a hit must pass before its handler is called.
+struct Filter {
+    std::optional<Condition> condition;
+    std::vector<Mark> marks;
+    bool admits_most_tasks = false; // so the task filter is better run after a cheap handler
+    // These two are for a return.
+    bool tests_on_entry = false;
+    std::string verdict; // this argument gets the condition's result, and every call passes
+};
+
+struct ToRingBuffer {
+    bool with_entry = false; // at a return: the call's entry is recorded too
+};
+struct ToTallies {
+    std::vector<Tally> tallies;
+};
+struct ToFtrace {};
+
+// Where a hit goes once it has passed the filter and the handler.
+using Sink = std::variant<ToRingBuffer, ToTallies, ToFtrace>;
+
+inline std::span<const Tally> tallies_of(const Sink& sink) {
+    const auto* counted = std::get_if<ToTallies>(&sink);
+    return counted != nullptr ? counted->tallies : std::span<const Tally>();
+}
+
+inline bool records_entry(const Sink& sink) {
+    const auto* ring = std::get_if<ToRingBuffer>(&sink);
+    return ring != nullptr && ring->with_entry;
+}
+
+} // namespace probec

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "common/base/ints.h"
+
+#include <string>
+#include <vector>
+
+namespace probec {
+
+struct Parameter {
+    enum class Kind : u8 { Integer, Bool, Pointer, Other };
+    std::string name;
+    std::string type;
+    Kind kind = Kind::Integer;
+    u64 size = 8;
+    bool is_signed = false;
+};
+
+// How to call a handler.
+struct Signature {
+    // Those after `ctx` and `err`. An object without BTF does not say; it gets three.
+    std::vector<Parameter> parameters;
+    bool known = false;
+    bool takes_block = false;    // as (ctx, err, const u64 *arguments)
+    u64 result_size = 4;         // 0 for void
+    size_t fixed_parameters = 2; // how many of `ctx` and `err` it declares
+    bool may_tail_call = false;
+    bool uses_context = false;
+    bool only_computes = false; // it calls nothing, and writes only to its stack
+};
+
+} // namespace probec

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "common/base/ints.h"
+
+#include <string>
+
+namespace probec {
+
+// What makes a handler run.
+struct Trigger {
+    enum class Kind : u8 {
+        Address, // a site's own
+        Tracepoint,
+        Kprobe, // this and the next five exist only as libbpf's sections
+        Kretprobe,
+        RawTracepoint,
+        TypedTracepoint,
+        Fentry,
+        Fexit,
+        TailCall,
+        Begin, // probec itself runs this and the next two
+        End,
+        Interval,
+    };
+    Kind kind = Kind::Address;
+    std::string name;    // "sched:sched_switch", or a symbol
+    u64 number = 0;      // a tracepoint's ID, a kprobe's offset, or an interval in nanoseconds
+    bool records = true; // it has arguments, and the handler's result says whether to record them
+
+    [[nodiscard]] bool is_address() const { return kind == Kind::Address; }
+    [[nodiscard]] bool is_tracepoint() const { return kind == Kind::Tracepoint; }
+    [[nodiscard]] bool is_tail_call() const { return kind == Kind::TailCall; }
+    [[nodiscard]] bool is_attached() const { return kind < Kind::TailCall; }
+};
+
+} // namespace probec

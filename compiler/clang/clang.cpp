@@ -1,0 +1,272 @@
+// Runs Clang in this process, over the real file system with the bundled headers laid on top.
+
+#include "compiler/clang/bounds.h"
+#include "compiler/clang/bundle.h"
+#include "compiler/clang/name_lister.h"
+#include "compiler/passes/handlers.h"
+#include "compiler/passes/last_pass.h"
+#include "compiler/passes/narrowing.h"
+
+#include <clang/AST/ASTConsumer.h>
+#include <clang/Basic/Version.h>
+#include <clang/CodeGen/CodeGenAction.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/MultiplexConsumer.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/Lex/Preprocessor.h>
+#include <clang/Lex/PreprocessorOptions.h>
+#include <llvm/Passes/PassBuilder.h>
+
+extern "C" {
+void LLVMInitializeBPFTargetInfo();
+void LLVMInitializeBPFTarget();
+void LLVMInitializeBPFTargetMC();
+void LLVMInitializeBPFAsmPrinter();
+void LLVMInitializeBPFAsmParser();
+}
+
+namespace probec {
+
+namespace {
+
+struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
+    std::string headers;
+    std::set<std::string> callees;
+    const VersionUses* version = nullptr;
+
+    llvm::PreservedAnalyses run(llvm::Module& module,
+                                llvm::ModuleAnalysisManager& /*unused*/) const {
+        pin_narrowed_members(module);
+        if (callees.empty())
+            prepare_handlers(module, headers, *version);
+        else
+            demote_handlers(module, callees);
+        return llvm::PreservedAnalyses::none();
+    }
+};
+
+struct LastPass : llvm::PassInfoMixin<LastPass> {
+    static llvm::PreservedAnalyses run(llvm::Module& module,
+                                       llvm::ModuleAnalysisManager& /*unused*/) {
+        attribute_to_script(module);
+        refuse_undefined(module);
+        return llvm::PreservedAnalyses::all();
+    }
+};
+
+class VersionCounter : public clang::PPCallbacks {
+public:
+    explicit VersionCounter(VersionUses& uses) : uses_(uses) {}
+
+    void MacroExpands(const clang::Token& name, const clang::MacroDefinition& /*unused*/,
+                      clang::SourceRange /*unused*/, const clang::MacroArgs* /*unused*/) override {
+        uses_.count += name.getIdentifierInfo()->getName() == "LINUX_VERSION_CODE";
+    }
+
+private:
+    VersionUses& uses_;
+};
+
+std::vector<std::string> arguments_for(const CompileRequest& request, const Attempt& attempt) {
+    std::vector<std::string> arguments{"-triple",
+                                       "bpfel",
+                                       "-target-cpu",
+                                       "v3",
+                                       "-emit-obj",
+                                       "-O2",
+                                       "-mrelocation-model",
+                                       "static",
+                                       "-debug-info-kind=constructor",
+                                       "-dwarf-version=5",
+                                       "-fdebug-compilation-dir=.",
+                                       "-disable-llvm-verifier",
+                                       "-discard-value-names",
+                                       "-fgnuc-version=4.2.1",
+                                       "-ferror-limit",
+                                       "20",
+                                       "-nostdsysteminc",
+                                       "-nobuiltininc"};
+    std::ranges::move(header_options(request, attempt, bundle), std::back_inserter(arguments));
+    if (request.colour)
+        arguments.emplace_back("-fcolor-diagnostics");
+    arguments.insert(
+        arguments.end(),
+        {"-x", "c", request.path.starts_with('-') ? "./" + request.path : request.path});
+    return arguments;
+}
+
+// Lays diagnostics out as Clang does, and notes what another attempt could do about them.
+class Listener : public clang::TextDiagnosticPrinter {
+public:
+    template <typename Options>
+    Listener(llvm::raw_ostream& messages, Options&& options, CompileResult& result)
+        : TextDiagnosticPrinter(messages, std::forward<Options>(options)), result_(result) {}
+
+    void HandleDiagnostic(clang::DiagnosticsEngine::Level level,
+                          const clang::Diagnostic& info) override {
+        constexpr size_t fatal_weight = 100;
+        TextDiagnosticPrinter::HandleDiagnostic(level, info);
+        llvm::SmallString<128> text;
+        info.FormatDiagnostic(text);
+        const llvm::StringRef message = text;
+        if (level != clang::DiagnosticsEngine::Note) {
+            const bool is_error = level >= clang::DiagnosticsEngine::Error;
+            const bool is_clash = message.contains("redefinition") ||
+                                  message.contains("conflicting") ||
+                                  message.contains("follows non-static");
+            clashing_ = is_error && is_clash ? message.split('\'').second.split('\'').first : "";
+            result_.errors += level == clang::DiagnosticsEngine::Fatal ? fatal_weight : is_error;
+            result_.needs_kernel_types |= is_error && message.contains(absent_header);
+            result_.lacks_header |= message.ends_with("' file not found") && message.contains('/');
+        }
+        if (clashing_.empty() || !info.hasSourceManager() || info.getLocation().isInvalid())
+            return;
+        const clang::SourceManager& sources = info.getSourceManager();
+        if (sources.getFilename(sources.getSpellingLoc(info.getLocation())).starts_with(bundle))
+            result_.clashes.insert(clashing_);
+    }
+
+private:
+    CompileResult& result_;
+    std::string clashing_;
+};
+
+// Many inline functions of the kernel's headers hold assembly that is an error for BPF. So none is
+// parsed until an attempt has shown that the script uses it, which is also much faster.
+class BodySkipper : public clang::ASTConsumer {
+public:
+    BodySkipper(const Attempt& attempt, CompileResult& result)
+        : attempt_(attempt), result_(result) {}
+
+    bool shouldSkipFunctionBody(clang::Decl* declaration) override {
+        const clang::SourceManager& sources = declaration->getASTContext().getSourceManager();
+        const clang::SourceLocation place = sources.getExpansionLoc(declaration->getLocation());
+        const clang::FunctionDecl* function = declaration->getAsFunction();
+        if (function == nullptr || !sources.isInSystemHeader(place) ||
+            sources.getFilename(place).starts_with(bundle) ||
+            attempt_.bodies.contains(function->getNameAsString()))
+            return false;
+        skipped_.push_back(function);
+        return true;
+    }
+
+    void HandleTranslationUnit(clang::ASTContext& /*unused*/) override {
+        for (const clang::FunctionDecl* function : skipped_)
+            if (function->isUsed())
+                result_.missing_bodies.insert(function->getNameAsString());
+    }
+
+private:
+    const Attempt& attempt_;
+    CompileResult& result_;
+    std::vector<const clang::FunctionDecl*> skipped_;
+};
+
+class Action : public clang::EmitObjAction {
+public:
+    Action(const Attempt& attempt, CompileResult& result, VersionUses& version)
+        : attempt_(attempt), result_(result), version_(version) {}
+
+protected:
+    std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& clang,
+                                                          llvm::StringRef file) override {
+        bound_macros(clang.getPreprocessor());
+        clang.getPreprocessor().addPPCallbacks(std::make_unique<VersionCounter>(version_));
+        std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
+        consumers.push_back(std::make_unique<BodySkipper>(attempt_, result_));
+        consumers.push_back(EmitObjAction::CreateASTConsumer(clang, file));
+        return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
+    }
+
+private:
+    const Attempt& attempt_;
+    CompileResult& result_;
+    VersionUses& version_;
+};
+
+void initialise_target() {
+    LLVMInitializeBPFTargetInfo();
+    LLVMInitializeBPFTarget();
+    LLVMInitializeBPFTargetMC();
+    LLVMInitializeBPFAsmPrinter();
+    LLVMInitializeBPFAsmParser();
+}
+
+bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& result,
+         llvm::raw_ostream& messages, llvm::SmallVectorImpl<char>& object) {
+    const std::vector<std::string> arguments = arguments_for(request, attempt);
+    std::vector<const char*> pointers;
+    pointers.reserve(arguments.size());
+    for (const std::string& argument : arguments)
+        pointers.push_back(argument.c_str());
+
+    clang::CompilerInstance clang;
+    const auto files = file_system(request, attempt);
+    const auto create_diagnostics = [&] {
+#if CLANG_VERSION_MAJOR >= 21
+        auto* printer = new Listener(messages, clang.getDiagnosticOpts(), result);
+#else
+        auto* printer = new Listener(messages, &clang.getDiagnosticOpts(), result);
+#endif
+#if CLANG_VERSION_MAJOR == 20 || CLANG_VERSION_MAJOR == 21
+        clang.createDiagnostics(*files, printer);
+#else
+        clang.createDiagnostics(printer);
+#endif
+    };
+#if CLANG_VERSION_MAJOR >= 22
+    clang.setVirtualFileSystem(files);
+#endif
+    create_diagnostics();
+    if (!clang::CompilerInvocation::CreateFromArgs(clang.getInvocation(), pointers,
+                                                   clang.getDiagnostics()))
+        return false;
+    create_diagnostics(); // again, now that the warning options are known
+#if CLANG_VERSION_MAJOR >= 22
+    clang.createFileManager();
+#else
+    clang.createFileManager(files);
+#endif
+    clang.getPreprocessorOpts().addRemappedFile(
+        arguments.back(),
+        llvm::MemoryBuffer::getMemBufferCopy(request.source, request.path).release());
+    clang.getFrontendOpts().SkipFunctionBodies = attempt.with_kernel_headers;
+    VersionUses version{request.kernel_version};
+    const HandlerPass pass{
+        {}, attempt.with_kernel_headers ? request.kernel_release : "", request.callees, &version};
+    clang.getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& builder) {
+        builder.registerPipelineStartEPCallback(
+            [&](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
+                passes.addPass(HandlerPass(pass));
+            });
+        builder.registerOptimizerLastEPCallback(
+            [](llvm::ModulePassManager& passes, auto... /*unused*/) {
+                passes.addPass(LastPass());
+            });
+    });
+    clang.setVerboseOutputStream(llvm::nulls());
+    if (attempt.only_lists_names)
+        return clang.ExecuteAction(*name_lister(result.names));
+    clang.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
+    Action action(attempt, result, version);
+    return clang.ExecuteAction(action);
+}
+
+} // namespace
+
+void probec_headers(std::span<const EmbeddedFile>* headers) {
+    *headers = bundled_headers();
+}
+
+void probec_compile(const CompileRequest* request, const Attempt* attempt, CompileResult* result) {
+    initialise_target();
+    const CrashGuard guard(request->path);
+    llvm::raw_string_ostream messages(result->diagnostics);
+    messages.enable_colors(request->colour);
+    llvm::SmallVector<char, 0> object;
+    if (!run(*request, *attempt, *result, messages, object) && result->errors == 0)
+        result->errors = 1;
+    result->object.assign(object.begin(), object.end());
+}
+
+} // namespace probec

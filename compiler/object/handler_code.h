@@ -1,0 +1,14 @@
+// What the instructions of an object's function do. `code` begins at its first one.
+#pragma once
+
+#include "common/base/ints.h"
+
+namespace probec {
+
+bool calls_any(Bytes code, int first_helper, int last_helper);
+// Whether it calls nothing, and writes only to its stack.
+bool only_computes(Bytes code);
+// Whether any path may use the context that it is given in R1.
+bool uses_context(Bytes code);
+
+} // namespace probec

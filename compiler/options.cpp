@@ -1,0 +1,65 @@
+// What an attempt means for the headers. Both probec and the library that holds Clang have this.
+
+#include "compiler/compiler.h"
+
+#include <unistd.h>
+
+namespace probec {
+
+std::optional<std::string> changed_header(const EmbeddedFile& file, const Attempt& attempt) {
+    const std::string_view path = file.name;
+    if (attempt.withdrawn.empty() || path.starts_with("uapi/") || path.starts_with("clang/"))
+        return std::nullopt;
+    std::string text(file.text());
+    const auto in_word = [&](size_t at) {
+        return at < text.size() &&
+               (std::isalnum(static_cast<u8>(text[at])) != 0 || text[at] == '_');
+    };
+    for (const std::string& name : attempt.withdrawn)
+        for (size_t at = text.find(name); at != std::string::npos; at = text.find(name, at + 1))
+            if (!in_word(at - 1) && !in_word(at + name.size()))
+                text.insert(at + name.size(), "_of_probec");
+    return text;
+}
+
+std::vector<std::string> header_options(const CompileRequest& request, const Attempt& attempt,
+                                        const std::string& bundle) {
+    std::vector<std::string> options{
+        "-std=gnu17",
+        "-Wno-unused-value",
+        "-Wno-pointer-sign",
+        "-fno-builtin-printf",
+        "-D__KERNEL__",
+        "-D__PROBEC__",
+        "-D__NR_CPUS__=" + std::to_string(sysconf(_SC_NPROCESSORS_CONF)),
+        "-DLINUX_VERSION_CODE=" + std::to_string(request.kernel_version),
+        "-D__TARGET_ARCH_" + std::string(request.arch->kernel.name),
+        "-D__" + std::string(request.arch->gnu_name) + "__"};
+    const auto add = [&](const char* option, const std::string& value) {
+        options.insert(options.end(), {option, value});
+    };
+    if (attempt.with_kernel_headers ? request.headers_embed_tags : attempt.types_embed_tags)
+        options.insert(options.end(), {"-fms-extensions", "-Wno-microsoft-anon-tag"});
+    if (attempt.without_perf_macros)
+        add("-D", "PROBEC_WITHOUT_PERF_MACROS");
+    for (const std::string& define : request.defines)
+        add("-D", define);
+    for (const std::string& directory : request.include_directories)
+        add("-I", directory);
+    add("-isystem", bundle + "include");
+    if (attempt.with_kernel_headers) {
+        for (const std::string& directory : request.kernel_directories)
+            add("-isystem", directory);
+        add("-include", bundle + "include/probec/kernel_headers.h");
+    } else {
+        for (const char* directory : {"standins", "uapi", ""})
+            add("-isystem", bundle + directory);
+    }
+    add("-isystem", bundle + "clang");
+    if (attempt.kernel_types != nullptr)
+        add("-include", bundle + "include/probec/kernel_types.h");
+    options.insert(options.end(), request.clang_options.begin(), request.clang_options.end());
+    return options;
+}
+
+} // namespace probec

@@ -1,0 +1,98 @@
+#include "loader/attach/attach_plan.h"
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+bool needs_only_arguments(const Expr& tree, const Arch& arch) {
+    if (tree->op == Op::Register)
+        return tree->value == arch.stack_pointer ||
+               std::ranges::count(arch.argument_registers, tree->value) != 0;
+    return std::ranges::all_of(tree->operands,
+                               [&](const Expr& one) { return needs_only_arguments(one, arch); });
+}
+
+// kprobe-multi's pt_regs is not quite a kprobe's: the program counter is past the call of ftrace,
+// and from Linux 6.14 only the argument registers are saved. It also keeps a module from being
+// unloaded. So it serves only the entries that cannot tell the difference.
+bool suits_kprobe_multi(const Site& site, bool uses_context) {
+    const Arch& arch = *site.target->arch;
+    std::vector<Expr> trees = site.saved;
+    for (const Argument& argument : site.arguments)
+        if (argument.location && argument.on_entry == site.at_return)
+            std::ranges::move(trees_of(*argument.location), std::back_inserter(trees));
+    return site.trigger.is_address() && site.target->kind == Target::Kind::Kernel &&
+           arch.kernel.has_ftrace_call_at_entry && site.offset == 0 && !site.inlined &&
+           (site.at_return || !uses_context) && std::ranges::all_of(trees, [&](const Expr& tree) {
+               return needs_only_arguments(tree, arch);
+           });
+}
+
+const Mechanism& best_mechanism(const Site& site, bool uses_context, const AttachPolicy& policy) {
+    if (!policy.records_stacks && suits_kprobe_multi(site, uses_context) &&
+        policy.kernel_has(Feature::KprobeMulti))
+        return mechanism::kprobe_multi;
+    if (!policy.is_profiled && site.trigger.is_tracepoint() &&
+        site.trigger.name.starts_with("syscalls:") &&
+        policy.kernel_has(Feature::PreemptibleSyscallTracepoints))
+        return mechanism::syscall_dispatch;
+    return plain_mechanism(site);
+}
+
+} // namespace
+
+// A raw tracepoint's program is the kind that BPF_PROG_TEST_RUN can run with no context.
+const Mechanism mechanism::test_run{"test run", BPF_PROG_TYPE_RAW_TRACEPOINT};
+const Mechanism mechanism::tail_call{"tail call", BPF_PROG_TYPE_TRACEPOINT};
+
+const Mechanism& plain_mechanism(const Trigger& trigger, bool in_program) {
+    using enum Trigger::Kind;
+    switch (trigger.kind) {
+    case Address: return in_program ? mechanism::uprobe : mechanism::kprobe;
+    case Tracepoint: return mechanism::tracepoint;
+    case Kprobe: return mechanism::kprobe;
+    case Kretprobe: return mechanism::kretprobe;
+    case RawTracepoint: return mechanism::raw_tracepoint;
+    case TypedTracepoint: return mechanism::tp_btf;
+    case Fentry: return mechanism::fentry;
+    case Fexit: return mechanism::fexit;
+    case TailCall: return mechanism::tail_call;
+    default: return mechanism::test_run;
+    }
+}
+
+const Mechanism& plain_mechanism(const Site& site) {
+    return plain_mechanism(site.trigger, site.target->kind == Target::Kind::Program);
+}
+
+std::vector<AttachPoint> plan_attachment(const Plan& plan, size_t site_index,
+                                         const AttachPolicy& policy) {
+    const PlannedSite& planned = plan.sites[site_index];
+    const Site& site = planned.site;
+    if (!planned.variant)
+        return {};
+    const bool in_program = site.target->kind == Target::Kind::Program;
+    const bool uses_context = plan.probes[planned.probe].signature.uses_context;
+    const u32 flags = in_program ? u32{PROBEC_COOKIE_IN_PROGRAM} : 0;
+    std::vector<AttachPoint> points;
+    if (site.at_return)
+        for (const Exit& exit : site.exits.empty()
+                                    ? std::vector{Exit{site.attach_at, PROBEC_EXIT_RETURN_PROBE}}
+                                    : site.exits)
+            points.push_back({.mechanism = exit.kind != PROBEC_EXIT_RETURN_PROBE
+                                               ? &plain_mechanism(site)
+                                           : in_program ? &mechanism::uretprobe
+                                                        : &mechanism::kretprobe,
+                              .site_index = site_index,
+                              .site = &site,
+                              .address = exit.attach_at,
+                              .cookie_flags = flags | static_cast<u32>(exit.kind) |
+                                              (exit.is_own ? u32{PROBEC_COOKIE_OWN_EXIT} : 0)});
+    // The entry goes last, so that no call is counted whose return cannot be seen yet, and so that
+    // it runs first where an exit has the same address.
+    points.push_back({&best_mechanism(site, uses_context, policy), site_index, &site,
+                      site.attach_at, site.at_return, uses_context, flags});
+    return points;
+}
+
+} // namespace probec

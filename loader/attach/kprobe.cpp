@@ -1,0 +1,42 @@
+// kprobes and kretprobes, through the PMU, so that closing the link or dying removes them.
+#include "common/kernel/running.h"
+#include "loader/attach/links.h"
+#include "loader/environment.h"
+
+namespace probec {
+namespace {
+
+Attachment attach(const AttachRequest& request) {
+    static const u32 pmu = pmu_type("kprobe").value_or(PERF_TYPE_MAX);
+    const AttachPoint& point = request.points[0];
+    const Target& target = *point.site->target;
+    const auto& [base, offset] = point.address;
+    perf_event_attr event{.type = pmu, .config = point.mechanism == &mechanism::kretprobe};
+    event.config2 = offset;
+    // An address is best: it cannot be mistaken for a namesake, and spares the kernel a search.
+    std::string symbol;
+    if (const Trigger& trigger = point.site->trigger; !trigger.is_address()) {
+        symbol = trigger.name;
+        event.config2 = trigger.number;
+    } else if (const auto address = request.addresses.find(target, point.address)) {
+        event.config2 = *address;
+    } else if (base.empty()) {
+        symbol = "_text";
+        event.config2 = offset - target.text_address;
+    } else if (!base.starts_with('.')) {
+        symbol = (target.name.empty() ? "" : target.name + ':') + base;
+    } else if (!module_is_loaded(target.name)) {
+        return {{}, ENOENT};
+    } else {
+        request.addresses.require(target, point.address);
+    }
+    event.config1 = symbol.empty() ? 0 : reinterpret_cast<u64>(symbol.c_str());
+    return link_perf_event(event, request.program, point.cookie());
+}
+
+} // namespace
+
+const Mechanism mechanism::kprobe{"kprobe", BPF_PROG_TYPE_KPROBE, {}, attach, "kprobe"};
+const Mechanism mechanism::kretprobe{"kretprobe", BPF_PROG_TYPE_KPROBE, {}, attach, "kprobe"};
+
+} // namespace probec

@@ -1,0 +1,17 @@
+// The BPF links that mechanisms are made of.
+#pragma once
+
+#include "loader/attach/mechanism.h"
+#include <linux/perf_event.h>
+
+namespace probec {
+
+// `result` is a descriptor or a negative errno.
+Attachment link_from(int result);
+Attachment link_perf_event(const perf_event_attr& event, int program, u64 cookie);
+Attachment link_tracepoint(u64 id, int program, u64 cookie);
+
+// The hits that a kprobe's link has skipped, which Linux tells from 6.7.
+u64 skipped_hits(const Fd& link);
+
+} // namespace probec

@@ -1,0 +1,41 @@
+#include "loader/attach/refusal.h"
+#include "loader/environment.h"
+
+namespace probec {
+namespace {
+
+Reason refusal_of_address(int error, const Site& site) {
+    constexpr int not_supported = 524; // the kernel's own ENOTSUPP
+    const bool in_kernel = site.target->kind != Target::Kind::Program;
+    if (error == EILSEQ)
+        return Reason::NoInstructionBoundary;
+    if (error == not_supported || error == EOPNOTSUPP || error == ENOEXEC)
+        return Reason::UnsupportedInstruction;
+    if (error == EINVAL && in_kernel)
+        return Reason::KprobeRefused;
+    if (error == EINVAL || error == ERANGE || error == EBUSY || error == EADDRNOTAVAIL ||
+        (error == ENOENT && in_kernel))
+        return {Reason::AddressRefused, errno_text(error)};
+    fail(fmt::format("cannot attach to {}+{}: {}", site.symbol, site.offset, errno_text(error)),
+         hint_for_refusal(error, current_permissions()));
+}
+
+} // namespace
+
+Reason refusal_for(int error, const Plan& plan, const PlannedSite& planned) {
+    const Trigger& trigger = planned.site.trigger;
+    if (trigger.is_address())
+        return refusal_of_address(error, planned.site);
+    if (plan.event_name(planned) != plan.probes[planned.probe].probe.name && !is_shortage(error))
+        return {Reason::TracepointRefused, errno_text(error)};
+    std::string hint = hint_for_refusal(error, current_permissions());
+    if (error == EACCES && trigger.is_tracepoint())
+        hint = "the handler reads past the tracepoint's last field";
+    else if (error == E2BIG)
+        hint = "the kernel allows 64 programs on one event";
+    else if (hint.empty())
+        hint = "check the name with 'probec list'; a spec also reaches functions that were inlined";
+    fail(fmt::format("cannot attach to {}: {}", trigger.name, errno_text(error)), hint);
+}
+
+} // namespace probec

@@ -1,0 +1,79 @@
+#include "loader/attach/teardown.h"
+
+#include "common/base/interrupt.h"
+#include "common/base/report.h"
+#include "common/base/text.h"
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t too_many_to_try = 40;
+constexpr auto patience = 400ms;
+
+// Otherwise whoever reads from one of this process's pipes would wait for the child too.
+void close_all_but(std::vector<int> kept) {
+    std::ranges::sort(kept);
+    unsigned first = 0;
+    for (const int fd : kept)
+        if (const unsigned begin = std::exchange(first, static_cast<unsigned>(fd) + 1);
+            begin + 1 < first)
+            close_range(begin, first - 2, 0);
+    close_range(first, ~0U, 0);
+}
+
+// The child holds the links until this process has let go of them, so that its own close is the
+// last one, which is the one that waits.
+bool leave_to_child(std::vector<Fd>& links) {
+    int ends[2];
+    // Where descriptors have run out, there is room for these once two links are closed.
+    while (pipe(ends) != 0 && !links.empty())
+        links.pop_back();
+    if (links.empty())
+        return false;
+    const Fd wait_end(ends[0]);
+    const Fd signal_end(ends[1]);
+    const int child = fork();
+    if (child > 0)
+        links.clear();
+    if (child != 0)
+        return child > 0;
+    setsid();
+    prctl(PR_SET_NAME, "probec-detach");
+    std::ignore = chdir("/");
+    std::vector<int> kept{ends[0]};
+    for (const Fd& link : links)
+        kept.push_back(link.get());
+    close_all_but(std::move(kept));
+    char nothing = 0;
+    while (read(ends[0], &nothing, 1) < 0 && errno == EINTR) {
+    }
+    _exit(0);
+}
+
+} // namespace
+
+void close_links(std::vector<Fd> links, bool waits) {
+    const size_t total = links.size();
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    const auto close_while = [&](const auto& goes_on) {
+        for (Progress progress("detaching"); !links.empty() && goes_on(); links.pop_back())
+            progress.update(total - links.size(), total);
+    };
+    close_while([&] {
+        return (waits && !is_interrupted()) ||
+               (total < too_many_to_try && std::chrono::steady_clock::now() < deadline);
+    });
+    if (const size_t left = links.size(); left != 0 && leave_to_child(links))
+        inform(fmt::format("the handlers are off; the kernel is removing {} in the background",
+                           counted(left, "probe")));
+    close_while([] { return true; });
+}
+
+} // namespace probec

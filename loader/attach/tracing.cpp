@@ -1,0 +1,17 @@
+// BPF_PROG_TYPE_TRACING programs, which are given their target by its BTF ID as they are loaded.
+#include "loader/attach/links.h"
+
+namespace probec {
+namespace {
+
+Attachment attach(const AttachRequest& request) {
+    return link_from(bpf_raw_tracepoint_open(nullptr, request.program));
+}
+
+} // namespace
+
+const Mechanism mechanism::tp_btf{"tp_btf", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, attach};
+const Mechanism mechanism::fentry{"fentry", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, attach};
+const Mechanism mechanism::fexit{"fexit", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, attach};
+
+} // namespace probec

@@ -1,0 +1,27 @@
+// uprobes and uretprobes, through the PMU, so that closing the link or dying removes them.
+#include "common/base/file.h"
+#include "loader/attach/links.h"
+#include "loader/environment.h"
+
+namespace probec {
+namespace {
+
+Attachment attach(const AttachRequest& request) {
+    static const u32 pmu = pmu_type("uprobe").value_or(PERF_TYPE_MAX);
+    const AttachPoint& point = request.points[0];
+    const std::string& path = point.site->target->name;
+    perf_event_attr event{.type = pmu, .config = point.mechanism == &mechanism::uretprobe};
+    event.config1 = reinterpret_cast<u64>(path.c_str());
+    event.config2 = point.address.offset;
+    // The kernel examines the instruction only as it puts a breakpoint into some process, and says
+    // nothing if it refuses it after the attach. This mapping makes it do so now.
+    const Mapping code = Mapping::of_file(path, false);
+    return link_perf_event(event, request.program, point.cookie());
+}
+
+} // namespace
+
+const Mechanism mechanism::uprobe{"uprobe", BPF_PROG_TYPE_KPROBE, {}, attach, "uprobe"};
+const Mechanism mechanism::uretprobe{"uretprobe", BPF_PROG_TYPE_KPROBE, {}, attach, "uprobe"};
+
+} // namespace probec

@@ -1,0 +1,233 @@
+#include "loader/loader.h"
+
+#include "common/base/interrupt.h"
+#include "common/base/reader.h"
+#include "common/base/report.h"
+#include "common/kernel/facts.h"
+#include "common/kernel/running.h"
+#include "loader/attach/teardown.h"
+#include "loader/environment.h"
+#include "loader/programs.h"
+#include "loader/verifier.h"
+
+#include <bpf/bpf.h>
+#include <fmt/core.h>
+
+#include "loader/attach/refusal.h"
+#include "loader/runtime_sizes.h"
+#include <algorithm>
+#include <ranges>
+
+namespace probec {
+namespace {
+
+std::unique_ptr<ScriptObject> load_script(const BpfObject* object, const Plan& plan,
+                                          const LoaderOptions& options) {
+
+    capture_libbpf_messages(options.verbose);
+    return object != nullptr ? std::make_unique<ScriptObject>(*object, plan, options.pin_directory)
+                             : nullptr;
+}
+
+} // namespace
+
+Loader::Loader(const BpfObject* object, const Plan& plan, std::span<const AttachPoint> points,
+               const LoaderOptions& options)
+    : object_(object), plan_(plan), verbose_(options.verbose),
+      script_(load_script(object, plan, options)),
+      sizes_(runtime_options(plan, points, object, options, addresses_)), runtime_(sizes_),
+      types_(script_ ? script_->loaded().loaded_types() : std::vector<u8>{}) {
+    if (script_)
+        fill_tail_call_tables();
+}
+
+Loader::~Loader() {
+    try {
+        disarm_all(false);
+    } catch (const std::bad_alloc&) {
+        armed_.clear();
+    }
+}
+
+// libbpf has put its stand-ins into the tables that the script declares.
+void Loader::fill_tail_call_tables() {
+    for (const Map& table : script_->maps()) {
+        if (table.type != BPF_MAP_TYPE_PROG_ARRAY)
+            continue;
+        std::map<u32, const PlannedSite*> by_stand_in;
+        for (const PlannedSite& planned : plan_.sites)
+            if (const std::string& name = plan_.probes[planned.probe].handler; !name.empty())
+                by_stand_in[program_info(bpf_program__fd(script_->loaded().program(name.c_str())))
+                                .id] = &planned;
+        for_each_entry(table, [&](Bytes key, Bytes value) {
+            const auto found = by_stand_in.find(Reader(value, "a table").read<u32>());
+            if (found == by_stand_in.end())
+                return;
+            const Fd program = load(*found->second, {}, plain_mechanism(found->second->site));
+            const int fd = program.get();
+            set_entry(table, key.data(), &fd);
+        });
+    }
+}
+
+Fd Loader::load(const PlannedSite& planned, const Code& code, const Mechanism& mechanism) {
+    const PlannedProbe& probe = plan_.probes[planned.probe];
+    const Target& target = *planned.site.target;
+    const LinkInputs inputs{
+        .prologue = code,
+        .spec = probe.spec.text,
+        .handler_name = probe.handler,
+        .handler = probe.handler.empty() ? nullptr : &script_->loaded().body(probe.handler),
+        .routine = [&](const std::string& name) -> const Body& { return runtime_.routine(name); },
+        .address =
+            [&](const RelativeAddress& address) { return addresses_.require(target, address); },
+        .object = object_,
+        .type = mechanism.program_type,
+        .attach_type = mechanism.attach_type,
+        .to_ftrace = std::holds_alternative<ToFtrace>(probe.sink),
+        .avoids_private_stack = target.kind == Target::Kind::Program && uses_private_stacks()};
+    return load_program(link_variant(inputs, types_), inputs, types_,
+                        object_ != nullptr ? object_->license : "GPL", verbose_);
+}
+
+int Loader::program_for(const AttachPoint& point) {
+    const PlannedSite& planned = plan_.sites[point.site_index];
+    const size_t index = planned.variant.value_or(0);
+    const Variant& variant = plan_.variants[index];
+    Programs& programs = armed_[planned.site.target->name].programs[index];
+    const std::pair role(point.on_entry, point.mechanism->attach_type);
+    if (!programs.contains(role))
+        programs.emplace(role, load(planned,
+                                    point.on_entry && variant.entry ? *variant.entry : variant.code,
+                                    *point.mechanism));
+    return programs[role].get();
+}
+
+// The site of a module that was loaded later may not.
+bool Loader::fits_runtime(const PlannedSite& planned) const {
+    return planned.layout.size <= sizes_.payload_bytes &&
+           plan_.variants[planned.variant.value_or(0)].code.scratch_size <= sizes_.scratch_bytes &&
+           tally_bytes(plan_, planned) <= sizes_.tally_bytes;
+}
+
+// The kernel refuses a whole batch for one address, so that one is found by halving.
+void Loader::attach_together(std::span<const AttachPoint> points, Refusals& refusals) {
+    check_interrupted();
+    AttachPoint first = points[0];
+    const Mechanism& mechanism = *first.mechanism;
+    const int program = program_for(first);
+    if (mechanism.attach == nullptr)
+        return;
+    auto [link, error] = mechanism.attach({points, program, addresses_, dispatch_});
+    if (link)
+        armed_[first.site->target->name].links.push_back(std::move(link));
+    if (error == 0)
+        return;
+    if (points.size() > 1) {
+        attach_together(points.first(points.size() / 2), refusals);
+        attach_together(points.subspan(points.size() / 2), refusals);
+    } else if (mechanism.fallback != nullptr) {
+        first.mechanism = mechanism.fallback;
+        attach_together({&first, 1}, refusals);
+    } else {
+        refusals[first.site_index] = refusal_for(error, plan_, plan_.sites[first.site_index]);
+    }
+}
+
+Refusals Loader::attach(std::span<const AttachPoint> points) {
+    Progress progress("attaching");
+    Refusals refusals;
+    std::map<const Target*, bool> is_present;
+    // By variant and then by address. A batch cannot have an address twice.
+    std::map<size_t, std::map<std::pair<std::string, u64>, AttachPoint>> batches;
+    size_t done = 0;
+    for (AttachPoint point : points) {
+        const PlannedSite& planned = plan_.sites[point.site_index];
+        const Target& target = *planned.site.target;
+        const auto [present, is_new] = is_present.try_emplace(&target, true);
+        if (is_new && target.kind == Target::Kind::Module)
+            present->second =
+                module_is_loaded(target.name) && module_build_id(target.name) == target.build_id;
+        if (present->second && !fits_runtime(planned))
+            refusals[point.site_index] = Reason::PayloadGrew;
+        if (!present->second || refusals.contains(point.site_index))
+            continue;
+        if (point.mechanism->batches) {
+            if (batches[planned.variant.value_or(0)]
+                    .try_emplace({point.address.base, point.address.offset}, point)
+                    .second)
+                continue;
+            point.mechanism = point.mechanism->fallback;
+        }
+        attach_together({&point, 1}, refusals);
+        progress.update(++done, points.size());
+    }
+    for (const auto& [variant, by_address] : batches) {
+        const auto batch = std::views::values(by_address);
+        attach_together(std::vector<AttachPoint>(batch.begin(), batch.end()), refusals);
+        progress.update(done += by_address.size(), points.size());
+    }
+    return refusals;
+}
+
+std::vector<Loader::Program> Loader::programs_of(const PlannedSite& planned) const {
+    std::vector<Program> all;
+    const auto armed = armed_.find(planned.site.target->name);
+    if (armed != armed_.end() && planned.variant &&
+        armed->second.programs.contains(*planned.variant))
+        for (const auto& [role, program] : armed->second.programs.at(*planned.variant))
+            all.push_back({program.get(), role.first});
+    return all;
+}
+
+void Loader::run_once(const PlannedSite& planned) {
+    bpf_test_run_opts options{};
+    options.sz = sizeof options;
+    if (bpf_prog_test_run_opts(programs_of(planned).at(0).fd, &options) != 0)
+        fail_errno(
+            fmt::format("cannot run '{}'", plan_.probes[planned.probe].handler),
+            fmt::format("a handler for {} has no context to read", planned.site.trigger.name));
+}
+
+u64 Loader::skipped_by_programs(const Armed& armed) {
+    u64 total = 0;
+    for (const auto& [variant, programs] : armed.programs)
+        for (const auto& [role, program] : programs)
+            total += program_info(program.get()).recursion_misses;
+    return total;
+}
+
+u64 Loader::skipped_by_links(const Armed& armed) {
+    u64 total = 0;
+    for (const Fd& link : armed.links)
+        total += probec::skipped_hits(link);
+    return total;
+}
+
+u64 Loader::skipped_hits() const {
+    u64 total = skipped_hits_ + runtime_.skipped_hits();
+    for (const auto& [module, armed] : armed_)
+        total += skipped_by_programs(armed) + skipped_by_links(armed);
+    for (const int program : dispatch_.programs())
+        total += program_info(program).recursion_misses;
+    return total;
+}
+
+bool Loader::disarm_module(const std::string& module) {
+    const auto armed = armed_.extract(module);
+    if (armed)
+        skipped_hits_ += skipped_by_programs(armed.mapped()) + skipped_by_links(armed.mapped());
+    return !armed.empty();
+}
+
+void Loader::disarm_all(bool waits) {
+    runtime_.state().enabled = 0;
+    std::vector<Fd> links = runtime_.take_links();
+    for (auto& [module, armed] : armed_) {
+        skipped_hits_ += skipped_by_links(armed);
+        std::ranges::move(std::exchange(armed.links, {}), std::back_inserter(links));
+    }
+    close_links(std::move(links), waits);
+}
+
+} // namespace probec

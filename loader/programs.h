@@ -1,0 +1,28 @@
+// The BPF programs that are in the kernel, whoever loaded them.
+#pragma once
+
+#include "common/base/fd.h"
+#include "common/base/ints.h"
+
+#include <linux/bpf.h>
+
+#include <string>
+#include <vector>
+
+namespace probec {
+
+struct LoadedProgram {
+    Fd fd;
+    u32 id = 0;
+    std::string name;
+    std::string type;
+    std::string function; // the main one's name in its BTF; empty without BTF
+};
+
+// All zero if the kernel does not answer.
+bpf_prog_info program_info(int program);
+// Takes over `fd`.
+LoadedProgram describe_program(Fd fd);
+std::vector<LoadedProgram> loaded_programs();
+
+} // namespace probec

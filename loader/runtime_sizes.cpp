@@ -1,0 +1,80 @@
+#include "loader/runtime_sizes.h"
+#include "prologue/condition.h"
+
+namespace probec {
+namespace {
+
+bool watches_modules(const Plan& plan) {
+    return std::ranges::any_of(plan.probes,
+                               [](const PlannedProbe& one) { return one.probe.watches_modules; });
+}
+
+// Each routine costs a load of its stand-in.
+std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
+                                    const RuntimeOptions& sizes) {
+    std::set<std::string> idle;
+    const auto unless = [&](bool needed, std::initializer_list<const char*> names) {
+        if (!needed)
+            idle.insert(names.begin(), names.end());
+    };
+    unless(sizes.has_returns,
+           {"probec_save", "probec_restore", "probec_announce", "probec_discard"});
+    unless(plan.has_sink<ToTallies>(), {"probec_count", "probec_histogram"});
+    unless(plan.has_sink<ToFtrace>(),
+           {"probec_tame", "probec_ftrace", "probec_end_ftrace_message"});
+    unless(script != nullptr && script->uses_services,
+           {"probec_begin_message", "probec_end_message", "probec_exit"});
+    unless(
+        script != nullptr && script->uses_printk,
+        {"probec_printk0", "probec_printk1", "probec_printk2", "probec_printk3", "probec_vprintk"});
+    return idle;
+}
+
+} // namespace
+
+u64 tally_bytes(const Plan& plan, const PlannedSite& planned) {
+    u64 largest = 0;
+    for (const Tally& tally : tallies_of(plan.probes[planned.probe].sink)) {
+        const Argument& argument =
+            planned.site.arguments[argument_index(planned.site, tally.argument)];
+        largest = std::max({largest, argument.type->size, u64{8}});
+    }
+    return largest;
+}
+
+RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> points,
+                               const BpfObject* script, const LoaderOptions& options,
+                               AddressBook& addresses) {
+    RuntimeOptions made{options.tasks, options.stacks, options.buffer_bytes};
+    made.watches_modules = watches_modules(plan);
+    made.dispatches_calls =
+        std::ranges::count(points, &mechanism::syscall_dispatch, &AttachPoint::mechanism) != 0;
+    // A module that is loaded later may have larger types.
+    const u64 allowance = made.watches_modules ? 1024 : 0;
+    for (const PlannedSite& planned : plan.sites) {
+        made.payload_bytes = std::max(made.payload_bytes, planned.layout.size + allowance);
+        made.tally_bytes = std::max(made.tally_bytes, tally_bytes(plan, planned));
+        made.has_returns |= planned.site.at_return;
+        made.probes_programs |= planned.site.target->kind == Target::Kind::Program;
+
+        made.has_marks |= !plan.probes[planned.probe].filter.marks.empty();
+    }
+    if (script != nullptr && script->uses_services)
+        made.scratch_bytes = PROBEC_PRINTF_WORDS * sizeof(u64);
+    for (const Variant& variant : plan.variants)
+        made.scratch_bytes = std::max(made.scratch_bytes, variant.code.scratch_size + allowance);
+    made.idle_routines = idle_routines(plan, script, made);
+    if (!options.kernel)
+        return made;
+    addresses.set_kernel(*options.kernel);
+    made.kernel_symbol = [&](const std::string& name) {
+        const auto linked = options.linked_symbol(name);
+        // Zero-based per-CPU addresses do not move with the kernel.
+        if (!linked || *linked < options.kernel->text_address)
+            return linked;
+        return addresses.find(*options.kernel, {"", *linked});
+    };
+    return made;
+}
+
+} // namespace probec

@@ -1,0 +1,37 @@
+// A script's object in the kernel: its maps, and its handlers ready for linking.
+#pragma once
+
+#include "compiler/object/object.h"
+#include "loader/bpf_object.h"
+#include "loader/map.h"
+#include "loader/pins.h"
+#include "prologue/plan.h"
+
+namespace probec {
+
+class ScriptObject {
+public:
+    // With a `pin_directory`, every map is pinned there, or taken from there if it is already.
+    ScriptObject(const BpfObject& object, const Plan& plan, const std::string& pin_directory);
+
+    [[nodiscard]] const LibbpfObject& loaded() const { return object_; }
+    [[nodiscard]] const std::vector<Map>& maps() const { return maps_; }
+    [[nodiscard]] const Map* map(std::string_view name) const;
+    // The script's own BTF, or nothing.
+    [[nodiscard]] Bytes types() const;
+    [[nodiscard]] Pins& pins() { return pins_; }
+
+private:
+    void prepare_programs(const Plan& plan);
+    std::vector<std::pair<bpf_map*, std::string>> prepare_maps();
+    void list_maps();
+    void create_legacy_maps(const std::vector<LegacyMap>& definitions);
+
+    Pins pins_;
+    std::vector<u8> bytes_;
+    LibbpfObject object_;
+    std::vector<Fd> legacy_maps_;
+    std::vector<Map> maps_;
+};
+
+} // namespace probec

@@ -1,0 +1,31 @@
+// Fills in a script's maps before it runs: those that perf knew by name, and those that terms name.
+#pragma once
+
+#include "loader/script_object.h"
+#include "loader/session/perf_buffers.h"
+
+namespace probec {
+
+constexpr const char* augmented_syscalls_map = "__augmented_syscalls__";
+
+// perf's `map:NAME.value[...]=NUMBER` or `map:NAME.event[...]=EVENT`.
+struct MapTerm {
+    std::string text;
+    std::string map;
+    std::vector<Range> indexes; // none: all
+    u64 value = 0;
+    std::string event; // empty for a value
+};
+
+struct MapSetup {
+    std::vector<MapTerm> terms;
+    std::map<std::string, std::string> event_names; // the user's name for one of perf's events
+    std::vector<int> filtered_pids;                 // for a script's own pid_filter()
+};
+
+void set_up_maps(const ScriptObject* script, const MapSetup& setup, PerfBuffers& perf_buffers);
+
+// Whether probec fills the map in by its name, so that it holds no result.
+bool is_set_up_by_name(std::string_view map);
+
+} // namespace probec

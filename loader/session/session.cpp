@@ -1,0 +1,93 @@
+#include "loader/session/session.h"
+#include "common/base/reader.h"
+#include "common/base/report.h"
+#include "common/kernel/running.h"
+#include <unistd.h>
+
+namespace probec {
+
+Session::Session(const BpfObject* object, const Plan& plan, SessionOptions options)
+    : plan_(plan), options_(std::move(options)), first_points_(points_from(0)),
+      loader_(timed("load", [&] { return Loader(object, plan, first_points_, options_.loader); })),
+      state_(loader_.runtime().state()), perf_buffers_(options_.loader.buffer_bytes) {}
+
+std::vector<AttachPoint> Session::points_from(size_t first_site) const {
+    const AttachPolicy policy{[](Feature feature) { return running_kernel().has(feature); },
+                              options_.loader.stacks.frames != 0, options_.is_profiled};
+    std::vector<AttachPoint> points;
+    for (size_t site = first_site; site < plan_.sites.size(); site++)
+        std::ranges::move(plan_attachment(plan_, site, policy), std::back_inserter(points));
+    return points;
+}
+
+Refusals Session::arm() {
+    set_up_maps(loader_.script(), options_.maps, perf_buffers_);
+    const Timer timer("attach");
+    return loader_.attach(first_points_);
+}
+
+Refusals Session::arm_from(size_t first_site) {
+    return loader_.attach(points_from(first_site));
+}
+
+void Session::run_handlers(Trigger::Kind kind) {
+    for (const PlannedSite& planned : plan_.sites)
+        if (planned.site.trigger.kind == kind)
+            loader_.run_once(planned);
+}
+
+void Session::begin() {
+    if (loader_.script() != nullptr)
+        loader_.script()->pins().make();
+    run_handlers(Trigger::Kind::Begin);
+}
+
+void Session::keep_pins() {
+    if (loader_.script() != nullptr)
+        loader_.script()->pins().keep();
+}
+
+Ring::Receiver Session::keep_record() {
+    return [this](Bytes record) {
+        Reader reader(record, "an event");
+        const auto header = reader.read<probec_record>();
+        timeline_.add(header, reader.take(reader.left()));
+    };
+}
+
+// True if every record from before the call is now in the timeline.
+bool Session::gather() {
+    const bool complete = loader_.runtime().ring().read(keep_record());
+    perf_buffers_.read(timeline_);
+    return complete;
+}
+
+bool Session::read_until(u64 time, const Timeline::Receiver& receive) {
+    const bool complete = gather();
+    if (complete)
+        timeline_.release(time, receive);
+    return complete;
+}
+
+std::vector<int> Session::descriptors() {
+    std::vector<int> all = perf_buffers_.descriptors();
+    all.push_back(loader_.runtime().ring().wake_descriptor());
+    return all;
+}
+
+void Session::end(bool waits, const Timeline::Receiver& receive) {
+    constexpr u64 patience = 200'000'000;
+    timed("detach", [&] { loader_.disarm_all(waits); });
+    run_handlers(Trigger::Kind::End);
+    // Twice, for a CPU that has come and gone since the last look.
+    revive_cpus();
+    revive_cpus();
+    // Handlers that were running at the switch may still be writing.
+    for (const u64 deadline = monotonic_time() + patience;
+         !gather() && monotonic_time() < deadline;)
+        usleep(1000);
+    unfinished_ = loader_.runtime().ring().read_past_unfinished(keep_record());
+    timeline_.release(~u64{0}, receive);
+}
+
+} // namespace probec

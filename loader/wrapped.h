@@ -1,0 +1,19 @@
+#pragma once
+
+#include "common/base/ints.h"
+#include <vector>
+
+namespace probec {
+
+// The `size` bytes at `position` of a ring. If they wrap around its end, they are copied to
+// `joined`.
+inline Bytes unwrapped(Bytes ring, u64 position, size_t size, std::vector<u8>& joined) {
+    const Bytes rest = ring.subspan(position & (ring.size() - 1));
+    if (size <= rest.size())
+        return rest.first(size);
+    joined.assign(rest.begin(), rest.end());
+    joined.insert(joined.end(), ring.data(), ring.data() + (size - rest.size()));
+    return joined;
+}
+
+} // namespace probec

@@ -1,0 +1,1 @@
+probec_stage(output USES probec_common)

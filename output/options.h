@@ -1,0 +1,18 @@
+#pragma once
+
+#include "common/base/ints.h"
+#include <string>
+
+namespace probec {
+
+struct OutputOptions {
+    enum class Layout : u8 { Text, Json, Folded, PerfScript, Perfetto, Html };
+    Layout layout = Layout::Text;
+    std::string recording; // a path, or "-"
+    std::string page;      // a path for an HTML page, as well
+    u64 max_events = 0;
+    u64 max_per_probe = 0;
+    u64 keep_last = 0; // print only so many, at the end
+};
+
+} // namespace probec

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "output/options.h"
+#include "output/recording_file.h"
+#include "output/writer.h"
+
+#include <deque>
+#include <functional>
+
+namespace probec {
+
+// Sends events to standard output or a recording, within the limits on their number.
+class Printer {
+public:
+    Printer(OutputOptions options, const Value::Members& header);
+    // For a recording that is played back, whose header comes later.
+    void describe_run(const Value::Members& header) { writer_->begin(header); }
+
+    // It is asked before each write, and again and again while one is stalled; no ends that.
+    using Patience = std::function<bool(bool is_stalled)>;
+    // The run has started. Nothing is written before this.
+    void start(Patience keeps_waiting = {});
+    // Notices that the reader has gone, without waiting for an event to write.
+    void check_reader();
+    // Its origin must last until `finish`.
+    void add(Event&& event);
+    void add(const Event& event) { add(Event(event)); }
+    void add(const Summary& summary);
+    void flush();
+    void finish(const std::vector<Diagnostic>& losses);
+
+    // With a limit per probe, the run is over once so many have reached it.
+    void expect_probes(size_t count) { probes_left_ = count; }
+    [[nodiscard]] bool has_enough() const;
+    [[nodiscard]] bool is_recording() const { return file_ != nullptr; }
+
+private:
+    void write(const Event& event);
+    [[nodiscard]] int descriptor() const;
+
+    OutputOptions options_;
+    std::unique_ptr<RecordingFile> file_;
+    std::unique_ptr<Writer> writer_;
+    std::unique_ptr<Writer> page_;
+    Patience keeps_waiting_;
+    std::deque<Event> last_;
+    std::map<std::string, u64> per_probe_;
+    std::optional<size_t> probes_left_;
+    u64 taken_ = 0;
+    u64 written_ = 0;
+    bool started_ = false;
+    bool closed_ = false;
+};
+
+} // namespace probec

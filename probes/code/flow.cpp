@@ -1,0 +1,296 @@
+#include "probes/code/flow.h"
+
+#include "common/base/reader.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace probec {
+
+using Kind = Instruction::Kind;
+
+Flow::Flow(ElfFile& code, const Arch& arch, u64 entry, std::vector<Range> ranges,
+           const HiddenFlow& hidden)
+    : code_(code), arch_(arch) {
+    decode_ranges(std::move(ranges), hidden.return_thunk);
+    const auto first = index_of(entry);
+    if (!first) {
+        instructions_.clear();
+        complete_ = false;
+        return;
+    }
+    entry_ = *first;
+    is_target_.resize(instructions_.size());
+    add_jumps(hidden);
+    number_instructions();
+    find_dominators();
+}
+
+void Flow::decode_ranges(std::vector<Range> ranges, u64 return_thunk) {
+    std::ranges::sort(ranges, {}, &Range::begin);
+    for (const Range& range : ranges) {
+        Bytes bytes = code_.bytes_at(range.begin);
+        for (u64 address = range.begin; address < range.end;) {
+            auto decoded = arch_.code.decode(bytes, address);
+            if (!decoded) {
+                complete_ = false;
+                break;
+            }
+            if (decoded->kind == Kind::Jump && decoded->target == return_thunk)
+                decoded->kind = Kind::Return;
+            instructions_.push_back(*decoded);
+            bytes = bytes.subspan(decoded->size);
+            address = decoded->end();
+        }
+    }
+}
+
+std::optional<Flow::Index> Flow::index_of(u64 address) const {
+    const auto found = std::ranges::lower_bound(instructions_, address, {}, &Instruction::address);
+    if (found == instructions_.end() || found->address != address)
+        return std::nullopt;
+    return static_cast<Index>(found - instructions_.begin());
+}
+
+bool Flow::add_jump(Index from, u64 to) {
+    const auto target = index_of(to);
+    if (target) {
+        jumps_from_.emplace(from, *target);
+        jumps_to_.emplace(*target, from);
+        is_target_[*target] = true;
+    }
+    return target.has_value();
+}
+
+// The kernel tests a CPU feature in a few instructions elsewhere, which jump straight back.
+bool Flow::follow_detour(Index from, u64 to) {
+    const Section* section = code_.section_at(to);
+    if (section == nullptr || section->name != ".altinstr_aux")
+        return false;
+    for (auto step = arch_.code.decode(code_.bytes_at(to), to); step;
+         step = arch_.code.decode(code_.bytes_at(step->end()), step->end())) {
+        add_jump(from, step->target);
+        if (!step->falls_through())
+            break;
+    }
+    return true;
+}
+
+void Flow::add_jumps(const HiddenFlow& hidden) {
+    bool indirect = false;
+    auto edge = hidden.edges.begin();
+    for (Index at = 0; at < instructions_.size(); at++) {
+        const Instruction& here = instructions_[at];
+        if ((here.kind == Kind::Jump || here.kind == Kind::Branch) && !add_jump(at, here.target) &&
+            !follow_detour(at, here.target))
+            may_tail_call_ = true;
+        indirect |= here.kind == Kind::IndirectJump;
+        if (edge != hidden.edges.end() && edge->first < here.address)
+            edge = std::lower_bound(edge, hidden.edges.end(), HiddenFlow::Edge{here.address, 0});
+        for (; edge != hidden.edges.end() && edge->first == here.address; ++edge)
+            add_jump(at, edge->second);
+    }
+    may_tail_call_ |= indirect;
+    if (indirect)
+        add_table_jumps();
+}
+
+// Any data that the function refers to counts as a switch's table for as long as its entries,
+// absolute or relative, name the function's instructions.
+void Flow::add_table_jumps() {
+    std::vector<u64> targets;
+    std::set<u64> tables;
+    for (Index at = 0; at < instructions_.size(); at++)
+        tables.insert(effects(at).refers_to);
+    for (const u64 table : tables) {
+        for (const size_t width : {size_t{4}, size_t{8}}) {
+            for (Reader entries(code_.bytes_at(table), "a jump table"); entries.left() >= width;) {
+                const u64 entry = entries.number(width);
+                const u64 target = width == 4 ? table + extend_bits(entry, 32, true) : entry;
+                if (!index_of(target))
+                    break;
+                targets.push_back(target);
+            }
+        }
+    }
+    std::ranges::sort(targets);
+    for (size_t i = 1; i < targets.size(); i++)
+        if (targets[i] == targets[i - 1])
+            shared_cases_.insert(targets[i]);
+    targets.erase(std::ranges::unique(targets).begin(), targets.end());
+    for (Index at = 0; at < instructions_.size(); at++)
+        if (instructions_[at].kind == Kind::IndirectJump)
+            for (const u64 target : targets)
+                add_jump(at, target);
+}
+
+// The table has addresses, or distances that the instruction before adds to the table's own.
+bool Flow::is_switch(Index at) const {
+    if (!jumps_from_.contains(at))
+        return false;
+    const Effects jump = effects(at);
+    if (jump.is_indexed)
+        return true;
+    const Effects before = at > 0 ? effects(at - 1) : Effects{};
+    return jump.refers_to == 0 && (jump.reads & before.writes) != 0 &&
+           (before.is_indexed ||
+            ((before.reads & before.writes) != 0 && std::popcount(before.reads) == 2));
+}
+
+bool Flow::falls_into_next(Index at) const {
+    return at + 1 < instructions_.size() && instructions_[at].falls_through() &&
+           instructions_[at].end() == instructions_[at + 1].address && at + 1 != entry_;
+}
+
+std::vector<Flow::Index> Flow::successors(Index at) const {
+    std::vector<Index> next;
+    if (falls_into_next(at))
+        next.push_back(at + 1);
+    for (auto [jump, end] = jumps_from_.equal_range(at); jump != end; ++jump)
+        next.push_back(jump->second);
+    return next;
+}
+
+std::vector<Flow::Index> Flow::predecessors(Index at) const {
+    std::vector<Index> before;
+    if (at > 0 && falls_into_next(at - 1) && is_reachable(at - 1))
+        before.push_back(at - 1);
+    for (auto [jump, end] = jumps_to_.equal_range(at); jump != end; ++jump)
+        if (is_reachable(jump->second))
+            before.push_back(jump->second);
+    return before;
+}
+
+void Flow::number_instructions() {
+    // Code that nothing known leads to, such as a landing pad, may be reached from anywhere.
+    bool entered = false;
+    for (Index at = 0; at < instructions_.size(); at++) {
+        const Kind kind = instructions_[at].kind;
+        entered |= at == entry_ || is_target_[at];
+        if (!entered && kind != Kind::Padding && kind != Kind::Trap) {
+            add_jump(entry_, instructions_[at].address);
+            entered = true;
+        }
+        entered &= falls_into_next(at);
+    }
+
+    order_.assign(instructions_.size(), unreached);
+    std::vector<bool> seen(instructions_.size());
+    auto number = static_cast<Index>(instructions_.size());
+    std::vector<std::pair<Index, bool>> pending{{entry_, false}};
+    while (!pending.empty()) {
+        const auto [at, finished] = pending.back();
+        pending.pop_back();
+        if (finished) {
+            order_[at] = --number;
+        } else if (!seen[at]) {
+            seen[at] = true;
+            pending.emplace_back(at, true);
+            for (const Index next : successors(at))
+                pending.emplace_back(next, false);
+        }
+    }
+}
+
+// Cooper, Harvey and Kennedy's iteration.
+void Flow::find_dominators() {
+    std::vector<Index> in_order(instructions_.size());
+    std::iota(in_order.begin(), in_order.end(), 0);
+    std::erase_if(in_order, [&](Index at) { return !is_reachable(at) || at == entry_; });
+    std::ranges::sort(in_order, {}, [&](Index at) { return order_[at]; });
+
+    dominator_.assign(instructions_.size(), unreached);
+    dominator_[entry_] = entry_;
+    const auto meet = [&](Index a, Index b) {
+        while (a != b) {
+            Index& later = order_[a] > order_[b] ? a : b;
+            later = dominator_[later];
+        }
+        return a;
+    };
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (const Index at : in_order) {
+            Index best = at - 1;
+            if (is_target_[at]) {
+                best = unreached;
+                for (const Index before : predecessors(at))
+                    if (dominator_[before] != unreached)
+                        best = best == unreached ? before : meet(best, before);
+            }
+            changed |= std::exchange(dominator_[at], best) != best;
+        }
+    }
+}
+
+bool Flow::is_join(Index at) const {
+    const std::vector<Index> before = predecessors(at);
+    if (at == entry_)
+        return !before.empty();
+    return before.size() > 1 && before[0] == at - 1 && falls_into_next(at - 1);
+}
+
+Flow::Index Flow::start_of_run(Index at) const {
+    while (!is_target_[at] && at > 0 && falls_into_next(at - 1) &&
+           instructions_[at - 1].kind != Kind::Branch)
+        at--;
+    return at;
+}
+
+bool Flow::dominates(Index earlier, Index later) const {
+    if (!is_reachable(earlier) || !is_reachable(later))
+        return false;
+    while (order_[later] > order_[earlier])
+        later = dominator_[later];
+    return later == earlier;
+}
+
+std::vector<bool> Flow::reachable_without(const std::vector<Index>& barriers) const {
+    std::vector<bool> reached(instructions_.size());
+    for (const Index barrier : barriers)
+        reached[barrier] = true;
+    for (std::vector<Index> pending{entry_}; !pending.empty();) {
+        const Index at = pending.back();
+        pending.pop_back();
+        if (reached[at])
+            continue;
+        reached[at] = true;
+        std::ranges::copy(successors(at), std::back_inserter(pending));
+    }
+    for (const Index barrier : barriers)
+        reached[barrier] = false;
+    return reached;
+}
+
+void Flow::walk_back(Index from, const std::function<bool(Index)>& visit) const {
+    std::vector<bool> seen(instructions_.size());
+    std::vector<Index> pending = predecessors(from);
+    for (size_t next = 0; next < pending.size(); next++) {
+        const Index at = pending[next];
+        if (seen[at])
+            continue;
+        seen[at] = true;
+        if (visit(at))
+            std::ranges::copy(predecessors(at), std::back_inserter(pending));
+    }
+}
+
+Effects Flow::effects(Index at) const {
+    const u64 address = instructions_[at].address;
+    return arch_.code.effects(code_.bytes_at(address), address);
+}
+
+bool Flow::changes_register(u32 number, Index at) const {
+    if (instructions_[at].kind == Kind::Call)
+        return !arch_.preserves(number);
+    return number >= 64 || (effects(at).writes >> number & 1) != 0;
+}
+
+bool Flow::keeps_register(u32 number, Index at) const {
+    bool kept = complete_;
+    walk_back(at, [&](Index before) { return kept = kept && !changes_register(number, before); });
+    return kept;
+}
+
+} // namespace probec

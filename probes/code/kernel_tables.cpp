@@ -1,0 +1,159 @@
+#include "probes/code/kernel_tables.h"
+
+#include "common/base/reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+// The tables hold 32-bit distances from the field itself.
+u64 relative_field(u64 table_address, Bytes bytes, size_t at) {
+    return table_address + at +
+           static_cast<u64>(Reader(bytes, "a kernel table").seek(at).read<i32>());
+}
+
+} // namespace
+
+KernelTables::KernelTables(ElfFile& file, Symbols& symbols, const KernelFacts& facts)
+    : file_(&file), symbols_(&symbols), facts_(&facts) {
+    for (const Symbol* thunk : port().return_thunk.empty() ? std::vector<const Symbol*>{}
+                                                           : symbols.named(port().return_thunk))
+        flow_.return_thunk = thunk->address;
+    read_patch_sites();
+    std::ranges::stable_sort(flow_.edges);
+    read_forbidden_ranges();
+    blacklist_ =
+        pointers(table("_kprobe_blacklist", "__start_kprobe_blacklist", "__stop_kprobe_blacklist"));
+    ftrace_sites_ = pointers(table(
+        file.section("__mcount_loc") != nullptr ? "__mcount_loc" : "__patchable_function_entries",
+        "__start_mcount_loc", "__stop_mcount_loc"));
+}
+
+// A module has a section for each table. The kernel proper has symbols around it.
+KernelTables::Table KernelTables::table(const char* section, const char* start,
+                                        const char* stop) const {
+    if (file_->is_relocatable()) {
+        const Section* found = file_->section(section);
+        return found != nullptr ? Table{found->address, file_->contents(*found)} : Table{};
+    }
+    const auto begin = symbols_->marker(start);
+    const auto end = symbols_->marker(stop);
+    if (!begin || !end)
+        return {};
+    const Bytes rest = file_->bytes_at(*begin);
+    return {*begin, rest.first(std::min<u64>(rest.size(), *end - *begin))};
+}
+
+std::vector<u64> KernelTables::pointers(const Table& from) const {
+    std::vector<u64> all;
+    for (Reader reader(from.bytes, "a kernel table"); reader.left() >= 8;)
+        all.push_back(reader.read<u64>());
+    // arm64's kernel leaves its pointers zero, to be filled in at boot.
+    if (!all.empty() && all.back() == 0)
+        for (Reader reader(file_->contents(".rela.dyn"), ".rela.dyn"); !reader.done();)
+            if (const auto entry = reader.read<Elf64_Rela>();
+                entry.r_offset - from.address < from.bytes.size())
+                all.push_back(static_cast<u64>(entry.r_addend));
+    if (!std::ranges::is_sorted(all))
+        std::ranges::sort(all);
+    return all;
+}
+
+void KernelTables::read_patch_sites() {
+    const auto read = [&](const Table& from, size_t entry_size, bool has_edge, Reason::Code why) {
+        for (size_t at = 0; at + entry_size <= from.bytes.size(); at += entry_size) {
+            const u64 site = relative_field(from.address, from.bytes, at);
+            if (has_edge)
+                flow_.edges.emplace_back(site, relative_field(from.address, from.bytes, at + 4));
+            if (why == Reason::None)
+                continue;
+            reserved_.emplace_back(site, why);
+            may_be_reserved_[site % may_be_reserved_.size()] = true;
+        }
+    };
+    read(table("__jump_table", "__start___jump_table", "__stop___jump_table"), 16, true,
+         Reason::StaticBranch);
+    read(table(".static_call_sites", "__start_static_call_sites", "__stop_static_call_sites"), 8,
+         false, Reason::StaticCall);
+    read(table("__ex_table", "__start___ex_table", "__stop___ex_table"), 12, true,
+         port().can_probe_fixups ? Reason::None : Reason::ExceptionFixup);
+
+    // The size of an entry depends on the configuration. In the right one, all point at code.
+    const Table bugs = table("__bug_table", "__start___bug_table", "__stop___bug_table");
+    for (const size_t size : {size_t{8}, size_t{12}, size_t{16}}) {
+        bool fits = bugs.bytes.size() % size == 0;
+        for (size_t at = 0; fits && at < std::min(bugs.bytes.size(), size * 16); at += size) {
+            const Section* section =
+                file_->section_at(relative_field(bugs.address, bugs.bytes, at));
+            fits = section != nullptr && section->is_code();
+        }
+        if (fits) {
+            read(bugs, size, false, Reason::BugTrap);
+            break;
+        }
+    }
+}
+
+void KernelTables::read_forbidden_ranges() {
+    for (const Section& section : file_->sections()) {
+        const bool starts_up = section.name.starts_with(".init");
+        if (section.name == ".noinstr.text" || section.name == ".kprobes.text")
+            forbidden_.emplace_back(section.range(), Reason::Noinstr);
+        else if (starts_up && file_->is_relocatable())
+            forbidden_.emplace_back(section.range(), Reason::ModuleInitCode);
+        else if (starts_up || (section.name == ".exit.text" && !file_->is_relocatable()))
+            forbidden_.emplace_back(section.range(), Reason::KernelInitCode);
+    }
+    std::vector<std::pair<std::string_view, Reason::Code>> areas{
+        {"noinstr", Reason::Noinstr},
+        {"kprobes", Reason::KprobeOrEntryCode},
+        {"entry", Reason::KprobeOrEntryCode}};
+    for (const std::string_view area : port().blacklisted_areas)
+        areas.emplace_back(area, Reason::KprobeOrEntryCode);
+    for (const auto& [area, why] : areas)
+        forbidden_.emplace_back(
+            Range{symbols_->marker(fmt::format("__{}_text_start", area)).value_or(0),
+                  symbols_->marker(fmt::format("__{}_text_end", area)).value_or(0)},
+            why);
+}
+
+bool KernelTables::is_blacklisted(const Symbol& function) const {
+    return std::ranges::binary_search(blacklist_, function.address);
+}
+
+bool KernelTables::is_traceable(const Symbol& function) const {
+    const auto site = std::ranges::lower_bound(ftrace_sites_, function.address);
+    return site != ftrace_sites_.end() && *site - function.address < function.size;
+}
+
+Reason KernelTables::refusal(u64 address) const {
+    if (file_ == nullptr)
+        return {};
+    for (const auto& [range, why] : forbidden_)
+        if (range.contains(address))
+            return why;
+    if (may_be_reserved_[address % may_be_reserved_.size()])
+        if (const auto site = std::ranges::find(reserved_, address, &Reserved::first);
+            site != reserved_.end())
+            return site->second;
+    const auto holders = symbols_->functions_at(address);
+    if (holders.empty())
+        return {};
+    // For f.cold and f.part.0, the kernel also looks at f.
+    std::vector<const Symbol*> family{holders[0]};
+    const std::string_view name = holders[0]->name;
+    if (const size_t dot = name.find('.'); dot != std::string_view::npos)
+        if (const auto parents = symbols_->named(name.substr(0, dot)); !parents.empty())
+            family.push_back(*std::ranges::min_element(parents, {}, &Symbol::address));
+    if (std::ranges::any_of(family, [&](const Symbol* one) { return is_blacklisted(*one); }))
+        return Reason(Reason::Blacklisted, name);
+    if (std::ranges::none_of(family, [&](const Symbol* one) { return is_traceable(*one); }) &&
+        facts_->has(Feature::RefusesNotrace))
+        return Reason(Reason::Notrace, name);
+    return {};
+}
+
+} // namespace probec

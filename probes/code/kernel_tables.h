@@ -1,0 +1,47 @@
+#pragma once
+
+#include "common/elf/symbols.h"
+#include "common/kernel/facts.h"
+#include "common/model/reason.h"
+#include "probes/code/flow.h"
+
+namespace probec {
+
+// What a kernel's or a module's own tables say about its code: where the kernel patches it, and
+// where it will refuse a probe (check_kprobe_address_safe and within_notrace_func in Linux).
+class KernelTables {
+public:
+    KernelTables() = default;
+    KernelTables(ElfFile& file, Symbols& symbols, const KernelFacts& facts);
+
+    [[nodiscard]] const HiddenFlow& hidden_flow() const { return flow_; }
+    // Why the kernel would refuse `address`, or nothing.
+    [[nodiscard]] Reason refusal(u64 address) const;
+
+private:
+    using Reserved = std::pair<u64, Reason::Code>;
+    struct Table {
+        u64 address = 0;
+        Bytes bytes;
+    };
+
+    [[nodiscard]] const KernelPort& port() const { return find_arch(file_->machine())->kernel; }
+    [[nodiscard]] Table table(const char* section, const char* start, const char* stop) const;
+    [[nodiscard]] std::vector<u64> pointers(const Table& from) const;
+    void read_patch_sites();
+    void read_forbidden_ranges();
+    [[nodiscard]] bool is_blacklisted(const Symbol& function) const;
+    [[nodiscard]] bool is_traceable(const Symbol& function) const;
+
+    ElfFile* file_ = nullptr;
+    Symbols* symbols_ = nullptr;
+    const KernelFacts* facts_ = nullptr;
+    HiddenFlow flow_;
+    std::vector<Reserved> reserved_; // sorting them would cost more than most runs ask
+    std::vector<bool> may_be_reserved_ = std::vector<bool>(size_t{1} << 19);
+    std::vector<std::pair<Range, Reason::Code>> forbidden_;
+    std::vector<u64> blacklist_;
+    std::vector<u64> ftrace_sites_;
+};
+
+} // namespace probec

@@ -1,0 +1,206 @@
+#include "probes/code/program_map.h"
+
+#include "common/base/reader.h"
+#include "common/base/text.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+namespace probec {
+namespace {
+
+using Kind = Instruction::Kind;
+
+u64 displaced(u64 base, i32 distance) {
+    return base + static_cast<u64>(i64{distance});
+}
+
+std::string_view string_at(Bytes strings, u64 offset) {
+    return Reader(strings, ".dynstr").seek(offset).c_string();
+}
+
+} // namespace
+
+// .eh_frame_hdr has a sorted table of each function's start and the place of its description. Every
+// linker writes both as 32-bit distances from the section.
+std::vector<Range> ProgramMap::read_unwind_index() const {
+    constexpr u32 usual_header = 0x3b031b01;
+    const Section* section = file_.section(".eh_frame_hdr");
+    std::vector<Range> ranges;
+    Reader table(file_.contents(".eh_frame_hdr"), ".eh_frame_hdr");
+    if (table.left() < 12 || table.read<u32>() != usual_header)
+        return ranges;
+    for (table.seek(12); table.left() >= 8;) {
+        const u64 begin = displaced(section->address, table.read<i32>());
+        // A description has its length and its CIE, and then the function's start and size.
+        const u64 fields = displaced(section->address, table.read<i32>()) + 8;
+        if (Reader description(file_.bytes_at(fields), ".eh_frame");
+            description.left() >= 8 && displaced(fields, description.read<i32>()) == begin)
+            ranges.push_back({begin, begin + description.read<u32>()});
+    }
+    return ranges;
+}
+
+std::optional<Range> ProgramMap::extent_of(u64 address) const {
+    if (const auto holders = symbols_.functions_at(address);
+        !holders.empty() && holders[0]->size != 0)
+        return Range{holders[0]->address, holders[0]->address + holders[0]->size};
+    const auto after = std::ranges::upper_bound(*unwind_index_, address, {}, &Range::begin);
+    return after != unwind_index_->begin() && after[-1].contains(address) ? std::optional(after[-1])
+                                                                          : std::nullopt;
+}
+
+// Every four bytes of code that would lead into the code if they were a distance. It takes no
+// decoding, and the few that matter to a question are decoded then.
+std::vector<ProgramMap::Reference> ProgramMap::find_references() const {
+    Range code{~u64{0}, 0};
+    for (const Section& section : file_.sections())
+        if (section.is_code())
+            code = {std::min(code.begin, section.address), std::max(code.end, section.range().end)};
+    std::vector<Reference> found;
+    for (const Section& section : file_.sections()) {
+        const Bytes bytes = section.is_code() ? file_.contents(section) : Bytes{};
+        for (size_t at = 1; at + 4 <= bytes.size(); at++) {
+            if (!arch_.code.may_begin_displacement(bytes, at))
+                continue;
+            i32 distance = 0;
+            std::memcpy(&distance, &bytes[at], sizeof distance);
+            if (const u64 from = section.address + at + 4; code.contains(displaced(from, distance)))
+                found.push_back({displaced(from, distance), from});
+        }
+    }
+    std::ranges::sort(found, {}, &Reference::target);
+    return found;
+}
+
+std::optional<Instruction> ProgramMap::instruction_over(u64 address) const {
+    const auto extent = extent_of(address);
+    std::optional<Instruction> instruction;
+    for (u64 at = extent ? extent->begin : ~u64{0}; at <= address; at = instruction->end())
+        if (instruction = arch_.code.decode(file_.bytes_at(at), at); !instruction)
+            break;
+    return instruction;
+}
+
+// In data, in a relocation, in the table of exported symbols, or as an immediate operand.
+bool ProgramMap::holds_address(u64 address) const {
+    return std::ranges::any_of(file_.sections(), [&](const Section& section) {
+        const Bytes bytes = section.is_loaded() ? file_.contents(section) : Bytes{};
+        const bool is_fixed = elf64_getehdr(file_.handle())->e_type == ET_EXEC;
+        return (is_fixed || !section.is_code()) && !bytes.empty() &&
+               memmem(bytes.data(), bytes.size(), &address, section.is_code() ? 4 : 8) != nullptr;
+    });
+}
+
+std::optional<std::vector<u64>> ProgramMap::return_addresses_of(u64 entry) const {
+    const auto extent = extent_of(entry);
+    if (arch_.code.may_begin_displacement == nullptr || !extent || holds_address(entry))
+        return std::nullopt;
+    std::vector<u64> addresses;
+    for (const Reference& reference :
+         std::ranges::equal_range(*references_, entry, {}, &Reference::target)) {
+        const auto call = instruction_over(reference.from - 1);
+        if (!call || call->kind != Kind::Call || call->target != entry)
+            return std::nullopt;
+        addresses.push_back(call->end());
+    }
+    // A neighbour can reach it by a short jump.
+    constexpr u64 reach = 128;
+    for (u64 at = entry - reach; at < entry + reach; at++)
+        if (const auto jump = arch_.code.decode(file_.bytes_at(at), at);
+            jump && jump->size == 2 && jump->target == entry && !extent->contains(at) &&
+            instruction_over(at).value_or(*jump).address == at)
+            return std::nullopt;
+    return addresses;
+}
+
+bool ProgramMap::is_entered_midway(Range body) const {
+    const auto leads_inside = [&](u64 address) {
+        const auto jump = body.contains(address) ? std::nullopt : instruction_over(address);
+        return jump && jump->target > body.begin && jump->target < body.end;
+    };
+    if (arch_.code.may_begin_displacement == nullptr)
+        return false;
+    for (auto reference =
+             std::ranges::upper_bound(*references_, body.begin, {}, &Reference::target);
+         reference != references_->end() && reference->target < body.end; ++reference)
+        if (leads_inside(reference->from - 1))
+            return true;
+    constexpr u64 reach = 128;
+    for (const Range& near :
+         {Range{body.begin - reach, body.begin}, Range{body.end, body.end + reach}})
+        for (u64 at = near.begin; at < near.end; at++)
+            if (const auto jump = arch_.code.decode(file_.bytes_at(at), at);
+                jump && body.contains(jump->target) && leads_inside(at))
+                return true;
+    return false;
+}
+
+bool ProgramMap::is_in_linkage_table(u64 address) const {
+    const Section* section = file_.section_at(address);
+    return section != nullptr && (section->name.starts_with(".plt") || section->name == ".iplt");
+}
+
+std::optional<std::string_view> ProgramMap::import_of(const Instruction& jump) const {
+    std::optional<Instruction> through = jump;
+    if (is_in_linkage_table(jump.target)) {
+        through = arch_.code.decode(file_.bytes_at(jump.target), jump.target);
+        if (through && through->kind != Kind::IndirectJump) // past an endbr64
+            through = arch_.code.decode(file_.bytes_at(through->end()), through->end());
+    }
+    if (!through || through->kind != Kind::IndirectJump)
+        return std::nullopt;
+    const Effects effects = arch_.code.effects(file_.bytes_at(through->address), through->address);
+    for (const char* name : {".rela.plt", ".rela.dyn"})
+        for (Reader entries(file_.contents(name), "the relocations"); !entries.done();) {
+            const auto entry = entries.read<Elf64_Rela>();
+            const u64 type = ELF64_R_TYPE(entry.r_info);
+            if (entry.r_offset != effects.refers_to || effects.reads != 0)
+                continue;
+            if (type == R_X86_64_IRELATIVE)
+                return "";
+            if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+                return string_at(file_.contents(".dynstr"),
+                                 Reader(file_.contents(".dynsym"), ".dynsym")
+                                     .seek(ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym))
+                                     .read<Elf64_Sym>()
+                                     .st_name);
+        }
+    return std::nullopt;
+}
+
+bool ProgramMap::uses_longjmp() const {
+    return std::ranges::any_of(symbols_.all(), [](const Symbol& symbol) {
+        return std::strstr(symbol.name, "longjmp") != nullptr;
+    });
+}
+
+Reason ProgramMap::find_stack_hazard() const {
+    if (is_go())
+        return Reason::GoStacks;
+    if (file_.section(".gcc_except_table") != nullptr)
+        return Reason::HandlesExceptions;
+    constexpr const char* telltales[] = {
+        "__cxa_throw", "_Unwind_*",  "swapcontext", "setcontext",   "*fcontext*",     "*coroutine*",
+        "co_swap*",    "co_switch*", "backtrace",   "pthread_exit", "pthread_cancel", "dlopen"};
+    for (const Symbol& symbol : symbols_.all())
+        for (const char* pattern : telltales)
+            if (const std::string name(parse_symbol_name(symbol.name).function);
+                glob_matches(pattern, name.c_str()))
+                return Reason(Reason::UsesUnwinder, name);
+    bool is_library = elf64_getehdr(file_.handle())->e_type != ET_EXEC;
+    for (Reader entries(file_.contents(".dynamic"), ".dynamic"); !entries.done();) {
+        const auto entry = entries.read<Elf64_Dyn>();
+        is_library &= entry.d_tag != DT_FLAGS_1 || (entry.d_un.d_val & DF_1_PIE) == 0;
+        if (entry.d_tag != DT_NEEDED)
+            continue;
+        const std::string_view needed = string_at(file_.contents(".dynstr"), entry.d_un.d_val);
+        if (!needed.starts_with("libc.") && !needed.starts_with("libm.") &&
+            !needed.starts_with("ld-"))
+            return Reason(Reason::NeedsLibrary, needed);
+    }
+    return is_library ? Reason::IsLibrary : Reason::None;
+}
+
+} // namespace probec

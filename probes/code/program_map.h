@@ -1,0 +1,56 @@
+// What a linked program's file says about its code without any debug info.
+#pragma once
+
+#include "common/arch/arch.h"
+#include "common/base/lazy.h"
+#include "common/elf/symbols.h"
+#include "common/model/reason.h"
+
+namespace probec {
+
+class ProgramMap {
+public:
+    ProgramMap(ElfFile& file, const Arch& arch, Symbols& symbols)
+        : file_(file), arch_(arch), symbols_(symbols) {}
+
+    // The function, or the split-off part of one, that holds `address`: by its symbol, or else by
+    // its call-frame information.
+    [[nodiscard]] std::optional<Range> extent_of(u64 address) const;
+
+    // Where direct calls of the function at `entry` return to. Nothing if it may be reached in any
+    // other way: by a jump, through a pointer or from another file.
+    [[nodiscard]] std::optional<std::vector<u64>> return_addresses_of(u64 entry) const;
+    // Whether code elsewhere may jump to anywhere in `body` but its start.
+    [[nodiscard]] bool is_entered_midway(Range body) const;
+
+    [[nodiscard]] bool is_in_linkage_table(u64 address) const;
+    // The function that a jump through the linkage table or the global offset table goes to. Empty
+    // for one of the file's own indirect functions, and nothing for any other jump.
+    [[nodiscard]] std::optional<std::string_view> import_of(const Instruction& jump) const;
+
+    [[nodiscard]] bool is_go() const { return file_.section(".gopclntab") != nullptr; }
+    [[nodiscard]] bool uses_longjmp() const;
+    // Why a process with this file may unwind through its functions or switch stacks, if it may.
+    [[nodiscard]] const Reason& stack_hazard() const { return *stack_hazard_; }
+
+private:
+    struct Reference {
+        u64 target = 0;
+        u64 from = 0; // the end of the four bytes
+    };
+
+    [[nodiscard]] std::vector<Range> read_unwind_index() const;
+    [[nodiscard]] std::vector<Reference> find_references() const;
+    [[nodiscard]] std::optional<Instruction> instruction_over(u64 address) const;
+    [[nodiscard]] bool holds_address(u64 address) const;
+    [[nodiscard]] Reason find_stack_hazard() const;
+
+    ElfFile& file_;
+    const Arch& arch_;
+    Symbols& symbols_;
+    Lazy<std::vector<Range>> unwind_index_{[this] { return read_unwind_index(); }};
+    Lazy<std::vector<Reference>> references_{[this] { return find_references(); }};
+    Lazy<Reason> stack_hazard_{[this] { return find_stack_hazard(); }};
+};
+
+} // namespace probec

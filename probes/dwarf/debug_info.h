@@ -1,0 +1,38 @@
+#pragma once
+
+#include "common/base/lazy.h"
+#include "common/elf/elf_file.h"
+#include "probes/dwarf/die.h"
+
+namespace probec {
+
+// libdw's view of one file, and the raw sections for what libdw cannot do.
+class DebugInfo {
+public:
+    explicit DebugInfo(ElfFile& file);
+
+    [[nodiscard]] Dwarf* handle() const { return dwarf_.get(); }
+    [[nodiscard]] ElfFile& file() const { return file_; }
+    [[nodiscard]] Bytes section(std::string_view name) const { return file_.contents(name); }
+
+    // dwz moves what several files share into one more. These are its path and build ID.
+    [[nodiscard]] std::optional<std::pair<std::string, std::string>> supplement_wanted() const;
+    void set_supplement(std::unique_ptr<ElfFile> file);
+    [[nodiscard]] DebugInfo* supplement() const { return supplement_.get(); }
+
+    // Where each unit of .debug_info begins, and then where the last one ends.
+    [[nodiscard]] const std::vector<u64>& unit_offsets() const { return *unit_offsets_; }
+    [[nodiscard]] std::optional<Die> unit_at(u64 offset) const;
+    [[nodiscard]] std::vector<Die> units() const;
+
+    mutable size_t searches = 0; // by name, so far
+
+private:
+    ElfFile& file_;
+    std::unique_ptr<ElfFile> supplement_file_;
+    std::unique_ptr<DebugInfo> supplement_;
+    Handle<Dwarf, dwarf_end> dwarf_;
+    Lazy<std::vector<u64>> unit_offsets_;
+};
+
+} // namespace probec

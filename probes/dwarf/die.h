@@ -1,0 +1,60 @@
+// Small conveniences over libdw's debugging information entries.
+#pragma once
+
+#include "common/base/ints.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace probec {
+
+using Die = Dwarf_Die;
+
+inline int tag_of(Die die) {
+    return dwarf_tag(&die);
+}
+
+inline bool has_own(Die die, unsigned attribute) {
+    return dwarf_hasattr(&die, attribute) != 0;
+}
+
+// These also look in the entry's abstract origin and declaration.
+std::optional<Dwarf_Attribute> attribute_of(Die die, unsigned attribute);
+std::optional<u64> number_of(Die die, unsigned attribute);
+std::optional<Die> reference_of(Die die, unsigned attribute);
+const char* string_of(Die die, unsigned attribute); // "" if absent
+const char* name_of(Die die);
+
+std::optional<Dwarf_Attribute> own_attribute(Die die, unsigned attribute);
+std::optional<u64> own_address(Die die, unsigned attribute);
+Bytes block_of(Dwarf_Attribute attribute);
+bool is_block(const Dwarf_Attribute& attribute);
+
+// The entry that all copies of a function or variable stand for.
+Die origin_of(Die die);
+// With its namespaces and classes: "ns::Class::method".
+std::string qualified_name(Die die);
+// The ones that are not empty, in the order listed.
+std::vector<Range> ranges_of(Die die);
+bool covers(const std::vector<Range>& ranges, u64 address);
+
+class Children {
+public:
+    explicit Children(Die parent) : more_(dwarf_child(&parent, &current_) == 0) {}
+
+    [[nodiscard]] Children begin() const { return *this; }
+    [[nodiscard]] static std::nullptr_t end() { return nullptr; }
+    bool operator==(std::nullptr_t) const { return !more_; }
+    Die& operator*() { return current_; }
+    void operator++() { more_ = dwarf_siblingof(&current_, &current_) == 0; }
+
+private:
+    Die current_{};
+    bool more_;
+};
+
+} // namespace probec

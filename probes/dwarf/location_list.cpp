@@ -1,0 +1,110 @@
+// Location lists, with GCC's views. libdw ignores the views, and so skips the empty ranges that
+// hold most parameters of inlined calls, and may pick a range for a later statement.
+
+#include "common/base/reader.h"
+#include "probes/dwarf/unit.h"
+
+namespace probec {
+namespace {
+
+struct Entry {
+    Range range;
+    Bytes expression;
+    bool is_default = false;
+};
+
+class ListReader {
+public:
+    ListReader(const Unit& unit, Reader reader)
+        : unit_(unit), reader_(reader), base_(own_address(unit.root, DW_AT_low_pc).value_or(0)) {}
+
+    std::optional<Entry> next() { return unit_.version >= 5 ? next_tagged() : next_pair(); }
+
+private:
+    std::optional<Entry> next_pair() {
+        for (;;) {
+            const auto begin = reader_.read<u64>();
+            const auto end = reader_.read<u64>();
+            if (begin == 0 && end == 0)
+                return std::nullopt;
+            if (begin != ~u64{0})
+                return Entry{{base_ + begin, base_ + end}, reader_.take(reader_.read<u16>())};
+            base_ = end;
+        }
+    }
+
+    std::optional<Entry> next_tagged() {
+        const auto indexed = [&] { return unit_.indexed_address(reader_.uleb()); };
+        for (;;) {
+            Entry entry;
+            Range& range = entry.range;
+            const u8 kind = reader_.byte();
+            switch (kind) {
+            case DW_LLE_end_of_list: return std::nullopt;
+            case DW_LLE_base_addressx: base_ = indexed(); continue;
+            case DW_LLE_base_address: base_ = reader_.read<u64>(); continue;
+            case DW_LLE_default_location: entry.is_default = true; break;
+            case DW_LLE_startx_endx: range = {indexed(), indexed()}; break;
+            case DW_LLE_start_end: range = {reader_.read<u64>(), reader_.read<u64>()}; break;
+            case DW_LLE_offset_pair:
+                range = {base_ + reader_.uleb(), base_ + reader_.uleb()};
+                break;
+            case DW_LLE_startx_length:
+            case DW_LLE_start_length:
+                range.begin = kind == DW_LLE_start_length ? reader_.read<u64>() : indexed();
+                range.end = range.begin + reader_.uleb();
+                break;
+            default: reader_.damaged();
+            }
+            entry.expression = reader_.take(reader_.uleb());
+            return entry;
+        }
+    }
+
+    const Unit& unit_;
+    Reader reader_;
+    u64 base_;
+};
+
+// libdw has checked that an attribute's value is within its unit.
+Reader value_of(const Unit& unit, const Dwarf_Attribute& attribute) {
+    const Bytes info = unit.debug.section(".debug_info");
+    return Reader(info, ".debug_info").seek(static_cast<u64>(attribute.valp - info.data()));
+}
+
+u64 list_offset(const Unit& unit, const Dwarf_Attribute& list, Reader section) {
+    if (list.form != DW_FORM_loclistx)
+        return value_of(unit, list).number(unit.offset_size);
+    const u64 base = number_of(unit.root, DW_AT_loclists_base).value_or(0);
+    const u64 index = value_of(unit, list).uleb();
+    return base + section.seek(base + (index * unit.offset_size)).number(unit.offset_size);
+}
+
+} // namespace
+
+std::optional<Bytes> location_at(const Unit& unit, Die variable, Dwarf_Attribute list,
+                                 Position position) {
+    const char* name = unit.version >= 5 ? ".debug_loclists" : ".debug_loc";
+    const Reader section(unit.debug.section(name), name);
+    ListReader entries(unit, Reader(section).seek(list_offset(unit, list, section)));
+
+    // A pair of view numbers for each entry, in a list of their own. Without it all are zero.
+    std::optional<Reader> views;
+    if (const auto attribute = own_attribute(variable, DW_AT_GNU_locviews))
+        views = Reader(section).seek(list_offset(unit, *attribute, section));
+
+    std::optional<Bytes> otherwise;
+    while (const auto entry = entries.next()) {
+        if (entry->is_default) {
+            otherwise = entry->expression;
+            continue;
+        }
+        const Position begin{entry->range.begin, views ? views->uleb() : 0};
+        const Position end{entry->range.end, views ? views->uleb() : 0};
+        if (begin <= position && position < end)
+            return entry->expression;
+    }
+    return otherwise;
+}
+
+} // namespace probec

@@ -1,0 +1,102 @@
+#include "probes/dwarf/unit.h"
+
+#include "common/base/reader.h"
+#include "common/base/text.h"
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+// A producer without any option was told not to record them, so it may have had any.
+bool asks_to_optimise(std::string_view producer) {
+    const size_t last = producer.rfind(" -O");
+    if (last == std::string_view::npos)
+        return producer.find(" -") == std::string_view::npos;
+    return !producer.substr(last).starts_with(" -O0");
+}
+
+bool marks_statements(std::string_view producer) {
+    for (const char* off : {"-fno-var-tracking", "-gno-statement-frontiers", "-gstrict-dwarf",
+                            "-gno-variable-location-views", "-fselective-scheduling"})
+        if (producer.find(off) != std::string_view::npos)
+            return false;
+    constexpr u64 first_release = 8;
+    const auto parts = words(producer);
+    return parts.size() > 2 && parse_number(split(parts[2], '.')[0], 10) >= first_release;
+}
+
+} // namespace
+
+Unit::Unit(const DebugInfo& debug_info, Die unit)
+    : debug(debug_info), root(unit),
+      lines_([&debug_info, unit] { return std::make_unique<LineTable>(debug_info, unit); }) {
+    dwarf_cu_info(root.cu, &version, nullptr, nullptr, nullptr, nullptr, nullptr, &offset_size);
+    constexpr int c17 = 0x2c;
+    constexpr int cpp17 = 0x2a;
+    constexpr int cpp20 = 0x2b;
+    const int language = dwarf_srclang(&root);
+    is_c = language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
+           language == DW_LANG_C11 || language == c17;
+    is_cpp = language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+             language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
+             language == cpp17 || language == cpp20;
+    const std::string_view producer = string_of(root, DW_AT_producer);
+    by_gcc = producer.starts_with("GNU ");
+    gcc_optimised = by_gcc && asks_to_optimise(producer);
+    omits_tracking = by_gcc && std::ranges::count(words(producer), "-fno-var-tracking") != 0;
+    has_markers = gcc_optimised && marks_statements(producer);
+}
+
+// After LTO or dwz, an attribute's file number can be of another unit's table.
+const char* Unit::foreign_file(Dwarf_Attribute attribute) const {
+    if (attribute.cu == root.cu)
+        return nullptr;
+    Die other;
+    Dwarf_Files* files = nullptr;
+    Dwarf_Word index = 0;
+    if (dwarf_cu_die(attribute.cu, &other, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr) ==
+            nullptr ||
+        dwarf_formudata(&attribute, &index) != 0 || dwarf_getsrcfiles(&other, &files, nullptr) != 0)
+        return "";
+    const char* path = dwarf_filesrc(files, index, nullptr, nullptr);
+    return path != nullptr ? path : "";
+}
+
+SourceSpot Unit::candidate_from(Die die, unsigned file, unsigned line, unsigned column) const {
+    SourceSpot candidate{{}, number_of(die, line).value_or(0), number_of(die, column).value_or(0)};
+    if (const auto attribute = attribute_of(die, file)) {
+        const char* foreign = foreign_file(*attribute);
+        candidate.file_name = foreign != nullptr
+                                  ? base_name(foreign)
+                                  : lines().file_name(number_of(die, file).value_or(0));
+    }
+    return candidate;
+}
+
+SourceSpot Unit::declaration_of(Die die) const {
+    return candidate_from(die, DW_AT_decl_file, DW_AT_decl_line, DW_AT_decl_column);
+}
+
+SourceSpot Unit::call_of(Die inlined) const {
+    return candidate_from(inlined, DW_AT_call_file, DW_AT_call_line, DW_AT_call_column);
+}
+
+SourceSpot Unit::candidate_of(const Row& row) const {
+    return {lines().file_name(row.file), row.line, row.column};
+}
+
+std::string Unit::declaring_file(Die die) const {
+    const auto attribute = attribute_of(die, DW_AT_decl_file);
+    if (!attribute)
+        return "";
+    const char* foreign = foreign_file(*attribute);
+    return foreign != nullptr ? normal_path(foreign)
+                              : lines().path(number_of(die, DW_AT_decl_file).value_or(0));
+}
+
+u64 Unit::indexed_address(u64 index) const {
+    const u64 base = number_of(root, DW_AT_addr_base).value_or(0);
+    return Reader(debug.section(".debug_addr"), ".debug_addr").seek(base + (index * 8)).read<u64>();
+}
+
+} // namespace probec

@@ -1,0 +1,31 @@
+#include "probes/elf/sources.h"
+
+#include "common/base/text.h"
+#include "probes/elf/debuginfod.h"
+
+namespace probec {
+
+// The tree was somewhere else when it was built, so ever shorter tails of the path are tried.
+std::optional<std::string> Sources::find(const Image& image, const std::string& path) const {
+    const std::string whole = '/' + path;
+    for (const std::string& root : roots_)
+        for (size_t at = 0; at != std::string::npos; at = whole.find('/', at + 1))
+            if (is_file(root + whole.substr(at)))
+                return root + whole.substr(at);
+    if (is_file(path))
+        return path;
+    return download_source(image.target()->build_id, path);
+}
+
+const std::vector<std::string>& Sources::lines(const Image& image, const std::string& path) {
+    const auto [entry, added] = read_.try_emplace(path);
+    if (!added)
+        return entry->second;
+    if (const auto found = find(image, path))
+        if (const auto text = try_read_file(*found))
+            for (const std::string_view line : split(*text, '\n'))
+                entry->second.emplace_back(line.substr(0, line.find('\r')));
+    return entry->second;
+}
+
+} // namespace probec

@@ -1,0 +1,44 @@
+// What the resolver can say about the kernel's image as a whole.
+
+#include "probes/sites/catalog.h"
+
+namespace probec {
+
+std::string Resolver::kernel_release() {
+    return catalog_->release();
+}
+
+bool Resolver::kernel_has(Feature feature) {
+    return (options_.traced || options_.kernel.empty() ? running_kernel()
+                                                       : catalog_->kernel().facts())
+        .has(feature);
+}
+
+std::string Resolver::kernel_debug_file() {
+    const DebugInfo* debug = catalog_->kernel().dwarf();
+    return debug != nullptr ? debug->file().path() : "";
+}
+
+std::optional<u64> Resolver::kernel_build_id_address() {
+    ElfFile* image = catalog_->kernel().code();
+    const std::string& id = catalog_->kernel().target()->build_id;
+    if (image == nullptr || id.empty())
+        return std::nullopt;
+    for (const Section& section : image->sections())
+        if (const size_t at = section.type == SHT_NOTE && section.is_loaded()
+                                  ? hex_of(image->contents(section)).find(id)
+                                  : std::string::npos;
+            at != std::string::npos)
+            return section.address + (at / 2);
+    return std::nullopt;
+}
+
+RelativeAddress Resolver::kernel_relative_address(u64 address) {
+    Image& image = catalog_->kernel();
+    for (const Symbol* holder : image.symbols().functions_at(address))
+        if (image.symbols().named(holder->name).size() == 1)
+            return {holder->name, address - holder->address};
+    return {"_text", address - image.target()->text_address};
+}
+
+} // namespace probec

@@ -1,0 +1,100 @@
+// Values that only the caller still has. The return address says which call is running, and DWARF
+// says what that call passed, in terms that survive it.
+
+#include "probes/locations/frame.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+constexpr size_t most_callers = 16;
+
+class CallerFrame final : public StaticFrame {
+public:
+    CallerFrame(const Function& callee, Frame& frame, const CallSite& call,
+                const Image::Vantage& vantage)
+        : StaticFrame(callee.image, callee.unit, {call.return_address - 1}, vantage),
+          callee_(frame), call_(call) {}
+
+    Expr register_value(u64 number) override {
+        if (number == image().arch().stack_pointer)
+            return callee_.call_frame_address();
+        if (!image().arch().preserves(static_cast<u32>(number)))
+            throw ValueUnavailable(Reason::NotKeptHere);
+        return callee_.callers_register(static_cast<u32>(number));
+    }
+    Expr frame_base() override { return frame_base_of(call_.caller); }
+    Expr call_frame_address() override { return call_frame_address_at(position().address); }
+
+    // Null if the call does not say.
+    Expr value_of(Die parameter) {
+        auto value = own_attribute(parameter, DW_AT_call_value);
+        if (!value)
+            value = own_attribute(parameter, DW_AT_GNU_call_site_value);
+        const Storage storage = value ? evaluate(block_of(*value), *this) : Storage{};
+        return storage.size() == 1 ? storage[0].expression : nullptr;
+    }
+
+private:
+    Frame& callee_;
+    const CallSite& call_;
+};
+
+bool calls_directly(const Function& callee, u64 return_address) {
+    const Arch& arch = callee.image.arch();
+    const u64 start = return_address - arch.code.direct_call_bytes;
+    const auto call = arch.code.decode(callee.image.code()->bytes_at(start), start);
+    return call && call->kind == Instruction::Kind::Call && call->target == callee.entry();
+}
+
+void gather_calls(const Function& callee, Die caller, Die parent, std::vector<CallSite>& calls) {
+    for (const Die child : Children(parent)) {
+        const int tag = tag_of(child);
+        if (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine)
+            gather_calls(callee, caller, child, calls);
+        if (tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site)
+            continue;
+        const auto address =
+            own_address(child, tag == DW_TAG_call_site ? DW_AT_call_return_pc : DW_AT_low_pc);
+        if (address && calls_directly(callee, *address))
+            calls.push_back({child, caller, *address});
+    }
+}
+
+} // namespace
+
+std::vector<CallSite> calls_of(const Function& function) {
+    std::vector<CallSite> calls;
+    for_each_function(function.image, function.unit, [&](const Function& caller) {
+        gather_calls(function, caller.die(), caller.die(), calls);
+    });
+    return calls;
+}
+
+Expr Frame::value_from_callers(const std::function<bool(Die)>& is_wanted, Reason::Code otherwise) {
+    // Tail calls could lead back here with other values, under the same return address.
+    if (!function_.flow().complete() || function_.flow().may_tail_call())
+        throw ValueUnavailable(otherwise);
+    Expr value = expr::failure();
+    size_t known = 0;
+    for (const CallSite& call : calls_of(function_))
+        for (const Die parameter : Children(call.die)) {
+            const Expr passed =
+                known < most_callers && is_wanted(parameter)
+                    ? CallerFrame(function_, *this, call, vantage()).value_of(parameter)
+                    : nullptr;
+            if (!passed)
+                continue;
+            known++;
+            const Expr returns_there =
+                expr::binary(Op::Equal, callers_register(image().arch().return_address),
+                             run_time_address(call.return_address));
+            value = expr::select(returns_there, passed, value);
+        }
+    if (known == 0)
+        throw ValueUnavailable(otherwise);
+    return value;
+}
+
+} // namespace probec

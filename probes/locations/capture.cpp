@@ -1,0 +1,108 @@
+#include "probes/locations/capture.h"
+
+#include "common/model/limits.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+// GCC describes a division of narrow numbers as one of whole registers, whose upper bits
+// mean nothing. The sign of that is a result that is narrowed, of a dividend that was not widened.
+bool divides_garbage(const Expr& tree, bool narrowed) {
+    if ((tree->op == Op::DivideSigned || tree->op == Op::ModuloUnsigned) && narrowed) {
+        const Op dividend = tree->operands[0]->op;
+        if (dividend != Op::Extend && dividend != Op::ShiftRightSigned &&
+            dividend != Op::ShiftRight)
+            return true;
+    }
+    narrowed =
+        tree->op != Op::Load && (narrowed || tree->op == Op::Extend || tree->op == Op::ShiftLeft);
+    return std::ranges::any_of(tree->operands,
+                               [&](const Expr& part) { return divides_garbage(part, narrowed); });
+}
+
+// Whether any bit of `bits`, counted from the start of `type`, is more than padding.
+bool holds_data(const ValueType& type, Range bits) {
+    if (type.kind != ValueType::Kind::Struct)
+        return true;
+    return std::ranges::any_of(type.fields, [&](const Field& field) {
+        const u64 size = field.bit_size != 0 ? field.bit_size : field.type->size * 8;
+        if (bits.end <= field.bit_offset || bits.begin >= field.bit_offset + size)
+            return false;
+        return holds_data(*field.type, {std::max(bits.begin, field.bit_offset) - field.bit_offset,
+                                        bits.end - field.bit_offset});
+    });
+}
+
+Storage with_zero_padding(const ValueType& type, Storage storage) {
+    u64 at = 0;
+    for (Piece& piece : storage) {
+        if (piece.kind == Piece::Kind::Missing && !holds_data(type, {at, at + piece.bits}) &&
+            piece.bits <= 64)
+            piece = {
+                .kind = Piece::Kind::Value, .bits = piece.bits, .expression = expr::constant(0)};
+        at += piece.bits;
+    }
+    return storage;
+}
+
+void capture_copy(Argument& argument, const Storage& storage) {
+    const u64 size = argument.type->size;
+    const Storage whole = with_zero_padding(*argument.type, slice(storage, 0, size * 8));
+    std::vector<Chunk> chunks;
+    if (const Reading address = address_of(whole); address.value)
+        chunks.push_back({0, size, address.value, whole[0].space});
+    else
+        for (u64 offset = 0; offset < size; offset += 8) {
+            const u64 part = std::min<u64>(size - offset, 8);
+            const Reading word = read_bits(slice(whole, offset * 8), part * 8);
+            if (!word.value) {
+                argument.reason = word.reason;
+                argument.reason.is_partial = whole.size() > 1;
+                return;
+            }
+            chunks.push_back({offset, part, word.value});
+        }
+    u64 weight = 0;
+    for (const Chunk& chunk : chunks)
+        weight += chunk.value->weight;
+    if (weight > limits::expression_nodes)
+        argument.reason = Reason::ExpressionTooLong;
+    else
+        argument.location = std::move(chunks);
+}
+
+} // namespace
+
+Argument capture(const Type& type, const Storage& storage, u64 bit_size) {
+    Argument argument{.type = value_type_of(type)};
+    if (holds_variants(type)) {
+        argument.reason = Reason::EnumWithData;
+        argument.reason.is_partial = !type.has_variants;
+        return argument;
+    }
+    if (argument.type->is_copied()) {
+        capture_copy(argument, storage);
+        return argument;
+    }
+    if (bit_size != 0) {
+        ValueType narrowed = *argument.type;
+        narrowed.bits = bit_size;
+        argument.type = std::make_shared<const ValueType>(std::move(narrowed));
+    }
+    const Reading value = read_bits(storage, argument.type->bits);
+    if (!value.value)
+        argument.reason = value.reason;
+    else if (argument.type->bits == 0)
+        argument.reason = Reason::UnknownType;
+    else if (value.value->weight > limits::expression_nodes)
+        argument.reason = Reason::ExpressionTooLong;
+    else if (divides_garbage(value.value, false))
+        argument.reason = Reason::DoubtfulDivision;
+    else
+        argument.location = expr::extend(value.value, argument.type->bits, type.is_signed);
+    return argument;
+}
+
+} // namespace probec

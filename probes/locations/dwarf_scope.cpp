@@ -1,0 +1,248 @@
+#include "probes/code/store_order.h"
+#include "probes/locations/parameters.h"
+#include "probes/locations/scopes.h"
+
+#include <algorithm>
+#include <set>
+
+namespace probec {
+namespace {
+
+enum class Visible : u8 { No, Perhaps, Yes };
+
+struct Local {
+    Die die;
+    u64 line = 0;
+    Visible visible = Visible::Yes;
+};
+
+std::optional<u8> first_operation(Die variable) {
+    const auto location = attribute_of(variable, DW_AT_location);
+    if (!location || !is_block(*location) || block_of(*location).empty())
+        return std::nullopt;
+    return block_of(*location)[0];
+}
+
+bool is_static(Die variable) {
+    const auto first = first_operation(variable);
+    return first == DW_OP_addr || first == DW_OP_addrx;
+}
+
+// One stack slot for the variable's whole life, with no word on when it is written.
+bool has_fixed_slot(Die variable) {
+    const u8 first = first_operation(variable).value_or(DW_OP_nop);
+    return first == DW_OP_fbreg || (first >= DW_OP_breg0 && first <= DW_OP_breg31);
+}
+
+class DwarfScope final : public ImageScope {
+public:
+    DwarfScope(const Candidate& candidate, const Image::Vantage& vantage)
+        : ImageScope(candidate.function->image, &candidate.function->unit, vantage),
+          candidate_(candidate), function_(*candidate.function),
+          frame_(function_, candidate.position, vantage) {}
+
+    std::optional<Variable> local(const std::string& name) override {
+        if (candidate_.instance >= function_.instances.size())
+            throw ValueUnavailable(Reason::AmbiguousInlinedCall);
+        if (auto own = local_of(candidate_.instance, name))
+            return own;
+        // A bare address may be in the middle of inlined calls, whose variables are there too.
+        if (candidate_.kind == Candidate::Kind::Instruction)
+            for (size_t i = function_.innermost_at(candidate_.position.address); i != 0;
+                 i = function_.instances[i].parent)
+                if (auto inner = local_of(i, name))
+                    return inner;
+        return std::nullopt;
+    }
+
+    std::vector<std::string> names(bool with_locals) override {
+        std::vector<std::string> all;
+        if (candidate_.instance >= function_.instances.size())
+            return all;
+        const auto add = [&](Die die) {
+            const std::string name = name_of(die);
+            if (!name.empty() && !name.starts_with("__func") && std::ranges::count(all, name) == 0)
+                all.push_back(name);
+        };
+        std::ranges::for_each(parameters_of(function_.instances[candidate_.instance].die), add);
+        if (with_locals)
+            for (const Local& one : locals_of(candidate_.instance))
+                if (one.visible == Visible::Yes &&
+                    (one.line != candidate_.line || is_static(one.die)))
+                    add(one.die);
+        return all;
+    }
+
+    Variable result() override { return function_result(function_); }
+
+    bool at_standard_entry() override {
+        return candidate_.kind == Candidate::Kind::Entry && has_standard_convention(function_);
+    }
+
+private:
+    [[nodiscard]] bool at_a_call() const {
+        return candidate_.kind <= Candidate::Kind::InlinedEntry;
+    }
+
+    // The last line that has code in `block`.
+    [[nodiscard]] u64 last_line_of(Die block, size_t instance) const {
+        const Unit& unit = function_.unit;
+        const std::string_view file =
+            unit.declaration_of(function_.instances[instance].die).file_name;
+        u64 last = 0;
+        for (const Range& range : ranges_of(block))
+            for (const Row& row : unit.lines().rows_in(range)) {
+                if (!row.owns_code)
+                    continue;
+                size_t inner = function_.innermost_at(row.address);
+                SourceSpot source = unit.candidate_of(row);
+                for (; inner != instance && inner != 0; inner = function_.instances[inner].parent)
+                    source = unit.call_of(function_.instances[inner].die);
+                if (inner == instance && source.file_name == file)
+                    last = std::max(last, source.line);
+            }
+        return last;
+    }
+
+    // A statement's marker can sit beside another block's code, so lines decide, not addresses.
+    [[nodiscard]] Visible visibility(Die block, size_t instance) const {
+        const bool holds_address = covers(ranges_of(block), candidate_.position.address);
+        if (candidate_.kind != Candidate::Kind::Statement || !function_.unit.has_markers)
+            return holds_address && !at_a_call() ? Visible::Yes : Visible::No;
+        if (candidate_.line <= last_line_of(block, instance))
+            return Visible::Yes;
+        return holds_address || ranges_of(block).empty() ? Visible::Perhaps : Visible::No;
+    }
+
+    void gather(Die block, size_t instance, Visible visible, std::vector<Local>& found) const {
+        for (const Die child : Children(block)) {
+            if (tag_of(child) == DW_TAG_lexical_block) {
+                // GCC wraps the body of an inlined function in one more block.
+                const bool is_body = block.addr == function_.instances[instance].die.addr &&
+                                     is_body_block(child, instance);
+                gather(child, instance, is_body ? visible : visibility(child, instance), found);
+            } else if (tag_of(child) == DW_TAG_variable &&
+                       !attribute_of(child, DW_AT_declaration)) {
+                found.push_back({child, number_of(child, DW_AT_decl_line).value_or(0), visible});
+            }
+        }
+    }
+
+    [[nodiscard]] bool is_body_block(Die block, size_t instance) const {
+        const Die die = function_.instances[instance].die;
+        const Die origin = origin_of(die);
+        if (origin.addr == die.addr)
+            return false;
+        for (const Die inner : Children(block))
+            for (const Die outer : Children(origin))
+                if (tag_of(inner) == DW_TAG_variable && origin_of(inner).addr == outer.addr)
+                    return true;
+        return false;
+    }
+
+    // Those that the instance has lost altogether can still hide another of their name.
+    static void gather_lost(Die block, Visible visible, const std::set<const void*>& kept,
+                            std::vector<Local>& found) {
+        for (const Die child : Children(block)) {
+            if (tag_of(child) == DW_TAG_lexical_block)
+                gather_lost(child, Visible::Perhaps, kept, found);
+            else if (tag_of(child) == DW_TAG_variable && !kept.contains(child.addr) &&
+                     !has_own(child, DW_AT_declaration))
+                found.push_back({child, number_of(child, DW_AT_decl_line).value_or(0), visible});
+        }
+    }
+
+    // Those that are declared by now, the earliest first.
+    [[nodiscard]] std::vector<Local> locals_of(size_t instance) const {
+        const Die die = function_.instances[instance].die;
+        std::vector<Local> found;
+        gather(die, instance, Visible::Yes, found);
+        std::set<const void*> kept;
+        for (const Local& one : found)
+            kept.insert(origin_of(one.die).addr);
+        gather_lost(origin_of(die), Visible::Yes, kept, found);
+        std::erase_if(found, [&](const Local& one) {
+            if (at_a_call())
+                return !is_static(one.die);
+            return one.visible == Visible::No ||
+                   (candidate_.kind == Candidate::Kind::Statement && one.line > candidate_.line);
+        });
+        std::ranges::stable_sort(found, {}, &Local::line);
+        return found;
+    }
+
+    Storage storage_of(Die variable) {
+        const u64 address = candidate_.position.address;
+        const bool in_prologue = address >= function_.entry() && address < function_.prologue_end();
+        // The store of an inlined call's parameter can be scheduled after the call's marker.
+        const bool unsettled =
+            candidate_.kind == Candidate::Kind::InlinedEntry && function_.is_optimised();
+        if (has_fixed_slot(variable) && (unsettled || in_prologue))
+            return missing(Reason::SlotPerhapsNotWritten);
+        if (has_fixed_slot(variable) && moved_stores(candidate_).to_stack)
+            return missing(Reason::SlotStoreMoved);
+        Storage storage = frame_.locate_local(variable);
+        // In the second half of a split function, GCC's references to what the caller passed are
+        // answered by the call of the first half, which may have changed the parameter since.
+        const Instance& instance = function_.instances[candidate_.instance];
+        if (candidate_.instance != 0 &&
+            instance.origin == function_.instances[instance.parent].origin)
+            for (Piece& piece : storage)
+                if (piece.expression && uses(piece.expression, Op::Fail))
+                    piece = {.bits = piece.bits, .reason = Reason::NotKeptHere};
+        // GCC binds a parameter that it had removed from a clone just after the entry marker. The
+        // next view is the start of the first statement, so nothing has changed it by then.
+        if (candidate_.kind == Candidate::Kind::InlinedEntry &&
+            candidate_.position.view != Position::last_view && storage.size() == 1 &&
+            storage[0].reason == Reason::NotKeptHere)
+            return Frame(function_, {address, candidate_.position.view + 1}, vantage())
+                .locate(variable);
+        return storage;
+    }
+
+    std::optional<Variable> parameter(size_t instance, const std::string& name) {
+        const std::vector<Die> all = parameters_of(function_.instances[instance].die);
+        for (size_t i = 0; i < all.size(); i++)
+            if (name == name_of(all[i]))
+                return Variable{image().types().type_of(all[i]),
+                                candidate_.kind == Candidate::Kind::Entry ? (*entry_storages_)[i]
+                                                                          : storage_of(all[i]),
+                                true};
+        return std::nullopt;
+    }
+
+    std::optional<Variable> local_of(size_t instance, const std::string& name) {
+        auto outermost = parameter(instance, name);
+        if (outermost && at_a_call())
+            return outermost;
+        std::vector<Local> named = locals_of(instance);
+        std::erase_if(named, [&](const Local& one) { return name != name_of(one.die); });
+        if (named.empty())
+            return outermost;
+        const Local& latest = named.back();
+        if (latest.visible == Visible::Perhaps && (named.size() > 1 || outermost))
+            throw ValueUnavailable(Reason::AmbiguousLocal);
+        const Type* type = image().types().type_of(latest.die);
+        if (candidate_.kind == Candidate::Kind::Statement && latest.line == candidate_.line &&
+            !is_static(latest.die))
+            return Variable{type, missing(Reason::DeclaredOnThisLine)};
+        return Variable{type, storage_of(latest.die)};
+    }
+
+    const Candidate& candidate_;
+    const Function& function_;
+    Frame frame_;
+    Lazy<std::vector<Storage>> entry_storages_{
+        [this] { return entry_storages(function_, frame_); }};
+};
+
+} // namespace
+
+std::unique_ptr<Scope> scope_at(Image& image, const Candidate& candidate, Expr program_counter) {
+    Image::Vantage vantage{std::move(program_counter), candidate.position.address};
+    if (candidate.function == nullptr)
+        return symbol_scope(image, candidate, std::move(vantage));
+    return std::make_unique<DwarfScope>(candidate, vantage);
+}
+
+} // namespace probec

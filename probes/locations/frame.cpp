@@ -1,0 +1,216 @@
+#include "probes/locations/frame.h"
+
+#include "common/base/reader.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+constexpr int deepest_reference = 8;
+
+Storage constant_storage(Dwarf_Attribute value) {
+    if (is_block(value))
+        return bytes_storage(block_of(value));
+    Dwarf_Word number = 0;
+    if (dwarf_formudata(&value, &number) == 0)
+        return value_storage(expr::constant(number));
+    const char* text = dwarf_formstring(&value);
+    if (text == nullptr)
+        return missing(Reason::UnknownConstantForm);
+    return bytes_storage(bytes_of({text, std::strlen(text) + 1}));
+}
+
+} // namespace
+
+Storage StaticFrame::locate(Die variable) {
+    if (const auto location = own_attribute(variable, DW_AT_location))
+        return storage_in(variable, *location);
+    if (const auto value = attribute_of(variable, DW_AT_const_value))
+        return constant_storage(*value);
+    // Copies of a function share its static variables.
+    if (const auto shared = attribute_of(variable, DW_AT_location); shared && is_block(*shared))
+        return storage_in(variable, *shared);
+    return missing(Reason::OptimisedOut);
+}
+
+Storage StaticFrame::storage_from(Bytes description) {
+    // A variable that simply has an address may be per-CPU, or moved by the dynamic linker.
+    Reader reader(description, "a DWARF expression");
+    const u8 first = reader.done() ? u8{DW_OP_nop} : reader.byte();
+    if (first == DW_OP_addr || first == DW_OP_addrx) {
+        const u64 address =
+            first == DW_OP_addr ? reader.read<u64>() : indexed_address(reader.uleb());
+        try {
+            if (reader.done())
+                return image_.variable_at(address, vantage_);
+        } catch (const ValueUnavailable& unavailable) {
+            return missing(unavailable.reason);
+        }
+    }
+    return evaluate(description, *this);
+}
+
+Storage StaticFrame::storage_in(Die owner, Dwarf_Attribute attribute) {
+    if (depth_ >= deepest_reference)
+        return missing(Reason::CircularReference);
+    Die root;
+    dwarf_cu_die(attribute.cu, &root, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+    std::optional<Unit> foreign;
+    if (root.cu != unit_->root.cu)
+        foreign.emplace(unit_->debug, root);
+    const Unit* const home = std::exchange(unit_, foreign ? &*foreign : unit_);
+    depth_++;
+    const auto description = is_block(attribute) ? block_of(attribute)
+                                                 : location_at(*unit_, owner, attribute, position_);
+    Storage storage = description ? storage_from(*description) : missing(Reason::NotKeptHere);
+    depth_--;
+    unit_ = home;
+    return storage;
+}
+
+Expr StaticFrame::register_value(u64 /*number*/) {
+    throw ValueUnavailable(Reason::NoFrame);
+}
+
+Expr StaticFrame::run_time_address(u64 link_time) {
+    return image_.run_time_address(link_time, vantage_);
+}
+
+Expr StaticFrame::frame_base() {
+    throw ValueUnavailable(Reason::NoFrame);
+}
+
+Expr StaticFrame::call_frame_address() {
+    throw ValueUnavailable(Reason::NoFrame);
+}
+
+Expr StaticFrame::entry_value(u64 /*number*/) {
+    throw ValueUnavailable(Reason::EntryValueGone);
+}
+
+Expr StaticFrame::parameter_value(u64 /*unit_offset*/) {
+    throw ValueUnavailable(Reason::EntryValueGone);
+}
+
+Die StaticFrame::entry_in_unit(u64 offset) const {
+    Die root = unit_->root;
+    Die found;
+    if (dwarf_offdie(dwarf_cu_getdwarf(root.cu),
+                     dwarf_dieoffset(&root) - dwarf_cuoffset(&root) + offset, &found) == nullptr)
+        throw ValueUnavailable(Reason::MissingDie);
+    return found;
+}
+
+BaseType StaticFrame::base_type(u64 unit_offset) {
+    const Type& type = *image_.types().type(entry_in_unit(unit_offset));
+    if (type.kind != Type::Kind::Integer && type.kind != Type::Kind::Bool)
+        throw ValueUnavailable(Reason::FloatArithmetic);
+    if (type.size > 8 || type.size == 0)
+        throw ValueUnavailable(Reason::WiderThan64Bits);
+    // Clang converts to one-bit types that it names DW_ATE_unsigned_1.
+    return {type.name.ends_with("signed_1") ? 1 : type.size * 8, type.is_signed};
+}
+
+Storage StaticFrame::storage_of_entry(u64 section_offset) {
+    Die found;
+    if (dwarf_offdie(unit_->debug.handle(), section_offset, &found) == nullptr)
+        return missing(Reason::MissingDie);
+    return locate(found);
+}
+
+Expr StaticFrame::frame_base_of(Die function) {
+    const auto attribute = own_attribute(function, DW_AT_frame_base);
+    const Storage storage = attribute ? storage_in(function, *attribute) : missing(Reason::NoFrame);
+    if (storage.size() != 1 || !storage[0].expression)
+        throw ValueUnavailable(Reason::NoFrame);
+    return storage[0].expression;
+}
+
+Expr StaticFrame::call_frame_address_at(u64 address) {
+    const auto rules = image_.frame_rules(address);
+    Dwarf_Op* operations = nullptr;
+    size_t count = 0;
+    if (!rules || dwarf_frame_cfa(rules.get(), &operations, &count) != 0 || count == 0)
+        throw ValueUnavailable(Reason::NoFrame);
+    Expr value;
+    for (const Dwarf_Op& operation : std::span(operations, count)) {
+        if (!value && operation.atom == DW_OP_bregx)
+            value = expr::plus(register_value(operation.number), operation.number2);
+        else if (!value && operation.atom >= DW_OP_breg0 && operation.atom <= DW_OP_breg31)
+            value = expr::plus(register_value(operation.atom - u64{DW_OP_breg0}), operation.number);
+        else if (value && operation.atom == DW_OP_deref)
+            value = expr::load(value, 8, space());
+        else if (value && operation.atom == DW_OP_plus_uconst)
+            value = expr::plus(value, operation.number);
+        else
+            throw ValueUnavailable(Reason::NoFrame);
+    }
+    return value;
+}
+
+Storage Frame::locate_local(Die variable) {
+    const auto location = own_attribute(variable, DW_AT_location);
+    const Bytes description = location && is_block(*location) ? block_of(*location) : Bytes{};
+    if (!description.empty() && description[0] != DW_OP_addr && description[0] != DW_OP_addrx &&
+        function_.has_vague_locations())
+        return missing(Reason::Untracked);
+    return locate(variable);
+}
+
+Expr Frame::register_value(u64 number) {
+    if (number == image().arch().program_counter)
+        return run_time_address(position().address);
+    if (image().arch().find_register(number) == nullptr)
+        throw ValueUnavailable(Reason::FloatRegister);
+    return expr::reg(static_cast<u32>(number));
+}
+
+Expr Frame::call_frame_address() {
+    const Arch& arch = image().arch();
+    if (position().address == function_.entry())
+        return expr::plus(expr::reg(arch.stack_pointer), arch.pushed_by_call);
+    return call_frame_address_at(position().address);
+}
+
+Expr Frame::callers_register(u32 number) {
+    const auto rules = image().frame_rules(position().address);
+    Dwarf_Op room[3];
+    Dwarf_Op* rule = nullptr;
+    size_t count = 0;
+    if (!rules ||
+        dwarf_frame_register(rules.get(), static_cast<int>(number), room, &rule, &count) != 0)
+        throw ValueUnavailable(Reason::NoFrame);
+    if (count == 0 && number != image().arch().program_counter)
+        return register_value(number);
+    if (count == 0 || count > 2 || rule[0].atom != DW_OP_call_frame_cfa ||
+        (count == 2 && rule[1].atom != DW_OP_plus_uconst))
+        throw ValueUnavailable(Reason::NoFrame);
+    return expr::load(expr::plus(call_frame_address(), count == 2 ? rule[1].number : 0), 8,
+                      space());
+}
+
+Expr Frame::entry_value(u64 number) {
+    Expr now = register_value(number);
+    const auto at = function_.flow().index_of(position().address);
+    if (at && function_.flow().keeps_register(static_cast<u32>(number), *at))
+        return now;
+    return value_from_callers(
+        [&](Die parameter) {
+            const auto location = own_attribute(parameter, DW_AT_location);
+            return location && sole_register(block_of(*location)) == number;
+        },
+        Reason::EntryValueGone);
+}
+
+Expr Frame::parameter_value(u64 unit_offset) {
+    const void* wanted = origin_of(entry_in_unit(unit_offset)).addr;
+    return value_from_callers(
+        [&](Die parameter) {
+            const auto named = reference_of(parameter, DW_AT_call_parameter);
+            return origin_of(named.value_or(parameter)).addr == wanted;
+        },
+        Reason::ParameterDropped);
+}
+
+} // namespace probec

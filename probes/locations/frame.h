@@ -1,0 +1,84 @@
+#pragma once
+
+#include "probes/dwarf/expression.h"
+#include "probes/sites/function.h"
+
+namespace probec {
+
+// Surroundings outside any function: enough for a global variable.
+class StaticFrame : public ExpressionContext {
+public:
+    StaticFrame(Image& image, const Unit& unit, Position position, Image::Vantage vantage)
+        : image_(image), unit_(&unit), position_(position), vantage_(std::move(vantage)) {}
+
+    // Where the variable or parameter with this entry is.
+    Storage locate(Die variable);
+
+    [[nodiscard]] Space space() const override { return image_.space(); }
+    Expr register_value(u64 number) override;
+    Expr run_time_address(u64 link_time) override;
+    u64 indexed_address(u64 index) override { return unit_->indexed_address(index); }
+    Expr frame_base() override;
+    Expr call_frame_address() override;
+    Expr entry_value(u64 number) override;
+    Expr parameter_value(u64 unit_offset) override;
+    BaseType base_type(u64 unit_offset) override;
+    Storage storage_of_entry(u64 section_offset) override;
+
+protected:
+    [[nodiscard]] Image& image() const { return image_; }
+    [[nodiscard]] const Unit& unit() const { return *unit_; }
+    [[nodiscard]] Position position() const { return position_; }
+    [[nodiscard]] const Image::Vantage& vantage() const { return vantage_; }
+    [[nodiscard]] Die entry_in_unit(u64 offset) const;
+    // Evaluates an attribute that holds a location or a list of them.
+    Storage storage_in(Die owner, Dwarf_Attribute attribute);
+    // These two work through `register_value`, from the call-frame information.
+    Expr frame_base_of(Die function);
+    Expr call_frame_address_at(u64 address);
+
+private:
+    Storage storage_from(Bytes description);
+
+    Image& image_;
+    const Unit* unit_;
+    Position position_;
+    Image::Vantage vantage_;
+    int depth_ = 0;
+};
+
+// The surroundings at one position in a function.
+class Frame final : public StaticFrame {
+public:
+    Frame(const Function& function, Position position, const Image::Vantage& vantage)
+        : StaticFrame(function.image, function.unit, position, vantage), function_(function) {}
+
+    // As `locate`, but only where the description can be believed here.
+    Storage locate_local(Die variable);
+
+    Expr register_value(u64 number) override;
+    Expr frame_base() override { return frame_base_of(function_.die()); }
+    Expr call_frame_address() override;
+    Expr entry_value(u64 number) override;
+    Expr parameter_value(u64 unit_offset) override;
+
+    // What a register held in the caller, for one that the function must preserve.
+    Expr callers_register(u32 number);
+
+private:
+    Expr value_from_callers(const std::function<bool(Die)>& is_wanted, Reason::Code otherwise);
+
+    const Function& function_;
+};
+
+// A direct call that DWARF describes.
+struct CallSite {
+    Die die;
+    Die caller;
+    u64 return_address = 0;
+};
+
+// The calls of `function` from its own unit.
+std::vector<CallSite> calls_of(const Function& function);
+
+} // namespace probec

@@ -1,0 +1,287 @@
+#include "probes/locations/parameters.h"
+
+#include "probes/locations/abi.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+void gather_parameters(Die parent, std::vector<Die>& found) {
+    for (const Die child : Children(parent)) {
+        if (tag_of(child) == DW_TAG_formal_parameter)
+            found.push_back(child);
+        else if (tag_of(child) == DW_TAG_GNU_formal_parameter_pack)
+            gather_parameters(child, found);
+    }
+}
+
+Prototype prototype_of(const Function& function) {
+    DwarfTypes& types = function.image.types();
+    Prototype prototype{types.type_of(function.die())};
+    prototype.regular = function.unit.is_c || function.unit.is_cpp;
+    for (const Die parameter : parameters_of(function.die())) {
+        const std::string name = name_of(parameter);
+        // Constructors and destructors list hidden parameters that only some variants take.
+        if (attribute_of(parameter, DW_AT_artificial) && !prototype.parameters.empty())
+            prototype.regular = false;
+        prototype.parameters.emplace_back(name, types.type_of(parameter));
+    }
+    return prototype;
+}
+
+bool keeps_its_signature(const Function& function) {
+    const SymbolName name = function.symbol_name();
+    return function.symbol() != nullptr && !name.is_clone && !name.is_piece &&
+           number_of(function.die(), DW_AT_calling_convention).value_or(DW_CC_normal) ==
+               DW_CC_normal;
+}
+
+bool is_external(const Function& function) {
+    return function.symbol() != nullptr && function.symbol()->is_global;
+}
+
+bool has_missing(const Storage& storage, const Type& type) {
+    return std::ranges::any_of(slice(storage, 0, type.size * 8), [](const Piece& piece) {
+        return piece.kind == Piece::Kind::Missing;
+    });
+}
+
+std::optional<u64> sole_register_of(const Storage& storage) {
+    if (storage.empty() || storage[0].kind != Piece::Kind::Value ||
+        storage[0].expression->op != Op::Register)
+        return std::nullopt;
+    return storage[0].expression->value;
+}
+
+bool mentions(const Expr& tree, u64 number) {
+    return tree && ((tree->op == Op::Register && tree->value == number) ||
+                    std::ranges::any_of(tree->operands,
+                                        [&](const Expr& part) { return mentions(part, number); }));
+}
+
+bool mentions(const Storage& storage, u64 number) {
+    return std::ranges::any_of(
+        storage, [&](const Piece& piece) { return mentions(piece.expression, number); });
+}
+
+// GCC does not record ms_abi. But unoptimised code begins by storing every parameter, and that
+// convention passes none in the usual first register.
+bool ignores_first_register(const Function& function) {
+    const Flow& flow = function.flow();
+    const u64 first = u64{1} << function.image.arch().argument_registers[0];
+    const auto end = flow.index_of(function.prologue_end());
+    auto at = flow.index_of(function.entry());
+    if (!at || at >= end)
+        return false;
+    for (; at < end; ++*at)
+        if ((flow.effects(*at).reads & first) != 0)
+            return false;
+    return true;
+}
+
+// Optimised code shows another convention by reading an argument register that this one leaves
+// unset.
+bool reads_unpassed_register(const Function& function, const std::vector<Storage>& storages) {
+    u64 unset = 0;
+    for (const u32 number : function.image.arch().argument_registers)
+        if (std::ranges::none_of(storages,
+                                 [&](const Storage& storage) { return mentions(storage, number); }))
+            unset |= u64{1} << number;
+    // A large result is returned through a pointer in the first.
+    if (function.image.types().type_of(function.die())->size > 16)
+        unset &= ~(u64{1} << function.image.arch().argument_registers[0]);
+    for (const Die child : Children(origin_of(function.die())))
+        if (tag_of(child) == DW_TAG_unspecified_parameters)
+            return false;
+    const Flow& flow = function.flow();
+    for (auto at = flow.index_of(function.entry()).value_or(0); at < flow.instructions().size();
+         at++) {
+        const Effects effects = flow.effects(at);
+        if ((effects.reads & unset) != 0)
+            return true;
+        unset &= ~effects.writes;
+        if (flow.instructions()[at].kind == Instruction::Kind::Call ||
+            !flow.instructions()[at].falls_through())
+            break;
+    }
+    return false;
+}
+
+std::vector<Storage> conventional_storages(const Function& function) {
+    const Arch& arch = function.image.arch();
+    std::vector<Storage> storages =
+        parameter_storages(prototype_of(function), arch, function.image.space());
+    const auto uses_first = [&](const Storage& storage) {
+        return mentions(storage, arch.argument_registers[0]);
+    };
+    if ((arch.convention.result_address_is_argument && !function.is_optimised() &&
+         std::ranges::any_of(storages, uses_first) && ignores_first_register(function)) ||
+        (function.has_vague_locations() && reads_unpassed_register(function, storages)))
+        storages.assign(storages.size(), missing(Reason::IrregularConvention));
+    return storages;
+}
+
+// On entry, only the caller's part of the stack holds anything. Clang describes even that part
+// from a stack or frame pointer that the prologue has yet to set.
+bool needs_the_prologue(const Function& function, const Storage& storage) {
+    const Arch& arch = function.image.arch();
+    const bool uses_preserved = std::ranges::any_of(
+        arch.preserved_registers, [&](u32 number) { return mentions(storage, number); });
+    if (uses_preserved || !function.unit.by_gcc)
+        return uses_preserved || mentions(storage, arch.stack_pointer);
+    return std::ranges::any_of(storage, [&](const Piece& piece) {
+        if (!mentions(piece.expression, arch.stack_pointer))
+            return false;
+        const Node& address = *piece.expression;
+        const auto offset = address.op == Op::Add ? constant_of(address.operands[1]) : u64{0};
+        return piece.kind == Piece::Kind::Memory &&
+               static_cast<i64>(offset.value_or(0)) < static_cast<i64>(arch.pushed_by_call);
+    });
+}
+
+// Clang's callers pass garbage for a parameter that is never read, and it folds a first statement
+// such as `n++` or `n = 1` into the location at the entry. So a register of the convention is used
+// where the description builds on it, and a description only where it is a register of its own.
+class ClangEntry {
+public:
+    ClangEntry(const Function& function, const std::vector<Storage>& described,
+               bool convention_holds)
+        : function_(function), described_(described), convention_holds_(convention_holds) {}
+
+    [[nodiscard]] Storage choose(size_t parameter, const Storage& conventional,
+                                 const Type& type) const {
+        const Storage& described = described_[parameter];
+        if (needs_the_prologue(function_, described))
+            return convention_holds_ ? conventional : missing(Reason::SlotNotWritten);
+        Storage chosen;
+        for (u64 at = 0; at < type.size * 8; at += 64) {
+            const u64 bits = std::min<u64>((type.size * 8) - at, 64);
+            const Storage word =
+                choose_word(slice(described, at, bits), slice(conventional, at, bits));
+            chosen.insert(chosen.end(), word.begin(), word.end());
+        }
+        return chosen;
+    }
+
+private:
+    [[nodiscard]] Storage choose_word(Storage described, const Storage& conventional) const {
+        const auto passed_in = sole_register_of(conventional);
+        if (passed_in && described.size() == 1 && keeps_its_signature(function_) &&
+            mentions(described, *passed_in))
+            return conventional;
+        for (Piece& piece : described) {
+            const auto number = sole_register_of({piece});
+            const auto holders = std::ranges::count_if(described_, [&](const Storage& storage) {
+                return number && mentions(storage, *number);
+            });
+            if (piece.kind != Piece::Kind::Missing &&
+                (holders != 1 || (is_external(function_) && number != passed_in)))
+                piece = {.bits = piece.bits, .reason = Reason::PerhapsChanged};
+        }
+        return described;
+    }
+
+    const Function& function_;
+    const std::vector<Storage>& described_;
+    bool convention_holds_;
+};
+
+bool reads_result(const Function& function, u64 address) {
+    constexpr int furthest = 24;
+    const Arch& arch = function.image.arch();
+    const u64 result = u64{1} << arch.result_registers[0];
+    for (int step = 0; step < furthest; step++) {
+        const Bytes code = function.image.code()->bytes_at(address);
+        const auto instruction = arch.code.decode(code, address);
+        const Effects effects = arch.code.effects(code, address);
+        if (!instruction || (effects.reads & result) != 0)
+            return instruction.has_value();
+        if ((effects.writes & result) != 0 || instruction->kind == Instruction::Kind::Call ||
+            !instruction->falls_through())
+            break;
+        address = instruction->end();
+    }
+    return false;
+}
+
+// A compiler that sees every caller drops a result that none of them needs: GCC in an .isra clone,
+// and Clang without a trace.
+bool may_have_dropped_result(const Function& function) {
+    const bool suspect =
+        function.unit.by_gcc
+            ? function.symbol() == nullptr ||
+                  std::string_view(function.symbol()->name).find(".isra") != std::string_view::npos
+            : function.is_optimised() && !is_external(function);
+    if (!suspect)
+        return false;
+    const std::vector<CallSite> calls = calls_of(function);
+    if (calls.empty())
+        return !keeps_its_signature(function);
+    return std::ranges::none_of(
+        calls, [&](const CallSite& call) { return reads_result(function, call.return_address); });
+}
+
+} // namespace
+
+std::vector<Die> parameters_of(Die instance) {
+    std::vector<Die> own;
+    std::vector<Die> all;
+    gather_parameters(instance, own);
+    gather_parameters(origin_of(instance), all);
+    for (Die& parameter : all)
+        for (const Die candidate : own)
+            if (origin_of(candidate).addr == parameter.addr) {
+                parameter = candidate;
+                break;
+            }
+    return all;
+}
+
+bool has_standard_convention(const Function& function) {
+    return keeps_its_signature(function) &&
+           (function.unit.by_gcc || !function.is_optimised() || is_external(function));
+}
+
+bool convention_places_all(const Function& function) {
+    return std::ranges::none_of(conventional_storages(function), [](const Storage& storage) {
+        return !storage.empty() && storage[0].kind == Piece::Kind::Missing;
+    });
+}
+
+std::vector<Storage> entry_storages(const Function& function, Frame& frame) {
+    const std::vector<Die> parameters = parameters_of(function.die());
+    const std::vector<Storage> conventional = conventional_storages(function);
+    std::vector<Storage> storages;
+    bool agree = keeps_its_signature(function);
+    for (size_t i = 0; i < parameters.size(); i++) {
+        storages.push_back(frame.locate_local(parameters[i]));
+        const auto described = sole_register_of(storages[i]);
+        const auto passed_in = sole_register_of(conventional[i]);
+        agree &= !function.is_optimised() || !described || !passed_in || described == passed_in;
+    }
+    const std::vector<Storage> described = storages;
+    for (size_t i = 0; i < parameters.size(); i++) {
+        const Type& type = *function.image.types().type_of(parameters[i]);
+        if (function.is_optimised() && !function.unit.by_gcc) {
+            storages[i] = ClangEntry(function, described, agree).choose(i, conventional[i], type);
+            continue;
+        }
+        if (!function.is_optimised() || needs_the_prologue(function, storages[i]))
+            storages[i] = agree ? conventional[i] : missing(Reason::SlotNotWritten);
+        else if (agree && has_missing(storages[i], type) && !has_missing(conventional[i], type))
+            storages[i] = conventional[i];
+    }
+    return storages;
+}
+
+Variable function_result(const Function& function) {
+    const Type* type = function.image.types().type_of(function.die());
+    if (!function.unit.is_c && !function.unit.is_cpp)
+        return {type, missing(Reason::IrregularConvention)};
+    if (may_have_dropped_result(function))
+        return {type, missing(Reason::ResultUnused)};
+    return {type, result_storage(*type, function.image.arch(), function.image.space())};
+}
+
+} // namespace probec

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "probes/locations/frame.h"
+
+namespace probec {
+
+// In the source's order. Where an instance has dropped one, the abstract entry stands in.
+std::vector<Die> parameters_of(Die instance);
+
+// Whether calls of `function` are sure to follow the platform's calling convention.
+bool has_standard_convention(const Function& function);
+// Whether that convention can place every parameter.
+bool convention_places_all(const Function& function);
+
+// Where each of parameters_of(function) is at its first instruction, with the value that the
+// caller passed. DWARF alone is not enough: it may name a stack slot that is not yet written,
+// or describe the parameter after a first statement that changed it.
+std::vector<Storage> entry_storages(const Function& function, Frame& frame);
+
+Variable function_result(const Function& function);
+
+} // namespace probec

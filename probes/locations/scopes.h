@@ -1,0 +1,39 @@
+#pragma once
+
+#include "probes/locations/scope.h"
+#include "probes/sites/candidate.h"
+
+namespace probec {
+
+// `program_counter` is the candidate's own address at run time.
+std::unique_ptr<Scope> scope_at(Image& image, const Candidate& candidate, Expr program_counter);
+
+// What every scope in an image shares: globals, types and symbols.
+class ImageScope : public Scope {
+public:
+    // `unit` is the site's own, or null.
+    ImageScope(Image& image, const Unit* unit, Image::Vantage vantage)
+        : image_(image), unit_(unit), vantage_(std::move(vantage)) {}
+
+    std::optional<Variable> global(const std::string& name, const std::string& file) override;
+    const Type* type_named(const std::string& name) override;
+    std::optional<Expr> symbol_address(const std::string& name) override;
+
+protected:
+    [[nodiscard]] Image& image() const { return image_; }
+    [[nodiscard]] const Image::Vantage& vantage() const { return vantage_; }
+
+private:
+    std::optional<Variable> global_in(Image& owner, const Unit& unit, const std::string& name);
+    std::optional<Variable> search_globals(Image& owner, const std::string& name,
+                                           const std::string& file);
+
+    Image& image_;
+    const Unit* unit_;
+    Image::Vantage vantage_;
+};
+
+std::unique_ptr<Scope> symbol_scope(Image& image, const Candidate& candidate,
+                                    Image::Vantage vantage);
+
+} // namespace probec

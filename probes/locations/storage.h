@@ -1,0 +1,51 @@
+#pragma once
+
+#include "common/model/site.h"
+
+namespace probec {
+
+struct Piece;
+
+// Where the bits of an object are, lowest first. The optimiser may have spread one object over
+// registers, memory and constants, and dropped parts of it.
+using Storage = std::vector<Piece>;
+
+struct Piece {
+    enum class Kind : u8 {
+        Missing, // for `reason`
+        Value,   // the 64 bits of `expression`
+        Memory,  // at the address `expression` in `space`
+        Pointer, // a pointer that was never computed, to `pointee` plus `pointee_offset` bytes
+    };
+    static constexpr u64 all_the_rest = u64{1} << 60;
+
+    Kind kind = Kind::Missing;
+    u64 bits = all_the_rest;
+    u64 skipped_bits = 0; // of the value or the memory
+    Expr expression;
+    Space space = Space::Kernel;
+    Reason reason;
+    std::shared_ptr<const Storage> pointee;
+    i64 pointee_offset = 0;
+};
+
+Storage missing(Reason reason);
+Storage value_storage(Expr value);
+Storage memory_storage(Expr address, Space space);
+Storage bytes_storage(Bytes bytes);
+
+// An expression, or else why there is none.
+struct Reading {
+    Expr value;
+    Reason reason;
+};
+
+Storage slice(const Storage& storage, u64 bit_offset, u64 bits = Piece::all_the_rest);
+// The first `bits` of `place`, at most 64, zero-extended.
+Reading read_bits(const Storage& storage, u64 bits);
+// The object's address, if it is in memory in one piece.
+Reading address_of(const Storage& storage);
+// What the pointer in `pointer` points at, `offset` bytes on.
+Storage dereference(const Storage& pointer, i64 offset, Space space);
+
+} // namespace probec

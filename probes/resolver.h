@@ -1,0 +1,100 @@
+#pragma once
+
+#include "common/kernel/facts.h"
+#include "common/model/stored_sites.h"
+#include "probes/elf/program_files.h"
+#include "probes/spec/spec.h"
+
+namespace probec {
+
+class Catalog;
+class NamedTypes;
+
+struct ResolverOptions {
+    std::string kernel;  // an image; empty for the running kernel
+    std::string program; // for specs that name no target
+    std::string module;  // likewise; a name or a path
+    std::vector<std::string> source_roots;
+    u64 string_bytes = 0;
+
+    std::shared_ptr<const StoredSites> stored; // used where they still hold
+    std::optional<Traced> traced; // set for a live run, whose `kernel` must be the running one
+};
+
+// As opposed to the kernel or a module. A spec's own target comes before the options'.
+inline bool probes_a_program(const Spec& spec, const ResolverOptions& options) {
+    return spec.trigger.is_address() &&
+           (!spec.program.empty() || (spec.module.empty() && !options.program.empty()));
+}
+
+struct ListedFunction {
+    std::string name;
+    std::string module;
+    std::string file;
+    u64 line = 0;
+    u64 out_of_line = 0; // sites of each kind
+    u64 inlined = 0;
+    u64 skipped = 0;
+};
+
+struct ListedLine {
+    std::string function;
+    std::string file;
+    u64 line = 0;
+    u64 relative_line = 0;
+    u64 sites = 0;
+    std::optional<std::string> source;
+};
+
+// For commands that load nothing: a kernel that is not named is that of the build tree around.
+ResolverOptions with_build_tree(ResolverOptions options);
+
+// The door to this folder: specs in, plain data out. It keeps images open between questions.
+class Resolver {
+public:
+    explicit Resolver(const ResolverOptions& options);
+    Resolver(const Resolver&) = delete;
+    Resolver& operator=(const Resolver&) = delete;
+    ~Resolver();
+
+    Probe resolve(const Spec& spec);
+    // The sites that `probe` gains in a module that has just been loaded.
+    std::vector<Site> resolve_in_module(const Spec& spec, const Probe& probe,
+                                        const std::string& module);
+
+    std::vector<ListedFunction> list_functions(const Spec& spec);
+    // From each function's declaration to its last line with code.
+    std::vector<ListedLine> list_lines(const Spec& spec);
+
+    std::shared_ptr<const Target> kernel();
+    // The link-time address of one of the kernel's symbols.
+    std::optional<u64> kernel_symbol(const std::string& name);
+
+    std::string kernel_release();
+    bool kernel_has(Feature feature);
+    // The file with its DWARF, or nothing.
+    std::string kernel_debug_file();
+    // The link-time address of its build ID, if its image is at hand.
+    std::optional<u64> kernel_build_id_address();
+    // A link-time address as an offset from a symbol that no other has the name of.
+    RelativeAddress kernel_relative_address(u64 address);
+    // Those that have a symbol and begin with `prefix`, in the options' program, module or kernel.
+    std::vector<std::string> function_names(std::string_view prefix);
+
+    // For the symbolizer, which shares the open images.
+    Catalog& catalog() { return *catalog_; }
+
+private:
+    Probe resolve_afresh(const Spec& spec);
+    Probe revive(const Probe& stored, const Spec& spec);
+    // Null unless sites were stored for the kernel in question.
+    const StoredKernel* stored_kernel();
+    const Probe* stored_probe(const Spec& spec);
+
+    ResolverOptions options_;
+    std::unique_ptr<Catalog> catalog_;
+    std::unique_ptr<NamedTypes> running_types_;
+    u64 string_bytes_;
+};
+
+} // namespace probec

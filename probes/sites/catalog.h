@@ -1,0 +1,60 @@
+#pragma once
+
+#include "probes/elf/module_files.h"
+#include "probes/resolver.h"
+#include "probes/sites/find_candidates.h"
+
+namespace probec {
+
+// What a search of the catalog learned.
+struct CatalogReport {
+    SearchReport search;
+    Image* first_image = nullptr;
+    bool watches_modules = false;
+    std::vector<std::string> without_dwarf; // titles of images that matched by symbol alone
+    std::vector<std::string> not_loaded;    // modules that matched
+};
+
+// Knows which images there are, opens them once, and decides which to search for a spec.
+class Catalog {
+public:
+    explicit Catalog(ResolverOptions options);
+
+    using Visitor = std::function<void(Image&, const Candidate&)>;
+    CatalogReport search(const Spec& spec, const Visitor& visit);
+    // Searches one module that has just been loaded, if the spec reaches it.
+    void search_loaded(const Spec& spec, const std::string& name, const Visitor& visit);
+
+    Image& kernel();
+    std::string release();
+    // The spec's program or module, if it or the options name one, and else the kernel.
+    Image* image_for(const Spec& spec);
+    // Null if nothing is known about the module.
+    Image* module(const std::string& name);
+    Sources& sources() { return *sources_; }
+    // What would give `image` debug info.
+    [[nodiscard]] std::string debug_hint(const Image& image) const;
+
+private:
+    struct Pass;
+    std::unique_ptr<Image> open_kernel();
+    bool is_running();
+    Image& program(const Spec& spec);
+    std::string module_named_by(const Spec& spec);
+    bool may_match(const std::string& name, const ProbePoint& point);
+    // Goes on from the kernel proper, if the search has to.
+    CatalogReport search_modules(Pass& pass, const std::string& named);
+    void search_loaded_as_named(const Spec& spec, const std::string& name, const Visitor& visit);
+    void search_loaded_modules(Pass& pass);
+    void search_other_modules(Pass& pass);
+
+    ResolverOptions options_;
+    Lazy<std::unique_ptr<Image>> kernel_;
+    Lazy<ModuleFiles> module_files_;
+    Lazy<Sources> sources_;
+    std::map<std::string, std::unique_ptr<Image>> images_;
+    std::map<std::string, Image*> programs_; // by the user's names for them
+    std::vector<std::unique_ptr<Image>> retired_;
+};
+
+} // namespace probec

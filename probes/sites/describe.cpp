@@ -1,0 +1,356 @@
+#include "probes/sites/describe.h"
+
+#include "probes/code/exits.h"
+#include "probes/code/slide.h"
+#include "probes/code/store_order.h"
+#include "probes/locations/access.h"
+#include "probes/locations/parameters.h"
+#include "probes/locations/scopes.h"
+
+#include <fmt/core.h>
+
+#include "probes/site_draft.h"
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+using Root = ArgumentSpec::Root;
+
+bool loads_beyond_the_stack(const Expr& tree, const Arch& arch) {
+    if (tree->op != Op::Load)
+        return std::ranges::any_of(
+            tree->operands, [&](const Expr& one) { return loads_beyond_the_stack(one, arch); });
+    const Expr& address = tree->operands[0];
+    const Expr& base = address->op == Op::Add ? address->operands[0] : address;
+    return base->op != Op::Register || base->value != arch.stack_pointer;
+}
+
+bool reads_beyond_the_stack(const Site& site) {
+    return std::ranges::any_of(site.arguments, [&](const Argument& argument) {
+        const Expr* scalar = argument.location ? std::get_if<Expr>(&*argument.location) : nullptr;
+        return scalar != nullptr ? loads_beyond_the_stack(*scalar, *site.target->arch)
+                                 : argument.location.has_value();
+    });
+}
+
+bool follows_pointer(const ArgumentSpec& spec) {
+    const auto reads = [](const Step& step) {
+        return step.kind != Step::Kind::Cast && step.kind != Step::Kind::MarkUser;
+    };
+    return std::ranges::any_of(spec.steps, reads) || spec.format.count != 0 ||
+           spec.format.kind == Format::Kind::String || spec.format.kind == Format::Kind::UserString;
+}
+
+std::optional<Variable> parameter_of_type(Scope& scope, const std::string& type, u64 number) {
+    for (const std::string& name : scope.names(false))
+        if (auto found = scope.local(name); found && found->type->kind == Type::Kind::Pointer &&
+                                            "struct " + found->type->target->tag == type &&
+                                            number-- == 0)
+            return found;
+    return std::nullopt;
+}
+
+Site bare_site(Image& image, const Candidate& candidate, const Spec& spec) {
+    const bool at_return = spec.point.at_return;
+    const u64 address = candidate.position.address;
+    Site site{.target = image.target(),
+              .function = candidate.name,
+              .address = image.shown_address(address),
+              .attach_at = image.attach_point(address),
+              .file = candidate.file,
+              .line = candidate.line,
+              .inlined = candidate.instance != 0,
+              .skipped = candidate.skipped,
+              .doubt = candidate.doubt,
+              .at_return = at_return};
+    const auto holders = image.symbols().functions_at(address);
+    const auto own = std::ranges::find_if(holders, [&](const Symbol* holder) {
+        return parse_symbol_name(holder->name).function == candidate.name;
+    });
+    if (!holders.empty()) {
+        const Symbol& symbol = own != holders.end() ? **own : *holders[0];
+        site.symbol = symbol.name;
+        site.offset = address - symbol.address;
+    } else if (candidate.function != nullptr) {
+        site.symbol = name_of(candidate.function->die());
+        site.offset = address - candidate.function->entry();
+    }
+    if (!site.skipped)
+        site.skipped = image.refusal(address);
+    if (at_return && candidate.kind != Candidate::Kind::Entry)
+        site.skipped = Reason::InlinedReturn;
+    else if (at_return && image.is_program() && !site.skipped)
+        find_program_exits(site, image, spec.is_forced);
+    else if (at_return && candidate.function != nullptr)
+        find_kernel_exits(site, *candidate.function);
+    if (at_return && !site.skipped)
+        site.attach_at = image.attach_point(address - site.offset); // before any room for patches
+    return site;
+}
+
+} // namespace
+
+class Describer::AtSite {
+public:
+    AtSite(const Describer& describer, Image& image, const Candidate& candidate, Site& site)
+        : describer_(describer), image_(image), candidate_(candidate), site_(site),
+          program_counter_(expr::reg(image.arch().program_counter)),
+          scope_(scope_at(image, candidate, program_counter_)) {}
+
+    void add(const ArgumentSpec& spec, ArgumentHistory& history) {
+        if (!spec.is_list()) {
+            place(spec, history, history);
+            return;
+        }
+        for (const std::string& name : scope_->names(spec.root == Root::Variables)) {
+            if (std::ranges::count(history.names, name) == 0)
+                history.names.push_back(name);
+            const auto named_outright = [&](const ArgumentSpec& other) {
+                return !other.is_list() && other.name == name;
+            };
+            if (ArgumentHistory ignored;
+                std::ranges::none_of(describer_.spec_.arguments, named_outright))
+                place({.name = name, .root_name = name}, ignored, history);
+        }
+    }
+
+    void extend(std::optional<Diagnostic>& for_probe) {
+        const auto locate_further = [&](const ArgumentSpec& spec, const Type*& type) {
+            ArgumentHistory ignored;
+            reached_ = nullptr;
+            Argument made = argument(spec, ignored);
+            type = reached_;
+            return made;
+        };
+        const auto add_further = [&](Argument made, size_t origin) {
+            if (std::vector<std::string>& names = owners_[origin]->names;
+                std::ranges::count(names, made.name) == 0)
+                names.push_back(made.name);
+            site_.arguments.push_back(std::move(made));
+        };
+        SiteDraft draft{site_,          candidate_.function, placed_,
+                        locate_further, add_further,         for_probe};
+        describer_.spec_.extend(draft);
+    }
+
+private:
+    void place(const ArgumentSpec& spec, ArgumentHistory& history, ArgumentHistory& owner) {
+        site_.arguments.push_back(argument(spec, history));
+        if (describer_.spec_.extend) {
+            placed_.push_back(spec);
+            owners_.push_back(&owner);
+        }
+    }
+
+    [[nodiscard]] bool reads_on_entry(const ArgumentSpec& spec) const {
+        return describer_.spec_.reads_on_entry && !spec.at_return && spec.root != Root::ReturnValue;
+    }
+
+    Argument argument(const ArgumentSpec& spec, ArgumentHistory& history) {
+        Argument made;
+        try {
+            made = locate(spec, history);
+        } catch (const ValueUnavailable& unavailable) {
+            history.exists = true;
+            made.reason = unavailable.reason;
+        } catch (const Error& error) {
+            if (!error.diagnostic.span)
+                throw;
+            if (!history.error)
+                history.error = error.diagnostic;
+            made.reason = {Reason::TypeError, error.diagnostic.message};
+        }
+        made.name = spec.name;
+        return made;
+    }
+
+    Argument locate(const ArgumentSpec& spec, ArgumentHistory& history) {
+        if (spec.root == Root::TaskName) {
+            history.exists = true;
+            Argument name = task_name_argument(spec);
+            name.on_entry = site_.at_return && reads_on_entry(spec);
+            return name;
+        }
+        auto root = root_of(spec);
+        if (!root)
+            return {.reason = Reason::NotAVariable};
+        history.exists = true;
+        if (!root->foreign_file.empty() && !history.foreign)
+            history.foreign = {root->foreign_file, candidate_.name, scope_->names(true)};
+        const bool follows = follows_pointer(spec);
+        const bool from_entry = site_.at_return && (root->is_parameter || reads_on_entry(spec));
+        const bool deferred = from_entry && spec.at_return && follows;
+        if (from_entry && spec.at_return && !follows)
+            fail_at(spec.span,
+                    fmt::format("@return reads what a pointer points at, and '{}' itself is known "
+                                "only on entry",
+                                spec.root_name),
+                    "remove it to get the value on entry, or probe the line that returns");
+        if (deferred)
+            root->storage = saved_pointer(*root, spec);
+        Argument made = access(*root, spec,
+                               {*scope_, image_.space(), describer_.string_bytes_,
+                                describer_.spec_.copy_bytes, &reached_, &types_});
+        made.on_entry = from_entry && !deferred;
+        return made;
+    }
+
+    Expr save(const Expr& value) {
+        const auto known = std::ranges::find_if(
+            site_.saved, [&](const Expr& other) { return equal(other, value); });
+        const auto index = static_cast<u64>(known - site_.saved.begin());
+        if (known == site_.saved.end())
+            site_.saved.push_back(value);
+        return expr::saved(index);
+    }
+
+    Storage saved_pointer(const Variable& root, const ArgumentSpec& spec) {
+        if (root.type->size != 8 || !root.type->is_scalar())
+            fail_at(spec.span, fmt::format("@return needs a pointer, not '{}'", root.type->name),
+                    "remove it to get the value on entry");
+        const Reading pointer = read_bits(root.storage, 64);
+        if (!pointer.value)
+            return missing(pointer.reason);
+        const Expr kept = save(pointer.value);
+        return value_storage(pointer.value->can_fail ? expr::select(kept, kept, expr::failure())
+                                                     : kept);
+    }
+
+    // At a return, only the entry knew where a program is in memory.
+    Scope& outer_scope() {
+        if (!site_.at_return || !image_.is_program())
+            return *scope_;
+        if (!return_scope_)
+            return_scope_ = scope_at(image_, candidate_, save(program_counter_));
+        return *return_scope_;
+    }
+
+    Variable word(Expr value) { return {types_.raw_word(), value_storage(std::move(value))}; }
+
+    Variable register_root(const ArgumentSpec& spec) {
+        const Arch& arch = image_.arch();
+        const Register* found = arch.find_register(spec.root_name);
+        if (found == nullptr)
+            fail_at(spec.root_span,
+                    fmt::format("{} has no register '%{}'", arch.name, spec.root_name),
+                    fmt::format("write them as %{}",
+                                arch.find_register(arch.argument_registers[0])->name));
+        const bool is_skewed =
+            found->number == arch.program_counter && !image_.is_program() && !site_.at_return;
+        return word(
+            expr::plus(expr::reg(found->number), is_skewed ? -arch.kernel.kprobe_pc_skew : 0));
+    }
+
+    Variable abi_argument(u64 number) {
+        const Arch& arch = image_.arch();
+        if (!scope_->at_standard_entry())
+            throw ValueUnavailable(Reason::NotAtStandardEntry);
+        const u64 in_registers = arch.argument_registers.size();
+        const Expr value =
+            number <= in_registers
+                ? expr::reg(arch.argument_registers[number - 1])
+                : expr::load(expr::plus(expr::reg(arch.stack_pointer),
+                                        arch.pushed_by_call + ((number - in_registers - 1) * 8)),
+                             8, image_.space());
+        Variable root = word(value);
+        root.is_parameter = true;
+        return root;
+    }
+
+    Variable return_value(const ArgumentSpec& spec) {
+        if (candidate_.kind != Candidate::Kind::Entry)
+            throw ValueUnavailable(Reason::ResultOfInlinedCall);
+        Variable result = scope_->result();
+        const bool is_void = result.type->kind == Type::Kind::Void && result.type->size == 0;
+        if (is_void && spec.optional)
+            throw ValueUnavailable(Reason::NoResult);
+        if (is_void)
+            fail_at(spec.root_span, fmt::format("{} returns nothing", candidate_.name),
+                    "remove $retval");
+        return result;
+    }
+
+    std::optional<Variable> variable(const ArgumentSpec& spec) {
+        auto found = spec.root_file.empty() ? scope_->local(spec.root_name) : std::nullopt;
+        if (reads_on_entry(spec))
+            return found ? found : scope_->global(spec.root_name, spec.root_file);
+        if (found && !found->is_parameter && site_.at_return)
+            found = outer_scope().local(spec.root_name);
+        return found ? found : outer_scope().global(spec.root_name, spec.root_file);
+    }
+
+    std::optional<Variable> root_of(const ArgumentSpec& spec) {
+        switch (spec.root) {
+        case Root::Register: return register_root(spec);
+        case Root::Stack: return word(expr::reg(image_.arch().stack_pointer));
+        case Root::Task: return word(expr::task());
+        case Root::Time: return word(expr::time());
+        case Root::Typed:
+            return parameter_of_type(*scope_, describer_.spec_.point.parameter_type, spec.number);
+        case Root::AbiArgument: return abi_argument(spec.number);
+        case Root::ReturnValue: return return_value(spec);
+        case Root::Constant:
+            return Variable{types_.integer(8, true), value_storage(expr::constant(spec.number))};
+        case Root::Symbol:
+            if (const auto address = outer_scope().symbol_address(spec.root_name))
+                return Variable{types_.raw_word(),
+                                memory_storage(expr::plus(*address, spec.number), image_.space())};
+            return std::nullopt;
+        default: return variable(spec);
+        }
+    }
+
+    const Describer& describer_;
+    Image& image_;
+    const Candidate& candidate_;
+    Site& site_;
+    Expr program_counter_;
+    std::unique_ptr<Scope> scope_;
+    std::unique_ptr<Scope> return_scope_;
+    TypeStore types_;
+    const Type* reached_ = nullptr;
+    std::vector<ArgumentSpec> placed_;
+    std::vector<ArgumentHistory*> owners_;
+};
+
+bool Describer::wants(Image& image, const Candidate& candidate) const {
+    if (!spec_.out_of_line && candidate.kind == Candidate::Kind::Entry)
+        return false;
+    try {
+        return spec_.point.parameter_type.empty() ||
+               (candidate.kind == Candidate::Kind::Entry &&
+                parameter_of_type(
+                    *scope_at(image, candidate, expr::reg(image.arch().program_counter)),
+                    spec_.point.parameter_type, 0));
+    } catch (const ValueUnavailable&) {
+        return false;
+    }
+}
+
+Site Describer::describe(Image& image, const Candidate& candidate) {
+    // Unoptimised code soon stores every parameter, even those that a probe cannot see arrive.
+    Candidate moved = candidate;
+    if (candidate.kind == Candidate::Kind::Entry && candidate.function != nullptr &&
+        !spec_.point.at_return && !spec_.point.offset && !spec_.arguments.empty() &&
+        !candidate.function->is_optimised() && !convention_places_all(*candidate.function)) {
+        moved.kind = Candidate::Kind::AfterPrologue;
+        moved.position = {candidate.function->prologue_end()};
+        const Flow& flow = candidate.function->flow();
+        if (const auto at = flow.index_of(moved.position.address); !at || flow.is_join(*at))
+            moved.doubt = Reason::SharedAddress;
+    }
+    Site site = bare_site(image, moved, spec_);
+    AtSite at_site(*this, image, moved, site);
+    for (size_t i = 0; i < spec_.arguments.size(); i++)
+        at_site.add(spec_.arguments[i], histories[i]);
+    if (spec_.extend)
+        at_site.extend(warning);
+    if (!site.doubt && candidate.function != nullptr && reads_beyond_the_stack(site) &&
+        moved_stores(candidate).elsewhere)
+        site.doubt = Reason::StoreMoved;
+    slide_back(site, moved);
+    return site;
+}
+
+} // namespace probec

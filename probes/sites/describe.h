@@ -1,0 +1,46 @@
+#pragma once
+
+#include "probes/sites/candidate.h"
+#include "probes/spec/spec.h"
+
+#include <set>
+
+namespace probec {
+
+// A name that was taken for another file's static, since nothing in scope has it.
+struct ForeignStatic {
+    std::string file;
+    std::string function;
+    std::vector<std::string> in_scope;
+};
+
+// What became of one of a spec's arguments, over all the sites so far.
+struct ArgumentHistory {
+    bool exists = false;             // its variable does, somewhere
+    std::optional<Diagnostic> error; // the first step that a site's types did not allow
+    std::vector<std::string> names;  // what $params or $vars stood for, as first seen
+    std::optional<ForeignStatic> foreign;
+};
+
+// Turns candidates into sites.
+class Describer {
+public:
+    Describer(const Spec& spec, u64 string_bytes)
+        : histories(spec.arguments.size()), spec_(spec), string_bytes_(string_bytes) {}
+
+    // Whether the spec wants the candidate at all.
+    [[nodiscard]] bool wants(Image& image, const Candidate& candidate) const;
+    // An argument that the site does not know has no type yet.
+    Site describe(Image& image, const Candidate& candidate);
+
+    std::vector<ArgumentHistory> histories;
+    std::optional<Diagnostic> warning; // from the spec's `extend`
+
+private:
+    class AtSite;
+
+    const Spec& spec_;
+    u64 string_bytes_;
+};
+
+} // namespace probec

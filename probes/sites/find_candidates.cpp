@@ -1,0 +1,324 @@
+#include "probes/sites/find_candidates.h"
+
+#include "common/base/report.h"
+#include "common/base/text.h"
+#include "probes/dwarf/name_search.h"
+#include "probes/dwarf/outline.h"
+#include "probes/sites/source_check.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+namespace probec {
+namespace {
+
+constexpr size_t npos = std::string::npos;
+
+std::string without_spaces(std::string text) {
+    std::erase_if(text, is_space);
+    return text;
+}
+
+std::string without_template_arguments(std::string_view name) {
+    std::string plain;
+    int depth = 0;
+    for (const char c : name) {
+        depth += c == '<';
+        if (depth == 0)
+            plain += c;
+        depth -= c == '>' && depth > 0;
+    }
+    return plain;
+}
+
+// "Class::method" also names "ns::Class<int>::method".
+bool qualified_matches(const std::string& pattern, const std::string& name) {
+    return std::ranges::any_of(std::array{name, without_template_arguments(name)},
+                               [&](const std::string& form) {
+                                   return glob_matches(pattern, form.c_str()) ||
+                                          glob_matches("*::" + pattern, form.c_str());
+                               });
+}
+
+class Finder {
+public:
+    Finder(Image& image, const CandidateSearch& search, const CandidateVisitor& visit)
+        : image_(image), search_(search), point_(search.point), visit_(visit),
+          qualified_(point_.function.find("::") != npos),
+          leaf_(qualified_ ? point_.function.substr(point_.function.rfind("::") + 2)
+                           : point_.function),
+          prefix_(leaf_.substr(0, leaf_.find_first_of("*?[."))),
+          wants_lines_((point_.line && (point_.line != 0 || point_.function.empty())) ||
+                       !point_.pattern.empty() || point_.every_line) {}
+
+    SearchReport run() {
+        if (point_.function.empty() && point_.offset)
+            at_address(*point_.offset);
+        else if (point_.function.empty())
+            search_files();
+        else if (!point_.offset)
+            search_functions();
+        if (!point_.function.empty() && !wants_lines_)
+            search_symbols();
+        return report_;
+    }
+
+private:
+    void emit(const Candidate& candidate) {
+        const bool inlined = candidate.function != nullptr && candidate.instance != 0;
+        if ((inlined && !search_.inlines) || !image_.holds_code(candidate.position.address))
+            return;
+        if (const Symbol* symbol =
+                candidate.kind == Candidate::Kind::Entry && candidate.function != nullptr
+                    ? candidate.function->symbol()
+                    : nullptr)
+            described_.insert(symbol->address);
+        // C++ units each describe the one copy of an inline function that the linker kept.
+        const u64 view = inlined || wants_lines_ ? candidate.position.view : 0;
+        if (seen_
+                .emplace(candidate.position.address, view,
+                         inlined || wants_lines_ ? candidate.line : 0)
+                .second)
+            visit_(candidate);
+    }
+
+    void in_units(const std::vector<NamingUnit>& units,
+                  const std::function<void(const Unit&, const NamingUnit&)>& visit) {
+        Progress progress("searching compilation units");
+        for (const NamingUnit& found : units) {
+            progress.update(static_cast<u64>(&found - units.data()), units.size());
+            visit(Unit(*image_.dwarf(), found.root), found);
+        }
+    }
+
+    [[nodiscard]] bool names(const Unit& unit, Die die) const {
+        if (leaf_.starts_with("_Z"))
+            return name_matches(leaf_, string_of(die, DW_AT_linkage_name));
+        return name_matches(leaf_, name_of(die)) &&
+               (!qualified_ || qualified_matches(point_.function, qualified_name(die))) &&
+               (point_.file.empty() || path_ends_with(unit.declaring_file(die), point_.file) ||
+                path_ends_with(normal_path(name_of(unit.root)), point_.file));
+    }
+
+    void search_functions() {
+        const DebugInfo* debug = image_.dwarf();
+        if (debug == nullptr)
+            return;
+        in_units(search_.every_unit ? all_units(*debug) : units_naming(*debug, leaf_),
+                 [&](const Unit& unit, const NamingUnit& found) {
+                     std::map<const void*, bool> matches;
+                     const auto chosen = unit.is_c && !found.names.empty()
+                                             ? functions_using(*debug, unit.root, found.names)
+                                             : std::nullopt;
+                     for_each_function(
+                         image_, unit,
+                         [&](const Function& function) { search_function(function, matches); },
+                         chosen);
+                 });
+    }
+
+    void search_function(const Function& function, std::map<const void*, bool>& matches) {
+        std::set<const void*> done;
+        for (size_t i = 0; i < function.instances.size(); i++) {
+            const Instance& instance = function.instances[i];
+            const auto [match, added] = matches.try_emplace(instance.origin);
+            if (added)
+                match->second = names(function.unit, instance.die);
+            if (!match->second)
+                continue;
+            report_.name_exists = true;
+            report_.is_global |= attribute_of(instance.die, DW_AT_external).has_value();
+            report_.in_a_header |=
+                function.unit.declaration_of(instance.die).file_name.ends_with(".h");
+            if (!wants_lines_ || (point_.every_line && i == 0))
+                std::ranges::for_each(entry_candidates(function, i),
+                                      [&](const Candidate& candidate) { emit(candidate); });
+            if (wants_lines_ && done.insert(instance.origin).second)
+                search_lines(function, files_of(function, i), &instance);
+        }
+    }
+
+    void search_files() {
+        if (image_.dwarf() == nullptr)
+            return;
+        report_.in_a_header = point_.file.ends_with(".h");
+        report_.is_global = true;
+        in_units(all_units(*image_.dwarf()), [&](const Unit& unit, const NamingUnit&) {
+            const LineTable& table = unit.lines();
+            std::map<std::string, std::vector<u32>> by_path;
+            for (u32 file = 0; file < table.file_count(); file++)
+                if (table.file_name(file) == base_name(point_.file) &&
+                    path_ends_with(table.path(file), point_.file))
+                    by_path[table.path(file)].push_back(file);
+            report_.file_exists |= !by_path.empty();
+            for (const auto& entry : by_path)
+                for_each_function(image_, unit, [&](const Function& function) {
+                    search_lines(function, entry.second, nullptr);
+                });
+        });
+    }
+
+    // All the lines of the function's file that the point's pattern matches.
+    const std::set<u64>& matching_lines(const Function& function, const std::vector<u32>& files) {
+        const std::string path = function.unit.lines().path(files[0]);
+        const std::vector<std::string>& text = search_.sources.lines(image_, path);
+        if (text.empty())
+            report_.missing_source = path;
+        else if (const auto line = first_misfit(function, files, text))
+            throw Error(misfit_diagnostic(path, name_of(function.die()), *line));
+        const auto [matches, is_new] = matches_.try_emplace(path);
+        for (size_t i = 0; is_new && i < text.size(); i++)
+            if (glob_matches(without_spaces(point_.pattern), without_spaces(text[i]).c_str()))
+                matches->second.insert(i + 1);
+        return matches->second;
+    }
+
+    // With an `owner`, lines count from its declaration and must be its own.
+    void search_lines(const Function& function, const std::vector<u32>& files,
+                      const Instance* owner) {
+        const u64 first = owner != nullptr ? function.unit.declaration_of(owner->die).line : 0;
+        const auto candidates_at = [&](u64 line) {
+            std::vector<Candidate> candidates = line_candidates(function, files, line);
+            std::erase_if(candidates, [&](const Candidate& candidate) {
+                return owner != nullptr && candidate.instance < function.instances.size() &&
+                       function.instances[candidate.instance].origin != owner->origin;
+            });
+            return candidates;
+        };
+        const std::vector<u64> lines = statement_lines(function, files);
+        const std::set<u64>* matches =
+            point_.pattern.empty() || lines.empty() ? nullptr : &matching_lines(function, files);
+        if (matches != nullptr)
+            for (const u64 line : *matches)
+                if (owner == nullptr || (line >= first && line <= lines.back()))
+                    report_.matched_lines.insert(line - first);
+        for (const u64 line : lines) {
+            if (line < first)
+                continue;
+            const u64 number = line - first;
+            if (point_.line && number != *point_.line) {
+                auto& nearest = number < *point_.line ? report_.line_before : report_.line_after;
+                const bool closer = !nearest || (number > *nearest) == (number < *point_.line);
+                if (closer && nearest != number &&
+                    (owner == nullptr || !candidates_at(line).empty()))
+                    nearest = number;
+            } else if (matches == nullptr || matches->contains(line)) {
+                for (Candidate& candidate : candidates_at(line)) {
+                    candidate.file = function.unit.lines().path(files[0]);
+                    candidate.line = line;
+                    emit(candidate);
+                }
+            }
+        }
+    }
+
+    [[nodiscard]] bool names(const Symbol& symbol) const {
+        const std::string_view name = symbol.name;
+        if (name.starts_with("_Z") && !leaf_.starts_with("_Z")) {
+            if (image_.dwarf() != nullptr || name.find(prefix_) == npos)
+                return false;
+            const std::string plain = demangle(symbol.name);
+            return name.find('.') == npos &&
+                   qualified_matches(point_.function, plain.substr(0, plain.find('(')));
+        }
+        if (name == point_.function)
+            return true;
+        const SymbolName parts = parse_symbol_name(name);
+        return !parts.is_piece && !(point_.offset && parts.is_clone) &&
+               !name.starts_with("__pfx_") && !name.starts_with("__cfi_") &&
+               glob_matches(point_.function, std::string(parts.function).c_str());
+    }
+
+    // Finds what DWARF does not name: assembly, aliases, clones by their symbols, and everything
+    // in a file without DWARF.
+    void search_symbols() {
+        for (const Symbol& symbol : image_.symbols().all()) {
+            if (!symbol.is_function() ||
+                (!image_.is_program() && !begins_with(symbol.name, prefix_)))
+                continue;
+            if (!names(symbol) || (!point_.offset && described_.contains(symbol.address)) ||
+                !in_file(symbol))
+                continue;
+            report_.name_exists = true;
+            report_.is_global |= symbol.is_global;
+            if (point_.offset.value_or(0) >= std::max<u64>(symbol.size, 1))
+                fail_at(point_.span,
+                        fmt::format("{} has only {}", symbol.name, counted(symbol.size, "byte")),
+                        "choose a smaller offset");
+            at_address(symbol.address + point_.offset.value_or(0), &symbol);
+        }
+    }
+
+    [[nodiscard]] bool in_file(const Symbol& symbol) const {
+        const auto unit = point_.file.empty() ? std::nullopt : image_.unit_holding(symbol.address);
+        return point_.file.empty() ||
+               (unit && path_ends_with(normal_path(name_of(*unit)), point_.file));
+    }
+
+    // A probe in the middle of an instruction would corrupt a program.
+    void check_boundary(const Symbol& symbol, u64 address) const {
+        u64 at = symbol.address;
+        u64 previous = at;
+        while (image_.code() != nullptr && at < address) {
+            const auto instruction = image_.arch().code.decode(image_.code()->bytes_at(at), at);
+            previous = std::exchange(at, instruction ? instruction->end() : address + 1);
+        }
+        if (at > address)
+            fail_at(point_.span, "this is in the middle of an instruction",
+                    fmt::format("the nearest ones begin at {0}+{1} and {0}+{2}", symbol.name,
+                                previous - symbol.address, at - symbol.address));
+    }
+
+    void at_address(u64 address, const Symbol* symbol = nullptr) {
+        if (symbol == nullptr) {
+            const auto holders = image_.symbols().functions_at(address);
+            if (holders.empty())
+                return;
+            symbol = holders[0];
+        }
+        check_boundary(*symbol, address);
+        const auto finish = [&](Candidate candidate) {
+            candidate.name = parse_symbol_name(symbol->name).function;
+            if (symbol->kind == Symbol::Kind::IndirectFunction)
+                candidate.skipped = Reason::IfuncResolver;
+            emit(candidate);
+        };
+        bool described = false;
+        if (const auto root = image_.unit_holding(address)) {
+            const Unit unit(*image_.dwarf(), *root);
+            for_each_function(image_, unit, [&](const Function& function) {
+                if ((unit.is_c || unit.is_cpp) && covers(function.ranges(), address) &&
+                    !std::exchange(described, true))
+                    finish(instruction_candidate(function, address));
+            });
+        }
+        if (!described)
+            finish({.kind = address == symbol->address ? Candidate::Kind::Entry
+                                                       : Candidate::Kind::Instruction,
+                    .position = {address, 0}});
+    }
+
+    Image& image_;
+    const CandidateSearch& search_;
+    const ProbePoint& point_;
+    const CandidateVisitor& visit_;
+    bool qualified_;
+    std::string leaf_;
+    std::string prefix_;
+    bool wants_lines_;
+    std::set<std::tuple<u64, u64, u64>> seen_;
+    std::set<u64> described_;                      // the symbols whose entries DWARF has given
+    std::map<std::string, std::set<u64>> matches_; // of the pattern, by file
+    SearchReport report_;
+};
+
+} // namespace
+
+SearchReport find_candidates(Image& image, const CandidateSearch& search,
+                             const CandidateVisitor& visit) {
+    return Finder(image, search, visit).run();
+}
+
+} // namespace probec

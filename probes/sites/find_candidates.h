@@ -1,0 +1,34 @@
+#pragma once
+
+#include "probes/elf/sources.h"
+#include "probes/sites/candidate.h"
+#include "probes/spec/spec.h"
+#include <set>
+
+namespace probec {
+
+using CandidateVisitor = std::function<void(const Candidate&)>;
+
+struct CandidateSearch {
+    const ProbePoint& point;
+    Sources& sources;
+    bool inlines = true;
+    bool every_unit = false; // walk all units, to check the search by name
+};
+
+// What a search learned, which explains why it found nothing.
+struct SearchReport {
+    bool name_exists = false;
+    bool file_exists = false;
+    bool in_a_header = false; // so that other images may have inlined it too
+    bool is_global = false;
+    std::optional<u64> line_before;
+    std::optional<u64> line_after;
+    std::string missing_source;
+    std::set<u64> matched_lines; // by a pattern, with code or not, as the point counts them
+};
+
+SearchReport find_candidates(Image& image, const CandidateSearch& search,
+                             const CandidateVisitor& visit);
+
+} // namespace probec

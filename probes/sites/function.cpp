@@ -1,0 +1,202 @@
+#include "probes/sites/function.h"
+#include "probes/dwarf/expression.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+constexpr int deepest_nesting = 200;
+
+// With -fpatchable-function-entry, as in arm64's kernel, DWARF begins after the room for patches.
+bool is_padding(const Image& image, Range range) {
+    while (range.begin < range.end) {
+        const auto instruction =
+            image.arch().code.decode(image.code()->bytes_at(range.begin), range.begin);
+        if (!instruction || instruction->kind != Instruction::Kind::Padding)
+            return false;
+        range.begin = instruction->end();
+    }
+    return true;
+}
+
+// False as soon as it meets a location list. Until then it sets a bit for each register that is
+// a parameter's only location.
+bool gather_sole_registers(Die scope, u64& registers, int depth = 0) {
+    for (const Die child : Children(scope)) {
+        const int tag = tag_of(child);
+        if (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) {
+            if (depth < deepest_nesting && !gather_sole_registers(child, registers, depth + 1))
+                return false;
+        } else if (const auto location = own_attribute(child, DW_AT_location)) {
+            if (!is_block(*location))
+                return false;
+            if (const auto number = sole_register(block_of(*location));
+                number && *number < 64 && depth == 0 && tag == DW_TAG_formal_parameter)
+                registers |= u64{1} << *number;
+        }
+    }
+    return true;
+}
+
+class Walker {
+public:
+    Walker(Image& image, const Unit& unit, const FunctionVisitor& visit)
+        : image_(image), unit_(unit), visit_(visit) {}
+
+    // C++ has functions inside namespaces, classes and other functions.
+    void search(Die parent, int depth) {
+        for (const Die& child : Children(parent))
+            consider(child, depth);
+    }
+
+    void consider(Die die, int depth) {
+        const int tag = dwarf_tag(&die);
+        if (depth > deepest_nesting)
+            return;
+        if (tag == DW_TAG_subprogram &&
+            (has_own(die, DW_AT_low_pc) || has_own(die, DW_AT_ranges))) {
+            std::vector<Instance> instances{{die, 0, origin_of(die).addr}};
+            gather(die, 0, instances, depth + 1);
+            visit_(Function(image_, unit_, std::move(instances)));
+        } else if (!unit_.is_c && (tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||
+                                   tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
+                                   tag == DW_TAG_union_type || tag == DW_TAG_lexical_block)) {
+            search(die, depth + 1);
+        }
+    }
+
+private:
+    void gather(Die parent, size_t owner, std::vector<Instance>& instances, int depth) {
+        for (Die& child : Children(parent)) {
+            const int tag = depth > deepest_nesting ? 0 : dwarf_tag(&child);
+            if (tag == DW_TAG_inlined_subroutine) {
+                instances.push_back({child, owner, origin_of(child).addr});
+                gather(child, instances.size() - 1, instances, depth + 1);
+            } else if (tag == DW_TAG_lexical_block) {
+                gather(child, owner, instances, depth + 1);
+            } else {
+                consider(child, depth);
+            }
+        }
+    }
+
+    Image& image_;
+    const Unit& unit_;
+    const FunctionVisitor& visit_;
+};
+
+} // namespace
+
+Function::Function(Image& owner, const Unit& home, std::vector<Instance> all)
+    : image(owner), unit(home), instances(std::move(all)), entry_([this] { return find_entry(); }),
+      flow_([this] {
+          return std::make_unique<Flow>(*image.code(), image.arch(), entry(), ranges(),
+                                        image.tables().hidden_flow());
+      }),
+      rows_([this] {
+          std::vector<Row> own;
+          for (const Range& range : ranges())
+              std::ranges::copy(unit.lines().rows_in(range), std::back_inserter(own));
+          if (ranges().size() > 1)
+              std::ranges::stable_sort(own, {}, &Row::address);
+          return own;
+      }) {}
+
+const std::vector<Range>& Function::ranges(size_t instance) const {
+    ranges_.resize(instances.size());
+    auto& known = ranges_[instance];
+    if (!known)
+        known = ranges_of(instances[instance].die);
+    return *known;
+}
+
+// A function with a cold part has two ranges and no word on which is its entry.
+u64 Function::find_entry() const {
+    if (const auto address = own_address(die(), DW_AT_low_pc))
+        return *address;
+    for (const Range& range : ranges()) {
+        const auto holders = image.symbols().functions_at(range.begin);
+        if (holders.empty() ||
+            std::string_view(holders[0]->name).find(".cold") == std::string_view::npos)
+            return range.begin;
+    }
+    return ranges().empty() ? 0 : ranges()[0].begin;
+}
+
+const Symbol* Function::symbol() const {
+    const auto holders = image.symbols().functions_at(entry());
+    const std::string_view name = name_of(die());
+    if (holders.empty() || !is_padding(image, {holders[0]->address, entry()}))
+        return nullptr;
+    for (const Symbol* holder : holders)
+        if (holder->address == holders[0]->address &&
+            parse_symbol_name(holder->name).function == name)
+            return holder;
+    return holders[0];
+}
+
+SymbolName Function::symbol_name() const {
+    const Symbol* found = symbol();
+    return found != nullptr ? parse_symbol_name(found->name) : SymbolName{};
+}
+
+bool Function::is_optimised() const {
+    if (unit.by_gcc)
+        return unit.gcc_optimised;
+    return !(unit.is_c || unit.is_cpp) || has_own(die(), DW_AT_call_all_calls) ||
+           has_own(die(), DW_AT_GNU_all_call_sites);
+}
+
+// The options are not always recorded, and GCC also gives up tracking in a very large function.
+// With tracking, a parameter whose register is overwritten has a list.
+bool Function::find_vague_locations() const {
+    u64 registers = 0;
+    if (!unit.by_gcc || !is_optimised() || !gather_sole_registers(die(), registers))
+        return false;
+    if (unit.omits_tracking)
+        return true;
+    for (Flow::Index at = 0; registers != 0 && at < flow().instructions().size(); at++)
+        if (const u64 written = flow().effects(at).writes;
+            written != ~u64{0} && (written & registers) != 0)
+            return true;
+    return false;
+}
+
+u64 Function::prologue_end() const {
+    for (const Row& row : rows())
+        if (row.ends_prologue ||
+            (unit.by_gcc && !is_optimised() && row.is_statement && row.address > entry()))
+            return row.address;
+    return entry();
+}
+
+size_t Function::innermost_at(u64 address) const {
+    size_t found = 0;
+    for (size_t i = 1; i < instances.size(); i++)
+        if (instances[i].parent == found && covers(ranges(i), address))
+            found = i;
+    return found;
+}
+
+std::optional<Position> Function::marked_entry(size_t instance) const {
+    if (instance == 0)
+        return Position{entry(), 0};
+    const Die inlined = instances[instance].die;
+    const auto address = own_address(inlined, DW_AT_entry_pc);
+    if (!address || !unit.has_markers)
+        return std::nullopt;
+    return Position{*address, number_of(inlined, DW_AT_GNU_entry_view).value_or(0)};
+}
+
+void for_each_function(Image& image, const Unit& unit, const FunctionVisitor& visit,
+                       const std::optional<std::vector<Die>>& chosen) {
+    Walker walker(image, unit, visit);
+    if (!chosen)
+        walker.search(unit.root, 0);
+    else
+        for (const Die die : *chosen)
+            walker.consider(die, 0);
+}
+
+} // namespace probec

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "probes/dwarf/unit.h"
+#include "probes/elf/image.h"
+
+namespace probec {
+
+// A function's body as it was compiled: out of line, or inlined into another.
+struct Instance {
+    Die die;
+    size_t parent = 0;
+    const void* origin = nullptr; // equal for all instances of one function
+};
+
+// One out-of-line function, with everything that was inlined into it.
+class Function {
+public:
+    Function(Image& owner, const Unit& home, std::vector<Instance> all);
+    Function(const Function&) = delete;
+    Function& operator=(const Function&) = delete;
+    ~Function() = default;
+
+    [[nodiscard]] Die die() const { return instances[0].die; }
+    [[nodiscard]] const std::vector<Range>& ranges(size_t instance = 0) const;
+    [[nodiscard]] u64 entry() const { return *entry_; }
+    // Null in a file without symbols, and for a weak function that another one replaced.
+    [[nodiscard]] const Symbol* symbol() const;
+    [[nodiscard]] SymbolName symbol_name() const;
+    [[nodiscard]] bool is_optimised() const;
+    // Without variable tracking, GCC gives an optimised function's variable one location, which
+    // holds only somewhere in it.
+    [[nodiscard]] bool has_vague_locations() const { return *has_vague_locations_; }
+    // Where the stack frame is ready and the parameters are in it, if the compiler says.
+    [[nodiscard]] u64 prologue_end() const;
+
+    [[nodiscard]] const Flow& flow() const { return **flow_; }
+    // The function's own rows of the line table.
+    [[nodiscard]] const std::vector<Row>& rows() const { return *rows_; }
+    [[nodiscard]] size_t innermost_at(u64 address) const;
+    // Where an inlined instance begins, if GCC marked it.
+    [[nodiscard]] std::optional<Position> marked_entry(size_t instance) const;
+
+    Image& image;
+    const Unit& unit;
+    const std::vector<Instance> instances; // the function itself, then the rest in preorder
+
+private:
+    [[nodiscard]] u64 find_entry() const;
+    [[nodiscard]] bool find_vague_locations() const;
+
+    mutable std::vector<std::optional<std::vector<Range>>> ranges_;
+    Lazy<u64> entry_;
+    Lazy<std::unique_ptr<Flow>> flow_;
+    Lazy<std::vector<Row>> rows_;
+    Lazy<bool> has_vague_locations_{[this] { return find_vague_locations(); }};
+};
+
+using FunctionVisitor = std::function<void(const Function&)>;
+// All of the unit's, or those that are `chosen`.
+void for_each_function(Image& image, const Unit& unit, const FunctionVisitor& visit,
+                       const std::optional<std::vector<Die>>& chosen = std::nullopt);
+
+} // namespace probec

@@ -1,0 +1,238 @@
+#include "probes/sites/candidate.h"
+
+#include <algorithm>
+#include <set>
+
+namespace probec {
+namespace {
+
+class LineSearch {
+public:
+    LineSearch(const Function& function, const std::vector<u32>& files, u64 line)
+        : function_(function), unit_(function.unit), files_(files), line_(line) {}
+
+    std::vector<Candidate> candidates() {
+        for (const Row& row : function_.rows())
+            if (row.is_statement && on_line(row))
+                starts_.push_back(&row);
+        if (starts_.empty() || !find_owner())
+            return {};
+        if (line_ == owner_line_)
+            return entries();
+        // Of the statements on one line, the leftmost runs whenever the line is reached.
+        if (unit_.has_markers) {
+            const u32 column = (*std::ranges::min_element(starts_, {}, &Row::column))->column;
+            std::erase_if(starts_, [&](const Row* row) { return row->column != column; });
+        }
+        std::vector<Candidate> all;
+        for (const Row* row : starts_)
+            if (auto candidate = unit_.has_markers ? from_marker(*row) : from_instruction(*row))
+                all.push_back(std::move(*candidate));
+        return all;
+    }
+
+private:
+    [[nodiscard]] bool in_file(const Row& row) const {
+        return std::ranges::count(files_, row.file) != 0;
+    }
+    [[nodiscard]] bool on_line(const Row& row) const { return row.line == line_ && in_file(row); }
+
+    // 0 unless `instance` is declared in the line's file.
+    [[nodiscard]] u64 declared_line(size_t instance) const {
+        const SourceSpot declared = unit_.declaration_of(function_.instances[instance].die);
+        return declared.file_name == unit_.lines().file_name(files_[0]) ? declared.line : 0;
+    }
+
+    // The line is in the nearest function above it, unless its code says that it is in one that
+    // encloses that one, as with a lambda.
+    bool find_owner() {
+        const auto consider = [&](size_t instance) {
+            const u64 declared = declared_line(instance);
+            if (declared > line_)
+                next_function_line_ = std::min(next_function_line_, declared);
+            if (declared > line_ || declared <= owner_line_)
+                return;
+            owner_line_ = declared;
+            owner_ = function_.instances[instance].origin;
+        };
+        if (!unit_.is_c)
+            for (const Row& row : function_.rows())
+                if (row.owns_code && on_line(row))
+                    consider(function_.innermost_at(row.address));
+        if (owner_ == nullptr)
+            for (size_t i = 0; i < function_.instances.size(); i++)
+                consider(i);
+        for (size_t i = 0; i < function_.instances.size(); i++)
+            if (function_.instances[i].origin == owner_)
+                candidates_.push_back(i);
+        return owner_ != nullptr;
+    }
+
+    [[nodiscard]] std::vector<Candidate> entries() const {
+        std::vector<Candidate> all;
+        for (const size_t instance : candidates_)
+            std::ranges::move(entry_candidates(function_, instance), std::back_inserter(all));
+        return all;
+    }
+
+    // The innermost instance of the line's function that has the instruction at `address`.
+    [[nodiscard]] std::optional<size_t> holder_of(u64 address) const {
+        for (auto it = candidates_.rbegin(); it != candidates_.rend(); ++it)
+            if (covers(function_.ranges(*it), address))
+                return *it;
+        return std::nullopt;
+    }
+
+    [[nodiscard]] bool precedes(Position earlier, Position later) const {
+        const auto from = function_.flow().index_of(earlier.address);
+        const auto to = function_.flow().index_of(later.address);
+        return from == to ? earlier.view <= later.view
+                          : from && to && function_.flow().dominates(*from, *to);
+    }
+
+    // A marker has no instruction to tell its instance by. It is the one that was entered last,
+    // if the code there does not say otherwise.
+    [[nodiscard]] std::optional<size_t> instance_of_marker(const Row& row) const {
+        if (candidates_.size() == 1)
+            return candidates_[0];
+        std::optional<size_t> latest;
+        Position latest_entry;
+        for (const size_t instance : candidates_)
+            if (const auto entry = function_.marked_entry(instance);
+                entry && precedes(*entry, row.position()) &&
+                (!latest || precedes(latest_entry, *entry))) {
+                latest = instance;
+                latest_entry = *entry;
+            }
+        const auto holder = holder_of(row.address);
+        return holder && holder != latest ? std::nullopt : latest;
+    }
+
+    // The last statement of the line's function at an address, before view `before`.
+    [[nodiscard]] const Row* last_statement(u64 address, u64 before) const {
+        const auto rows = std::ranges::equal_range(function_.rows(), address, {}, &Row::address);
+        for (auto row = rows.end(); row != rows.begin();)
+            if ((--row)->is_statement && row->view < before && in_file(*row) &&
+                row->line >= owner_line_ && row->line < next_function_line_)
+                return &*row;
+        return nullptr;
+    }
+
+    struct Arrivals {
+        bool from_this_line = false;
+        bool from_elsewhere = false;
+    };
+
+    [[nodiscard]] Arrivals arrivals_at(const Row& start, Flow::Index at) const {
+        Arrivals arrivals;
+        const auto note = [&](const Row* previous) {
+            if (previous != nullptr)
+                (previous->line == line_ ? arrivals.from_this_line : arrivals.from_elsewhere) =
+                    true;
+            return previous == nullptr;
+        };
+        if (note(last_statement(start.address, start.view)))
+            function_.flow().walk_back(at, [&](Flow::Index before) {
+                const u64 address = function_.flow().instructions()[before].address;
+                return note(last_statement(address, Position::last_view));
+            });
+        return arrivals;
+    }
+
+    // Whether the instruction at `address` is the line's own, or of a call inlined from it.
+    [[nodiscard]] bool is_code_of_line(u64 address) const {
+        for (size_t i = function_.innermost_at(address); i != 0; i = function_.instances[i].parent)
+            if (function_.instances[function_.instances[i].parent].origin == owner_)
+                return unit_.call_of(function_.instances[i].die).line == line_;
+        const Row* row = unit_.lines().row_of(address);
+        return row != nullptr && on_line(*row);
+    }
+
+    [[nodiscard]] Candidate candidate_of(const Row& row, size_t instance, Position position) const {
+        return {Candidate::Kind::Statement,
+                &function_,
+                instance,
+                position,
+                name_of(function_.instances[instance].die),
+                unit_.lines().path(row.file),
+                line_};
+    }
+
+    [[nodiscard]] std::optional<Candidate> from_marker(const Row& row) const {
+        const auto at = function_.flow().index_of(row.address);
+        // All the statements of a macro share one column. Only the first begins the line.
+        const Arrivals arrivals = at ? arrivals_at(row, *at) : Arrivals{};
+        if (arrivals.from_this_line && !arrivals.from_elsewhere)
+            return std::nullopt;
+        const auto instance = instance_of_marker(row);
+        Candidate candidate = candidate_of(row, instance.value_or(candidates_[0]), row.position());
+        if (!instance) {
+            candidate.instance = function_.instances.size(); // no variable can be trusted
+            candidate.doubt = Reason::AmbiguousLineOwner;
+        }
+        if (!at || !function_.flow().complete())
+            candidate.doubt = Reason::Undecodable;
+        else if (arrivals.from_this_line)
+            candidate.doubt = Reason::LineRepeats;
+        else if (!marker_owns_address(function_, row.address, [&](u64 code) {
+                     return starts_.size() <= candidates_.size() && is_code_of_line(code);
+                 }))
+            candidate.doubt = Reason::SharedAddress;
+        return candidate;
+    }
+
+    [[nodiscard]] std::optional<Candidate> from_instruction(const Row& row) const {
+        const auto instance = holder_of(row.address);
+        const bool continues = std::ranges::any_of(starts_, [&](const Row* other) {
+            return other != &row && holder_of(other->address) == instance &&
+                   precedes(other->position(), row.position());
+        });
+        if (!instance || continues)
+            return std::nullopt;
+        Candidate candidate = row.address == function_.entry() && !function_.is_optimised()
+                                  ? instruction_candidate(function_, row.address)
+                                  : candidate_of(row, *instance, {row.address});
+        if (function_.is_optimised())
+            candidate.doubt = Reason::NoMarkers;
+        return candidate;
+    }
+
+    const Function& function_;
+    const Unit& unit_;
+    const std::vector<u32>& files_;
+    u64 line_;
+    std::vector<const Row*> starts_;
+    const void* owner_ = nullptr;
+    u64 owner_line_ = 0;
+    u64 next_function_line_ = ~u64{0};
+    std::vector<size_t> candidates_;
+};
+
+} // namespace
+
+std::vector<Candidate> line_candidates(const Function& function, const std::vector<u32>& files,
+                                       u64 line) {
+    if (files.empty() || !function.image.holds_code(function.entry()))
+        return {};
+    return LineSearch(function, files, line).candidates();
+}
+
+std::vector<u32> files_of(const Function& function, size_t instance) {
+    const LineTable& table = function.unit.lines();
+    const std::string path = function.unit.declaring_file(function.instances[instance].die);
+    std::vector<u32> files;
+    for (u32 file = 0; file < table.file_count(); file++)
+        if (table.file_name(file) == base_name(path) && table.path(file) == path)
+            files.push_back(file);
+    return files;
+}
+
+std::vector<u64> statement_lines(const Function& function, const std::vector<u32>& files) {
+    std::set<u64> lines;
+    for (const Row& row : function.rows())
+        if (row.is_statement && row.line != 0 && std::ranges::count(files, row.file) != 0)
+            lines.insert(row.line);
+    return {lines.begin(), lines.end()};
+}
+
+} // namespace probec

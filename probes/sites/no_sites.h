@@ -1,0 +1,16 @@
+// The errors for a spec that finds nothing.
+#pragma once
+
+#include "probes/sites/catalog.h"
+#include "probes/sites/describe.h"
+
+namespace probec {
+
+[[noreturn]] void fail_for_point(const Catalog& catalog, const Spec& spec,
+                                 const CatalogReport& report);
+
+// For an argument that has no location at any site. `reason` is the commonest one.
+[[noreturn]] void fail_for_argument(Catalog& catalog, const Spec& spec, size_t index,
+                                    const ArgumentHistory& history, const std::string& reason);
+
+} // namespace probec

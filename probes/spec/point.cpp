@@ -1,0 +1,108 @@
+#include "probes/spec/cursor.h"
+#include "probes/spec/spec.h"
+
+#include <array>
+#include <fmt/core.h>
+#include <utility>
+
+namespace probec {
+namespace {
+
+constexpr const char* forms =
+    "a point is FUNC, FUNC+OFFSET, FUNC:LINE, FUNC@FILE, FILE:LINE, FUNC;PATTERN or FUNC%return";
+
+// Up to one of `stops`. A backslash or quotes protect a character, and C++'s :: is no stop.
+std::string take_text(Cursor& cursor, std::string_view stops) {
+    std::string text;
+    for (char quote = 0; !cursor.done();) {
+        const char c = cursor.peek();
+        if (quote == 0 && cursor.accept("::")) {
+            text += "::";
+            continue;
+        }
+        if (quote == 0 && stops.find(c) != std::string_view::npos)
+            break;
+        cursor.move_to(cursor.at() + 1);
+        if (c == '\\' && !cursor.done()) {
+            // A pattern is a glob, which has its own use for the backslash.
+            if (stops.empty())
+                text += c;
+            text += cursor.peek();
+            cursor.move_to(cursor.at() + 1);
+        } else if (c == quote || (quote == 0 && (c == '"' || c == '\''))) {
+            quote = c == quote ? '\0' : c;
+        } else {
+            text += c;
+        }
+    }
+    return text;
+}
+
+bool names_a_file(std::string_view name) {
+    const size_t dot = name.rfind('.');
+    if (name.find('/') != std::string_view::npos)
+        return true;
+    return dot != std::string_view::npos && !parse_number(name.substr(dot + 1), 10) &&
+           name.substr(dot) != ".cold";
+}
+
+bool has_source_suffix(std::string_view name) {
+    return std::ranges::any_of(
+        std::array{".c", ".h", ".S", ".s", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".rs", ".go"},
+        [&](const char* suffix) { return name.ends_with(suffix); });
+}
+
+void parse_suffix(Cursor& cursor, ProbePoint& point) {
+    const size_t begin = cursor.at();
+    const bool placed = point.line || point.offset || point.at_return;
+    if (cursor.accept("@")) {
+        point.file = take_text(cursor, ":;+%@");
+        if (point.file.empty())
+            cursor.fail("expected a source file after '@'", "for example: show@fs/proc/stat.c");
+        return;
+    }
+    if (cursor.accept(":"))
+        point.line = cursor.number("a line number after ':'", forms);
+    else if (cursor.accept("+"))
+        point.offset = cursor.number("a byte offset after '+'", forms);
+    else if (cursor.accept(";"))
+        point.pattern = take_text(cursor, "");
+    else if (cursor.accept_word("%return"))
+        point.at_return = true;
+    else
+        cursor.fail("expected '%return'", forms);
+    if (placed)
+        fail_at(cursor.since(begin), "a point takes one of :LINE, +OFFSET, ;PATTERN and %return",
+                "remove this one or the one before it");
+    if (!point.line && !point.offset && !point.at_return && trim(point.pattern).empty())
+        cursor.fail("expected a pattern after ';'", "for example: vfs_read;ret=*");
+}
+
+} // namespace
+
+ProbePoint parse_point(std::string_view text, Span where) {
+    Cursor cursor(text, where);
+    ProbePoint point;
+    point.span = where;
+    const std::string first = take_text(cursor, ":;+%@");
+    if (first.empty())
+        cursor.fail("expected a function, a file or an address", forms);
+    if (is_digit(first[0]) && !names_a_file(first)) {
+        point.offset = first.starts_with("0x") ? parse_number(first) : std::nullopt;
+        if (!point.offset || !cursor.done())
+            fail_at(where, "expected a function or an address", "write an address as 0x...");
+        return point;
+    }
+    (names_a_file(first) ? point.file : point.function) = first;
+    while (!cursor.done())
+        parse_suffix(cursor, point);
+    if (!point.function.empty() || point.line || !point.pattern.empty())
+        return point;
+    if (has_source_suffix(first) || point.file != first)
+        fail_at(where, fmt::format("'{}' is a file, so it needs a line", first),
+                fmt::format("write {0}:LINE or {0};PATTERN", first));
+    point.function = std::exchange(point.file, {}); // as Go names them: main.run
+    return point;
+}
+
+} // namespace probec

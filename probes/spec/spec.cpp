@@ -1,0 +1,165 @@
+#include "probes/spec/spec.h"
+
+#include "common/model/limits.h"
+#include "probes/spec/cursor.h"
+
+#include <fmt/core.h>
+
+namespace probec {
+namespace {
+
+constexpr const char* section_form =
+    "a section is NAME=POINT [ARGUMENT...], as in SEC(\"read=vfs_read count\")";
+constexpr size_t npos = std::string_view::npos;
+
+bool parse_yes_or_no(std::string_view value, Span span) {
+    std::string lower(value);
+    for (char& c : lower)
+        c = static_cast<char>(std::tolower(static_cast<u8>(c)));
+    for (const char* yes : {"yes", "y", "true", "on", "1"})
+        if (lower == yes)
+            return true;
+    for (const char* no : {"no", "n", "false", "off", "0"})
+        if (lower == no)
+            return false;
+    fail_at(span, fmt::format("'{}' is neither yes nor no", value), "write yes or no");
+}
+
+// What follows a ';' is a line pattern unless it could be the rest of a section.
+bool could_be_body(std::string_view text) {
+    const std::string_view first = words(text).empty() ? "" : words(text)[0];
+    const size_t mark = first.find_first_of("=:");
+    return mark != npos && is_identifier(first.substr(0, mark)) && mark + 1 < first.size() &&
+           is_word(first[mark + 1]) && first.find_first_of("*?[(\"'") == npos;
+}
+
+// Takes one `key=value;` and says whether there was one.
+bool parse_setting(Cursor& cursor, Spec& spec, SpecSource source) {
+    cursor.skip_space();
+    const std::string_view piece = cursor.rest().substr(0, cursor.rest().find(';'));
+    if (piece.size() == cursor.rest().size())
+        return false;
+    const Span span{cursor.at(), trim(piece).size()};
+    const size_t equals = piece.find('=');
+    const std::string_view key = trim(piece.substr(0, equals));
+    const std::string_view value = equals != npos ? trim(piece.substr(equals + 1)) : "";
+    if (equals == npos) {
+        if (source == SpecSource::CommandLine)
+            return false;
+        if (!key.empty())
+            spec.warnings.push_back(
+                diagnose_at(span, fmt::format("'{}' is ignored", key), "a setting is KEY=VALUE;"));
+    } else if (key == "exec" || key == "module") {
+        if (value.empty())
+            fail_at(span, fmt::format("'{}=' needs a value", key), "give a path or a name");
+        spec.program = key == "exec" ? value : "";
+        spec.module = key == "module" ? value : "";
+        spec.target_span = span;
+    } else if (key == "inlines") {
+        spec.inlines = parse_yes_or_no(value, span);
+    } else if (key == "force") {
+        spec.is_forced = parse_yes_or_no(value, span);
+    } else if (could_be_body(cursor.rest().substr(piece.size() + 1))) {
+        fail_at({span.begin, key.size()}, fmt::format("unknown setting '{}'", key),
+                "the settings are exec, module, inlines and force");
+    } else {
+        return false;
+    }
+    cursor.move_to(span.begin + piece.size() + 1);
+    return true;
+}
+
+// Says whether there was one.
+bool parse_event_name(Cursor& cursor, Spec& spec) {
+    const size_t begin = cursor.at();
+    const std::string_view label =
+        cursor.take_while([](char c) { return c != '=' && c != ';' && !is_space(c); });
+    const Span span = cursor.since(begin);
+    cursor.skip_space();
+    if (!cursor.accept("=")) {
+        cursor.move_to(begin);
+        return false;
+    }
+    const auto parts = split(label, ':');
+    if (parts.size() > 2 || !std::ranges::all_of(parts, is_identifier))
+        fail_at(span, fmt::format("'{}' cannot name an event", label),
+                "use a C identifier, after GROUP: if you like");
+    spec.event = parts.back();
+    spec.group = parts.size() == 2 ? parts[0] : "";
+    return true;
+}
+
+// Up to white space that is outside quotes and, in an argument, outside brackets and not just
+// after a cast.
+Span take_token(Cursor& cursor, bool is_argument) {
+    cursor.skip_space();
+    const size_t begin = cursor.at();
+    char quote = 0;
+    char last = 0;
+    int depth = 0;
+    bool escaped = false;
+    cursor.take_while([&](char c) {
+        if (std::exchange(escaped, !escaped && c == '\\'))
+            return true;
+        if (quote != 0 || c == '"' || c == '\'')
+            quote = quote == c ? '\0' : (quote != 0 ? quote : c);
+        else if (is_argument)
+            depth += (c == '(' || c == '[') - (c == ')' || c == ']');
+        if (is_space(c))
+            return quote != 0 || depth > 0 || last == '*';
+        last = is_argument && (c == '*' || (c == ')' && last == '*')) ? '*' : '\0';
+        return true;
+    });
+    if (quote != 0)
+        fail_at(cursor.since(begin), "this quote is not closed", fmt::format("add a {}", quote));
+    return cursor.since(begin);
+}
+
+} // namespace
+
+void add_argument(Spec& spec, ArgumentSpec argument) {
+    if (spec.arguments.size() == limits::arguments)
+        fail_at(argument.span,
+                fmt::format("a probe can have at most {} arguments", limits::arguments),
+                "split them over two sections");
+    const bool is_return_value = argument.root == ArgumentSpec::Root::ReturnValue;
+    if ((is_return_value || argument.at_return) && !spec.point.at_return)
+        fail_at(argument.span,
+                fmt::format("{} needs a return probe", is_return_value ? "$retval" : "@return"),
+                "add %return to the function's name");
+    const std::string stem = argument.name;
+    for (int copy = 2; std::ranges::count(spec.arguments, argument.name, &ArgumentSpec::name) != 0;)
+        argument.name = fmt::format("{}_{}", stem, copy++);
+    spec.arguments.push_back(std::move(argument));
+}
+
+Spec parse_spec(std::string text, SpecSource source) {
+    if (text.size() > limits::spec_bytes)
+        fail_at({0, 1}, fmt::format("a spec can be at most {} bytes long", limits::spec_bytes),
+                "split it over two sections");
+    Spec spec;
+    spec.text = std::move(text);
+    spec.own_size = spec.text.size();
+    Cursor cursor(spec.text, {0, spec.text.size()});
+    while (parse_setting(cursor, spec, source)) {
+    }
+    const bool named = parse_event_name(cursor, spec);
+    const Span point = take_token(cursor, false);
+    if (const auto trigger =
+            parse_trigger(spec.text, point, named ? SpecSource::CommandLine : source)) {
+        spec.trigger = *trigger;
+        spec.point.span = point;
+    } else if (!named && source == SpecSource::Section) {
+        fail_at(point, "this section does not name its event", section_form);
+    } else {
+        spec.point = parse_point(spec.text, point);
+    }
+    for (Span token = take_token(cursor, true); token.size != 0; token = take_token(cursor, true)) {
+        if (!spec.trigger.records)
+            fail_at(token, "this kind of section takes no arguments", section_form);
+        add_argument(spec, parse_argument(spec.text, token));
+    }
+    return spec;
+}
+
+} // namespace probec

@@ -1,0 +1,122 @@
+// What the user wrote, parsed. docs/specs.md has the grammar.
+#pragma once
+
+#include "common/model/filter.h"
+#include "common/model/limits.h"
+#include "common/model/trigger.h"
+#include <functional>
+
+namespace probec {
+
+struct ProbePoint {
+    std::string function; // a name or a glob; empty for file:line and for an address
+    std::string file;
+    std::optional<u64> line;   // counted from the declaration when there is a function
+    std::optional<u64> offset; // from the function's symbol, or else a link-time address
+    std::string pattern;       // a glob over source lines
+    bool at_return = false;
+    bool every_line = false;    // of the function, in place of its entry
+    std::string parameter_type; // only out-of-line functions that take a pointer to this
+    Span span;
+};
+
+struct TypeName {
+    std::string base; // "unsigned long", "struct file", "pid_t"
+    u32 pointers = 0;
+    bool user = false;
+};
+
+struct Step {
+    enum class Kind : u8 { Arrow, Dot, Index, Dereference, AddressOf, Cast, MarkUser, RawLoad };
+    Kind kind = Kind::Arrow;
+    Span span;
+    std::string member;
+    i64 number = 0; // an index, or a raw load's offset
+    TypeName type;
+};
+
+// The `:type` suffix.
+struct Format {
+    enum class Kind : u8 { Natural, Unsigned, Signed, Hex, String, UserString, Bitfield };
+    Kind kind = Kind::Natural;
+    u64 bits = 0; // 0 keeps the value's own width
+    u64 bit_offset = 0;
+    u64 container_bits = 0;
+    u64 count = 0; // of :u8[16]
+    Span span;
+};
+
+struct ArgumentSpec {
+    enum class Root : u8 {
+        Variable,
+        Register,
+        Symbol,
+        Constant,
+        ReturnValue,
+        AbiArgument,
+        Stack,
+        TaskName,
+        Task, // this and the next two cannot be written
+        Time,
+        Typed, // the number-th parameter that points at the point's parameter_type
+        Parameters,
+        Variables,
+    };
+    std::string name;
+    Root root = Root::Variable;
+    std::string root_name;
+    std::string root_file;
+    u64 number = 0;
+    std::vector<Step> steps;
+    Format format;
+    bool user = false;
+    bool at_return = false;
+    Span span;
+    Span root_span;
+    bool hidden = false;
+    bool optional = false;         // no error if it is missing at every site
+    bool in_any_space = false;     // a pointer is followed in the memory that its address is in
+    bool searches_members = false; // also those of nested structs
+
+    [[nodiscard]] bool is_list() const { return root >= Root::Parameters; }
+};
+
+struct SiteDraft;
+
+struct Spec {
+    std::string text;
+    std::string event; // may be empty outside a script
+    std::string program;
+    std::string module;
+    Span target_span; // of exec= or module=
+    bool inlines = true;
+    bool out_of_line = true;
+    bool is_forced = false; // a return address may be replaced, whatever the program does
+    ProbePoint point;
+    std::vector<ArgumentSpec> arguments;
+    std::vector<Diagnostic> warnings;
+    std::string group;
+    Trigger trigger;             // unless it is an address, the point has only its span
+    bool reads_on_entry = false; // at a return, all but $retval and @return is read on entry
+    u64 copy_bytes = limits::copy_bytes;    // the most of one struct or array
+    std::function<void(SiteDraft&)> extend; // called for each site once its arguments are located
+    size_t own_size = 0;                    // of the text, before options added to it
+};
+
+// A section must name its event; on the command line that is optional.
+enum class SpecSource : u8 { Section, CommandLine };
+
+Spec parse_spec(std::string text, SpecSource source);
+
+// Each gives the spec the hidden arguments that `text` needs.
+Condition add_condition(Spec& spec, std::string_view text);
+Tally add_tally(Spec& spec, Tally::Kind kind, std::string_view text);
+// A name that is taken gains a number: it is the argument's key in JSON.
+void add_argument(Spec& spec, ArgumentSpec argument);
+
+// These parse `where` within `text`, and report places in `text`.
+std::optional<Trigger> parse_trigger(std::string_view text, Span where, SpecSource source);
+ProbePoint parse_point(std::string_view text, Span where);
+ArgumentSpec parse_argument(std::string_view text, Span where);
+
+} // namespace probec

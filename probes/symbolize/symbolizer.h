@@ -1,0 +1,51 @@
+#pragma once
+
+#include "common/base/lazy.h"
+#include "common/kernel/task_table.h"
+#include "common/model/frame.h"
+#include "probes/resolver.h"
+#include "probes/symbolize/unwind.h"
+
+namespace probec {
+
+class Unit;
+
+// Names addresses of the running kernel and of processes. A file of another build names nothing.
+class Symbolizer {
+public:
+    Symbolizer(Resolver& resolver, const TaskTable& tasks);
+    Symbolizer(const Symbolizer&) = delete;
+    Symbolizer& operator=(const Symbolizer&) = delete;
+    ~Symbolizer();
+
+    // At most `most` frames in all. `kernel` begins with the hit's own address.
+    CallStack stack(const std::vector<u64>& kernel, u32 pid, const UserStack& user, size_t most);
+    // "vfs_read" or "vfs_read+0x12", or nothing.
+    std::string name(u32 pid, u64 address);
+    // To be called once a module has come or gone.
+    void forget_modules();
+
+private:
+    struct LoadedSymbol {
+        std::string name;
+        std::string module;
+    };
+
+    StackFrame kernel_symbol(u64 address, LinkedAddress& linked);
+    LinkedAddress locate(u32 pid, u64 address);
+    Image* open(u32 pid, const Region& region);
+    const CallStack& calls_at(LinkedAddress linked);
+    void add_frames(CallStack& stack, StackFrame outer, LinkedAddress linked, bool is_exact);
+
+    Catalog& catalog_;
+    const TaskTable& tasks_;
+    Lazy<std::optional<u64>> slide_;
+    Lazy<std::map<u64, LoadedSymbol>> loaded_symbols_;
+    std::unordered_map<u64, StackFrame> kernel_names_;
+    std::map<std::string, Image*> modules_;
+    std::map<std::pair<std::string, std::string>, std::unique_ptr<Image>> files_;
+    std::map<const void*, std::unique_ptr<Unit>> units_;
+    std::map<std::pair<const Image*, u64>, CallStack> calls_;
+};
+
+} // namespace probec

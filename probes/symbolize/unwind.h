@@ -1,0 +1,36 @@
+// Unwinds a copy of a user stack by the code's call-frame information, since distributions build
+// much of their code without frame pointers.
+#pragma once
+
+#include "common/base/ints.h"
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+namespace probec {
+
+class Image;
+
+struct UserStack {
+    Bytes registers; // struct pt_regs
+    u64 address = 0; // of the copy's first byte
+    Bytes copy;
+    std::vector<u64> chain; // what following frame pointers gave, from the program counter on
+};
+
+// An address of code, as its file's debug info knows it.
+struct LinkedAddress {
+    Image* image = nullptr;
+    u64 address = 0;
+};
+
+struct ReturnAddress {
+    u64 address = 0;
+    bool is_exact = false; // the instruction itself, and not the one after a call
+};
+
+std::vector<ReturnAddress> unwind(const UserStack& stack, size_t most,
+                                  const std::function<LinkedAddress(u64)>& locate);
+
+} // namespace probec

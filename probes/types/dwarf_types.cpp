@@ -1,0 +1,194 @@
+#include "probes/types/dwarf_types.h"
+
+#include "common/base/reader.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+constexpr int longest_chain = 64;
+
+std::string tagged_name(const char* keyword, Die die) {
+    const std::string name = name_of(die);
+    return keyword + (name.empty() ? "{...}" : name);
+}
+
+Type base_type(Die die) {
+    Type type{.kind = Type::Kind::Integer,
+              .name = name_of(die),
+              .size = number_of(die, DW_AT_byte_size).value_or(0)};
+    switch (number_of(die, DW_AT_encoding).value_or(0)) {
+    case DW_ATE_boolean: type.kind = Type::Kind::Bool; break;
+    case DW_ATE_float: type.kind = Type::Kind::Float; break;
+    case DW_ATE_signed:
+    case DW_ATE_signed_char: type.is_signed = true; break;
+    case DW_ATE_unsigned:
+    case DW_ATE_unsigned_char:
+    case DW_ATE_UTF: break;
+    default:
+        type.kind = Type::Kind::Void; // complex and decimal numbers are shown as their bits
+        type.irregular = true;
+    }
+    type.is_character = type.name == "char";
+    return type;
+}
+
+// Nothing for a virtual base, whose offset is computed at run time.
+std::optional<u64> byte_offset(Die member) {
+    const auto attribute = own_attribute(member, DW_AT_data_member_location);
+    if (!attribute)
+        return 0;
+    if (!is_block(*attribute))
+        return number_of(member, DW_AT_data_member_location);
+    Reader reader(block_of(*attribute), "a member's location");
+    if (reader.byte() != DW_OP_plus_uconst)
+        return std::nullopt;
+    const u64 offset = reader.uleb();
+    return reader.done() ? std::optional(offset) : std::nullopt;
+}
+
+// C++ passes a class by reference if copying it runs code, which only Clang records.
+bool may_be_passed_by_reference(Die die) {
+    if (const auto convention = number_of(die, DW_AT_calling_convention))
+        return convention != DW_CC_pass_by_value;
+    for (const Die child : Children(die))
+        if (tag_of(child) == DW_TAG_subprogram || has_own(child, DW_AT_virtuality))
+            return true;
+    return false;
+}
+
+// A Rust enum has no members outside it.
+bool has_variant_part(Die die) {
+    for (const Die child : Children(die))
+        if (tag_of(child) == DW_TAG_variant_part || tag_of(child) == DW_TAG_member)
+            return tag_of(child) == DW_TAG_variant_part;
+    return false;
+}
+
+} // namespace
+
+const Type* DwarfTypes::type(Die die, int depth) {
+    if (const auto known = converted_.find(die.addr); known != converted_.end())
+        return known->second;
+    const Type* made = depth < longest_chain ? convert(die, depth) : void_;
+    return converted_[die.addr] = made;
+}
+
+const Type* DwarfTypes::type_of(Die die, int depth) {
+    const auto target = reference_of(die, DW_AT_type);
+    return target ? type(*target, depth + 1) : void_;
+}
+
+const Type* DwarfTypes::convert(Die die, int depth) {
+    if (const auto definition = reference_of(die, DW_AT_signature))
+        return type(*definition, depth + 1);
+    switch (tag_of(die)) {
+    case DW_TAG_base_type: {
+        Type plain = base_type(die);
+        // A number in the other byte order is shown as its bytes.
+        if (plain.size != 1 && number_of(die, DW_AT_endianity) == DW_END_big)
+            return store_.array_of(store_.integer(1, false), plain.size);
+        return store_.add(std::move(plain));
+    }
+    case DW_TAG_typedef: return store_.renamed(type_of(die, depth), name_of(die));
+    case DW_TAG_const_type: return store_.qualified(type_of(die, depth), "const");
+    case DW_TAG_volatile_type: return store_.qualified(type_of(die, depth), "volatile");
+    case DW_TAG_restrict_type:
+    case DW_TAG_atomic_type: return type_of(die, depth);
+    case DW_TAG_unspecified_type: return store_.pointer_to(void_);
+    case DW_TAG_pointer_type: return store_.pointer_to(type_of(die, depth));
+    case DW_TAG_reference_type:
+    case DW_TAG_rvalue_reference_type: {
+        Type reference = *store_.pointer_to(type_of(die, depth));
+        reference.name = reference.target->name + " &";
+        reference.is_reference = true;
+        return store_.add(std::move(reference));
+    }
+    case DW_TAG_subroutine_type:
+        return store_.add({.kind = Type::Kind::Code, .name = type_of(die, depth)->name + " ()"});
+    case DW_TAG_array_type: return array(die, depth);
+    case DW_TAG_enumeration_type: return enumeration(die, depth);
+    case DW_TAG_structure_type:
+    case DW_TAG_class_type:
+    case DW_TAG_union_type: return record(die);
+    default: return store_.add({.name = "?", .irregular = true});
+    }
+}
+
+const Type* DwarfTypes::array(Die die, int depth) {
+    std::vector<u64> counts;
+    for (const Die child : Children(die)) {
+        // A bound that is computed at run time is not a number.
+        const auto last = number_of(child, DW_AT_upper_bound);
+        counts.push_back(number_of(child, DW_AT_count).value_or(last ? *last + 1 : 0));
+    }
+    if (counts.empty())
+        counts.push_back(0);
+    const Type* made = type_of(die, depth);
+    for (; !counts.empty(); counts.pop_back())
+        made = store_.array_of(made, counts.back() <= ~u32{0} ? counts.back() : 0);
+    if (!has_own(die, DW_AT_GNU_vector))
+        return made;
+    Type vector = *made;
+    vector.irregular = true;
+    return store_.add(std::move(vector));
+}
+
+const Type* DwarfTypes::enumeration(Die die, int depth) {
+    const Type* underlying = type_of(die, depth);
+    Type made{.kind = Type::Kind::Enum,
+              .name = tagged_name("enum ", die),
+              .size = number_of(die, DW_AT_byte_size).value_or(underlying->size),
+              .is_signed =
+                  underlying->is_signed || number_of(die, DW_AT_encoding) == DW_ATE_signed};
+    made.enumerators =
+        Lazy<std::vector<Enumerator>>([die, bits = made.size * 8, is_signed = made.is_signed] {
+            std::vector<Enumerator> all;
+            for (const Die child : Children(die))
+                if (const auto value = number_of(child, DW_AT_const_value))
+                    all.push_back({name_of(child), extend_bits(*value, bits, is_signed)});
+            return all;
+        });
+    return store_.add(std::move(made));
+}
+
+const Type* DwarfTypes::record(Die die) {
+    const bool is_union = tag_of(die) == DW_TAG_union_type;
+    return store_.add({
+        .kind = is_union ? Type::Kind::Union : Type::Kind::Struct,
+        .name = tagged_name(is_union ? "union " : "struct ", die),
+        .tag = name_of(die),
+        .size = number_of(die, DW_AT_byte_size).value_or(0),
+        .only_declared = has_own(die, DW_AT_declaration),
+        .irregular = number_of(die, DW_AT_alignment) > 8 || may_be_passed_by_reference(die),
+        .has_variants = has_variant_part(die),
+        .members = Lazy<std::vector<Member>>([this, die] { return members(die); }),
+    });
+}
+
+std::vector<Member> DwarfTypes::members(Die die) {
+    std::vector<Member> all;
+    for (const Die child : Children(die)) {
+        const int tag = tag_of(child);
+        if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+            has_own(child, DW_AT_declaration))
+            continue;
+        const auto offset = byte_offset(child);
+        if (!offset)
+            continue;
+        Member member{name_of(child), *offset * 8, number_of(child, DW_AT_bit_size).value_or(0),
+                      type_of(child), tag == DW_TAG_inheritance};
+        member.bit_offset += number_of(child, DW_AT_data_bit_offset).value_or(0);
+        // Before DWARF 5, a bitfield is placed from the high end of its storage unit.
+        if (const auto from_top = number_of(child, DW_AT_bit_offset))
+            member.bit_offset +=
+                (number_of(child, DW_AT_byte_size).value_or(member.type->size) * 8) - *from_top -
+                member.bit_size;
+        if (member.bit_size <= (member.type->kind == Type::Kind::Array ? 0 : 64))
+            all.push_back(member);
+    }
+    return all;
+}
+
+} // namespace probec

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "probes/dwarf/die.h"
+#include "probes/types/type.h"
+
+#include <unordered_map>
+
+namespace probec {
+
+class DwarfTypes {
+public:
+    // The type that a type's entry describes.
+    const Type* type(Die die, int depth = 0);
+    // The type of a variable or member, or a function's result.
+    const Type* type_of(Die die, int depth = 0);
+
+private:
+    const Type* convert(Die die, int depth);
+    const Type* array(Die die, int depth);
+    const Type* enumeration(Die die, int depth);
+    const Type* record(Die die);
+    std::vector<Member> members(Die die);
+
+    TypeStore store_;
+    const Type* void_ = store_.add({});
+    std::unordered_map<const void*, const Type*> converted_;
+};
+
+} // namespace probec

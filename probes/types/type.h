@@ -1,0 +1,80 @@
+#pragma once
+
+#include "common/base/lazy.h"
+#include "common/model/value_type.h"
+
+#include <deque>
+
+namespace probec {
+
+struct Type;
+
+struct Member {
+    std::string_view name; // empty for an anonymous member or a base class
+    u64 bit_offset = 0;
+    u64 bit_size = 0; // 0 unless it is a bitfield
+    const Type* type = nullptr;
+    bool is_base = false;
+};
+
+// A source type, from DWARF or BTF. Typedefs and qualifiers show only in its name.
+struct Type {
+    enum class Kind : u8 { Void, Integer, Bool, Enum, Float, Pointer, Array, Struct, Union, Code };
+
+    Kind kind = Kind::Void;
+    std::string name = "void";
+    std::string tag; // of a struct or union
+    u64 size = 0;
+    bool is_signed = false;
+    bool is_character = false;
+    bool is_reference = false;
+    bool is_raw = false; // bits of unknown meaning, shown in hex
+    bool only_declared = false;
+    bool irregular = false;    // calls pass it in a way that its layout does not show
+    bool has_variants = false; // as a Rust enum: which members it has depends on a discriminant
+    u64 count = 0;             // of an array; 0 if unknown
+    const Type* target = nullptr;
+    Lazy<std::vector<Member>> members;
+    Lazy<std::vector<Enumerator>> enumerators;
+
+    [[nodiscard]] bool is_record() const { return kind == Kind::Struct || kind == Kind::Union; }
+    [[nodiscard]] bool is_scalar() const { return kind >= Kind::Integer && kind <= Kind::Pointer; }
+};
+
+// Owns types, which point at each other.
+class TypeStore {
+public:
+    const Type* add(Type type) { return &types_.emplace_back(std::move(type)); }
+    const Type* integer(u64 size, bool is_signed);
+    const Type* raw_word();
+    const Type* pointer_to(const Type* target);
+    const Type* array_of(const Type* element, u64 count);
+    const Type* renamed(const Type* type, std::string name);
+    const Type* qualified(const Type* type, std::string_view qualifier);
+    // C's and the kernel's own names for numbers, or null.
+    const Type* built_in(std::string_view name);
+
+private:
+    std::deque<Type> types_;
+};
+
+// Looks inside anonymous members and base classes too. There are several only if it is ambiguous.
+struct FoundMember {
+    Member member;
+    std::string_view owner; // the tag of the direct base class that it is in, if it is in one
+};
+std::vector<FoundMember> find_members(const Type& record, std::string_view name);
+// Where each base class with this tag is in `record`, in bits.
+std::vector<u64> base_offsets(const Type& record, std::string_view tag);
+// Whether a copy of the type would hold one that has variants.
+bool holds_variants(const Type& type);
+// The one member of a nested struct that is called `name`, or that a macro of that name is likely
+// to stand for, as sk_state does for __sk_common.skc_state. `path` gets its own spelling.
+std::optional<Member> find_nested_member(const Type& record, std::string_view name,
+                                         std::string& path);
+std::vector<std::string_view> member_names(const Type& record);
+bool same_layout(const Type& a, const Type& b);
+
+ValueTypePtr value_type_of(const Type& type);
+
+} // namespace probec

@@ -1,0 +1,1 @@
+probec_stage(prologue USES probec_common)

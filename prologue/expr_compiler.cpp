@@ -1,0 +1,258 @@
+#include "prologue/expr_compiler.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace probec {
+namespace {
+
+// The BPF operation that does all of `op` when the right operand is a suitable constant.
+std::optional<int> plain_operation(Op op) {
+    switch (op) {
+    case Op::Add: return BPF_ADD;
+    case Op::Subtract: return BPF_SUB;
+    case Op::Multiply: return BPF_MUL;
+    case Op::And: return BPF_AND;
+    case Op::Or: return BPF_OR;
+    case Op::Xor: return BPF_XOR;
+    case Op::ShiftLeft: return BPF_LSH;
+    case Op::ShiftRight: return BPF_RSH;
+    case Op::ShiftRightSigned: return BPF_ARSH;
+    default: return std::nullopt;
+    }
+}
+
+// Where a load is in a tracepoint's record, if it is one that the verifier allows directly.
+std::optional<u64> field_offset(const Expr& load) {
+    const Node& address = *load->operands[0];
+    if (address.op != Op::Add || address.operands[0]->op != Op::Context)
+        return std::nullopt;
+    const auto offset = constant_of(address.operands[1]);
+    return offset && std::has_single_bit(load->value) && *offset % load->value == 0 ? offset
+                                                                                    : std::nullopt;
+}
+
+} // namespace
+
+i64 ExprCompiler::spare_slot() {
+    if (slots_in_use_ == slots_.size())
+        slots_.push_back(out_.allocate(8));
+    return slots_[slots_in_use_];
+}
+
+bool ExprCompiler::compile_leaf(const Expr& tree, Reg to) {
+    switch (tree->op) {
+    case Op::Constant: out_.set(to, tree->value); return true;
+    case Op::Address: out_.set(to, RelativeAddress{tree->base, tree->value}); return true;
+    case Op::Register:
+        out_.load(to, context_register, arch_.find_register(tree->value)->offset);
+        return true;
+    case Op::Saved:
+        out_.load(to, payload_register, static_cast<i64>(saved_at_ + (tree->value * 8)));
+        return true;
+    case Op::Payload: out_.load(to, payload_register, static_cast<i64>(tree->value)); return true;
+    case Op::Context: out_.move(to, context_register); return true;
+    case Op::Load: {
+        const auto offset = field_offset(tree);
+        if (offset)
+            out_.load(to, context_register, static_cast<i64>(*offset), tree->value);
+        return offset.has_value();
+    }
+    default: return false;
+    }
+}
+
+void ExprCompiler::compile(const Expr& tree) {
+    if (compile_leaf(tree, R0))
+        return;
+    switch (tree->op) {
+    case Op::Cpu: out_.call(BPF_FUNC_get_smp_processor_id); break;
+    case Op::Task: out_.call(BPF_FUNC_get_current_task); break;
+    case Op::Time: out_.call(BPF_FUNC_ktime_get_ns); break;
+    case Op::Fail:
+        out_.set(fault_register, ~u64{0});
+        out_.set(R0, 0);
+        break;
+    case Op::Load: compile_load(tree); break;
+    case Op::Extend:
+        compile(tree->operands[0]);
+        out_.extend(R0, tree->value, tree->is_signed);
+        break;
+    case Op::Select: compile_select(*tree); break;
+    default: compile_binary(*tree);
+    }
+}
+
+void ExprCompiler::copy(Reg base, i64 offset, u64 size, Space space) {
+    out_.move(R3, R0);
+    out_.set(R2, size);
+    out_.point(R1, base, offset);
+    read(space, BPF_FUNC_probe_read_kernel, BPF_FUNC_probe_read_user);
+}
+
+void ExprCompiler::read(Space space, bpf_func_id in_kernel, bpf_func_id in_user) {
+    if (space != Space::Any) {
+        out_.call(space == Space::User ? in_user : in_kernel);
+    } else {
+        // On both processors, kernel addresses are the negative ones.
+        const auto to_kernel = out_.jump_if(BPF_JSLT, R3, i64{0});
+        out_.call(in_user);
+        const auto to_end = out_.jump();
+        out_.land(to_kernel);
+        out_.call(in_kernel);
+        out_.land(to_end);
+    }
+    out_.compute(BPF_OR, fault_register, R0);
+}
+
+void ExprCompiler::read_to_stack(const Expr& address, u64 size, Space space, i64 to) {
+    out_.set(fault_register, 0);
+    compile(address);
+    copy(FramePointer, to, size, space);
+    out_.compute(BPF_ARSH, fault_register, 63);
+}
+
+// A window may cross into an unmapped page, so after a failure each load is tried alone. That path
+// comes first and knows no more than the other, so the verifier does not follow both any further.
+void ExprCompiler::share(const Window& window) {
+    const u64 size = window.span.end - window.span.begin;
+    const u64 lead = window.span.begin % 8;
+    const i64 start = out_.allocate(lead + size + window.loads.size()) + static_cast<i64>(lead);
+    read_to_stack(expr::plus(window.base, window.span.begin), size, window.space, start);
+    std::vector<Shared> added;
+    for (const Expr& load : window.loads) {
+        added.push_back({load, start + static_cast<i64>(distance_of(load) - window.span.begin),
+                         start + static_cast<i64>(size + added.size())});
+        out_.store(FramePointer, added.back().fault_at, fault_register, 1);
+    }
+    if (added.size() > 1) {
+        const auto whole = out_.jump_if(BPF_JEQ, fault_register, i64{0});
+        for (const Shared& one : added) {
+            read_to_stack(one.load->operands[0], one.load->value, window.space, one.value_at);
+            out_.store(FramePointer, one.fault_at, fault_register, 1);
+        }
+        out_.land(whole);
+    }
+    shared_.insert(shared_.end(), added.begin(), added.end());
+}
+
+void ExprCompiler::leave_frame() {
+    shared_.clear();
+    slots_.clear();
+}
+
+// Reads no more than the value's own bytes: a wider read could cross into an unmapped page.
+void ExprCompiler::compile_load(const Expr& load) {
+    const Node& node = *load;
+    if (const auto known =
+            std::ranges::find_if(shared_, [&](const Shared& one) { return equal(one.load, load); });
+        known != shared_.end()) {
+        out_.load(R0, FramePointer, known->fault_at, 1);
+        out_.compute(BPF_LSH, R0, 56);
+        out_.compute(BPF_OR, fault_register, R0);
+        out_.load(R0, FramePointer, known->value_at, node.value);
+        return;
+    }
+    compile(node.operands[0]);
+    const i64 slot = spare_slot();
+    const bool whole = std::has_single_bit(node.value);
+    if (!whole)
+        out_.clear(FramePointer, slot);
+    copy(FramePointer, slot, node.value, node.space);
+    out_.load(R0, FramePointer, slot, whole ? node.value : 8);
+}
+
+void ExprCompiler::compile_select(const Node& node) {
+    compile(node.operands[0]);
+    const auto to_otherwise = out_.jump_if(BPF_JEQ, R0, i64{0});
+    compile(node.operands[1]);
+    const auto to_end = out_.jump();
+    out_.land(to_otherwise);
+    compile(node.operands[2]);
+    out_.land(to_end);
+}
+
+// Leaves `left` in R0 and `right` in R1.
+void ExprCompiler::compile_operands(const Expr& left, const Expr& right) {
+    const bool left_first = left->weight >= right->weight;
+    compile(left_first ? left : right);
+    if (left_first && compile_leaf(right, R1))
+        return;
+    const i64 slot = spare_slot();
+    out_.store(FramePointer, slot, R0);
+    slots_in_use_++;
+    compile(left_first ? right : left);
+    slots_in_use_--;
+    if (left_first)
+        out_.move(R1, R0);
+    out_.load(left_first ? R0 : R1, FramePointer, slot);
+}
+
+void ExprCompiler::compile_binary(const Node& node) {
+    const auto operation = plain_operation(node.op);
+    const auto right = constant_of(node.operands[1]);
+    if (operation && right && fits_immediate(*right)) {
+        compile(node.operands[0]);
+        out_.compute(*operation, R0, static_cast<i64>(*right));
+        return;
+    }
+    compile_operands(node.operands[0], node.operands[1]);
+    switch (node.op) {
+    case Op::Equal: compare(BPF_JEQ); break;
+    case Op::NotEqual: compare(BPF_JNE); break;
+    case Op::LessSigned: compare(BPF_JSLT); break;
+    case Op::LessUnsigned: compare(BPF_JLT); break;
+    case Op::ShiftLeft: shift(BPF_LSH); break;
+    case Op::ShiftRight: shift(BPF_RSH); break;
+    case Op::ShiftRightSigned: shift(BPF_ARSH); break;
+    default:
+        if (operation)
+            out_.compute(*operation, R0, R1);
+        else
+            divide(node.op, right.value_or(0) == 0);
+    }
+}
+
+void ExprCompiler::compare(int comparison) {
+    out_.move(R2, R0);
+    out_.set(R0, 1);
+    const auto holds = out_.jump_if(comparison, R2, R1);
+    out_.set(R0, 0);
+    out_.land(holds);
+}
+
+void ExprCompiler::divide(Op op, bool may_be_zero) {
+    if (may_be_zero) {
+        const auto nonzero = out_.jump_if(BPF_JNE, R1, i64{0});
+        out_.set(fault_register, ~u64{0});
+        out_.land(nonzero);
+    }
+    if (op != Op::DivideSigned) {
+        out_.compute(op == Op::DivideUnsigned ? BPF_DIV : BPF_MOD, R0, R1);
+        return;
+    }
+    // Kernels before 6.6 divide only unsigned numbers. With s = x >> 63, (x ^ s) - s is |x|.
+    const auto apply_sign = [&](Reg value, Reg sign) {
+        out_.compute(BPF_XOR, value, sign);
+        out_.compute(BPF_SUB, value, sign);
+    };
+    for (const auto& [value, sign] : {std::pair(R0, R2), std::pair(R1, R3)}) {
+        out_.move(sign, value);
+        out_.compute(BPF_ARSH, sign, 63);
+        apply_sign(value, sign);
+    }
+    out_.compute(BPF_DIV, R0, R1);
+    out_.compute(BPF_XOR, R2, R3);
+    apply_sign(R0, R2);
+}
+
+// BPF takes the count modulo 64, so a larger one is done as 63 and 1.
+void ExprCompiler::shift(int operation) {
+    const auto in_range = out_.jump_if(BPF_JLT, R1, 64);
+    out_.compute(operation, R0, 63);
+    out_.set(R1, 1);
+    out_.land(in_range);
+    out_.compute(operation, R0, R1);
+}
+
+} // namespace probec

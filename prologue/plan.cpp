@@ -1,0 +1,48 @@
+#include "prologue/plan.h"
+
+#include "common/base/text.h"
+#include "prologue/prologue.h"
+
+namespace probec {
+
+void Plan::add_probe(PlannedProbe planned) {
+    std::vector<Site> own = std::exchange(planned.probe.sites, {});
+    probes.push_back(std::move(planned));
+    add_sites(probes.size() - 1, std::move(own));
+}
+
+void Plan::skip(const std::map<size_t, Reason>& reasons) {
+    for (const auto& [index, reason] : reasons)
+        sites[index].site.skipped = reason;
+}
+
+const std::string& Plan::event_name(const PlannedSite& planned) const {
+    const std::string& name = probes[planned.probe].probe.name;
+    return planned.site.trigger.is_tracepoint() && is_glob(name) ? planned.site.trigger.name : name;
+}
+
+void Plan::add_sites(size_t probe, std::vector<Site> added) {
+    const PlannedProbe& owner = probes[probe];
+    for (Site& site : added) {
+        PayloadLayout layout = payload_layout(site);
+        PlannedSite& planned =
+            sites.emplace_back(PlannedSite{probe, std::move(site), std::move(layout)});
+        if (planned.site.skipped)
+            continue;
+        Variant variant{probe,
+                        prologue(planned.site, owner.handler.empty() ? nullptr : &owner.signature,
+                                 owner.filter, owner.sink, event_name(planned))};
+        // A module's addresses are its own, even where the code reads the same.
+        std::string key = std::to_string(probe) + ' ' + planned.site.target->name + ' ' +
+                          fingerprint(variant.code);
+        if (planned.site.at_return)
+            key += fingerprint(
+                variant.entry.emplace(entry_prologue(planned.site, owner.filter, owner.sink)));
+        const auto [known, is_new] = by_fingerprint_.try_emplace(std::move(key), variants.size());
+        if (is_new)
+            variants.push_back(std::move(variant));
+        planned.variant = known->second;
+    }
+}
+
+} // namespace probec

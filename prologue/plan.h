@@ -1,0 +1,63 @@
+#pragma once
+
+#include "common/model/filter.h"
+#include "common/model/payload.h"
+#include "common/model/probe.h"
+#include "common/model/signature.h"
+#include "prologue/assembler.h"
+
+#include "probes/spec/spec.h"
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <unordered_map>
+
+namespace probec {
+
+struct Variant {
+    size_t probe = 0;
+    Code code;
+    std::optional<Code> entry; // for a return site
+};
+
+struct PlannedSite {
+    size_t probe = 0;
+    Site site;
+    PayloadLayout layout;
+    std::optional<size_t> variant; // none for a site that is skipped
+};
+
+struct PlannedProbe {
+    Probe probe; // without its sites, which the plan has
+    Spec spec;
+    Filter filter;
+    Sink sink;
+    std::string handler; // empty: record every hit
+    Signature signature;
+};
+
+// All that is to be loaded. A site's index is its attach cookie, so sites are only ever added.
+class Plan {
+public:
+    void add_probe(PlannedProbe planned);
+    void add_sites(size_t probe, std::vector<Site> added);
+
+    // Marks sites as skipped, by their indexes.
+    void skip(const std::map<size_t, Reason>& reasons);
+    template <typename Kind>
+    [[nodiscard]] bool has_sink() const {
+        return std::ranges::any_of(
+            probes, [](const PlannedProbe& one) { return std::holds_alternative<Kind>(one.sink); });
+    }
+    // A glob of tracepoints gives each its own.
+    [[nodiscard]] const std::string& event_name(const PlannedSite& planned) const;
+
+    std::vector<PlannedProbe> probes;
+    std::deque<PlannedSite> sites;
+    std::vector<Variant> variants;
+
+private:
+    std::unordered_map<std::string, size_t> by_fingerprint_;
+};
+
+} // namespace probec

@@ -1,0 +1,523 @@
+#include "prologue/prologue.h"
+
+#include "common/model/limits.h"
+#include "common/model/payload.h"
+#include "prologue/condition.h"
+#include "prologue/expr_compiler.h"
+#include "prologue/ftrace.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+namespace probec {
+namespace {
+
+constexpr size_t register_arguments = 3;
+// probec_claim returns memory whose preceding word says that it is in use.
+constexpr i64 claim_flag_at = -8;
+
+class Generator {
+public:
+    Generator(const Site& site, const Filter& filter, const Sink& sink)
+        : site_(site), filter_(filter), sink_(sink), layout_(payload_layout(site)),
+          values_(out_, *site.target->arch, layout_.saved_at), scratch_size_(layout_.size),
+          on_stack_(!site.at_return && !layout_.has_copies() &&
+                    !std::holds_alternative<ToFtrace>(sink) &&
+                    site.arguments.size() <= limits::handler_arguments) {}
+
+    Code hit(const Signature* handler, const std::string& name) {
+        // Where nothing before the verdict leaves a trace, a rejected hit can do without the
+        // filter.
+        const bool filters_last = filter_.admits_most_tasks && on_stack_ && handler != nullptr &&
+                                  handler->only_computes && !filter_.condition &&
+                                  filter_.marks.empty();
+        begin(!filters_last);
+        if (site_.at_return) {
+            restore();
+            change_marks(Mark::Action::Nest, -1);
+        } else {
+            require_marks(to_release_);
+            mark_missing();
+        }
+        fetch_arguments(false);
+        if (!filter_.verdict.empty())
+            give_verdict();
+        else if (filter_.condition && !(site_.at_return && filter_.tests_on_entry))
+            test(to_release_);
+        if (handler != nullptr)
+            call_handler(*handler);
+        if (handler != nullptr && handler->result_size == 0)
+            return end();
+        if (filters_last)
+            admit();
+        for (size_t i = 0; i < tallies_of(sink_).size(); i++)
+            tally(tallies_of(sink_)[i], i);
+        if (std::holds_alternative<ToFtrace>(sink_))
+            scratch_size_ = write_to_ftrace(out_, name, site_, layout_);
+        else if (std::holds_alternative<ToRingBuffer>(sink_))
+            pass_payload(Routine::Record);
+        return end();
+    }
+
+    Code fetch_only(bool on_entry) {
+        out_.move(context_register, R1);
+        out_.move(payload_register, R2);
+        out_.move(R9, R3);
+        out_.slide_addresses_by(R9);
+        if (on_entry || !site_.at_return)
+            mark_missing();
+        fetch_here(on_entry, shared_reads(site_, on_entry));
+        if (on_entry)
+            fetch_saved();
+        return leave();
+    }
+
+    // For a handler that gets its context and nothing else.
+    Code bare_call() {
+        out_.move(context_register, R1);
+        if (site_.trigger.is_attached())
+            admit();
+        out_.move(R1, context_register);
+        for (const Reg unused : {R2, R3, R4, R5})
+            out_.set(unused, 0);
+        out_.call(Routine::Handler);
+        return leave();
+    }
+
+    Code entry() {
+        std::vector<Assembler::Jump> passed_over;
+        begin();
+        require_marks(passed_over);
+        mark_missing();
+        fetch_arguments(true);
+        if (filter_.condition && filter_.tests_on_entry)
+            test(passed_over);
+        fetch_saved();
+        change_marks(Mark::Action::Nest, 1);
+        change_marks(Mark::Action::Remember, 1);
+        compute_call_key();
+        out_.move(R4, R0);
+        pass_payload(Routine::Save);
+        if (records_entry(sink_))
+            pass_payload(Routine::Announce);
+        if (passed_over.empty())
+            return end();
+        to_release_.push_back(out_.jump());
+        for (const auto jump : passed_over)
+            out_.land(jump);
+        compute_call_key();
+        out_.move(R2, R0);
+        out_.move(R1, context_register);
+        out_.call(Routine::Discard);
+        return end();
+    }
+
+private:
+    void compute_call_key() {
+        if (site_.call_key)
+            out_.set(fault_register, 0);
+        values_.compile(site_.call_key ? site_.call_key
+                                       : expr::reg(site_.target->arch->stack_pointer));
+    }
+
+    void admit() {
+        out_.call(Routine::Admit);
+        to_exit_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+    }
+
+    void begin(bool filters = true) {
+        out_.move(context_register, R1);
+        if (filters)
+            admit();
+        if (on_stack_) {
+            out_.point(payload_register, FramePointer, out_.allocate(layout_.size));
+            return;
+        }
+        out_.call(Routine::Claim);
+        to_exit_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+        out_.move(payload_register, R0);
+    }
+
+    Code end() {
+        for (const auto jump : to_release_)
+            out_.land(jump);
+        if (!on_stack_)
+            out_.clear(payload_register, claim_flag_at);
+        Code code = leave();
+        code.scratch_size = scratch_size_;
+        return code;
+    }
+
+    // At a tracepoint, 0 would suppress the samples of other users of perf events.
+    Code leave() {
+        for (const auto jump : to_exit_)
+            out_.land(jump);
+        out_.set(R0, site_.trigger.is_tracepoint() ? 1 : 0);
+        out_.exit();
+        if (ahead_) {
+            out_.begin_function(ahead_->call);
+            values_.leave_frame();
+            out_.move(context_register, R1);
+            out_.move(payload_register, R2);
+            fetch_here(ahead_->on_entry, ahead_->windows);
+            out_.set(R0, 0);
+            out_.exit();
+        }
+        return out_.finish();
+    }
+
+    void evaluate_condition() {
+        out_.set(fault_register, 0);
+        values_.compile(compile_condition(*filter_.condition, site_, layout_));
+        const auto decided = out_.jump_if(BPF_JSGE, fault_register, i64{0});
+        out_.call(Routine::Undecided);
+        out_.land(decided);
+    }
+
+    void test(std::vector<Assembler::Jump>& otherwise) {
+        evaluate_condition();
+        otherwise.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+    }
+
+    void give_verdict() {
+        if (filter_.condition)
+            evaluate_condition();
+        else
+            out_.set(R0, 1);
+        store(layout_.word_at(argument_index(site_, filter_.verdict)), R0);
+    }
+
+    // Comes before the arguments are fetched, which is most of the cost of a hit.
+    void require_marks(std::vector<Assembler::Jump>& otherwise) {
+        constexpr i64 all = std::numeric_limits<i32>::min();
+        for (const Mark& mark : filter_.marks) {
+            if (mark.action != Mark::Action::Require && mark.action != Mark::Action::Forget)
+                continue;
+            out_.set(fault_register, 0);
+            values_.compile(std::get<Expr>(
+                site_.arguments[argument_index(site_, mark.argument)].location.value()));
+            out_.move(R1, R0);
+            out_.set(R2, static_cast<u64>(mark.action == Mark::Action::Forget ? all : 0));
+            out_.call(Routine::Mark);
+            otherwise.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+        }
+    }
+
+    void change_marks(Mark::Action action, i64 change) {
+        for (const Mark& mark : filter_.marks) {
+            if (mark.action != action)
+                continue;
+            out_.load(R1, payload_register,
+                      static_cast<i64>(layout_.word_at(argument_index(site_, mark.argument))));
+            const auto is_null = out_.jump_if(BPF_JEQ, R1, i64{0});
+            out_.set(R2, static_cast<u64>(change));
+            out_.call(Routine::Mark);
+            out_.land(is_null);
+        }
+    }
+
+    void tally(const Tally& wanted, size_t number) {
+        const size_t index = argument_index(site_, wanted.argument);
+        const ValueType& type = *site_.arguments[index].type;
+        const bool counts = wanted.kind == Tally::Kind::Count;
+        if (!counts && (type.is_copied() || type.kind == ValueType::Kind::Float))
+            fail_at(wanted.span, fmt::format("--hist needs an integer, not '{}'", type.name),
+                    "use --count, or name a member");
+        // The tag is twice the tally's number, plus one if the argument is unavailable.
+        out_.load(R2, payload_register, static_cast<i64>(index / 64 * 8));
+        out_.compute(BPF_RSH, R2, static_cast<i64>(index % 64));
+        out_.compute(BPF_AND, R2, 1);
+        out_.compute(BPF_OR, R2, static_cast<i64>(number * 2));
+        out_.move(R1, context_register);
+        const u64 at = type.is_copied() ? layout_.copy_at[index] : layout_.word_at(index);
+        if (counts) {
+            out_.point(R3, payload_register, static_cast<i64>(at));
+            out_.set(R4, type.is_copied() ? type.size : 8);
+        } else {
+            out_.load(R3, payload_register, static_cast<i64>(at));
+            out_.set(R4, type.is_signed ? 1 : 0);
+        }
+        out_.call(counts ? Routine::Count : Routine::Histogram);
+    }
+
+    void pass_payload(Routine routine) {
+        out_.move(R1, context_register);
+        out_.move(R2, payload_register);
+        out_.set(R3, layout_.size);
+        out_.call(routine);
+    }
+
+    void restore() {
+        compute_call_key();
+        out_.move(R4, R0);
+        pass_payload(Routine::Restore);
+        // A call that was passed over on entry looks like one whose entry was not seen.
+        const bool passes_over =
+            (filter_.condition && filter_.tests_on_entry) || !filter_.marks.empty();
+        if (passes_over || std::ranges::none_of(site_.exits, &Exit::is_own)) {
+            to_release_.push_back(out_.jump_if(BPF_JNE, R0, i64{PROBEC_PAIRED}));
+            return;
+        }
+        to_release_.push_back(out_.jump_if(BPF_JEQ, R0, i64{PROBEC_NO_CALL}));
+        const auto is_paired = out_.jump_if(BPF_JEQ, R0, i64{PROBEC_PAIRED});
+        do_without_entry();
+        out_.land(is_paired);
+    }
+
+    void do_without_entry() {
+        constexpr u64 never_mapped = u64{0x5555} << 48;
+        zero(0, layout_.size);
+        mark_missing(true);
+        out_.set(R0, never_mapped);
+        for (size_t i = 0; i < site_.saved.size(); i++)
+            store(layout_.saved_at + (i * 8), R0);
+    }
+
+    static bool needs_entry(const Argument& argument) {
+        return argument.on_entry ||
+               (argument.location &&
+                std::ranges::any_of(trees_of(*argument.location),
+                                    [](const Expr& tree) { return uses(tree, Op::Saved); }));
+    }
+
+    void mark_missing(bool lacks_entry = false) {
+        std::vector<u64> mask(layout_.words_at / 8);
+        for (size_t i = 0; i < site_.arguments.size(); i++)
+            if (!site_.arguments[i].location || (lacks_entry && needs_entry(site_.arguments[i])))
+                mask[i / 64] |= u64{1} << (i % 64);
+        for (size_t word = 0; word < mask.size(); word++) {
+            out_.set(R0, mask[word]);
+            store(word * 8, R0);
+        }
+    }
+
+    // Shared reads are made in a second function, so that their stack is free again for the
+    // handler.
+    void fetch_arguments(bool on_entry) {
+        std::vector<Window> windows = shared_reads(site_, on_entry);
+        if (windows.empty()) {
+            fetch_here(on_entry, {});
+            return;
+        }
+        out_.move(R1, context_register);
+        out_.move(R2, payload_register);
+        ahead_ = {out_.call_ahead(), on_entry, std::move(windows)};
+    }
+
+    void fetch_here(bool on_entry, const std::vector<Window>& windows) {
+        for (const Window& window : windows)
+            values_.share(window);
+        for (size_t i = 0; i < site_.arguments.size(); i++)
+            if (site_.arguments[i].on_entry == on_entry)
+                fetch(i);
+    }
+
+    void fetch_saved() {
+        for (size_t i = 0; i < site_.saved.size(); i++)
+            fetch_word(site_.saved[i], layout_.saved_at + (i * 8));
+    }
+
+    void fetch(size_t index) {
+        const Argument& argument = site_.arguments[index];
+        if (argument.type->is_copied()) {
+            fetch_copy(index);
+        } else if (!argument.location) {
+            out_.clear(payload_register, static_cast<i64>(layout_.word_at(index)));
+        } else {
+            const Expr& value = std::get<Expr>(*argument.location);
+            fetch_word(value, layout_.word_at(index));
+            if (value->can_fail)
+                mark_fault(index);
+        }
+    }
+
+    // Leaves the fault register at all ones after a failure, and at zero otherwise.
+    void fetch_word(const Expr& value, u64 offset) {
+        if (value->can_fail)
+            out_.set(fault_register, 0);
+        values_.compile(value);
+        if (value->can_fail) {
+            out_.compute(BPF_ARSH, fault_register, 63);
+            out_.compute(BPF_OR, R0, fault_register);
+            out_.compute(BPF_XOR, R0, fault_register);
+        }
+        store(offset, R0);
+    }
+
+    void mark_fault(size_t index) {
+        const u64 word = index / 64 * 8;
+        out_.set(R0, u64{1} << (index % 64));
+        out_.compute(BPF_AND, R0, fault_register);
+        out_.load(R1, payload_register, static_cast<i64>(word));
+        out_.compute(BPF_OR, R0, R1);
+        store(word, R0);
+    }
+
+    void fetch_copy(size_t index) {
+        const Argument& argument = site_.arguments[index];
+        const u64 at = layout_.copy_at[index];
+        // Also so that nothing follows a string's NUL, and it can serve as a map key.
+        zero(at, argument.type->size);
+        if (!argument.location)
+            return;
+        out_.set(fault_register, 0);
+        if (const auto* string = std::get_if<StringAt>(&*argument.location))
+            copy_string(*string, at, argument.type->size);
+        else if (std::holds_alternative<TaskName>(*argument.location))
+            call_on_buffer(BPF_FUNC_get_current_comm, at, argument.type->size);
+        else
+            for (const Chunk& chunk : std::get<std::vector<Chunk>>(*argument.location))
+                copy_chunk(chunk, at + chunk.offset);
+        out_.compute(BPF_ARSH, fault_register, 63);
+        mark_fault(index);
+        const auto whole = out_.jump_if(BPF_JEQ, fault_register, i64{0});
+        zero(at, argument.type->size);
+        out_.land(whole);
+    }
+
+    // A failed read zeroes its buffer, which makes it the one memset that BPF has.
+    void zero(u64 offset, u64 size) {
+        out_.set(R3, 0);
+        call_on_buffer(BPF_FUNC_probe_read_kernel, offset, size);
+    }
+
+    void call_on_buffer(bpf_func_id helper, u64 offset, u64 size) {
+        out_.point(R1, payload_register, static_cast<i64>(offset));
+        out_.set(R2, size);
+        out_.call(helper);
+    }
+
+    void copy_string(const StringAt& string, u64 offset, u64 size) {
+        values_.compile(string.address);
+        out_.move(R3, R0);
+        out_.point(R1, payload_register, static_cast<i64>(offset));
+        out_.set(R2, size);
+        values_.read(string.space.value_or(Space::Any), BPF_FUNC_probe_read_kernel_str,
+                     BPF_FUNC_probe_read_user_str);
+    }
+
+    void copy_chunk(const Chunk& chunk, u64 offset) {
+        values_.compile(chunk.value);
+        if (chunk.memory) {
+            values_.copy(payload_register, static_cast<i64>(offset), chunk.size, *chunk.memory);
+            return;
+        }
+        for (u64 left = chunk.size; left != 0;) {
+            const u64 part = std::min(std::bit_floor(left), offset & -offset); // aligned
+            store(offset, R0, part);
+            offset += part;
+            left -= part;
+            if (left != 0)
+                out_.compute(BPF_RSH, R0, static_cast<i64>(part * 8));
+        }
+    }
+
+    void store(u64 offset, Reg value, u64 size = 8) {
+        out_.store(payload_register, static_cast<i64>(offset), value, size);
+    }
+
+    void load_parameter(Reg to, size_t index, const Signature& handler) {
+        if (index >= site_.arguments.size()) {
+            out_.set(to, 0);
+            return;
+        }
+        if (layout_.copy_at[index] != 0) {
+            out_.point(to, payload_register, static_cast<i64>(layout_.copy_at[index]));
+            return;
+        }
+        out_.load(to, payload_register, static_cast<i64>(layout_.word_at(index)));
+        if (handler.takes_block || index >= handler.parameters.size())
+            return;
+        // Clang relies on the caller to have converted a narrow parameter.
+        const Parameter& parameter = handler.parameters[index];
+        if (parameter.kind == Parameter::Kind::Bool) {
+            const auto is_false = out_.jump_if(BPF_JEQ, to, i64{0});
+            out_.set(to, 1);
+            out_.land(is_false);
+        } else if (parameter.size < 4) {
+            out_.extend(to, parameter.size * 8, parameter.is_signed);
+        }
+    }
+
+    void pass_block(const Signature& handler) {
+        if (on_stack_) {
+            out_.point(R3, payload_register, static_cast<i64>(layout_.words_at));
+        } else {
+            // Only on the stack does the verifier remember that a word is a pointer to a copy.
+            const i64 block = out_.allocate(handler.parameters.size() * 8);
+            for (size_t i = 0; i < handler.parameters.size(); i++) {
+                load_parameter(R0, i, handler);
+                out_.store(FramePointer, block + static_cast<i64>(i * 8), R0);
+            }
+            out_.point(R3, FramePointer, block);
+        }
+        out_.set(R4, 0);
+        out_.set(R5, 0);
+    }
+
+    // Sets all five registers whatever the handler declares; the linker counts on that.
+    void call_handler(const Signature& handler) {
+        if (handler.takes_block)
+            pass_block(handler);
+        else
+            for (size_t i = 0; i < register_arguments; i++)
+                load_parameter(static_cast<Reg>(R3 + i), i, handler);
+        out_.move(R1, context_register);
+        out_.load(R2, payload_register, 0);
+        out_.call(Routine::Handler);
+        if (handler.result_size == 0)
+            return;
+        if (handler.may_tail_call) {
+            // The result may be the other program's, but the verifier would prune by the handler's.
+            const i64 slots = out_.allocate(16);
+            out_.store(FramePointer, slots, R0);
+            out_.point(R0, FramePointer, slots);
+            out_.set(fault_register, 0);
+            values_.copy(FramePointer, slots + 8, 8, Space::Kernel);
+            out_.load(R0, FramePointer, slots + 8);
+        }
+        out_.extend(R0, handler.result_size * 8, false);
+        to_release_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+    }
+
+    struct FetchAhead {
+        Assembler::Jump call;
+        bool on_entry = false;
+        std::vector<Window> windows;
+    };
+
+    const Site& site_;
+    const Filter& filter_;
+    const Sink& sink_;
+    PayloadLayout layout_;
+    Assembler out_;
+    ExprCompiler values_;
+    u64 scratch_size_;
+    bool on_stack_;
+    std::vector<Assembler::Jump> to_release_;
+    std::vector<Assembler::Jump> to_exit_;
+    std::optional<FetchAhead> ahead_;
+};
+
+} // namespace
+
+Code prologue(const Site& site, const Signature* handler, const Filter& filter, const Sink& sink,
+              const std::string& name) {
+    if (site.trigger.is_tail_call())
+        return {};
+    Generator generator(site, filter, sink);
+    return site.trigger.records ? generator.hit(handler, name) : generator.bare_call();
+}
+
+Code fetch_function(const Site& site, bool on_entry) {
+    return Generator(site, {}, {}).fetch_only(on_entry);
+}
+
+Code entry_prologue(const Site& site, const Filter& filter, const Sink& sink) {
+    return Generator(site, filter, sink).entry();
+}
+
+} // namespace probec

@@ -1,1 +1,0 @@
-probec_library(standalone SOURCES standalone.cpp USES probec_events probec_script)

@@ -1,0 +1,131 @@
+#include "common/elf/decompress.h"
+#include "common/elf/symbols.h"
+#include "common/kernel/version.h"
+#include "probes/code/flow.h"
+#include "probes/locations/abi.h"
+#include "support/property.h"
+#include "support/shell.h"
+
+#include <fmt/core.h>
+
+namespace probec::testing {
+namespace {
+
+// Assembles one function for a target, and reads its flow.
+struct Assembled {
+    Assembled(const std::string& target, const std::string& code)
+        : object(shell(fmt::format("echo '{}' | " PROBEC_TEST_CLANG
+                                   " --target={} -c -x assembler - -o -",
+                                   code, target))),
+          file("test.o", {object.begin(), object.end()}),
+          flow(file, *find_arch(file.machine()), file.section(".text")->address,
+               {file.section(".text")->range()}, {}) {}
+    std::string object;
+    ElfFile file;
+    Flow flow;
+};
+
+TEST(Flow, SeesJoinsDominanceAndChangedRegisters) {
+    const Assembled x86("x86_64", "test %edi,%edi; je 1f; mov $1,%esi; 1: add %esi,%eax; ret");
+    EXPECT_TRUE(x86.flow.is_join(3));
+    EXPECT_FALSE(x86.flow.is_join(2));
+    EXPECT_TRUE(x86.flow.dominates(1, 4));
+    EXPECT_FALSE(x86.flow.dominates(2, 4));
+    EXPECT_TRUE(x86.flow.keeps_register(5, 4));
+    EXPECT_FALSE(x86.flow.keeps_register(4, 4));
+    EXPECT_FALSE(x86.flow.may_tail_call());
+}
+
+TEST(Flow, PaddingIsNoWayInAndAJumpOutIsATailCall) {
+    const Assembled x86("x86_64", "jmp 1f; nop; 1: jmp elsewhere");
+    EXPECT_FALSE(x86.flow.is_join(2));
+    EXPECT_TRUE(x86.flow.may_tail_call());
+}
+
+TEST(Flow, DecodesArm64Branches) {
+    const Assembled arm("aarch64",
+                        "1: cbz x0,2f; bl other; tbnz x1,3,1b; 2: b.ne 3f; add x0,x0,1; 3: ret");
+    for (const Flow::Index at : {0U, 3U, 5U})
+        EXPECT_TRUE(arm.flow.is_join(at)) << at;
+    EXPECT_FALSE(arm.flow.is_join(2));
+    EXPECT_EQ(arm.flow.instructions()[5].kind, Instruction::Kind::Return);
+}
+
+TEST(Symbols, SuffixesTellPiecesFromClones) {
+    EXPECT_TRUE(parse_symbol_name("f.part.0.cold").is_piece);
+    EXPECT_TRUE(parse_symbol_name("f.constprop.0.isra.0").is_clone);
+    EXPECT_FALSE(parse_symbol_name("f.llvm.123").is_clone);
+    EXPECT_EQ(parse_symbol_name("f.isra.0").function, "f");
+}
+
+TEST(Decompress, ReadsWholeFilesAndRefusesCutOnes) {
+    for (const char* tool : {"xz", "zstd", "gzip"}) {
+        const std::string packed = shell(fmt::format("seq 100000 | {}", tool));
+        const Compression kind = compression_of(bytes_of(packed)).value_or(Compression::Zlib);
+        EXPECT_EQ(text_of(decompress(bytes_of(packed), kind, 0, "it")), shell("seq 100000"));
+        EXPECT_THROW(decompress(bytes_of(packed).first(packed.size() / 2), kind, 0, "it"), Error);
+    }
+}
+
+TEST(KernelVersion, ComesFromDebiansOwnNumber) {
+    EXPECT_EQ(version_code_of(
+                  "Linux version 6.1.0-9-amd64 (gcc (Debian 12.2.0-14)) #1 SMP Debian 6.1.27-1"),
+              0x06011bU);
+    EXPECT_EQ(version_code_of("Linux version 5.15.300-rc1 (ld (GNU Binutils for Debian) 2.40) #1"),
+              0x050fffU);
+}
+
+// For f(int, struct {long a, b, c;}, struct {long a, b;}, long), by the two ABI documents.
+TEST(CallingConvention, PassesLargeStructsOnTheStackOrByReference) {
+    TypeStore types;
+    const auto words = [&](u64 count) {
+        const Type* array = types.array_of(types.integer(8, true), count);
+        return types.add({.kind = Type::Kind::Struct,
+                          .size = count * 8,
+                          .members = Lazy<std::vector<Member>>(
+                              [array] { return std::vector<Member>{{"m", 0, 0, array}}; })});
+    };
+    const Prototype prototype{types.add({}),
+                              {{"", types.integer(4, true)},
+                               {"", words(3)},
+                               {"", words(2)},
+                               {"", types.integer(8, true)}}};
+    const auto second_words = [&](const Arch& arch) {
+        const auto places = parameter_storages(prototype, arch, Space::Kernel);
+        return fmt::format("{} {} {}", to_text(read_bits(slice(places[1], 64), 64).value, arch),
+                           to_text(read_bits(slice(places[2], 64), 64).value, arch),
+                           to_text(read_bits(places[3], 64).value, arch));
+    };
+    EXPECT_EQ(second_words(x86_64()), "kernel64[%sp+16] %dx %cx");
+    EXPECT_EQ(second_words(arm64()), "kernel64[%x1+8] %x3 %x4");
+}
+
+// AAPCS64 counts a homogeneous aggregate's members by their addresses.
+TEST(CallingConvention, UnionOfManyFloatsTakesNoIntegerRegisterOnArm64) {
+    TypeStore types;
+    const Member number{"m", 0, 0, types.add({.kind = Type::Kind::Float, .size = 4})};
+    const Type* floats =
+        types.add({.kind = Type::Kind::Union, .size = 4, .members = Lazy<std::vector<Member>>([=] {
+                                                             return std::vector(5, number);
+                                                         })});
+    const auto places = parameter_storages(
+        {types.add({}), {{"", floats}, {"", types.integer(8, true)}}}, arm64(), Space::Kernel);
+    EXPECT_EQ(to_text(read_bits(places[1], 64).value, arm64()), "%x0");
+}
+
+TEST(Instruction, AMoveGivesItsValueFromTheStateBefore) {
+    const auto moved = [](std::initializer_list<u8> code) -> std::string {
+        const Expr value = x86_64().code.moved_value({code.begin(), code.size()}, Space::Kernel);
+        return value ? to_text(value, x86_64()) : "none";
+    };
+    EXPECT_EQ(moved({0x48, 0x63, 0xdb}), "(s32)%bx");               // movslq %ebx,%rbx
+    EXPECT_EQ(moved({0x89, 0xfb}), "(u32)%di");                     // mov %edi,%ebx
+    EXPECT_EQ(moved({0x48, 0x8b, 0x47, 0x10}), "kernel64[%di+16]"); // mov 16(%rdi),%rax
+    EXPECT_EQ(moved({0x48, 0x8d, 0x47, 0x10}), "%di+16");           // lea 16(%rdi),%rax
+    EXPECT_EQ(moved({0x88, 0xc3}), "none");                         // mov %al,%bl
+    EXPECT_EQ(moved({0x65, 0x48, 0x8b, 0x07}), "none");             // mov %gs:(%rdi),%rax
+    EXPECT_EQ(moved({0x48, 0x01, 0xd8}), "none");                   // add %rbx,%rax
+}
+
+} // namespace
+} // namespace probec::testing
