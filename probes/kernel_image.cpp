@@ -1,4 +1,4 @@
-// What the resolver can say about the kernel's image as a whole.
+// The Resolver's queries about vmlinux as a whole.
 
 #include "probes/sites/catalog.h"
 

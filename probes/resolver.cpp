@@ -53,7 +53,7 @@ void add_argument(Probe& probe, const std::string& name, Span span) {
     probe.arguments.push_back(std::move(argument));
 }
 
-// $params and $vars stand for every name that any site has, so that positions never shift.
+// $params and $vars expand to the union of all sites' names, so argument positions never shift.
 void list_arguments(Probe& probe, const Spec& spec, const Describer& describer) {
     for (size_t i = 0; i < spec.arguments.size(); i++) {
         const ArgumentSpec& argument = spec.arguments[i];
@@ -95,7 +95,7 @@ void align(std::vector<Site>& sites, const Probe& probe, const Spec& spec) {
     });
 }
 
-// The sites that count: those that will be probed, unless there are none.
+// The sites that will be probed or, if every site is skipped, all of them.
 std::vector<const Site*> live_sites(const Probe& probe) {
     std::vector<const Site*> live;
     const bool all_skipped =
@@ -208,7 +208,7 @@ const StoredKernel* Resolver::stored_kernel() {
     return found != options_.stored->kernels.end() && !id.empty() ? &*found : nullptr;
 }
 
-// What --if and its kin add to a spec's text changes nothing, unless they add arguments.
+// Stored sites still apply after --if, --count or --hist, unless those add hidden arguments.
 const Probe* Resolver::stored_probe(const Spec& spec) {
     const StoredSites* stored = options_.stored.get();
     if (stored == nullptr || options_.string_bytes != 0 || stored->program != options_.program ||
@@ -223,7 +223,7 @@ const Probe* Resolver::stored_probe(const Spec& spec) {
     return found != probes.end() ? &found->second : nullptr;
 }
 
-// A program's sites are in whichever file the traced processes map by its stored name.
+// Rebinds a stored probe. A program's sites go to the file that traced processes map by that name.
 Probe Resolver::revive(const Probe& stored, const Spec& spec) {
     Probe probe = stored;
     probe.has_glob = is_glob(spec.point.function);

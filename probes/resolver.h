@@ -11,17 +11,17 @@ class Catalog;
 class NamedTypes;
 
 struct ResolverOptions {
-    std::string kernel;  // an image; empty for the running kernel
+    std::string kernel;  // the path of vmlinux; empty for the running kernel
     std::string program; // for specs that name no target
     std::string module;  // likewise; a name or a path
     std::vector<std::string> source_roots;
     u64 string_bytes = 0;
 
-    std::shared_ptr<const StoredSites> stored; // used where they still hold
+    std::shared_ptr<const StoredSites> stored; // used where the build IDs still match
     std::optional<Traced> traced; // set for a live run, whose `kernel` must be the running one
 };
 
-// As opposed to the kernel or a module. A spec's own target comes before the options'.
+// Whether the spec probes user space. Its own exec= or module= overrides the options.
 inline bool probes_a_program(const Spec& spec, const ResolverOptions& options) {
     return spec.trigger.is_address() &&
            (!spec.program.empty() || (spec.module.empty() && !options.program.empty()));
@@ -46,10 +46,10 @@ struct ListedLine {
     std::optional<std::string> source;
 };
 
-// For commands that load nothing: a kernel that is not named is that of the build tree around.
+// For commands that load nothing: without -k, uses the vmlinux of the enclosing build tree.
 ResolverOptions with_build_tree(ResolverOptions options);
 
-// The door to this folder: specs in, plain data out. It keeps images open between questions.
+// The entry point of probes/: turns specs into plain data. It keeps images open between calls.
 class Resolver {
 public:
     explicit Resolver(const ResolverOptions& options);
@@ -72,13 +72,13 @@ public:
 
     std::string kernel_release();
     bool kernel_has(Feature feature);
-    // The file with its DWARF, or nothing.
+    // The path of the file with the kernel's DWARF, or empty.
     std::string kernel_debug_file();
-    // The link-time address of its build ID, if its image is at hand.
+    // The link-time address of the kernel's build ID, if there is a vmlinux file.
     std::optional<u64> kernel_build_id_address();
-    // A link-time address as an offset from a symbol that no other has the name of.
+    // A link-time address as an offset from a uniquely named symbol, or else from _text.
     RelativeAddress kernel_relative_address(u64 address);
-    // Those that have a symbol and begin with `prefix`, in the options' program, module or kernel.
+    // The function symbols that begin with `prefix`, in the options' program, module or kernel.
     std::vector<std::string> function_names(std::string_view prefix);
 
     // For the symbolizer, which shares the open images.

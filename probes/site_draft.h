@@ -9,15 +9,15 @@ namespace probec {
 
 class Function;
 
-// A site while its debug info is still open, for a caller whose arguments depend on the types
-// there.
+// A site while its debug info is still open. Spec::extend uses it to add arguments that depend on
+// the types at that site.
 struct SiteDraft {
     Site& site;
     const Function* function;                   // null where there is no DWARF
     const std::vector<ArgumentSpec>& arguments; // with $params and $vars expanded
     // Locates a further argument without adding it, and sets its source type if it has one.
     std::function<Argument(const ArgumentSpec&, const Type*&)> locate;
-    // Adds one, which the probe lists with the argument at position `origin`.
+    // Adds an argument, which the probe lists beside `arguments[origin]`.
     std::function<void(Argument, size_t origin)> add;
     std::optional<Diagnostic>& warning; // for the whole probe
 };

@@ -1,19 +1,19 @@
-// Whether sites that were resolved earlier still hold.
+// Checks whether sites that were stored in a compiled object are still valid.
 #pragma once
 
 #include "common/model/stored_sites.h"
 
 namespace probec {
 
-// The program or the loaded module that is of another build than the probe's sites in it, if any.
-// As in "module xfs, build 12ab, and the loaded one is 34cd".
+// Describes the first program or loaded module whose build ID differs from the stored one, as in
+// "module xfs with build ID 12ab, and the one here has 34cd". Empty if all match.
 std::string stale_part(const Probe& probe);
 
-// "6.1.0-9-amd64 (build ID 12ab)", for each.
+// "6.1.0-9-amd64 (build ID 12ab)", for each stored kernel.
 std::string describe_kernels(const StoredSites& stored);
 std::string describe_kernel(const std::string& release, const std::string& build_id);
 
-// Whether `fresh` lacks sites of a kind that only debug info shows, and that were stored.
+// Whether the stored probe had inlined sites, which `fresh` cannot find without debug info.
 bool loses_sites(const StoredSites& stored, const std::string& section, const Probe& fresh);
 
 } // namespace probec

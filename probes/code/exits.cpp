@@ -15,7 +15,8 @@ using Kind = Instruction::Kind;
 constexpr size_t most_bodies = 16;
 constexpr size_t most_callers = 64;
 
-// These call nothing back, throw nothing, and are no cancellation points.
+// Imports that are safe under a uretprobe: they run no callback, throw nothing, and are not pthread
+// cancellation points.
 bool is_harmless(std::string_view import) {
     constexpr const char* names[] = {
         "mem*",    "wmem*", "str[cdlnprs]*", "strto*",           "stp*",   "wcs*",
@@ -26,8 +27,8 @@ bool is_harmless(std::string_view import) {
            });
 }
 
-// Go copies a goroutine's stack as it grows. The goroutine, which is always in one register, and
-// the depth below the top of its stack stay the same.
+// The key that pairs a Go call's entry with its return. Go moves a stack to grow it, so the key is
+// not the stack pointer but the goroutine (`g`) and the depth below the top of its stack.
 Expr go_call_key(const Arch& arch) {
     constexpr u64 odd_multiplier = 0x9e3779b97f4a7c15;
     const Expr goroutine = expr::reg(arch.goroutine);
@@ -45,13 +46,13 @@ public:
         const Body* first = add_body(entry_, true);
         if (first == nullptr)
             open_ends_.push_back({entry_, Reason::UndecodableFunction});
-        for (size_t next = 0; next < bodies_.size(); next++) // they grow meanwhile
+        for (size_t next = 0; next < bodies_.size(); next++) // scan() appends to bodies_
             scan(bodies_[next]);
         guard_tail_calls();
         if (!open_ends_.empty() && !probe_after_calls())
             for (const OpenEnd& end : open_ends_)
                 replace_return_address(end, is_forced);
-        // Of two probes at one address, the later runs first.
+        // Tail-call entries go last: of two uprobes at one address, the later one runs first.
         std::ranges::stable_sort(
             site_.exits, {}, [](const Exit& exit) { return exit.kind == PROBEC_EXIT_TAIL_ENTRY; });
         if (std::ranges::none_of(site_.exits, [](const Exit& exit) {
@@ -61,15 +62,15 @@ public:
     }
 
 private:
-    // A function, or a part that was split off one.
+    // A function, or a part that the compiler split off one (.cold).
     struct Body {
         Range extent;
         std::unique_ptr<Flow> flow;
-        bool is_first = false; // of the site's function
-        bool is_own = false;   // nothing but that function's calls runs it
+        bool is_first = false; // holds the entry of the site's function
+        bool is_own = false;   // runs only in calls of that function
     };
 
-    // A place from where a call goes on in code that cannot be followed.
+    // Where control leaves for code that cannot be followed, as in a tail call through the PLT.
     struct OpenEnd {
         u64 address = 0;
         Reason how;
@@ -81,7 +82,7 @@ private:
         site_.exits.push_back({image_.attach_point(address), kind, is_own});
     }
 
-    // Null if the code there cannot be followed.
+    // Null if the code at `address` cannot be followed.
     const Body* add_body(u64 address, bool is_first) {
         for (const Body& known : bodies_)
             if (known.extent.contains(address))
@@ -98,12 +99,12 @@ private:
         return &bodies_.emplace_back(Body{*extent, std::move(flow), is_first, is_own});
     }
 
-    // Such a part jumps back into the function, and only a compiler makes one.
+    // A .cold part jumps back into the middle of its own function, which is not a foreign entry.
     [[nodiscard]] bool has_split_part() const {
         return !image_.symbols().named(site_.symbol + ".cold").empty();
     }
 
-    // Whether the function's frame is still there, so that a jump is no tail call.
+    // Whether the CFI shows a stack frame still in place, so that a jump here is not a tail call.
     [[nodiscard]] bool has_frame(u64 address) const {
         const auto rules = image_.frame_rules(address);
         Dwarf_Op* rule = nullptr;
@@ -130,7 +131,8 @@ private:
         follow_fall_through(body);
     }
 
-    // Assembly can run on into the next function. A last instruction that does nothing is a trap.
+    // Assembly can fall through into the next function. A last instruction that writes no register
+    // is taken for a trap.
     void follow_fall_through(const Body& body) {
         const std::vector<Instruction>& all = body.flow->instructions();
         auto last = static_cast<Flow::Index>(all.size() - 1);
@@ -150,7 +152,7 @@ private:
 
     void follow_jump(const Body& body, const Instruction& jump) {
         jumps_.push_back(jump);
-        // A Go function begins again once its stack has grown.
+        // A Go function jumps back to its entry after growing its stack.
         if (jump.target == entry_ && jump.kind == Kind::Jump && map_.is_go())
             add_exit(jump.address, PROBEC_EXIT_RESTART);
         if (body.extent.contains(jump.target))
@@ -173,7 +175,8 @@ private:
                               import && body.is_own && jump.kind != Kind::Branch});
     }
 
-    // loader/bpf/returns.h says what these are for. They are left out where they cannot be probed.
+    // Probes each tail call's jump and target, so that follow_tail_call in loader/bpf/returns.h can
+    // tell it from a fresh call after a longjmp or exception. Unprobeable targets are left out.
     void guard_tail_calls() {
         std::erase_if(callees_, [&](u64 callee) { return image_.refusal(callee); });
         for (const Instruction& jump : jumps_)
@@ -183,14 +186,15 @@ private:
             add_exit(callee, PROBEC_EXIT_TAIL_ENTRY);
     }
 
-    // After a longjmp, the return address may still lie below the stack as another path gets there.
+    // The probe recognises a return by the popped return address just below the stack pointer. A
+    // longjmp can leave a stale one there, so then no other path may join at `address`.
     [[nodiscard]] bool can_probe_after_call(u64 address) const {
         const auto extent = map_.extent_of(address - 1);
         if (!extent || !extent->contains(address) || image_.refusal(address))
             return false;
         const Flow flow(*image_.code(), image_.arch(), extent->begin, {*extent}, {});
         const auto at = flow.index_of(address);
-        // The kernel refuses the prefixes that pad a long nop, too.
+        // Uprobes also refuse the prefixes that pad a long nop.
         return at &&
                (flow.instructions()[*at].kind != Kind::Padding ||
                 flow.instructions()[*at].size < 10) &&

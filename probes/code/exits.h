@@ -1,26 +1,25 @@
-// Chooses where to see the calls of a function end.
+// Chooses the instructions to probe for a function's return.
 //
-// A return probe replaces the return address. In the kernel it has about ten slots for all tasks.
-// In a program it kills the process if an exception unwinds through the call or the stack is
-// switched or moved. So the function's return instructions are probed wherever they will do.
+// A kretprobe or uretprobe replaces the return address. A kretprobe has about ten instances
+// (maxactive) for all tasks. A uretprobe kills the process if an exception unwinds through the call
+// or the stack is switched or moved. So return instructions are probed instead where possible.
 //
-// They see nothing of a tail call. In a program, one is dealt with by the first of these that can
-// be:
+// A tail call bypasses those instructions. In a program, the first of these that works is used:
 //
-//  1. Probing the return instructions of the function that it jumps to.
-//  2. Probing the instruction after each call of the function, if all its calls are known.
-//  3. A return probe on the jump, if nothing can unwind beneath it or the user forces it.
+//  1. Probe the return instructions of the tail call's target.
+//  2. Probe the instruction after each call of the function, if all its calls are known.
+//  3. Put a uretprobe on the jump, if nothing can unwind beneath it or the spec has force=yes.
 //
-// Otherwise those calls are not seen to end, and the user is told.
+// Otherwise those returns are missed, and the user is told.
 #pragma once
 
 #include "probes/sites/function.h"
 
 namespace probec {
 
-// Both are for a return site, whose `address` is the function's entry.
+// Both functions fill in the exits of a return site, whose `address` is the function's entry.
 void find_kernel_exits(Site& site, const Function& function);
-// It needs no debug info.
+// Works from symbols, CFI and machine code, so it needs no debug info.
 void find_program_exits(Site& site, Image& image, bool is_forced);
 
 } // namespace probec

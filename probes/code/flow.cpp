@@ -63,7 +63,7 @@ bool Flow::add_jump(Index from, u64 to) {
     return target.has_value();
 }
 
-// The kernel tests a CPU feature in a few instructions elsewhere, which jump straight back.
+// The kernel's static_cpu_has() jumps to a test in .altinstr_aux, which jumps straight back.
 bool Flow::follow_detour(Index from, u64 to) {
     const Section* section = code_.section_at(to);
     if (section == nullptr || section->name != ".altinstr_aux")
@@ -96,8 +96,8 @@ void Flow::add_jumps(const HiddenFlow& hidden) {
         add_table_jumps();
 }
 
-// Any data that the function refers to counts as a switch's table for as long as its entries,
-// absolute or relative, name the function's instructions.
+// Finds switch jump tables. Any data that the function refers to counts as one for as long as its
+// entries, absolute or relative, point at the function's instructions.
 void Flow::add_table_jumps() {
     std::vector<u64> targets;
     std::set<u64> tables;
@@ -125,7 +125,7 @@ void Flow::add_table_jumps() {
                 add_jump(at, target);
 }
 
-// The table has addresses, or distances that the instruction before adds to the table's own.
+// A jump table holds addresses, or offsets that the previous instruction adds to the table's base.
 bool Flow::is_switch(Index at) const {
     if (!jumps_from_.contains(at))
         return false;
@@ -163,7 +163,7 @@ std::vector<Flow::Index> Flow::predecessors(Index at) const {
 }
 
 void Flow::number_instructions() {
-    // Code that nothing known leads to, such as a landing pad, may be reached from anywhere.
+    // Code with no known predecessor, such as a landing pad, gets an edge from the entry.
     bool entered = false;
     for (Index at = 0; at < instructions_.size(); at++) {
         const Kind kind = instructions_[at].kind;
@@ -193,7 +193,7 @@ void Flow::number_instructions() {
     }
 }
 
-// Cooper, Harvey and Kennedy's iteration.
+// The iterative dominator algorithm of Cooper, Harvey and Kennedy.
 void Flow::find_dominators() {
     std::vector<Index> in_order(instructions_.size());
     std::iota(in_order.begin(), in_order.end(), 0);

@@ -9,14 +9,14 @@
 
 namespace probec {
 
-// What a kernel does to its code that the instructions do not show.
+// Control flow in kernel code that disassembly does not show.
 struct HiddenFlow {
     using Edge = std::pair<u64, u64>;
-    std::vector<Edge> edges; // sorted: static branches and exception fix-ups
-    u64 return_thunk = 0;    // jumping here is returning
+    std::vector<Edge> edges; // sorted; from __jump_table (static branches) and __ex_table
+    u64 return_thunk = 0;    // a jump to this address is a return
 };
 
-// The control flow of one function. Where in doubt it has an edge too many.
+// The control-flow graph of one function, with a node per instruction. Doubtful edges are included.
 class Flow {
 public:
     using Index = u32;
@@ -31,11 +31,11 @@ public:
     [[nodiscard]] std::vector<Index> predecessors(Index at) const;
     [[nodiscard]] Effects effects(Index at) const;
 
-    // Control arrives both from the code just before (or from the caller) and by a jump.
+    // Whether `at` is reached both by a jump and by falling through (at the entry, by the call).
     [[nodiscard]] bool is_join(Index at) const;
-    // The first instruction of the straight code, calls and all, that `at` is in.
+    // The start of the basic block that holds `at`. Calls do not end a block.
     [[nodiscard]] Index start_of_run(Index at) const;
-    // Several entries of a switch's table lead there.
+    // Whether several entries of a switch's jump table point at `at`.
     [[nodiscard]] bool is_shared_case(Index at) const {
         return shared_cases_.contains(instructions_[at].address);
     }
@@ -44,14 +44,14 @@ public:
     [[nodiscard]] bool dominates(Index earlier, Index later) const;
     // The instructions that can run without any of `barriers` having been reached.
     [[nodiscard]] std::vector<bool> reachable_without(const std::vector<Index>& barriers) const;
-    // Visits what can run before `from`, nearest first, not looking past a false answer.
+    // Visits what can run before `from`, breadth first. A path ends where `visit` returns false.
     void walk_back(Index from, const std::function<bool(Index)>& visit) const;
 
     // No path from the entry to `at` changes the register.
     [[nodiscard]] bool keeps_register(u32 number, Index at) const;
     // The function can end with a jump to another one.
     [[nodiscard]] bool may_tail_call() const { return may_tail_call_; }
-    // An indirect jump has the shape of a switch's, and the function has a table for one.
+    // Whether the indirect jump at `at` goes through a switch's jump table.
     [[nodiscard]] bool is_switch(Index at) const;
 
 private:

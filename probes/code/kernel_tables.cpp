@@ -9,7 +9,7 @@
 namespace probec {
 namespace {
 
-// The tables hold 32-bit distances from the field itself.
+// Decodes a self-relative field: a signed 32-bit offset from the field's own address.
 u64 relative_field(u64 table_address, Bytes bytes, size_t at) {
     return table_address + at +
            static_cast<u64>(Reader(bytes, "a kernel table").seek(at).read<i32>());
@@ -32,7 +32,7 @@ KernelTables::KernelTables(ElfFile& file, Symbols& symbols, const KernelFacts& f
         "__start_mcount_loc", "__stop_mcount_loc"));
 }
 
-// A module has a section for each table. The kernel proper has symbols around it.
+// A module has a section for each table; vmlinux has __start and __stop symbols around it.
 KernelTables::Table KernelTables::table(const char* section, const char* start,
                                         const char* stop) const {
     if (file_->is_relocatable()) {
@@ -51,7 +51,7 @@ std::vector<u64> KernelTables::pointers(const Table& from) const {
     std::vector<u64> all;
     for (Reader reader(from.bytes, "a kernel table"); reader.left() >= 8;)
         all.push_back(reader.read<u64>());
-    // arm64's kernel leaves its pointers zero, to be filled in at boot.
+    // arm64's vmlinux leaves these pointers zero until boot; their values are in .rela.dyn.
     if (!all.empty() && all.back() == 0)
         for (Reader reader(file_->contents(".rela.dyn"), ".rela.dyn"); !reader.done();)
             if (const auto entry = reader.read<Elf64_Rela>();
@@ -81,7 +81,8 @@ void KernelTables::read_patch_sites() {
     read(table("__ex_table", "__start___ex_table", "__stop___ex_table"), 12, true,
          port().can_probe_fixups ? Reason::None : Reason::ExceptionFixup);
 
-    // The size of an entry depends on the configuration. In the right one, all point at code.
+    // The size of struct bug_entry depends on the configuration. Take the size at which the first
+    // entries all point at code.
     const Table bugs = table("__bug_table", "__start___bug_table", "__stop___bug_table");
     for (const size_t size : {size_t{8}, size_t{12}, size_t{16}}) {
         bool fits = bugs.bytes.size() % size == 0;

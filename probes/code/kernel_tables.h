@@ -7,15 +7,15 @@
 
 namespace probec {
 
-// What a kernel's or a module's own tables say about its code: where the kernel patches it, and
-// where it will refuse a probe (check_kprobe_address_safe and within_notrace_func in Linux).
+// What the tables in vmlinux or a module say about its code: where the kernel patches it, and where
+// it refuses a kprobe (check_kprobe_address_safe and within_notrace_func in Linux).
 class KernelTables {
 public:
     KernelTables() = default;
     KernelTables(ElfFile& file, Symbols& symbols, const KernelFacts& facts);
 
     [[nodiscard]] const HiddenFlow& hidden_flow() const { return flow_; }
-    // Why the kernel would refuse `address`, or nothing.
+    // Why the kernel would refuse a kprobe at `address`, or Reason::None.
     [[nodiscard]] Reason refusal(u64 address) const;
 
 private:
@@ -37,7 +37,7 @@ private:
     Symbols* symbols_ = nullptr;
     const KernelFacts* facts_ = nullptr;
     HiddenFlow flow_;
-    std::vector<Reserved> reserved_; // sorting them would cost more than most runs ask
+    std::vector<Reserved> reserved_; // unsorted: most runs make too few lookups to repay a sort
     std::vector<bool> may_be_reserved_ = std::vector<bool>(size_t{1} << 19);
     std::vector<std::pair<Range, Reason::Code>> forbidden_;
     std::vector<u64> blacklist_;

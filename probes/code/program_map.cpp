@@ -22,8 +22,8 @@ std::string_view string_at(Bytes strings, u64 offset) {
 
 } // namespace
 
-// .eh_frame_hdr has a sorted table of each function's start and the place of its description. Every
-// linker writes both as 32-bit distances from the section.
+// .eh_frame_hdr has a sorted table of each function's start and the address of its FDE. Every
+// linker writes both as 32-bit offsets from the section.
 std::vector<Range> ProgramMap::read_unwind_index() const {
     constexpr u32 usual_header = 0x3b031b01;
     const Section* section = file_.section(".eh_frame_hdr");
@@ -33,7 +33,7 @@ std::vector<Range> ProgramMap::read_unwind_index() const {
         return ranges;
     for (table.seek(12); table.left() >= 8;) {
         const u64 begin = displaced(section->address, table.read<i32>());
-        // A description has its length and its CIE, and then the function's start and size.
+        // An FDE has its length and CIE pointer, then the function's start and size.
         const u64 fields = displaced(section->address, table.read<i32>()) + 8;
         if (Reader description(file_.bytes_at(fields), ".eh_frame");
             description.left() >= 8 && displaced(fields, description.read<i32>()) == begin)
@@ -51,8 +51,8 @@ std::optional<Range> ProgramMap::extent_of(u64 address) const {
                                                                           : std::nullopt;
 }
 
-// Every four bytes of code that would lead into the code if they were a distance. It takes no
-// decoding, and the few that matter to a question are decoded then.
+// Every four bytes of code that, read as a PC-relative displacement, point into the code. The scan
+// decodes nothing, so it has false hits; callers decode the few that they need.
 std::vector<ProgramMap::Reference> ProgramMap::find_references() const {
     Range code{~u64{0}, 0};
     for (const Section& section : file_.sections())
@@ -83,7 +83,7 @@ std::optional<Instruction> ProgramMap::instruction_over(u64 address) const {
     return instruction;
 }
 
-// In data, in a relocation, in the table of exported symbols, or as an immediate operand.
+// Whether `address` appears in data, a relocation, .dynsym or an immediate operand.
 bool ProgramMap::holds_address(u64 address) const {
     return std::ranges::any_of(file_.sections(), [&](const Section& section) {
         const Bytes bytes = section.is_loaded() ? file_.contents(section) : Bytes{};
@@ -105,7 +105,7 @@ std::optional<std::vector<u64>> ProgramMap::return_addresses_of(u64 entry) const
             return std::nullopt;
         addresses.push_back(call->end());
     }
-    // A neighbour can reach it by a short jump.
+    // A short jump has an 8-bit displacement, so references_ lacks it. Look for one nearby.
     constexpr u64 reach = 128;
     for (u64 at = entry - reach; at < entry + reach; at++)
         if (const auto jump = arch_.code.decode(file_.bytes_at(at), at);

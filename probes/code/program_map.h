@@ -13,8 +13,7 @@ public:
     ProgramMap(ElfFile& file, const Arch& arch, Symbols& symbols)
         : file_(file), arch_(arch), symbols_(symbols) {}
 
-    // The function, or the split-off part of one, that holds `address`: by its symbol, or else by
-    // its call-frame information.
+    // The range of the function or .cold part at `address`, from its symbol or else its FDE.
     [[nodiscard]] std::optional<Range> extent_of(u64 address) const;
 
     // Where direct calls of the function at `entry` return to. Nothing if it may be reached in any
@@ -24,19 +23,19 @@ public:
     [[nodiscard]] bool is_entered_midway(Range body) const;
 
     [[nodiscard]] bool is_in_linkage_table(u64 address) const;
-    // The function that a jump through the linkage table or the global offset table goes to. Empty
-    // for one of the file's own indirect functions, and nothing for any other jump.
+    // The name of the function that a jump through the PLT or GOT goes to. Empty for one of the
+    // file's own IFUNCs, and nullopt for any other jump.
     [[nodiscard]] std::optional<std::string_view> import_of(const Instruction& jump) const;
 
     [[nodiscard]] bool is_go() const { return file_.section(".gopclntab") != nullptr; }
     [[nodiscard]] bool uses_longjmp() const;
-    // Why a process with this file may unwind through its functions or switch stacks, if it may.
+    // Why a uretprobe is unsafe in this file, if it is: the process may unwind or switch stacks.
     [[nodiscard]] const Reason& stack_hazard() const { return *stack_hazard_; }
 
 private:
     struct Reference {
         u64 target = 0;
-        u64 from = 0; // the end of the four bytes
+        u64 from = 0; // the address just past the displacement
     };
 
     [[nodiscard]] std::vector<Range> read_unwind_index() const;

@@ -5,7 +5,8 @@
 namespace probec {
 namespace {
 
-// `tree` in terms of the state before an instruction. Null if that is not known.
+// Rewrites `tree` in terms of the registers before an instruction; null if that is impossible.
+// `moved` is the value that the instruction writes, if known.
 Expr before(const Expr& tree, const Effects& effects, const Expr& moved) {
     if (tree->op == Op::Register)
         return (effects.writes >> tree->value & 1) != 0 ? moved : tree;
@@ -48,8 +49,8 @@ void slide_back(Site& site, const Candidate& candidate) {
     if (!at || !flow.complete() || image.is_program() || site.offset == 0 ||
         flow.predecessors(*at) != std::vector{*at - 1})
         return;
-    // A handler may read any memory, so the instruction must change none. An exception fix-up or a
-    // static branch would be another way out of it.
+    // A handler may read any memory, so the earlier instruction must not store. Nor may it have an
+    // exception fix-up or be a static branch, since control could then miss the site.
     const Instruction& earlier = flow.instructions()[*at - 1];
     const Effects effects = flow.effects(*at - 1);
     const auto& hidden = image.tables().hidden_flow().edges;

@@ -4,9 +4,9 @@
 
 namespace probec {
 
-// Moves a line's or an inlined call's site off an instruction that cannot be probed, such as a
-// static branch, to the one before it. That must be the only way there, and the arguments are
-// rewritten to have the values that they will have after it. Otherwise the site stays skipped.
+// Moves the site of a line or inlined call back by one instruction if its own, such as a static
+// branch, refuses a kprobe. The earlier instruction must be its only predecessor. Locations are
+// rewritten to give the same values. If any of that fails, the site stays skipped.
 void slide_back(Site& site, const Candidate& candidate);
 
 } // namespace probec

@@ -5,7 +5,7 @@
 namespace probec {
 namespace {
 
-// The line of each inlined call on the way in, and then the line itself. These sort as the source.
+// A key that sorts in source order: each DW_AT_call_line from the outermost call in, then `line`.
 std::vector<u64> source_order(const Function& function, size_t instance, u64 line) {
     std::vector<u64> lines{line};
     for (; instance != 0; instance = function.instances[instance].parent)
@@ -39,7 +39,7 @@ MovedStores moved_stores(const Candidate& candidate) {
             return;
         const std::vector<u64> there =
             source_order(function, function.innermost_at(address), row->line);
-        // On a line that makes the call, a store may be for its arguments or of its result.
+        // A store on the line of an inlined call may be for the call's arguments or of its result.
         const auto [own, other] = std::ranges::mismatch(here, there);
         const bool written_earlier = own != here.end() && other != there.end() && *other < *own;
         if (runs_later ? written_earlier : !written_earlier && there.size() >= here.size())

@@ -4,8 +4,8 @@
 
 namespace probec {
 
-// Location lists say where a variable is at a marker, but nothing says that memory is up to date
-// there: the scheduler moves stores across markers.
+// Location lists say where a variable is at a statement marker, but memory may be out of date
+// there: the compiler's instruction scheduler moves stores across markers.
 struct MovedStores {
     bool to_stack = false;
     bool elsewhere = false;

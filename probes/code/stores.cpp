@@ -5,7 +5,7 @@
 namespace probec {
 namespace {
 
-// From the pointer that the member is reached through.
+// The byte range of each argument's member, relative to the pointer that it is reached through.
 std::vector<Range> member_offsets(const std::vector<Argument>& arguments) {
     std::vector<Range> offsets;
     for (const Argument& argument : arguments)

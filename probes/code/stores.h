@@ -12,9 +12,8 @@ struct Store {
     Footprint written;
 };
 
-// The instructions that may write what `arguments` read, going by their displacements alone: those
-// of `function`, or if it has none, those of the functions that it calls. It needs a decoder that
-// reports stores.
+// The stores that may write what `arguments` read, judged by displacement alone. They are those in
+// `function` or, if it has none, in its direct callees. The Arch's decoder must report stores.
 std::vector<Store> stores_to(const std::vector<Argument>& arguments, const Function& function);
 
 } // namespace probec

@@ -19,7 +19,7 @@ namespace {
 
 constexpr u64 bytes_per_turn = 2 << 20;
 
-// The pages that are wholly within `bytes` are read from their file again if they are touched.
+// Drops the pages wholly within `bytes`. They fault back in from the file if they are touched.
 void unmap(Bytes bytes) {
     const auto page = static_cast<u64>(getpagesize());
     const auto start = reinterpret_cast<u64>(bytes.data());
@@ -40,7 +40,7 @@ public:
         }
     }
 
-    // Of the words that begin in `part`.
+    // The offsets of the keys that begin in `part`.
     [[nodiscard]] std::vector<u64> scan(Range part) const {
         std::vector<u64> hits;
 #if defined(__x86_64__)
@@ -66,8 +66,8 @@ private:
     }
 
 #if defined(__x86_64__)
-    // Wherever a word begins, its first or its middle two bytes are at an odd offset. So pairs are
-    // compared at one alignment, and a block that has one is looked at closer.
+    // Wherever a key begins, its first or its middle two bytes are at an odd offset. So 16-bit
+    // pairs are compared at one alignment only, and a block with a match goes to scan_wide.
     template <size_t Keys>
     __attribute__((target("avx2"))) u64 scan_for_few(Range part, std::vector<u64>& hits) const {
         constexpr u64 block = 256;
@@ -96,9 +96,9 @@ private:
         return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes_.data() + at));
     }
 
-    // The keys are dealt into eight groups. A table per nibble of a word says which groups allow
-    // that nibble, and a byte shuffle looks up 32 positions at once. A position that leaves some
-    // group standing after all eight tables is checked in full.
+    // The keys are split into eight groups, one bit each. A table per nibble of a word says which
+    // groups allow that nibble, and a byte shuffle (vpshufb) looks up 32 positions at once. A
+    // position where some group passes all eight tables is checked in full.
     __attribute__((target("avx2"))) u64 scan_wide(Range part, std::vector<u64>& hits) const {
         __m256i tables[8];
         for (size_t nibble = 0; nibble < 8; nibble++)

@@ -15,7 +15,7 @@ public:
     [[nodiscard]] ElfFile& file() const { return file_; }
     [[nodiscard]] Bytes section(std::string_view name) const { return file_.contents(name); }
 
-    // dwz moves what several files share into one more. These are its path and build ID.
+    // The path and build ID of the dwz supplementary file, from .gnu_debugaltlink.
     [[nodiscard]] std::optional<std::pair<std::string, std::string>> supplement_wanted() const;
     void set_supplement(std::unique_ptr<ElfFile> file);
     [[nodiscard]] DebugInfo* supplement() const { return supplement_.get(); }
@@ -25,7 +25,7 @@ public:
     [[nodiscard]] std::optional<Die> unit_at(u64 offset) const;
     [[nodiscard]] std::vector<Die> units() const;
 
-    mutable size_t searches = 0; // by name, so far
+    mutable size_t searches = 0; // how many searches by name have scanned .debug_info
 
 private:
     ElfFile& file_;

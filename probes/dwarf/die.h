@@ -1,4 +1,4 @@
-// Small conveniences over libdw's debugging information entries.
+// Helpers for libdw's debugging information entries (DIEs).
 #pragma once
 
 #include "common/base/ints.h"
@@ -22,7 +22,7 @@ inline bool has_own(Die die, unsigned attribute) {
     return dwarf_hasattr(&die, attribute) != 0;
 }
 
-// These also look in the entry's abstract origin and declaration.
+// These five also follow DW_AT_abstract_origin and DW_AT_specification; the own_ functions do not.
 std::optional<Dwarf_Attribute> attribute_of(Die die, unsigned attribute);
 std::optional<u64> number_of(Die die, unsigned attribute);
 std::optional<Die> reference_of(Die die, unsigned attribute);
@@ -34,11 +34,11 @@ std::optional<u64> own_address(Die die, unsigned attribute);
 Bytes block_of(Dwarf_Attribute attribute);
 bool is_block(const Dwarf_Attribute& attribute);
 
-// The entry that all copies of a function or variable stand for.
+// Follows DW_AT_abstract_origin to the DIE that all copies of a function or variable share.
 Die origin_of(Die die);
 // With its namespaces and classes: "ns::Class::method".
 std::string qualified_name(Die die);
-// The ones that are not empty, in the order listed.
+// The DIE's non-empty address ranges, in the order listed.
 std::vector<Range> ranges_of(Die die);
 bool covers(const std::vector<Range>& ranges, u64 address);
 

@@ -1,4 +1,4 @@
-// Sections 2.5 and 2.6 of the DWARF 5 standard, and GCC's extensions.
+// Evaluates DWARF expressions: sections 2.5 and 2.6 of DWARF 5, and GCC's extensions.
 
 #include "probes/dwarf/expression.h"
 
@@ -16,7 +16,7 @@ namespace {
 constexpr int most_steps = 2000;
 constexpr int most_forks = 16;
 
-// A typed value is kept extended to 64 bits.
+// An entry of the DWARF stack. A typed value is kept sign- or zero-extended to 64 bits.
 struct Operand {
     Expr value;
     BaseType type;
@@ -44,7 +44,7 @@ Expr compare(u8 opcode, const Operand& left, const Operand& right) {
     }
 }
 
-// The generic type divides as signed, but takes a remainder as unsigned.
+// For DWARF's generic type, DW_OP_div is signed but DW_OP_mod is unsigned.
 Expr calculate(u8 opcode, const Operand& left, const Expr& right) {
     const u64 bits = left.type.bits != 0 ? left.type.bits : 64;
     const auto plain = [&](Op op) { return expr::binary(op, left.value, right); };
@@ -71,7 +71,8 @@ Expr calculate(u8 opcode, const Operand& left, const Expr& right) {
     }
 }
 
-// One path through the description of one piece. A branch on an unknown value runs both ways.
+// The DWARF stack machine for one piece of a location. A DW_OP_bra on a value that is known only at
+// run time forks the machine, and the two results are merged with Op::Select.
 class Machine {
 public:
     struct Budget {
@@ -132,7 +133,7 @@ private:
         return stack_[stack_.size() - 1 - depth];
     }
 
-    // Carries on, so that the pieces after this one can still be read.
+    // Marks this piece unavailable without throwing, so that later pieces can still be read.
     void spoil(Reason reason) {
         if (!reason_)
             reason_ = std::move(reason);

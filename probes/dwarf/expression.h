@@ -9,7 +9,8 @@ struct BaseType {
     bool is_signed = false;
 };
 
-// What a DWARF expression can ask about its surroundings. Each may throw Unavailable.
+// The registers, frame and DIEs that a DWARF expression can refer to. Each method may throw
+// ValueUnavailable.
 class ExpressionContext {
 public:
     ExpressionContext() = default;
@@ -23,19 +24,19 @@ public:
     virtual u64 indexed_address(u64 index) = 0;
     virtual Expr frame_base() = 0;
     virtual Expr call_frame_address() = 0;
-    // What the register held when the function was entered.
+    // DW_OP_entry_value: what the register held when the function was entered.
     virtual Expr entry_value(u64 number) = 0;
-    // What the caller would have passed for the dropped parameter with this entry.
+    // DW_OP_GNU_parameter_ref: what the caller would have passed for a dropped parameter.
     virtual Expr parameter_value(u64 unit_offset) = 0;
     virtual BaseType base_type(u64 unit_offset) = 0;
     virtual Storage storage_of_entry(u64 section_offset) = 0;
 };
 
-// Runs a location description on expression trees instead of numbers. What cannot be had comes
-// back as a missing piece.
+// Evaluates a DWARF location description symbolically, on expression trees instead of numbers. An
+// unavailable part comes back as a Missing piece.
 Storage evaluate(Bytes description, ExpressionContext& context);
 
-// The register, if `description` is nothing but one.
+// The register's number, if `description` is just one DW_OP_regN or DW_OP_regx.
 std::optional<u64> sole_register(Bytes description);
 
 } // namespace probec

@@ -7,7 +7,7 @@
 
 namespace probec {
 
-// Section 6.2.4 of the DWARF 5 standard, and its predecessors.
+// Parses the line program's header: section 6.2.4 of DWARF 5, and earlier versions.
 class LineTable::Parser {
 public:
     Parser(const DebugInfo& debug, LineTable& table, u64 offset)
@@ -100,7 +100,8 @@ private:
     size_t offset_size_ = 4;
 };
 
-// Section 6.2.5. Views restart when the address advances, as the GNU assembler counts them.
+// Runs the line program: section 6.2.5. View numbers restart when the address advances, as the GNU
+// assembler counts them.
 class LineTable::Machine {
 public:
     Machine(const Header& header, Bytes program)
@@ -129,7 +130,7 @@ public:
     }
 
 private:
-    // Each sequence is in order, and they overlap only where the linker has dropped code.
+    // Each sequence is already sorted, and sequences overlap only where the linker dropped code.
     void sort_rows() {
         if (std::ranges::is_sorted(rows_, {}, &Row::address))
             return;
@@ -172,7 +173,7 @@ private:
             row_.address = operands.number(operands.left());
             row_.view = 0;
         } else if (opcode == DW_LNE_end_sequence) {
-            // Rows at the very end describe no code, and would pass for the next function's.
+            // Rows at a sequence's end have no code, and would pass for the next function's.
             while (rows_.size() > sequence_begin_ && rows_.back().address == row_.address)
                 rows_.pop_back();
             if (rows_.size() > sequence_begin_)
@@ -225,11 +226,11 @@ std::string LineTable::path(u64 file) const {
         if (!whole.starts_with('/') && !directory.empty())
             whole = std::string(directory) + '/' + whole;
     };
-    // Directory 0 is the unit's own.
+    // Directory 0 is the compilation directory.
     if (const u64 directory = files_[file].directory;
         directory != 0 && directory < directories_.size())
         prepend(directories_[directory].name);
-    // A packager's build directory is not there to be found, and says nothing about the file.
+    // Leave out a Debian package's build directory: it does not exist here, and adds nothing.
     const std::string_view home = compile_directory_.empty() && !directories_.empty()
                                       ? directories_[0].name
                                       : compile_directory_;

@@ -1,12 +1,12 @@
-// A unit's line table. libdw has one too, but it gives no view numbers, and it runs the whole line
-// program when only the file names are wanted.
+// A compilation unit's line table. libdw's reader gives no location view numbers, and runs the
+// whole line program when only the file names are wanted.
 #pragma once
 
 #include "probes/dwarf/debug_info.h"
 
 namespace probec {
 
-// Several source positions can share an address; its views number them in order.
+// An address and a location view. Line-table rows can share an address; views number them in order.
 struct Position {
     // The instruction itself comes after all of its address's views.
     static constexpr u64 last_view = ~u64{0};
@@ -40,7 +40,7 @@ public:
     [[nodiscard]] std::string path(u64 file) const;
     [[nodiscard]] std::string_view file_name(u64 file) const;
 
-    // In the order of their positions.
+    // The rows whose addresses are in `range`, sorted by address and view.
     [[nodiscard]] std::span<const Row> rows_in(Range range) const;
     // The row of the instruction at `address`, or null.
     [[nodiscard]] const Row* row_of(u64 address) const;

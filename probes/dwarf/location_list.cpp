@@ -1,5 +1,5 @@
-// Location lists, with GCC's views. libdw ignores the views, and so skips the empty ranges that
-// hold most parameters of inlined calls, and may pick a range for a later statement.
+// Reads location lists with GCC's location views. libdw ignores views, so it skips the empty ranges
+// that hold most parameters of inlined calls, and may pick the range of a later statement.
 
 #include "common/base/reader.h"
 #include "probes/dwarf/unit.h"
@@ -66,7 +66,7 @@ private:
     u64 base_;
 };
 
-// libdw has checked that an attribute's value is within its unit.
+// A reader at the attribute's raw value. libdw has checked that the value is within its unit.
 Reader value_of(const Unit& unit, const Dwarf_Attribute& attribute) {
     const Bytes info = unit.debug.section(".debug_info");
     return Reader(info, ".debug_info").seek(static_cast<u64>(attribute.valp - info.data()));
@@ -88,7 +88,7 @@ std::optional<Bytes> location_at(const Unit& unit, Die variable, Dwarf_Attribute
     const Reader section(unit.debug.section(name), name);
     ListReader entries(unit, Reader(section).seek(list_offset(unit, list, section)));
 
-    // A pair of view numbers for each entry, in a list of their own. Without it all are zero.
+    // DW_AT_GNU_locviews lists a pair of view numbers for each entry. Without it all are zero.
     std::optional<Reader> views;
     if (const auto attribute = own_attribute(variable, DW_AT_GNU_locviews))
         views = Reader(section).seek(list_offset(unit, *attribute, section));

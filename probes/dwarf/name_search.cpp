@@ -28,7 +28,7 @@ bool matches_at(Bytes bytes, size_t at, const std::string& pattern) {
     return text_of(bytes).find('\0', at) != npos && name_matches(pattern, &text_of(bytes)[at]);
 }
 
-// The linker stores a string in the tail of a longer one, so any occurrence may be the name.
+// The linker tail-merges strings, so a name may begin in the middle of a longer string.
 std::vector<u32> string_offsets(Bytes strings, const std::string& pattern) {
     const std::string prefix = literal_prefix(pattern);
     std::vector<u32> offsets;
@@ -38,7 +38,8 @@ std::vector<u32> string_offsets(Bytes strings, const std::string& pattern) {
     return offsets;
 }
 
-// With LTO or dwz, a copy of a function can be in a unit that never spells its name.
+// With LTO or dwz, a function's DIE can take its name from another unit, through DW_FORM_ref_addr
+// or the supplementary file. A search for the name would miss that DIE's unit.
 bool refers_across_units(const DebugInfo& debug) {
     if (debug.supplement() != nullptr)
         return true;
@@ -51,7 +52,7 @@ bool refers_across_units(const DebugInfo& debug) {
     return false;
 }
 
-// Clang's entries name a string by its index in their unit's part of .debug_str_offsets.
+// Clang's DIEs use DW_FORM_strx: an index into their unit's part of .debug_str_offsets.
 void add_indexing_units(const DebugInfo& debug, const std::vector<u32>& offsets,
                         std::map<u64, std::vector<u64>>& units) {
     const std::vector<u64> hits = find_words(debug.section(".debug_str_offsets"), offsets);
@@ -85,7 +86,7 @@ std::vector<NamingUnit> all_units(const DebugInfo& debug) {
 }
 
 std::vector<NamingUnit> units_naming(const DebugInfo& debug, const std::string& pattern) {
-    // A name that is stored in place is found by its first four bytes.
+    // A name that is stored in the DIE (DW_FORM_string) is found by its first four bytes.
     const std::string start = literal_prefix(pattern) + (is_glob(pattern) ? "" : std::string(1, 0));
     if (start.size() < sizeof(u32) || refers_across_units(debug))
         return all_units(debug);
@@ -99,7 +100,7 @@ std::vector<NamingUnit> units_naming(const DebugInfo& debug, const std::string& 
 
     const std::vector<u64>& starts = debug.unit_offsets();
     std::map<u64, std::vector<u64>> units;
-    // After one search, more are likely, and want the pages where they are.
+    // Only the first search drops its pages: after a second, more are likely.
     for (const u64 hit :
          find_words(info, keys, debug.searches++ == 0 && debug.file().is_mapped(info))) {
         const u32 word = Reader(info, ".debug_info").seek(hit).read<u32>();
@@ -116,7 +117,7 @@ std::vector<NamingUnit> units_naming(const DebugInfo& debug, const std::string& 
 }
 
 bool may_have_name(ElfFile& file, const std::string& pattern) {
-    // Compilers store only names of under four characters in place when strings can be merged.
+    // Compilers use DW_FORM_string only for names under four characters, if strings can be merged.
     const std::string prefix = literal_prefix(pattern);
     return prefix.size() < sizeof(u32) || file.has_contents(".gnu_debugaltlink") ||
            !string_offsets(file.contents(".debug_str"), pattern).empty();

@@ -1,9 +1,9 @@
-// Finds the units that may use a name, without parsing the others.
+// Finds the compilation units that may use a name, without parsing the others.
 //
-// Kernel DWARF has no name index and takes most of a second to walk. But an entry refers to its
-// name by a 4-byte offset into .debug_str, or holds the name itself, and searching bytes is fast.
-// A false hit only costs a walk of that unit. A missed one would lose a site, so wherever the
-// search cannot be sure, the answer is every unit.
+// Kernel DWARF has no name index and takes most of a second to walk. But a DIE refers to its name
+// by a 4-byte offset into .debug_str, or holds the name itself, and searching bytes is fast. A
+// false hit only costs a walk of that unit. A missed one would lose a site, so wherever the search
+// cannot be sure, the answer is every unit.
 #pragma once
 
 #include "probes/dwarf/debug_info.h"
@@ -12,7 +12,7 @@ namespace probec {
 
 struct NamingUnit {
     Die root;
-    std::vector<u64> names; // every place in .debug_info where it may have the name; none: unknown
+    std::vector<u64> names; // offsets in .debug_info of possible uses; empty if unknown
 };
 
 std::vector<NamingUnit> all_units(const DebugInfo& debug);

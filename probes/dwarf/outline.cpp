@@ -8,7 +8,7 @@
 namespace probec {
 namespace {
 
-// Section 7.5.6 of the DWARF 5 standard, for 64-bit addresses and 32-bit offsets.
+// The size of a form: section 7.5.6 of DWARF 5, for 64-bit addresses and 32-bit offsets.
 std::optional<u32> fixed_size(u64 form) {
     switch (form) {
     case DW_FORM_flag_present:
@@ -33,7 +33,7 @@ bool is_variable(u64 form) {
            form == DW_FORM_exprloc || form == DW_FORM_block || form == DW_FORM_block1;
 }
 
-// So many bytes, and then an attribute that has to be looked at.
+// One step through a DIE: skip `skipped` bytes of fixed-size attributes, then decode one attribute.
 struct Step {
     enum class Kind : u8 { End, Sibling, Origin, Variable };
     u32 skipped = 0;
@@ -48,7 +48,7 @@ struct Abbreviation {
     bool has_code = false;
 };
 
-// Offsets count from the unit's header, as its references do.
+// A DIE. Offsets count from the unit's header, as DW_FORM_ref4 does.
 struct Entry {
     const Abbreviation* kind = nullptr; // null where a list of children ends
     Range own;                          // its attributes
@@ -60,7 +60,7 @@ class Outliner {
 public:
     explicit Outliner(Bytes unit) : reader_(unit, ".debug_info") {}
 
-    // False if a form is not one of those above, or the codes do not count up from 1.
+    // False if a form is not supported, or the abbreviation codes do not count up from 1.
     bool read_abbreviations(Reader table) {
         for (u64 code = table.uleb(); code != 0; code = table.uleb()) {
             abbreviations_.push_back({table.uleb(), steps_.size(), table.byte() != 0});
@@ -123,7 +123,7 @@ private:
             reader_.take(form == DW_FORM_block1 ? reader_.byte() : reader_.uleb());
     }
 
-    // Reads an entry's attributes. Its `end` is set if it names its sibling.
+    // Reads the next DIE's attributes. Its `end` is set only if it has DW_AT_sibling.
     Entry next() {
         Entry entry{.own = {reader_.offset(), 0}};
         const u64 code = reader_.uleb();
@@ -146,7 +146,7 @@ private:
         return entry;
     }
 
-    // Gives the depth that the entry adds.
+    // Skips the DIE's children if it has DW_AT_sibling. Returns the change in nesting depth.
     int enter(const Entry& entry) {
         if (entry.kind == nullptr)
             return -1;
@@ -171,8 +171,8 @@ bool holds_any(const std::vector<u64>& sorted, Range range) {
     return first != sorted.end() && *first < range.end;
 }
 
-// The entries that have the name, and those that stand for them. Nothing if the name is inside a
-// function, where it may be a nested one's.
+// The function DIEs with the name, and those whose DW_AT_abstract_origin or DW_AT_specification
+// leads to one. Nullopt if the name is among a function's children: it may be a nested function's.
 std::optional<std::vector<u32>> named_among(const std::vector<Entry>& functions,
                                             const std::vector<u64>& names, u64 base) {
     std::vector<u32> named;

@@ -7,7 +7,7 @@
 namespace probec {
 namespace {
 
-// A producer without any option was told not to record them, so it may have had any.
+// A DW_AT_producer with no options at all means that they were not recorded: assume optimisation.
 bool asks_to_optimise(std::string_view producer) {
     const size_t last = producer.rfind(" -O");
     if (last == std::string_view::npos)
@@ -47,7 +47,7 @@ Unit::Unit(const DebugInfo& debug_info, Die unit)
     has_markers = gcc_optimised && marks_statements(producer);
 }
 
-// After LTO or dwz, an attribute's file number can be of another unit's table.
+// After LTO or dwz, a file number may index another unit's line table. Null if it is this unit's.
 const char* Unit::foreign_file(Dwarf_Attribute attribute) const {
     if (attribute.cu == root.cu)
         return nullptr;

@@ -4,7 +4,7 @@
 
 namespace probec {
 
-// A line of source, or with a column a candidate in it.
+// A position in the source. `column` is 0 if the debug info has none.
 struct SourceSpot {
     std::string_view file_name; // without its directory
     u64 line = 0;
@@ -12,7 +12,7 @@ struct SourceSpot {
     bool operator==(const SourceSpot&) const = default;
 };
 
-// One compilation unit, and how far its compiler's word can be taken.
+// One compilation unit, with what DW_AT_producer says about how far to trust its debug info.
 class Unit {
 public:
     Unit(const DebugInfo& debug_info, Die unit);
@@ -32,11 +32,12 @@ public:
     bool is_c = false;
     bool is_cpp = false;
     bool by_gcc = false;
-    // GCC records this for the unit; Clang for each function.
+    // GCC records optimisation per unit. For Clang, see Function::is_optimised.
     bool gcc_optimised = false;
-    // GCC can mark where each statement and inlined call begins, apart from any instruction.
+    // GCC marked where each statement and inlined call begins, with is_stmt rows and location views
+    // (-gstatement-frontiers). Such a marker need not have an instruction of its own.
     bool has_markers = false;
-    bool omits_tracking = false; // it says that it was built with -fno-var-tracking
+    bool omits_tracking = false; // DW_AT_producer has -fno-var-tracking
 
 private:
     [[nodiscard]] const char* foreign_file(Dwarf_Attribute attribute) const;
@@ -46,8 +47,8 @@ private:
     Lazy<std::unique_ptr<LineTable>> lines_;
 };
 
-// The expression of the location list `list` that holds at `position`, if any does. `variable`
-// is the entry that has the list.
+// The expression of the location list `list` that holds at `position`, if any does. `variable` is
+// the DIE that has the list.
 std::optional<Bytes> location_at(const Unit& unit, Die variable, Dwarf_Attribute list,
                                  Position position);
 

@@ -40,8 +40,8 @@ u32 checksum_of(const std::string& path) {
     return static_cast<u32>(crc32_z(0, mapping.bytes().data(), mapping.bytes().size()));
 }
 
-// Without a build ID, the checksum in the link is the only proof. A file beside the code is as
-// trustworthy as the code.
+// The files that .gnu_debuglink may name. Without a build ID, its CRC is the only proof of a match.
+// A file beside the code is as trustworthy as the code.
 std::vector<std::string> debug_link_paths(ElfFile& code) {
     Reader link(code.contents(".gnu_debuglink"), ".gnu_debuglink");
     if (link.done())
@@ -76,7 +76,7 @@ std::unique_ptr<ElfFile> find_debug_file(const std::vector<std::string>& paths,
                                               build_id.substr(0, 2), build_id.substr(2));
     if (auto file = trusted(installed) ? try_debug_file(installed, build_id, what) : nullptr)
         return file;
-    // What debuginfod's cache has may be damaged, and is then downloaded again.
+    // A file in debuginfod's cache may be damaged; if so, delete it and download it once more.
     for (int turn = 0; turn < 2; turn++) {
         const auto downloaded = download_debug_file(build_id, what);
         if (!downloaded || !trusted(*downloaded))

@@ -1,5 +1,5 @@
-// Where code and debug info are on disk. A file counts only if its build ID is the right one:
-// debug info of another build gives wrong values that look right.
+// Finds separate debug files. A file counts only if its build ID matches: debug info of another
+// build gives wrong values that look right.
 #pragma once
 
 #include "probes/elf/image.h"

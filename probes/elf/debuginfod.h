@@ -5,7 +5,7 @@
 
 namespace probec {
 
-// These give a path in debuginfod's cache. They ask nobody unless DEBUGINFOD_URLS is set.
+// Both return a path in debuginfod's cache. Neither does anything unless DEBUGINFOD_URLS is set.
 std::optional<std::string> download_debug_file(const std::string& build_id,
                                                const std::string& what);
 std::optional<std::string> download_source(const std::string& build_id, const std::string& path);

@@ -36,7 +36,7 @@ Image::Image(Target::Kind kind, std::string name, Files files, Image* kernel)
             dwarf_->set_supplement(find_supplement(described(), wanted->first, wanted->second));
     }
     exception_frames_ = decltype(exception_frames_)([this] {
-        code()->contents(".eh_frame"); // relocates it
+        code()->contents(".eh_frame"); // applies its relocations before libdw reads it
         return Handle<Dwarf_CFI, dwarf_cfi_end>(dwarf_getcfi_elf(code()->handle()));
     });
     if (!is_program())
@@ -87,7 +87,7 @@ Symbols Image::read_kernel_symbols(const std::string& module) {
     });
     for (size_t i = 0; addresses_hidden_ && i < found.size(); i++)
         found[i].address = (i + 1) * made_up_spacing;
-    // A symbol ends where the next begins.
+    // kallsyms has no sizes, so a symbol ends where the next begins.
     std::ranges::stable_sort(found, {}, &Symbol::address);
     for (size_t i = found.size(); i-- > 1;)
         found[i - 1].size = found[i].address == found[i - 1].address
@@ -199,7 +199,8 @@ bool Image::is_per_cpu(u64 address) const {
            Range{*start, *end + (kernel_ != nullptr ? room_for_modules : 0)}.contains(address);
 }
 
-// /sys/module lists every section of a module but the per-CPU one, which goes by its symbols.
+// A module's address as an offset from a section. /sys/module/NAME/sections omits the per-CPU
+// section, so an address there is an offset from a symbol.
 RelativeAddress Image::module_address(u64 address) const {
     if (code() == nullptr)
         return {".text", address - target_->text_address};
@@ -227,7 +228,7 @@ Expr Image::run_time_address(u64 address, const Vantage& from) const {
     }
     if (target_->kind == Target::Kind::Module)
         return expr::address(module_address(address));
-    // x86-64 before Linux 6.15 counts per-CPU addresses from zero, wherever the kernel is.
+    // Before Linux 6.15, x86-64 per-CPU addresses are zero-based, and KASLR does not move them.
     if (address < target_->text_address)
         return expr::constant(address);
     const Section* section = code() != nullptr ? code()->section_at(address) : nullptr;
@@ -236,7 +237,8 @@ Expr Image::run_time_address(u64 address, const Vantage& from) const {
     return expr::address({"", address});
 }
 
-// A program that uses a library's variable gets its own copy, which the library then uses too.
+// Maps a library's variables to their GOT slots. A copy relocation can move a variable into the
+// main program, and then only the GOT has the address that the library uses.
 std::map<u64, u64> Image::find_got_slots() const {
     std::map<u64, u64> slots;
     Reader symbols(code()->contents(".dynsym"), ".dynsym");

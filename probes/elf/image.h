@@ -42,7 +42,7 @@ public:
 
     [[nodiscard]] Symbols& symbols() const { return *symbols_; }
     [[nodiscard]] const KernelTables& tables() const { return *tables_; }
-    // Of the kernel that this is, or is a module of.
+    // Facts about this kernel or, for a module, about its kernel.
     [[nodiscard]] const KernelFacts& facts() const {
         return kernel_ != nullptr ? kernel_->facts() : *facts_;
     }
@@ -50,31 +50,32 @@ public:
     [[nodiscard]] const ProgramMap& program_map() const { return **program_map_; }
     // Why no probe can be put at `address`, if that is known.
     [[nodiscard]] Reason refusal(u64 address) const;
-    // Of a kernel or a module.
+    // Only for a kernel or a module.
     [[nodiscard]] bool is_built_by_clang() const;
     DwarfTypes& types() { return types_; }
     // The unit whose code holds `address`.
     [[nodiscard]] std::optional<Die> unit_holding(u64 address) const;
-    // The call-frame information for `address`, or null.
+    // The CFI for `address`, from .debug_frame or else .eh_frame. Null if there is none.
     Handle<Dwarf_Frame, free> frame_rules(u64 address);
 
     [[nodiscard]] bool holds_code(u64 address) const;
-    // What to attach to for the code at `address`.
+    // Where a probe on `address` attaches. For a uprobe that is an offset in the file.
     [[nodiscard]] RelativeAddress attach_point(u64 address) const;
     // `address` as users see it: in a module, counted from its section.
     [[nodiscard]] u64 shown_address(u64 address) const;
 
-    // A program is anywhere in memory, so its addresses are worked out from the probe's own.
+    // A program's load address varies (ASLR), so run-time addresses are computed from the probe's
+    // program counter and the link-time `address` that it corresponds to.
     struct Vantage {
         Expr program_counter;
         u64 address = 0;
     };
-    // These throw Unavailable for an address that is gone at run time.
+    // Both throw ValueUnavailable for an address that is gone at run time, such as init data.
     [[nodiscard]] Expr run_time_address(u64 address, const Vantage& from) const;
     // For a per-CPU variable, this CPU's copy.
     [[nodiscard]] Storage variable_at(u64 address, const Vantage& from) const;
 
-    // Struct definitions that were searched for in all units. Null where they differ.
+    // Caches searches of all units for a type: nullopt if undefined, null if definitions differ.
     std::map<std::string, std::optional<const Type*>> definitions;
 
 private:

@@ -36,7 +36,7 @@ void ModuleFiles::read_index(const std::string& root) {
         index = try_read_file(root + "/modules.order");
     const std::string text = index.value_or("");
     std::vector<std::string_view> lines = split(text, '\n');
-    // Modules from outside the kernel's tree count even before depmod has run.
+    // Out-of-tree modules count even before depmod has run.
     std::vector<std::string> outside = list_tree(root + "/updates");
     std::ranges::move(list_tree(root + "/extra"), std::back_inserter(outside));
     for (const std::string_view path : outside)

@@ -7,16 +7,16 @@ namespace probec {
 // The files of one kernel's modules.
 class ModuleFiles {
 public:
-    // `kernel_path` is the kernel's image, or empty. Modules are looked for around it too.
+    // `kernel_path` is the path of vmlinux, or empty. Modules are looked for around it too.
     ModuleFiles(const std::string& release, const std::string& kernel_path);
 
-    // Makes a module that is not installed known, and gives its name.
+    // Registers a .ko file that is not installed, and returns the module's name.
     std::string add(const std::string& path);
 
     [[nodiscard]] std::vector<std::string> names() const;
-    // Those that exist, the ones most likely to have DWARF first.
+    // The module's files that exist, with those most likely to have DWARF first.
     [[nodiscard]] std::vector<std::string> paths(const std::string& module) const;
-    // No files if there are none of that build. With no `build_id`, the installed build is meant.
+    // Empty if no file has `build_id`. An empty `build_id` means the installed build.
     [[nodiscard]] Image::Files open(const std::string& module, std::string build_id) const;
 
 private:

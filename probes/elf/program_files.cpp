@@ -75,7 +75,7 @@ std::optional<std::string> library_of(const std::string& command, const std::str
     return std::nullopt;
 }
 
-// `local` is what the name means to probec itself, if anything.
+// The file called `name` that `pids` map. `local` is what the name resolves to for probec itself.
 std::optional<std::string> mapped_file(const std::set<int>& pids, const std::string& name,
                                        const std::optional<std::string>& local) {
     const std::string local_path = local ? real_path(*local) : "";

@@ -1,4 +1,4 @@
-// Which file -x or exec= means. A uprobe is on one inode, and fires for no copy of it.
+// Finds the file that -x or exec= means. A uprobe is on one inode, and fires for no copy of it.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 
 namespace probec {
 
-// What a run traces, where that is not everything.
+// The processes or the command that a run traces. Both are empty if it is system-wide.
 struct Traced {
     std::vector<int> pids;
     std::string command;

@@ -5,7 +5,7 @@
 
 namespace probec {
 
-// The tree was somewhere else when it was built, so ever shorter tails of the path are tried.
+// The source tree may have moved since the build, so each root is tried with ever shorter suffixes.
 std::optional<std::string> Sources::find(const Image& image, const std::string& path) const {
     const std::string whole = '/' + path;
     for (const std::string& root : roots_)

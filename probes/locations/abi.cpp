@@ -43,7 +43,7 @@ ValueShape shape_of(const Type& type) {
     return shape;
 }
 
-// Hands out a call's registers and stack slots, one value after another.
+// Assigns argument registers and stack slots to a call's values, in order.
 class Allocator {
 public:
     Allocator(const Arch& arch, const std::vector<u32>& registers, Space stack)

@@ -6,7 +6,7 @@
 
 namespace probec {
 
-// Where each parameter is at a function's first instruction. `stack` is the stack's space.
+// Where each parameter is at a function's first instruction. `stack` is the stack's address space.
 std::vector<Storage> parameter_storages(const Prototype& prototype, const Arch& arch, Space stack);
 
 // Where the result is when the function returns.

@@ -11,7 +11,7 @@ namespace {
 
 using Kind = Type::Kind;
 
-// One byte more than `longest` tells a string that was cut from one that just fits.
+// Room for `longest` characters, a NUL, and one more byte to tell truncation from an exact fit.
 ValueTypePtr string_type(u64 longest) {
     return std::make_shared<const ValueType>(
         ValueType{ValueType::Kind::String, "string", longest + 2});
@@ -117,7 +117,7 @@ private:
             become(element, dereference(storage_, static_cast<i64>(offset), pointee_space()));
             return;
         }
-        // Older code ends a struct with [1] and means [].
+        // A trailing [1] is the old form of a flexible array member, so it is not bounds-checked.
         if (number < 0 || offset > ~u32{0} ||
             (type_->count > 1 && static_cast<u64>(number) >= type_->count))
             fail_at(span, fmt::format("index {} is outside '{}'", number, type_->name),
@@ -173,7 +173,7 @@ private:
                     "name one of its members, or take its address with '&'");
     }
 
-    // As static_cast does, between a class and one of its bases.
+    // Adjusts a pointer as static_cast does between a class and one of its bases. Null stays null.
     void adjust_for_inheritance(const Type& wanted, Span span) {
         if (!wanted.is_record() || !type_->target->is_record())
             return;
@@ -208,7 +208,7 @@ private:
         user_ |= step.type.user;
         if (type->kind == Kind::Pointer && type_->kind == Kind::Pointer) {
             adjust_for_inheritance(*type->target, step.span);
-            type_ = type; // an implicit pointer stays one
+            type_ = type; // keeps the storage, which may be a DW_OP_implicit_pointer
             return;
         }
         Reading value = scalar();
@@ -303,7 +303,7 @@ private:
     Storage storage_;
     u64 bit_size_ = 0;
     bool user_; // what the current value points at is user memory
-    // Bytes in memory that only the user's :TYPE can give a width.
+    // The value is raw memory (@symbol or +8(%di)), whose width the user's :TYPE decides.
     bool untyped_ = spec_.root == ArgumentSpec::Root::Symbol;
 };
 

@@ -13,10 +13,10 @@ struct AccessContext {
     u64 string_bytes = 0;
     u64 copy_bytes = limits::copy_bytes;
     const Type** reached = nullptr; // gets the type that the steps lead to
-    TypeStore* store = nullptr;     // ... and keeps it
+    TypeStore* store = nullptr;     // if set, owns new types, so that *reached outlives the call
 };
 
-// A step that the types do not allow is an Error; a value that is not there is not.
+// A step that the types do not allow throws Error. An unavailable value only lacks a location.
 Argument access(const Variable& root, const ArgumentSpec& spec, const AccessContext& context);
 
 // For $comm.

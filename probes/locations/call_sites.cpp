@@ -1,5 +1,5 @@
-// Values that only the caller still has. The return address says which call is running, and DWARF
-// says what that call passed, in terms that survive it.
+// Recovers entry values from the caller. The return address says which call is running, and its
+// DW_TAG_call_site says what it passed, in terms that survive the call.
 
 #include "probes/locations/frame.h"
 
@@ -27,7 +27,7 @@ public:
     Expr frame_base() override { return frame_base_of(call_.caller); }
     Expr call_frame_address() override { return call_frame_address_at(position().address); }
 
-    // Null if the call does not say.
+    // Null if the call site has no usable DW_AT_call_value for `parameter`.
     Expr value_of(Die parameter) {
         auto value = own_attribute(parameter, DW_AT_call_value);
         if (!value)
@@ -73,7 +73,7 @@ std::vector<CallSite> calls_of(const Function& function) {
 }
 
 Expr Frame::value_from_callers(const std::function<bool(Die)>& is_wanted, Reason::Code otherwise) {
-    // Tail calls could lead back here with other values, under the same return address.
+    // A chain of tail calls could re-enter with other values and the same return address.
     if (!function_.flow().complete() || function_.flow().may_tail_call())
         throw ValueUnavailable(otherwise);
     Expr value = expr::failure();

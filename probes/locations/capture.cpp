@@ -7,8 +7,8 @@
 namespace probec {
 namespace {
 
-// GCC describes a division of narrow numbers as one of whole registers, whose upper bits
-// mean nothing. The sign of that is a result that is narrowed, of a dividend that was not widened.
+// GCC describes a division of narrow numbers as one of whole registers, whose upper bits are
+// garbage. The symptom is a result that is narrowed while its dividend was never extended.
 bool divides_garbage(const Expr& tree, bool narrowed) {
     if ((tree->op == Op::DivideSigned || tree->op == Op::ModuloUnsigned) && narrowed) {
         const Op dividend = tree->operands[0]->op;

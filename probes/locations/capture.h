@@ -5,8 +5,8 @@
 
 namespace probec {
 
-// How a prologue gets the object of `type` at `place`, all of it or nothing. `bit_size` is a
-// bitfield's width, or 0.
+// Builds the location from which a prologue reads the object of `type` in `storage`. If any part is
+// unavailable, the whole is. `bit_size` is a bitfield's width, or 0.
 Argument capture(const Type& type, const Storage& storage, u64 bit_size);
 
 } // namespace probec

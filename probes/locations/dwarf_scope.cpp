@@ -28,7 +28,7 @@ bool is_static(Die variable) {
     return first == DW_OP_addr || first == DW_OP_addrx;
 }
 
-// One stack slot for the variable's whole life, with no word on when it is written.
+// Whether DW_AT_location is one stack slot, not a list. Then nothing says when the slot is written.
 bool has_fixed_slot(Die variable) {
     const u8 first = first_operation(variable).value_or(DW_OP_nop);
     return first == DW_OP_fbreg || (first >= DW_OP_breg0 && first <= DW_OP_breg31);
@@ -46,7 +46,7 @@ public:
             throw ValueUnavailable(Reason::AmbiguousInlinedCall);
         if (auto own = local_of(candidate_.instance, name))
             return own;
-        // A bare address may be in the middle of inlined calls, whose variables are there too.
+        // A raw address may be inside inlined calls, whose variables are in scope too.
         if (candidate_.kind == Candidate::Kind::Instruction)
             for (size_t i = function_.innermost_at(candidate_.position.address); i != 0;
                  i = function_.instances[i].parent)
@@ -104,7 +104,7 @@ private:
         return last;
     }
 
-    // A statement's marker can sit beside another block's code, so lines decide, not addresses.
+    // A statement marker's address can be in another lexical block's range, so line numbers decide.
     [[nodiscard]] Visible visibility(Die block, size_t instance) const {
         const bool holds_address = covers(ranges_of(block), candidate_.position.address);
         if (candidate_.kind != Candidate::Kind::Statement || !function_.unit.has_markers)
@@ -140,7 +140,8 @@ private:
         return false;
     }
 
-    // Those that the instance has lost altogether can still hide another of their name.
+    // Adds the variables that only the abstract origin has. They are optimised out, but can still
+    // shadow another of the same name.
     static void gather_lost(Die block, Visible visible, const std::set<const void*>& kept,
                             std::vector<Local>& found) {
         for (const Die child : Children(block)) {
@@ -152,7 +153,7 @@ private:
         }
     }
 
-    // Those that are declared by now, the earliest first.
+    // The locals that may be in scope and are declared by the site's line, the earliest first.
     [[nodiscard]] std::vector<Local> locals_of(size_t instance) const {
         const Die die = function_.instances[instance].die;
         std::vector<Local> found;
@@ -182,16 +183,16 @@ private:
         if (has_fixed_slot(variable) && moved_stores(candidate_).to_stack)
             return missing(Reason::SlotStoreMoved);
         Storage storage = frame_.locate_local(variable);
-        // In the second half of a split function, GCC's references to what the caller passed are
-        // answered by the call of the first half, which may have changed the parameter since.
+        // In the .part half of a split function, GCC's entry values resolve to the call of the
+        // first half, which may have changed the parameter since.
         const Instance& instance = function_.instances[candidate_.instance];
         if (candidate_.instance != 0 &&
             instance.origin == function_.instances[instance.parent].origin)
             for (Piece& piece : storage)
                 if (piece.expression && uses(piece.expression, Op::Fail))
                     piece = {.bits = piece.bits, .reason = Reason::NotKeptHere};
-        // GCC binds a parameter that it had removed from a clone just after the entry marker. The
-        // next view is the start of the first statement, so nothing has changed it by then.
+        // GCC starts the location of a parameter that it removed from a clone one view after the
+        // entry marker. That view begins the first statement, so the value is still unchanged.
         if (candidate_.kind == Candidate::Kind::InlinedEntry &&
             candidate_.position.view != Position::last_view && storage.size() == 1 &&
             storage[0].reason == Reason::NotKeptHere)

@@ -28,14 +28,14 @@ Storage StaticFrame::locate(Die variable) {
         return storage_in(variable, *location);
     if (const auto value = attribute_of(variable, DW_AT_const_value))
         return constant_storage(*value);
-    // Copies of a function share its static variables.
+    // A static local's DW_AT_location is on the abstract origin, which all copies share.
     if (const auto shared = attribute_of(variable, DW_AT_location); shared && is_block(*shared))
         return storage_in(variable, *shared);
     return missing(Reason::OptimisedOut);
 }
 
 Storage StaticFrame::storage_from(Bytes description) {
-    // A variable that simply has an address may be per-CPU, or moved by the dynamic linker.
+    // A lone DW_OP_addr may be a per-CPU variable, or one that a copy relocation has moved.
     Reader reader(description, "a DWARF expression");
     const u8 first = reader.done() ? u8{DW_OP_nop} : reader.byte();
     if (first == DW_OP_addr || first == DW_OP_addrx) {

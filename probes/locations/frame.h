@@ -5,13 +5,13 @@
 
 namespace probec {
 
-// Surroundings outside any function: enough for a global variable.
+// An ExpressionContext with no registers or stack frame: enough for a global variable.
 class StaticFrame : public ExpressionContext {
 public:
     StaticFrame(Image& image, const Unit& unit, Position position, Image::Vantage vantage)
         : image_(image), unit_(&unit), position_(position), vantage_(std::move(vantage)) {}
 
-    // Where the variable or parameter with this entry is.
+    // Where a variable or parameter is, from its DW_AT_location or DW_AT_const_value.
     Storage locate(Die variable);
 
     [[nodiscard]] Space space() const override { return image_.space(); }
@@ -31,9 +31,9 @@ protected:
     [[nodiscard]] Position position() const { return position_; }
     [[nodiscard]] const Image::Vantage& vantage() const { return vantage_; }
     [[nodiscard]] Die entry_in_unit(u64 offset) const;
-    // Evaluates an attribute that holds a location or a list of them.
+    // Evaluates an attribute that holds a location description or a location list.
     Storage storage_in(Die owner, Dwarf_Attribute attribute);
-    // These two work through `register_value`, from the call-frame information.
+    // DW_AT_frame_base, and the CFA from the CFI. Both read registers through `register_value`.
     Expr frame_base_of(Die function);
     Expr call_frame_address_at(u64 address);
 
@@ -47,13 +47,13 @@ private:
     int depth_ = 0;
 };
 
-// The surroundings at one position in a function.
+// The ExpressionContext at one position in a function.
 class Frame final : public StaticFrame {
 public:
     Frame(const Function& function, Position position, const Image::Vantage& vantage)
         : StaticFrame(function.image, function.unit, position, vantage), function_(function) {}
 
-    // As `locate`, but only where the description can be believed here.
+    // As `locate`, but distrusts a location that GCC gave without variable tracking.
     Storage locate_local(Die variable);
 
     Expr register_value(u64 number) override;
@@ -62,7 +62,7 @@ public:
     Expr entry_value(u64 number) override;
     Expr parameter_value(u64 unit_offset) override;
 
-    // What a register held in the caller, for one that the function must preserve.
+    // The caller's value of a callee-saved register or the return address, unwound by the CFI.
     Expr callers_register(u32 number);
 
 private:
@@ -71,7 +71,7 @@ private:
     const Function& function_;
 };
 
-// A direct call that DWARF describes.
+// A direct call that has a DW_TAG_call_site.
 struct CallSite {
     Die die;
     Die caller;

@@ -44,7 +44,7 @@ void add_definitions(Image& image, Die unit, const std::string& name,
     for_each_outer_entry(unit, visit);
 }
 
-// Nothing where there is no definition, and null where there are several that differ.
+// Nullopt if the type has no definition, and null if it has several that differ.
 std::optional<const Type*> search_definitions(Image& image, const std::string& name) {
     // A kernel's BTF has each distinct definition once, which saves a walk of every unit.
     std::vector<const Type*> found;
@@ -123,7 +123,8 @@ std::optional<Variable> ImageScope::search_globals(Image& owner, const std::stri
                                                    const std::string& file) {
     if (owner.dwarf() == nullptr)
         return std::nullopt;
-    // Without a symbol, it can only be a constant or a C++ name; only a file makes those worth it.
+    // A global with no symbol is a constant or has a mangled name. In the kernel, the search for
+    // one is worth its cost only if the user gave @FILE.
     const size_t symbols = definitions_of(owner, name).size();
     if (file.empty() && symbols == 0 && !owner.is_program())
         return std::nullopt;

@@ -22,7 +22,7 @@ Prototype prototype_of(const Function& function) {
     prototype.regular = function.unit.is_c || function.unit.is_cpp;
     for (const Die parameter : parameters_of(function.die())) {
         const std::string name = name_of(parameter);
-        // Constructors and destructors list hidden parameters that only some variants take.
+        // Constructors and destructors list artificial parameters that not all their copies take.
         if (attribute_of(parameter, DW_AT_artificial) && !prototype.parameters.empty())
             prototype.regular = false;
         prototype.parameters.emplace_back(name, types.type_of(parameter));
@@ -65,8 +65,8 @@ bool mentions(const Storage& storage, u64 number) {
         storage, [&](const Piece& piece) { return mentions(piece.expression, number); });
 }
 
-// GCC does not record ms_abi. But unoptimised code begins by storing every parameter, and that
-// convention passes none in the usual first register.
+// Detects ms_abi, which GCC does not record. Unoptimised code begins by storing every parameter,
+// and ms_abi passes none in the System V ABI's first argument register.
 bool ignores_first_register(const Function& function) {
     const Flow& flow = function.flow();
     const u64 first = u64{1} << function.image.arch().argument_registers[0];
@@ -80,15 +80,15 @@ bool ignores_first_register(const Function& function) {
     return true;
 }
 
-// Optimised code shows another convention by reading an argument register that this one leaves
-// unset.
+// Detects a non-standard calling convention in optimised code: the function reads an argument
+// register that the standard convention would leave unset.
 bool reads_unpassed_register(const Function& function, const std::vector<Storage>& storages) {
     u64 unset = 0;
     for (const u32 number : function.image.arch().argument_registers)
         if (std::ranges::none_of(storages,
                                  [&](const Storage& storage) { return mentions(storage, number); }))
             unset |= u64{1} << number;
-    // A large result is returned through a pointer in the first.
+    // A large result is returned through a hidden pointer in the first argument register.
     if (function.image.types().type_of(function.die())->size > 16)
         unset &= ~(u64{1} << function.image.arch().argument_registers[0]);
     for (const Die child : Children(origin_of(function.die())))
@@ -122,8 +122,9 @@ std::vector<Storage> conventional_storages(const Function& function) {
     return storages;
 }
 
-// On entry, only the caller's part of the stack holds anything. Clang describes even that part
-// from a stack or frame pointer that the prologue has yet to set.
+// Whether a location is valid only after the function's prologue. On entry, only the caller's part
+// of the stack is filled, and Clang describes even that part from a stack or frame pointer that the
+// prologue has yet to set.
 bool needs_the_prologue(const Function& function, const Storage& storage) {
     const Arch& arch = function.image.arch();
     const bool uses_preserved = std::ranges::any_of(
@@ -140,9 +141,10 @@ bool needs_the_prologue(const Function& function, const Storage& storage) {
     });
 }
 
-// Clang's callers pass garbage for a parameter that is never read, and it folds a first statement
-// such as `n++` or `n = 1` into the location at the entry. So a register of the convention is used
-// where the description builds on it, and a description only where it is a register of its own.
+// Chooses between DWARF and the calling convention at the entry of Clang's optimised code. Callers
+// pass garbage for an unused parameter, and Clang folds a first statement such as `n++` into the
+// entry location. So the convention's register is used if the DWARF location is based on it, and
+// the DWARF location only if it is a register that no other parameter shares.
 class ClangEntry {
 public:
     ClangEntry(const Function& function, const std::vector<Storage>& described,
@@ -205,8 +207,8 @@ bool reads_result(const Function& function, u64 address) {
     return false;
 }
 
-// A compiler that sees every caller drops a result that none of them needs: GCC in an .isra clone,
-// and Clang without a trace.
+// A compiler that sees every caller drops a result that none of them uses: GCC in an .isra clone,
+// and Clang without renaming the function.
 bool may_have_dropped_result(const Function& function) {
     const bool suspect =
         function.unit.by_gcc

@@ -4,12 +4,12 @@
 
 namespace probec {
 
-// In the source's order. Where an instance has dropped one, the abstract entry stands in.
+// The parameter DIEs in source order. One that the instance lacks comes from its abstract origin.
 std::vector<Die> parameters_of(Die instance);
 
 // Whether calls of `function` are sure to follow the platform's calling convention.
 bool has_standard_convention(const Function& function);
-// Whether that convention can place every parameter.
+// Whether the calling convention alone gives every parameter a location.
 bool convention_places_all(const Function& function);
 
 // Where each of parameters_of(function) is at its first instruction, with the value that the

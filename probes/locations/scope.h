@@ -9,17 +9,17 @@ struct Variable {
     const Type* type = nullptr;
     Storage storage;
     bool is_parameter = false;
-    std::string foreign_file; // its own, if it is a static that the site's file cannot see
+    std::string foreign_file; // the defining file, for a static that the site's file cannot see
 };
 
-// Thrown for a reason that holds at one site, and may not at the next.
+// Thrown when a value cannot be read at one site. Other sites may still have it.
 struct ValueUnavailable : std::exception {
     explicit ValueUnavailable(Reason why) : reason(std::move(why)) {}
 
     Reason reason;
 };
 
-// What the source can see at one site.
+// The variables, types and symbols that are in scope at one site.
 class Scope {
 public:
     Scope() = default;
@@ -31,13 +31,13 @@ public:
     virtual std::optional<Variable> local(const std::string& name) = 0;
     // The function's parameters in order, and then its locals if asked.
     virtual std::vector<std::string> names(bool with_locals) = 0;
-    // What the function returns, as it returns.
+    // The return value, located as the function returns.
     virtual Variable result() = 0;
     // Whether this is the first instruction of a function with the standard calling convention.
     virtual bool at_standard_entry() = 0;
-    // Of the given source file, or else as the site's own file would see it.
+    // A global or static of `file` or, if that is empty, the one that the site's own file sees.
     virtual std::optional<Variable> global(const std::string& name, const std::string& file) = 0;
-    // "struct file" or "pid_t"; null if there is none. Throws Unavailable if there are several.
+    // Takes "struct file" or "pid_t". Null if unknown; throws ValueUnavailable if ambiguous.
     virtual const Type* type_named(const std::string& name) = 0;
     virtual std::optional<Expr> symbol_address(const std::string& name) = 0;
 };

@@ -15,13 +15,13 @@ struct Piece {
         Missing, // for `reason`
         Value,   // the 64 bits of `expression`
         Memory,  // at the address `expression` in `space`
-        Pointer, // a pointer that was never computed, to `pointee` plus `pointee_offset` bytes
+        Pointer, // DW_OP_implicit_pointer: to `pointee` plus `pointee_offset` bytes
     };
     static constexpr u64 all_the_rest = u64{1} << 60;
 
     Kind kind = Kind::Missing;
     u64 bits = all_the_rest;
-    u64 skipped_bits = 0; // of the value or the memory
+    u64 skipped_bits = 0; // where the piece starts within the value or the memory
     Expr expression;
     Space space = Space::Kernel;
     Reason reason;
@@ -41,11 +41,11 @@ struct Reading {
 };
 
 Storage slice(const Storage& storage, u64 bit_offset, u64 bits = Piece::all_the_rest);
-// The first `bits` of `place`, at most 64, zero-extended.
+// The first `bits` of `storage`, at most 64, zero-extended.
 Reading read_bits(const Storage& storage, u64 bits);
 // The object's address, if it is in memory in one piece.
 Reading address_of(const Storage& storage);
-// What the pointer in `pointer` points at, `offset` bytes on.
+// The storage of what `pointer` points at, plus `offset` bytes.
 Storage dereference(const Storage& pointer, i64 offset, Space space);
 
 } // namespace probec

@@ -44,7 +44,7 @@ public:
     }
 
     Variable result() override {
-        // With no type, the register is shown as what it is: 64 bits of unknown meaning.
+        // Without a BTF prototype, the result register is shown as 64 raw bits.
         const Type* type = prototype_ ? prototype_->result : types_.raw_word();
         return {type, !distrust_ ? result_storage(*type, image().arch(), image().space())
                                  : missing(distrust_)};

@@ -1,27 +1,28 @@
 // Chooses the addresses for a call or a line, so that each execution fires once.
 //
-// Optimised code has no instruction that is "the start of a call". GCC leaves markers in the line
-// table instead, and these are reliable in themselves, but not always as addresses:
+// Optimised code has no instruction that is "the start of a call". GCC leaves markers instead:
+// is_stmt rows of the line table, with location views. They are reliable, but their addresses are
+// not always:
 //
-//  - A marker is copied with its code, while DWARF names only one copy as the call's entry. The
-//    line table has the others.
-//  - A marker at the end of one branch shares its address with the place where the branches meet.
-//    DWARF cannot say which it is, so the control flow is read from the machine code.
-//  - Half of a function that GCC split is described as a second call of it.
+//  - A marker is duplicated with its code, while DW_AT_entry_pc names only one copy. The line
+//    table has the others.
+//  - A marker at the end of one branch shares its address with the basic block where the branches
+//    join. DWARF cannot tell the two apart, so the control flow is read from the machine code.
+//  - The .part half of a function that GCC split is described as a second call of the function.
 //
-// Where the evidence is short of a promise, the candidate carries a doubt. Clang leaves no markers,
-// so its optimised lines and inlined calls always do.
+// A candidate that may not fire exactly once has `doubt` set. Clang leaves no markers, so its
+// optimised lines and inlined calls always have it.
 #pragma once
 
 #include "probes/sites/function.h"
 
 namespace probec {
 
-// A site before its arguments are located. It lives no longer than its function.
+// A site before its arguments are located. It must not outlive its Function.
 struct Candidate {
     enum class Kind : u8 {
         Entry,         // the first instruction of an out-of-line function
-        AfterPrologue, // stands in for the entry of an unoptimised one
+        AfterPrologue, // replaces Entry in unoptimised code, once parameters are stored
         InlinedEntry,
         Statement,
         Instruction,
@@ -37,21 +38,22 @@ struct Candidate {
     Reason skipped;
 };
 
-// Where a call of `instance` begins: none if it is not a call, several if it was copied.
+// Where a call of `instance` begins: nowhere for a .part or .cold piece, and at several addresses
+// if the compiler duplicated it.
 std::vector<Candidate> entry_candidates(const Function& function, size_t instance);
 Candidate instruction_candidate(const Function& function, u64 address);
 
-// Where control arrives at a line, in every instance that has it. `files` are the unit's numbers
-// for the line's file.
+// Where control arrives at a line, in every instance that has it. `files` are the line table's file
+// numbers for the line's file.
 std::vector<Candidate> line_candidates(const Function& function, const std::vector<u32>& files,
                                        u64 line);
-// The unit's numbers for the file that declares `instance`.
+// The line table's file numbers for the file that declares `instance`.
 std::vector<u32> files_of(const Function& function, size_t instance);
-// The lines of those files that begin a statement in `function`, in order.
+// The lines of `files` that have an is_stmt row in `function`, in order.
 std::vector<u64> statement_lines(const Function& function, const std::vector<u32>& files);
 
-// Whether a marker at `address` surely stands for every arrival there. `belongs` says whether an
-// instruction is part of what the marker begins.
+// Whether every path that reaches `address` passes the marker there. `belongs` says whether an
+// instruction is part of the statement or inlined call that the marker begins.
 bool marker_owns_address(const Function& function, u64 address,
                          const std::function<bool(u64)>& belongs);
 

@@ -44,8 +44,8 @@ std::set<std::string> modules_with_symbol(const std::string& pattern) {
     return modules;
 }
 
-// The kernel lists a module's symbols only after 100,000 of its own, so the module's file is asked
-// first. Nothing if that is compressed, or of another build.
+// /proc/kallsyms lists a module's symbols only after 100,000 of the kernel's, so the module's file
+// is tried first. Nullopt if that file is compressed, or of another build.
 std::optional<bool> file_has_symbol(const std::string& path, const std::string& module,
                                     const std::string& pattern) {
     if (!path.ends_with(".ko") && !path.ends_with(".debug"))
@@ -65,8 +65,8 @@ std::optional<bool> file_has_symbol(const std::string& path, const std::string& 
     }
 }
 
-// With allocation profiling, kmalloc and its kin are macros around functions named like
-// kmalloc_noprof. Where that is a macro in its turn, the function is _kmalloc_noprof.
+// With memory allocation profiling, kmalloc and the like are macros around functions such as
+// kmalloc_noprof. Where that name is a macro too, the function is _kmalloc_noprof.
 std::vector<Spec> with_profiling_names(const Spec& spec) {
     const std::string& name = spec.point.function;
     std::vector<Spec> all;
@@ -96,7 +96,7 @@ bool has_function(const Image& image, const Spec& spec) {
 
 } // namespace
 
-// One search, over as many images as it takes.
+// The state of one spec's search across the kernel, modules or a program.
 struct Catalog::Pass {
     const Spec& spec;
     const Visitor& visit;
@@ -198,7 +198,7 @@ Image& Catalog::program(const Spec& spec) {
         if (file->is_relocatable())
             fail(fmt::format("'{}' is not a linked program", name),
                  "name a program or a shared library; a module goes after -m");
-        // The name may be that of its separate debug file.
+        // The user may have named the program's separate debug file.
         Image::Files files{std::move(file)};
         if (is_file(name) && !same_file(name, real) && !files.code->has_contents(".debug_info") &&
             ElfFile(name).build_id() == files.code->build_id())
@@ -228,7 +228,7 @@ Image* Catalog::module(const std::string& name) {
     auto& image = images_[fmt::format("module {} {}", name, build_id)];
     if (image && image->code() != nullptr)
         return image.get();
-    if (image) // it has the addresses of an earlier load, but may still be referred to
+    if (image) // from kallsyms: stale after a reload, but may still be referred to
         retired_.push_back(std::move(image));
     Image::Files files = module_files_->open(name, build_id);
     if (!files.code && loaded && !module_files_->paths(name).empty())
@@ -250,7 +250,7 @@ Image* Catalog::image_for(const Spec& spec) {
     return name.empty() || name == "vmlinux" ? &kernel() : module(name);
 }
 
-// Far cheaper than opening the module, which relocates all of its DWARF.
+// A filter that is far cheaper than opening the module, which relocates all of its DWARF.
 bool Catalog::may_match(const std::string& name, const ProbePoint& point) {
     const std::vector<std::string> paths = module_files_->paths(name);
     if (paths.empty())
@@ -270,7 +270,7 @@ bool Catalog::may_match(const std::string& name, const ProbePoint& point) {
 
 void Catalog::search_loaded_modules(Pass& pass) {
     const ProbePoint& point = pass.spec.point;
-    // Only DWARF can show a header's function inlined. Anything else has a symbol.
+    // Only DWARF shows where a header's function was inlined. Other functions have symbols.
     const bool by_dwarf =
         kernel().dwarf() != nullptr && (!pass.matched() || pass.report.search.in_a_header);
     pass.report.watches_modules |= pass.report.search.in_a_header;
@@ -346,7 +346,7 @@ CatalogReport Catalog::search_modules(Pass& pass, const std::string& named) {
         return pass.report;
     if (is_running())
         search_loaded_modules(pass);
-    // Without debug files, this would mean unpacking every module for each misspelt name.
+    // Without debug files, this would decompress every module for each misspelt name.
     if (!pass.matched() && kernel().dwarf() != nullptr)
         search_other_modules(pass);
     return pass.report;

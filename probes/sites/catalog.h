@@ -12,7 +12,7 @@ struct CatalogReport {
     Image* first_image = nullptr;
     bool watches_modules = false;
     std::vector<std::string> without_dwarf; // titles of images that matched by symbol alone
-    std::vector<std::string> not_loaded;    // modules that matched
+    std::vector<std::string> not_loaded;    // modules that matched but are not loaded
 };
 
 // Knows which images there are, opens them once, and decides which to search for a spec.
@@ -22,7 +22,7 @@ public:
 
     using Visitor = std::function<void(Image&, const Candidate&)>;
     CatalogReport search(const Spec& spec, const Visitor& visit);
-    // Searches one module that has just been loaded, if the spec reaches it.
+    // Searches one module that has just been loaded, if the spec can match in it.
     void search_loaded(const Spec& spec, const std::string& name, const Visitor& visit);
 
     Image& kernel();
@@ -32,7 +32,7 @@ public:
     // Null if nothing is known about the module.
     Image* module(const std::string& name);
     Sources& sources() { return *sources_; }
-    // What would give `image` debug info.
+    // A hint for the user on how to get debug info for `image`.
     [[nodiscard]] std::string debug_hint(const Image& image) const;
 
 private:
@@ -42,7 +42,7 @@ private:
     Image& program(const Spec& spec);
     std::string module_named_by(const Spec& spec);
     bool may_match(const std::string& name, const ProbePoint& point);
-    // Goes on from the kernel proper, if the search has to.
+    // Continues a search from vmlinux into the modules, unless vmlinux settled it.
     CatalogReport search_modules(Pass& pass, const std::string& named);
     void search_loaded_as_named(const Spec& spec, const std::string& name, const Visitor& visit);
     void search_loaded_modules(Pass& pass);

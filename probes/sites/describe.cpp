@@ -85,7 +85,7 @@ Site bare_site(Image& image, const Candidate& candidate, const Spec& spec) {
     else if (at_return && candidate.function != nullptr)
         find_kernel_exits(site, *candidate.function);
     if (at_return && !site.skipped)
-        site.attach_at = image.attach_point(address - site.offset); // before any room for patches
+        site.attach_at = image.attach_point(address - site.offset); // before any patchable nops
     return site;
 }
 
@@ -217,7 +217,8 @@ private:
                                                      : kept);
     }
 
-    // At a return, only the entry knew where a program is in memory.
+    // The scope for globals. At a return the program counter is elsewhere, so a program's addresses
+    // are computed from the one that was saved on entry.
     Scope& outer_scope() {
         if (!site_.at_return || !image_.is_program())
             return *scope_;
@@ -329,7 +330,8 @@ bool Describer::wants(Image& image, const Candidate& candidate) const {
 }
 
 Site Describer::describe(Image& image, const Candidate& candidate) {
-    // Unoptimised code soon stores every parameter, even those that a probe cannot see arrive.
+    // If the calling convention cannot locate every parameter, probe unoptimised code after its
+    // prologue, which stores them all on the stack.
     Candidate moved = candidate;
     if (candidate.kind == Candidate::Kind::Entry && candidate.function != nullptr &&
         !spec_.point.at_return && !spec_.point.offset && !spec_.arguments.empty() &&

@@ -7,7 +7,7 @@
 
 namespace probec {
 
-// A name that was taken for another file's static, since nothing in scope has it.
+// A name that resolved to another file's static variable, because nothing in scope has it.
 struct ForeignStatic {
     std::string file;
     std::string function;
@@ -16,8 +16,8 @@ struct ForeignStatic {
 
 // What became of one of a spec's arguments, over all the sites so far.
 struct ArgumentHistory {
-    bool exists = false;             // its variable does, somewhere
-    std::optional<Diagnostic> error; // the first step that a site's types did not allow
+    bool exists = false;             // its variable exists at some site
+    std::optional<Diagnostic> error; // the first type error at any site
     std::vector<std::string> names;  // what $params or $vars stood for, as first seen
     std::optional<ForeignStatic> foreign;
 };
@@ -28,9 +28,9 @@ public:
     Describer(const Spec& spec, u64 string_bytes)
         : histories(spec.arguments.size()), spec_(spec), string_bytes_(string_bytes) {}
 
-    // Whether the spec wants the candidate at all.
+    // Applies the spec's `out_of_line` and `parameter_type` filters.
     [[nodiscard]] bool wants(Image& image, const Candidate& candidate) const;
-    // An argument that the site does not know has no type yet.
+    // An argument whose variable the site lacks comes back without a type.
     Site describe(Image& image, const Candidate& candidate);
 
     std::vector<ArgumentHistory> histories;

@@ -18,7 +18,7 @@ Candidate candidate_of(const Function& function, size_t instance, Position posit
 
 std::vector<Candidate> out_of_line_candidates(const Function& function) {
     const Symbol* symbol = function.symbol();
-    // A deleting destructor goes on to the ordinary one, which is the call that counts.
+    // A deleting destructor (D0) calls the ordinary one, so probing both would fire twice.
     if (function.symbol_name().is_piece || (symbol == nullptr && !function.image.is_program()) ||
         (function.unit.is_cpp && symbol != nullptr &&
          std::string_view(symbol->name).ends_with("D0Ev") && name_of(function.die())[0] == '~'))
@@ -30,7 +30,7 @@ std::vector<Candidate> out_of_line_candidates(const Function& function) {
     return {candidate};
 }
 
-// Everything in a function that a macro wrote is declared at the macro.
+// In a function that a macro defines, every DIE has the macro's own line and column.
 bool may_be_from_a_macro(const Unit& unit, Die die) {
     for (const Die child : Children(origin_of(die)))
         if (tag_of(child) == DW_TAG_formal_parameter)
@@ -38,8 +38,8 @@ bool may_be_from_a_macro(const Unit& unit, Die die) {
     return true;
 }
 
-// Where paths end in the same instructions, one copy is kept, with the markers of its own path. The
-// others jump into it, often in the middle of a statement.
+// Detects tail merging (cross-jumping): paths that end in the same instructions share one copy,
+// which has only one path's markers. The others jump into it, often in mid-statement.
 bool is_in_merged_code(const Function& function, Flow::Index at) {
     const Flow& flow = function.flow();
     const Flow::Index start = flow.start_of_run(at);
@@ -60,7 +60,7 @@ public:
           self_(function.instances[instance]), declared_(unit_.declaration_of(self_.die)) {}
 
     std::vector<Candidate> candidates() {
-        // GCC calls the split-off part of a function from the function's own declaration.
+        // GCC describes an inlined .part as a call located at the function's own declaration.
         const Instance& parent = function_.instances[self_.parent];
         const bool like_a_part = unit_.by_gcc && unit_.call_of(self_.die) == declared_;
         if (like_a_part && parent.origin == self_.origin)
@@ -92,8 +92,8 @@ private:
         if (ranges.empty())
             return {};
         u64 address = own_address(self_.die, DW_AT_entry_pc).value_or(ranges[0].begin);
-        // Unoptimised, Clang may begin by storing the parameters, on the declaration's line or
-        // none.
+        // Unoptimised Clang code may first store the parameters, on the declaration's line or on
+        // line 0. Skip those rows.
         if (!unit_.by_gcc && !function_.is_optimised())
             for (const Row& row : unit_.lines().rows_in(ranges[0]))
                 if (row.line != 0 &&
@@ -114,12 +114,12 @@ private:
     }
 
     [[nodiscard]] bool owns_address(u64 address) const {
-        // With copies about, one of them may be the marker of a path that joins here.
+        // If the marker was duplicated, one copy may belong to just one path that joins here.
         return marker_owns_address(function_, address,
                                    [&](u64 code) { return entries_.size() == 1 && inside(code); });
     }
 
-    // Each copy of the entry marker is a statement row at the function's declaration.
+    // Finds duplicates of the entry marker: each is an is_stmt row at the function's declaration.
     void add_copies() {
         const Flow& flow = function_.flow();
         std::vector<Position> known;
@@ -146,7 +146,7 @@ private:
         }
     }
 
-    // Code that was hoisted above the entry is harmless. Code on a path around it is not.
+    // Checks that the call's code cannot run without passing an entry, unless it was hoisted there.
     void check_coverage() {
         const Flow& flow = function_.flow();
         std::vector<Flow::Index> barriers;
@@ -181,8 +181,8 @@ private:
 
 } // namespace
 
-// Where paths meet, one of them may have had its own copy of the code merged with this. Only the
-// head of a loop is safe, if the marker's code is there and does not itself jump back.
+// At a join, the marker may belong to only one of the incoming paths. The one safe join is a loop
+// header that is the marker's own code, with every back edge coming from other code.
 bool marker_owns_address(const Function& function, u64 address,
                          const std::function<bool(u64)>& belongs) {
     const Flow& flow = function.flow();

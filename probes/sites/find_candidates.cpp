@@ -75,7 +75,7 @@ private:
                     ? candidate.function->symbol()
                     : nullptr)
             described_.insert(symbol->address);
-        // C++ units each describe the one copy of an inline function that the linker kept.
+        // Skip repeats: every C++ unit describes the one copy of an inline function that was kept.
         const u64 view = inlined || wants_lines_ ? candidate.position.view : 0;
         if (seen_
                 .emplace(candidate.position.address, view,
@@ -175,7 +175,7 @@ private:
         return matches->second;
     }
 
-    // With an `owner`, lines count from its declaration and must be its own.
+    // With an `owner`, line numbers are relative to its declaration, and only its lines match.
     void search_lines(const Function& function, const std::vector<u32>& files,
                       const Instance* owner) {
         const u64 first = owner != nullptr ? function.unit.declaration_of(owner->die).line : 0;
@@ -257,7 +257,7 @@ private:
                (unit && path_ends_with(normal_path(name_of(*unit)), point_.file));
     }
 
-    // A probe in the middle of an instruction would corrupt a program.
+    // A uprobe's breakpoint in the middle of an instruction would corrupt the program.
     void check_boundary(const Symbol& symbol, u64 address) const {
         u64 at = symbol.address;
         u64 previous = at;
@@ -309,8 +309,8 @@ private:
     std::string prefix_;
     bool wants_lines_;
     std::set<std::tuple<u64, u64, u64>> seen_;
-    std::set<u64> described_;                      // the symbols whose entries DWARF has given
-    std::map<std::string, std::set<u64>> matches_; // of the pattern, by file
+    std::set<u64> described_;                      // symbols whose entry was found through DWARF
+    std::map<std::string, std::set<u64>> matches_; // the lines that match the pattern, by file
     SearchReport report_;
 };
 

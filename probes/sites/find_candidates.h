@@ -13,7 +13,7 @@ struct CandidateSearch {
     const ProbePoint& point;
     Sources& sources;
     bool inlines = true;
-    bool every_unit = false; // walk all units, to check the search by name
+    bool every_unit = false; // walk all units; tests compare this with the search by name
 };
 
 // What a search learned, which explains why it found nothing.
@@ -25,7 +25,7 @@ struct SearchReport {
     std::optional<u64> line_before;
     std::optional<u64> line_after;
     std::string missing_source;
-    std::set<u64> matched_lines; // by a pattern, with code or not, as the point counts them
+    std::set<u64> matched_lines; // by ;PATTERN, with code or not; relative if FUNC was given
 };
 
 SearchReport find_candidates(Image& image, const CandidateSearch& search,

@@ -8,7 +8,7 @@ namespace {
 
 constexpr int deepest_nesting = 200;
 
-// With -fpatchable-function-entry, as in arm64's kernel, DWARF begins after the room for patches.
+// With -fpatchable-function-entry, as in arm64's kernel, DW_AT_low_pc is past the patchable nops.
 bool is_padding(const Image& image, Range range) {
     while (range.begin < range.end) {
         const auto instruction =
@@ -20,8 +20,8 @@ bool is_padding(const Image& image, Range range) {
     return true;
 }
 
-// False as soon as it meets a location list. Until then it sets a bit for each register that is
-// a parameter's only location.
+// Sets a bit in `registers` for each register that is a parameter's only location. Returns false as
+// soon as any variable has a location list.
 bool gather_sole_registers(Die scope, u64& registers, int depth = 0) {
     for (const Die child : Children(scope)) {
         const int tag = tag_of(child);
@@ -111,7 +111,7 @@ const std::vector<Range>& Function::ranges(size_t instance) const {
     return *known;
 }
 
-// A function with a cold part has two ranges and no word on which is its entry.
+// A function with a .cold part has DW_AT_ranges, which does not say which range has the entry.
 u64 Function::find_entry() const {
     if (const auto address = own_address(die(), DW_AT_low_pc))
         return *address;
@@ -148,8 +148,8 @@ bool Function::is_optimised() const {
            has_own(die(), DW_AT_GNU_all_call_sites);
 }
 
-// The options are not always recorded, and GCC also gives up tracking in a very large function.
-// With tracking, a parameter whose register is overwritten has a list.
+// DW_AT_producer may omit the options, and GCC also drops variable tracking in a huge function. So
+// check the code too: with tracking, a parameter whose register is overwritten has a location list.
 bool Function::find_vague_locations() const {
     u64 registers = 0;
     if (!unit.by_gcc || !is_optimised() || !gather_sole_registers(die(), registers))

@@ -5,7 +5,7 @@
 
 namespace probec {
 
-// A function's body as it was compiled: out of line, or inlined into another.
+// One copy of a function's body: a DW_TAG_subprogram or a DW_TAG_inlined_subroutine.
 struct Instance {
     Die die;
     size_t parent = 0;
@@ -27,8 +27,8 @@ public:
     [[nodiscard]] const Symbol* symbol() const;
     [[nodiscard]] SymbolName symbol_name() const;
     [[nodiscard]] bool is_optimised() const;
-    // Without variable tracking, GCC gives an optimised function's variable one location, which
-    // holds only somewhere in it.
+    // Without variable tracking (-fno-var-tracking), GCC gives each variable of an optimised
+    // function a single location, which is valid in only part of the function.
     [[nodiscard]] bool has_vague_locations() const { return *has_vague_locations_; }
     // Where the stack frame is ready and the parameters are in it, if the compiler says.
     [[nodiscard]] u64 prologue_end() const;
@@ -37,7 +37,7 @@ public:
     // The function's own rows of the line table.
     [[nodiscard]] const std::vector<Row>& rows() const { return *rows_; }
     [[nodiscard]] size_t innermost_at(u64 address) const;
-    // Where an inlined instance begins, if GCC marked it.
+    // Where an instance begins, from DW_AT_entry_pc and DW_AT_GNU_entry_view, if GCC marked it.
     [[nodiscard]] std::optional<Position> marked_entry(size_t instance) const;
 
     Image& image;
@@ -56,7 +56,7 @@ private:
 };
 
 using FunctionVisitor = std::function<void(const Function&)>;
-// All of the unit's, or those that are `chosen`.
+// Visits every out-of-line function of the unit, or only the `chosen` DIEs.
 void for_each_function(Image& image, const Unit& unit, const FunctionVisitor& visit,
                        const std::optional<std::vector<Die>>& chosen = std::nullopt);
 

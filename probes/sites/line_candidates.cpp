@@ -43,8 +43,8 @@ private:
         return declared.file_name == unit_.lines().file_name(files_[0]) ? declared.line : 0;
     }
 
-    // The line is in the nearest function above it, unless its code says that it is in one that
-    // encloses that one, as with a lambda.
+    // Finds the function that the line belongs to: the nearest one declared above it. Outside C,
+    // the line's instructions decide first, since that nearest function may be a lambda.
     bool find_owner() {
         const auto consider = [&](size_t instance) {
             const u64 declared = declared_line(instance);
@@ -90,8 +90,8 @@ private:
                           : from && to && function_.flow().dominates(*from, *to);
     }
 
-    // A marker has no instruction to tell its instance by. It is the one that was entered last,
-    // if the code there does not say otherwise.
+    // A marker has no instruction whose address would identify its instance. Take the last instance
+    // whose entry dominates it, unless the code at the marker is in another.
     [[nodiscard]] std::optional<size_t> instance_of_marker(const Row& row) const {
         if (candidates_.size() == 1)
             return candidates_[0];
@@ -108,7 +108,7 @@ private:
         return holder && holder != latest ? std::nullopt : latest;
     }
 
-    // The last statement of the line's function at an address, before view `before`.
+    // The last is_stmt row of the line's function at `address`, before view `before`.
     [[nodiscard]] const Row* last_statement(u64 address, u64 before) const {
         const auto rows = std::ranges::equal_range(function_.rows(), address, {}, &Row::address);
         for (auto row = rows.end(); row != rows.begin();)
@@ -167,7 +167,7 @@ private:
         const auto instance = instance_of_marker(row);
         Candidate candidate = candidate_of(row, instance.value_or(candidates_[0]), row.position());
         if (!instance) {
-            candidate.instance = function_.instances.size(); // no variable can be trusted
+            candidate.instance = function_.instances.size(); // unknown, so no local is read
             candidate.doubt = Reason::AmbiguousLineOwner;
         }
         if (!at || !function_.flow().complete())

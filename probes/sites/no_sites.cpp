@@ -11,7 +11,7 @@
 namespace probec {
 namespace {
 
-// A system call's function is named for the processor, and takes the caller's registers.
+// Suggests the system call's wrapper, such as __x64_sys_read, which takes only a pt_regs pointer.
 std::string suggest_system_call(const Image& image, const std::string& name) {
     const size_t prefix = name.find("sys_");
     const std::string call = prefix <= 2 ? name.substr(prefix + 4) : name;
@@ -55,10 +55,10 @@ std::string nearest_lines(const Spec& spec, const SearchReport& found) {
                          : "the nearest with code: " + join(lines, " and ");
 }
 
-// What the rest of the function knows about a variable that the point does not.
+// What the function's other lines know about a variable that the probe point cannot read.
 struct Neighbourhood {
     std::set<std::string> names;
-    std::map<u64, std::string> readable; // by distance from the point
+    std::map<u64, std::string> readable; // lines where it can be read, by distance from the point
     bool exists = false;
     std::string function;
     const Image* without_dwarf = nullptr;

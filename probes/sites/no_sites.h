@@ -9,7 +9,7 @@ namespace probec {
 [[noreturn]] void fail_for_point(const Catalog& catalog, const Spec& spec,
                                  const CatalogReport& report);
 
-// For an argument that has no location at any site. `reason` is the commonest one.
+// For an argument that has no location at any site. `reason` is the commonest cause.
 [[noreturn]] void fail_for_argument(Catalog& catalog, const Spec& spec, size_t index,
                                     const ArgumentHistory& history, const std::string& reason);
 

@@ -9,7 +9,7 @@
 namespace probec {
 namespace {
 
-// From the candidate to the end of its line. Nothing unless a token begins there.
+// The text from a line and column to the end of that line. Nullopt unless a token begins there.
 std::optional<std::string_view> text_at(const std::vector<std::string>& text,
                                         const SourceSpot& candidate) {
     if (candidate.line > text.size())
@@ -24,8 +24,8 @@ std::optional<std::string_view> text_at(const std::vector<std::string>& text,
     return line.substr(at);
 }
 
-// A macro declares its names at its own, which has arguments or is in capitals. Some that have
-// neither make names of their own, and those begin with an underscore.
+// Whether `rest` can be where `name` is declared. A name from a macro is located at the macro,
+// which has arguments or is in capitals. Some other macros declare names that begin with `_`.
 bool declares(std::string_view rest, std::string_view name) {
     const auto size = static_cast<size_t>(std::ranges::find_if_not(rest, is_word) - rest.begin());
     const std::string_view word = rest.substr(0, size);

@@ -5,10 +5,10 @@
 
 namespace probec {
 
-// GCC records no checksum of a source file. But the debug info has the line and column of every
-// statement and declaration, and another version of a function fails to have them all in place.
+// Checks that a source file is the one that was compiled. GCC records no checksum, but DWARF has
+// the line and column of every statement and declaration, which another version fails to match.
 //
-// Gives the first line of `text` that does not fit. `files` are the unit's numbers for the file.
+// Returns the first line of `text` that does not fit. `files` are its line-table file numbers.
 std::optional<u64> first_misfit(const Function& function, const std::vector<u32>& files,
                                 const std::vector<std::string>& text);
 

@@ -60,7 +60,7 @@ private:
                 declared = declared != nullptr && varies ? declared : store.integer(1, false);
             return store.array_of(declared, varies ? 0 : field.size / declared->size);
         }
-        // A system call's arguments take a word each, whatever their types.
+        // A syscall tracepoint's fields are a word each, so the declared type may be smaller.
         if (declared != nullptr && declared->size != 0 && declared->size <= field.size)
             return declared;
         return field.size <= 8 ? store.integer(field.size, field.is_signed)

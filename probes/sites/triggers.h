@@ -1,4 +1,4 @@
-// Sites that are not addresses.
+// Resolves specs that name no address: tracepoints, libbpf's sections, BEGIN, END and intervals.
 #pragma once
 
 #include "common/model/probe.h"

@@ -238,7 +238,7 @@ private:
             add(Step::Kind::Index, cursor_.since(begin)).number = index;
             return true;
         }
-        // At the very end, @user is about every step; parse_suffixes takes that one.
+        // A final @user applies to every step, and is left for parse_suffixes.
         if (cursor_.accept_word("@user") && !cursor_.done() && cursor_.peek() != ':' &&
             cursor_.peek() != '@') {
             add(Step::Kind::MarkUser, cursor_.since(begin));

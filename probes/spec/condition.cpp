@@ -1,5 +1,5 @@
-// --if, --count and --hist. Their text is appended to the spec's, so that a diagnostic can point
-// into it, and what they name becomes a hidden argument unless the spec has it already.
+// Parses --if, --count and --hist. Their text is appended to the spec's, so that a diagnostic can
+// point into it. Each value that they name becomes a hidden argument unless the spec has it.
 
 #include "common/model/limits.h"
 #include "probes/spec/cursor.h"
@@ -17,7 +17,7 @@ struct BinaryOperator {
     int precedence;
 };
 
-// C's, with the longer spellings first.
+// C's operators and precedences. Longer spellings come first, so that `<<` is not read as `<`.
 constexpr BinaryOperator binary_operators[] = {
     {"||", 1}, {"&&", 2}, {"==", 6}, {"!=", 6}, {"<=", 7}, {">=", 7},
     {"<<", 8}, {">>", 8}, {"|", 3},  {"^", 4},  {"&", 5},  {"<", 7},
@@ -32,7 +32,7 @@ Span append_text(Spec& spec, std::string_view option, std::string_view text) {
     return {spec.text.size() - text.size(), text.size()};
 }
 
-// Gives the name of an argument that has the value at `where`.
+// Finds or adds the argument for the expression at `where` in the spec's text, and gives its name.
 std::string argument_for(Spec& spec, Span where, bool as_string) {
     const std::string text = spec.text.substr(where.begin, where.size);
     const auto named = std::ranges::find_if(spec.arguments, [&](const ArgumentSpec& one) {

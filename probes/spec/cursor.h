@@ -7,7 +7,7 @@
 
 namespace probec {
 
-// Reads one stretch of a spec, and knows where it is for the caret of an error.
+// Scans one span of a spec's text, and tracks the position for an error's caret.
 class Cursor {
 public:
     Cursor(std::string_view text, Span where)

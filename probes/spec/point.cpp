@@ -11,7 +11,7 @@ namespace {
 constexpr const char* forms =
     "a point is FUNC, FUNC+OFFSET, FUNC:LINE, FUNC@FILE, FILE:LINE, FUNC;PATTERN or FUNC%return";
 
-// Up to one of `stops`. A backslash or quotes protect a character, and C++'s :: is no stop.
+// Reads up to one of `stops`. A backslash or quotes escape a character; C++'s :: is not a stop.
 std::string take_text(Cursor& cursor, std::string_view stops) {
     std::string text;
     for (char quote = 0; !cursor.done();) {
@@ -24,7 +24,7 @@ std::string take_text(Cursor& cursor, std::string_view stops) {
             break;
         cursor.move_to(cursor.at() + 1);
         if (c == '\\' && !cursor.done()) {
-            // A pattern is a glob, which has its own use for the backslash.
+            // Only a pattern has no stops. It is a glob, so it keeps the backslash.
             if (stops.empty())
                 text += c;
             text += cursor.peek();
@@ -101,7 +101,7 @@ ProbePoint parse_point(std::string_view text, Span where) {
     if (has_source_suffix(first) || point.file != first)
         fail_at(where, fmt::format("'{}' is a file, so it needs a line", first),
                 fmt::format("write {0}:LINE or {0};PATTERN", first));
-    point.function = std::exchange(point.file, {}); // as Go names them: main.run
+    point.function = std::exchange(point.file, {}); // not a file, but a Go name like main.run
     return point;
 }
 

@@ -33,7 +33,7 @@ bool could_be_body(std::string_view text) {
            is_word(first[mark + 1]) && first.find_first_of("*?[(\"'") == npos;
 }
 
-// Takes one `key=value;` and says whether there was one.
+// Parses one `key=value;` setting. False if there is none.
 bool parse_setting(Cursor& cursor, Spec& spec, SpecSource source) {
     cursor.skip_space();
     const std::string_view piece = cursor.rest().substr(0, cursor.rest().find(';'));
@@ -69,7 +69,7 @@ bool parse_setting(Cursor& cursor, Spec& spec, SpecSource source) {
     return true;
 }
 
-// Says whether there was one.
+// Parses `NAME=` or `GROUP:NAME=`. False if there is none.
 bool parse_event_name(Cursor& cursor, Spec& spec) {
     const size_t begin = cursor.at();
     const std::string_view label =
@@ -89,8 +89,8 @@ bool parse_event_name(Cursor& cursor, Spec& spec) {
     return true;
 }
 
-// Up to white space that is outside quotes and, in an argument, outside brackets and not just
-// after a cast.
+// A token ends at white space outside quotes. In an argument, white space inside brackets or just
+// after a cast does not end it.
 Span take_token(Cursor& cursor, bool is_argument) {
     cursor.skip_space();
     const size_t begin = cursor.at();

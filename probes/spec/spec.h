@@ -15,7 +15,7 @@ struct ProbePoint {
     std::optional<u64> offset; // from the function's symbol, or else a link-time address
     std::string pattern;       // a glob over source lines
     bool at_return = false;
-    bool every_line = false;    // of the function, in place of its entry
+    bool every_line = false;    // probe each line of the function too
     std::string parameter_type; // only out-of-line functions that take a pointer to this
     Span span;
 };
@@ -42,7 +42,7 @@ struct Format {
     u64 bits = 0; // 0 keeps the value's own width
     u64 bit_offset = 0;
     u64 container_bits = 0;
-    u64 count = 0; // of :u8[16]
+    u64 count = 0; // the 16 of :u8[16]
     Span span;
 };
 
@@ -56,7 +56,7 @@ struct ArgumentSpec {
         AbiArgument,
         Stack,
         TaskName,
-        Task, // this and the next two cannot be written
+        Task, // Task, Time and Typed have no syntax; commands add them
         Time,
         Typed, // the number-th parameter that points at the point's parameter_type
         Parameters,
@@ -75,8 +75,8 @@ struct ArgumentSpec {
     Span root_span;
     bool hidden = false;
     bool optional = false;         // no error if it is missing at every site
-    bool in_any_space = false;     // a pointer is followed in the memory that its address is in
-    bool searches_members = false; // also those of nested structs
+    bool in_any_space = false;     // a pointer's value decides between kernel and user memory
+    bool searches_members = false; // look for a member in nested structs too
 
     [[nodiscard]] bool is_list() const { return root >= Root::Parameters; }
 };
@@ -91,16 +91,16 @@ struct Spec {
     Span target_span; // of exec= or module=
     bool inlines = true;
     bool out_of_line = true;
-    bool is_forced = false; // a return address may be replaced, whatever the program does
+    bool is_forced = false; // force=yes: use a uretprobe even where it is unsafe
     ProbePoint point;
     std::vector<ArgumentSpec> arguments;
     std::vector<Diagnostic> warnings;
     std::string group;
-    Trigger trigger;             // unless it is an address, the point has only its span
+    Trigger trigger;             // unless it is an address, `point` has only its span
     bool reads_on_entry = false; // at a return, all but $retval and @return is read on entry
-    u64 copy_bytes = limits::copy_bytes;    // the most of one struct or array
+    u64 copy_bytes = limits::copy_bytes;    // the most bytes copied of a struct or array
     std::function<void(SiteDraft&)> extend; // called for each site once its arguments are located
-    size_t own_size = 0;                    // of the text, before options added to it
+    size_t own_size = 0;                    // of `text`, before --if and the like were appended
 };
 
 // A section must name its event; on the command line that is optional.
@@ -108,13 +108,13 @@ enum class SpecSource : u8 { Section, CommandLine };
 
 Spec parse_spec(std::string text, SpecSource source);
 
-// Each gives the spec the hidden arguments that `text` needs.
+// Both parse `text`, and add to the spec the hidden arguments that it needs.
 Condition add_condition(Spec& spec, std::string_view text);
 Tally add_tally(Spec& spec, Tally::Kind kind, std::string_view text);
-// A name that is taken gains a number: it is the argument's key in JSON.
+// A duplicate name gets a suffix (_2, _3), since the name is the argument's key in JSON.
 void add_argument(Spec& spec, ArgumentSpec argument);
 
-// These parse `where` within `text`, and report places in `text`.
+// These parse the span `where` of `text`, so that error spans are offsets in the whole text.
 std::optional<Trigger> parse_trigger(std::string_view text, Span where, SpecSource source);
 ProbePoint parse_point(std::string_view text, Span where);
 ArgumentSpec parse_argument(std::string_view text, Span where);

@@ -1,4 +1,4 @@
-// The sections that name no address: tracepoints, libbpf's own, and those that probec runs.
+// Parses sections that name no address: tracepoints, libbpf's, tail calls, BEGIN, END and interval.
 
 #include "common/arch/arch.h"
 #include "probes/spec/cursor.h"
@@ -62,7 +62,7 @@ Trigger interval_trigger(std::string_view period, Span where) {
     return {Kind::Interval, "interval:" + std::string(period), *nanoseconds, false};
 }
 
-// On the command line, `func:12` is a line.
+// On the command line, `func:12` is a line, not a tracepoint.
 bool names_tracepoint(std::string_view word, SpecSource source) {
     const auto parts = split(word, ':');
     const auto is_name = [](std::string_view part) {

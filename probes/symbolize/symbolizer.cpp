@@ -10,7 +10,7 @@
 namespace probec {
 namespace {
 
-// Every process has the same one as probec.
+// Copies probec's own vDSO, which stands in for that of every process.
 std::unique_ptr<ElfFile> own_vdso() {
     const auto* start = reinterpret_cast<const u8*>(getauxval(AT_SYSINFO_EHDR));
     if (start == nullptr)
@@ -60,7 +60,7 @@ void name_by_symbol(StackFrame& frame, LinkedAddress linked) {
     frame.offset = linked.address - holders[0]->address;
 }
 
-// Assembly code has labels, and no functions.
+// Assembly code may have only labels, and no function symbols.
 void name_by_label(StackFrame& frame, LinkedAddress linked) {
     const Symbol* nearest = nullptr;
     for (const Symbol& symbol : linked.image->symbols().all())
@@ -97,7 +97,7 @@ void Symbolizer::forget_modules() {
     modules_.clear();
     loaded_symbols_ = decltype(loaded_symbols_)([] {
         std::map<u64, LoadedSymbol> symbols;
-        forget_kernel_symbols(); // BPF programs and ftrace trampolines have come since
+        forget_kernel_symbols(); // rereads kallsyms for new BPF programs and ftrace trampolines
         for_each_kernel_symbol([&](const KernelSymbol& symbol) {
             const bool is_code = symbol.type == 't' || symbol.type == 'T';
             if (!symbol.module.empty() && symbol.address != 0)
@@ -111,7 +111,7 @@ void Symbolizer::forget_modules() {
 }
 
 StackFrame Symbolizer::kernel_symbol(u64 address, LinkedAddress& linked) {
-    // kallsyms has no sizes, so without the module's file only a near symbol is believed.
+    // kallsyms has no sizes, so without the module's file a symbol is trusted only this far.
     constexpr u64 longest_function = 0x4000;
     StackFrame frame{.address = address, .in_kernel = true};
     if (Image& kernel = catalog_.kernel(); *slide_ && kernel.holds_code(address - **slide_)) {
@@ -169,7 +169,7 @@ LinkedAddress Symbolizer::locate(u32 pid, u64 address) {
     return {};
 }
 
-// The inlined calls at an address, and last the place in the function that holds them.
+// The frames at an address: its inlined calls, innermost first, then the out-of-line function.
 const CallStack& Symbolizer::calls_at(LinkedAddress linked) {
     const auto [known, is_new] = calls_.try_emplace({linked.image, linked.address}, 1);
     CallStack& frames = known->second;
@@ -193,7 +193,8 @@ const CallStack& Symbolizer::calls_at(LinkedAddress linked) {
     return frames;
 }
 
-// A return address was looked up one byte back, since a call can be the last of its function.
+// Undoes the lookup's step back. A return address is looked up one byte earlier, since the call can
+// be the last instruction of its function.
 void Symbolizer::add_frames(CallStack& stack, StackFrame outer, LinkedAddress linked,
                             bool is_exact) {
     outer.address += !is_exact;
@@ -203,7 +204,7 @@ void Symbolizer::add_frames(CallStack& stack, StackFrame outer, LinkedAddress li
         if (linked.image != nullptr)
             calls = calls_at(linked);
     } catch (const Error&) {
-        calls.resize(1); // damaged debug info costs the lines, and not the run
+        calls.resize(1); // damaged debug info loses the lines, but is not fatal
     }
     for (StackFrame& call : calls)
         stack.push_back({outer.address, call.inlined ? std::move(call.symbol) : outer.symbol,
@@ -225,7 +226,7 @@ CallStack Symbolizer::stack(const std::vector<u64>& kernel, u32 pid, const UserS
                                          : std::vector<ReturnAddress>{}) {
         StackFrame frame{.address = call.address - !call.is_exact};
         const Region* region = tasks_.region_at(pid, frame.address);
-        // What a register that is no frame pointer led to.
+        // An unmapped return address is garbage from code without frame pointers.
         if (region == nullptr && !call.is_exact && tasks_.region_at(pid, user.chain[0]) != nullptr)
             break;
         frame.object = region != nullptr ? region->path : "";

@@ -10,7 +10,8 @@ namespace probec {
 
 class Unit;
 
-// Names addresses of the running kernel and of processes. A file of another build names nothing.
+// Turns addresses of the running kernel and of processes into symbols and source lines. A file
+// whose build ID does not match is ignored.
 class Symbolizer {
 public:
     Symbolizer(Resolver& resolver, const TaskTable& tasks);
@@ -22,7 +23,7 @@ public:
     CallStack stack(const std::vector<u64>& kernel, u32 pid, const UserStack& user, size_t most);
     // "vfs_read" or "vfs_read+0x12", or nothing.
     std::string name(u32 pid, u64 address);
-    // To be called once a module has come or gone.
+    // Call after a module is loaded or unloaded.
     void forget_modules();
 
 private:

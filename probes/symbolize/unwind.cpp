@@ -42,7 +42,7 @@ public:
                 continue;
             const bool is_undefined = count == 0 && operations != nullptr;
             is_outermost |= is_undefined && one.number == static_cast<u32>(column);
-            // libdw calls a preserved register undefined if no rule names it.
+            // libdw reports a callee-saved register as undefined if the CFI has no rule for it.
             const Word value = count != 0 ? recover({operations, count}, *frame)
                                : !is_undefined || arch_.preserves(one.number) ? known(one.number)
                                                                               : std::nullopt;
@@ -72,7 +72,8 @@ private:
         return Reader(stack_.copy, "an event").seek(offset).read<u64>();
     }
 
-    // Rules need no stack, apart from those of the PLT, where a walk ends.
+    // Evaluates a CFI expression with a single accumulator. Only the PLT's expressions need a
+    // stack, so unwinding stops there.
     [[nodiscard]] Word evaluate(std::span<const Dwarf_Op> operations, u64 frame) const {
         Word value;
         const auto plus = [](Word base, u64 offset) { return base ? Word(*base + offset) : base; };
@@ -104,7 +105,8 @@ private:
     Registers registers_;
 };
 
-// Past the copy, or in code without rules, the chain takes over if it agrees with the last frame.
+// Past the end of the stack copy, or in code without CFI, continues with the frame-pointer chain if
+// that contains the last unwound frame.
 void continue_with_chain(std::vector<ReturnAddress>& frames, const std::vector<u64>& chain) {
     const u64 last = frames.back().address;
     auto repeats = std::ranges::count(frames, last, &ReturnAddress::address);

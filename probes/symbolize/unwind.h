@@ -1,5 +1,5 @@
-// Unwinds a copy of a user stack by the code's call-frame information, since distributions build
-// much of their code without frame pointers.
+// Unwinds a copy of a user stack with DWARF CFI, since distributions build much of their code
+// without frame pointers.
 #pragma once
 
 #include "common/base/ints.h"
@@ -16,10 +16,10 @@ struct UserStack {
     Bytes registers; // struct pt_regs
     u64 address = 0; // of the copy's first byte
     Bytes copy;
-    std::vector<u64> chain; // what following frame pointers gave, from the program counter on
+    std::vector<u64> chain; // the frame-pointer call chain, starting at the program counter
 };
 
-// An address of code, as its file's debug info knows it.
+// A link-time address of code, and the image that it is in.
 struct LinkedAddress {
     Image* image = nullptr;
     u64 address = 0;

@@ -150,7 +150,7 @@ const Type* BtfTypes::enum_with(std::string_view enumerator) {
 }
 
 std::optional<Prototype> BtfTypes::prototype(const std::string& function) {
-    // A module's own function hides one of the kernel's.
+    // A module's BTF comes after the kernel's, so its function replaces one of the same name.
     if (functions_.empty())
         for (u32 id = 1; id < btf__type_cnt(raw()); id++)
             if (const btf_type* one = btf__type_by_id(raw(), id); btf_is_func(one))

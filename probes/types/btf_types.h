@@ -21,7 +21,7 @@ public:
     [[nodiscard]] btf* raw() const { return btf_.get(); }
     // Every definition that C would call `name`: "struct file" or "pid_t".
     std::vector<const Type*> named(std::string_view name);
-    // Null if no enum has it.
+    // The enum that has `enumerator`, or null.
     const Type* enum_with(std::string_view enumerator);
     std::optional<Prototype> prototype(const std::string& function);
     const Type* type(u32 id, int depth = 0);

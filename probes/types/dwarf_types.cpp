@@ -48,7 +48,8 @@ std::optional<u64> byte_offset(Die member) {
     return reader.done() ? std::optional(offset) : std::nullopt;
 }
 
-// C++ passes a class by reference if copying it runs code, which only Clang records.
+// C++ passes a class by reference if copying it runs code. Only Clang records that, in
+// DW_AT_calling_convention, so otherwise any class with a method or a virtual base is suspect.
 bool may_be_passed_by_reference(Die die) {
     if (const auto convention = number_of(die, DW_AT_calling_convention))
         return convention != DW_CC_pass_by_value;
@@ -58,7 +59,7 @@ bool may_be_passed_by_reference(Die die) {
     return false;
 }
 
-// A Rust enum has no members outside it.
+// Detects a Rust enum, whose members are all inside its DW_TAG_variant_part.
 bool has_variant_part(Die die) {
     for (const Die child : Children(die))
         if (tag_of(child) == DW_TAG_variant_part || tag_of(child) == DW_TAG_member)
@@ -86,7 +87,7 @@ const Type* DwarfTypes::convert(Die die, int depth) {
     switch (tag_of(die)) {
     case DW_TAG_base_type: {
         Type plain = base_type(die);
-        // A number in the other byte order is shown as its bytes.
+        // A big-endian number is shown as its bytes.
         if (plain.size != 1 && number_of(die, DW_AT_endianity) == DW_END_big)
             return store_.array_of(store_.integer(1, false), plain.size);
         return store_.add(std::move(plain));
@@ -119,7 +120,7 @@ const Type* DwarfTypes::convert(Die die, int depth) {
 const Type* DwarfTypes::array(Die die, int depth) {
     std::vector<u64> counts;
     for (const Die child : Children(die)) {
-        // A bound that is computed at run time is not a number.
+        // A variable-length array's bound is not a constant, which gives a count of 0.
         const auto last = number_of(child, DW_AT_upper_bound);
         counts.push_back(number_of(child, DW_AT_count).value_or(last ? *last + 1 : 0));
     }
@@ -180,7 +181,7 @@ std::vector<Member> DwarfTypes::members(Die die) {
         Member member{name_of(child), *offset * 8, number_of(child, DW_AT_bit_size).value_or(0),
                       type_of(child), tag == DW_TAG_inheritance};
         member.bit_offset += number_of(child, DW_AT_data_bit_offset).value_or(0);
-        // Before DWARF 5, a bitfield is placed from the high end of its storage unit.
+        // DW_AT_bit_offset, from before DWARF 5, counts from the high end of the storage unit.
         if (const auto from_top = number_of(child, DW_AT_bit_offset))
             member.bit_offset +=
                 (number_of(child, DW_AT_byte_size).value_or(member.type->size) * 8) - *from_top -

@@ -9,9 +9,9 @@ namespace probec {
 
 class DwarfTypes {
 public:
-    // The type that a type's entry describes.
+    // Converts a type's own DIE.
     const Type* type(Die die, int depth = 0);
-    // The type of a variable or member, or a function's result.
+    // Converts DW_AT_type: the type of a variable or member, or a function's result.
     const Type* type_of(Die die, int depth = 0);
 
 private:

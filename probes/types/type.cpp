@@ -61,7 +61,7 @@ bool holds_variants(const Type& type, int depth) {
            });
 }
 
-// A base class is shown under its own name if one of its members' names would be there twice.
+// A base class is flattened, unless a member's name would then appear twice; then it shows its tag.
 std::string field_name(const Type& record, const Member& member) {
     if (!member.is_base)
         return std::string(member.name);

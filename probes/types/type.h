@@ -30,7 +30,7 @@ struct Type {
     bool is_reference = false;
     bool is_raw = false; // bits of unknown meaning, shown in hex
     bool only_declared = false;
-    bool irregular = false;    // calls pass it in a way that its layout does not show
+    bool irregular = false;    // its layout does not determine how calls pass it
     bool has_variants = false; // as a Rust enum: which members it has depends on a discriminant
     u64 count = 0;             // of an array; 0 if unknown
     const Type* target = nullptr;
@@ -51,14 +51,14 @@ public:
     const Type* array_of(const Type* element, u64 count);
     const Type* renamed(const Type* type, std::string name);
     const Type* qualified(const Type* type, std::string_view qualifier);
-    // C's and the kernel's own names for numbers, or null.
+    // The type for "void" or an integer name such as "unsigned long" or "u32". Null for any other.
     const Type* built_in(std::string_view name);
 
 private:
     std::deque<Type> types_;
 };
 
-// Looks inside anonymous members and base classes too. There are several only if it is ambiguous.
+// find_members also looks in anonymous members and base classes. Several results mean ambiguity.
 struct FoundMember {
     Member member;
     std::string_view owner; // the tag of the direct base class that it is in, if it is in one
@@ -66,10 +66,10 @@ struct FoundMember {
 std::vector<FoundMember> find_members(const Type& record, std::string_view name);
 // Where each base class with this tag is in `record`, in bits.
 std::vector<u64> base_offsets(const Type& record, std::string_view tag);
-// Whether a copy of the type would hold one that has variants.
+// Whether the type is a Rust-style enum, or contains one by value.
 bool holds_variants(const Type& type);
-// The one member of a nested struct that is called `name`, or that a macro of that name is likely
-// to stand for, as sk_state does for __sk_common.skc_state. `path` gets its own spelling.
+// The only member of a nested struct that is called `name`, or that a macro `name` probably stands
+// for, as sk_state does for __sk_common.skc_state. `path` gets the member's full path.
 std::optional<Member> find_nested_member(const Type& record, std::string_view name,
                                          std::string& path);
 std::vector<std::string_view> member_names(const Type& record);
