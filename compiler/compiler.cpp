@@ -1,7 +1,7 @@
-// Scripts come from several worlds: libbpf's with vmlinux.h or Linux's user-space API, and perf's
-// with the kernel's own headers and helpers that are declared by hand. No one set of headers suits
-// them all, and a script does not say which it wants. So the likeliest set is tried first, and
-// what went wrong decides the next attempt. If all fail, the one with the fewest errors is shown.
+// Scripts are written in several styles: libbpf's, with vmlinux.h or the UAPI headers, and perf's,
+// with the kernel's own headers and hand-declared helpers. No one set of headers suits them all,
+// and a script does not say which it wants. So the likeliest set is tried first, and its errors
+// decide the next attempt. If all attempts fail, the one with the fewest errors is shown.
 
 #include "compiler/compiler.h"
 
@@ -20,7 +20,7 @@ namespace {
 
 template <typename Function>
 Function* library_function(const char* name) {
-    // Where it is in a build tree, and then once installed.
+    // Look beside the executable, as in a build tree, and then in the installed directory.
     const std::string here = directory_of(real_path("/proc/self/exe"));
     std::string path = here + "/" PROBEC_CLANG_LIBRARY;
     if (!is_file(path))
@@ -33,7 +33,7 @@ Function* library_function(const char* name) {
     return reinterpret_cast<Function*>(entry);
 }
 
-// Whether the script includes a header of which the kernel's own says more than the bundled one.
+// Whether the script includes a kernel header that the bundled UAPI headers cannot stand in for.
 bool wants_kernel_headers(std::string_view source) {
     constexpr std::string_view enough[] = {"bpf/",           "uapi/",           "linux/types.h",
                                            "linux/bpf.h",    "linux/version.h", "linux/limits.h",
@@ -53,7 +53,8 @@ bool may_use_perf_macros(std::string_view source) {
         [&](const char* name) { return source.find(name) != std::string_view::npos; });
 }
 
-// Such a member is written as "struct name;", which plain C takes for a declaration of no member.
+// Whether vmlinux.h has an anonymous member written as "struct name;". That needs -fms-extensions:
+// in standard C it declares no member.
 bool embeds_tags(std::string_view types) {
     return std::ranges::any_of(std::array{"\tstruct ", "\tunion "}, [&](std::string_view start) {
         for (size_t at = types.find(start); at != std::string_view::npos;
@@ -65,7 +66,7 @@ bool embeds_tags(std::string_view types) {
     });
 }
 
-// Repeats an attempt for as long as it learns something.
+// Reruns Clang until it reports no new name clashes or missing function bodies.
 CompileResult settle(const CompileRequest& request, Attempt& attempt) {
     static const auto run_clang = library_function<decltype(probec_compile)>("probec_compile");
     attempt.types_embed_tags =
@@ -92,7 +93,8 @@ CompileResult with_named_types(const CompileRequest& request, bool without_macro
     return settle(request, attempt);
 }
 
-// vmlinux.h has to come before every other header, so an attempt without it stops at its #include.
+// vmlinux.h must come before every other header, so an attempt without it stops at its #include. It
+// is then retried with only the types that the script names, and failing that with all types.
 CompileResult settle_types(const CompileRequest& request, Attempt& attempt,
                            const Lazy<std::string>& all_types) {
     CompileResult result = settle(request, attempt);

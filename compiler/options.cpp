@@ -1,4 +1,4 @@
-// What an attempt means for the headers. Both probec and the library that holds Clang have this.
+// The Clang options and header edits for an Attempt. Linked into both probec and its Clang library.
 
 #include "compiler/compiler.h"
 

@@ -1,4 +1,5 @@
-// What a run reports. None of it refers to debug info, so a recording holds it as it is.
+// The events and summaries that a run reports. None refers to debug info, so a recording can be
+// played back without it.
 #pragma once
 
 #include "common/model/frame.h"
@@ -23,15 +24,15 @@ struct Event {
         Printk, // this and the next have the one argument "message"
         Printf,
         Output,    // from bpf_perf_event_output, with the argument "text" or "hex"
-        Call,      // a system call, with the details "ret" and "duration"; its time is its entry's
-        CallBegun, // one that has not returned yet; only text shows it
+        Call,      // a system call, timed at its entry, with the details "ret" and "duration"
+        CallBegun, // a system call that has not returned yet; shown only in text output
         CallContinued,
-        // A function's call has the detail "depth". Its return has "duration" too, and perhaps
+        // A function's Entry has the detail "depth". Its Return also has "duration", and perhaps
         // "changes", whose members each have an "old" and a "new".
         Entry,
         Return,
-        Line,   // of a call, with the details "depth", "file", "line", "source" and "changes"
-        Change, // of an object, with the details "event", "object", "function" and "changes"
+        Line,   // a source line ran; details "depth", "file", "line", "source", "changes"
+        Change, // a watched object changed; details "event", "object", "function", "changes"
     };
 
     static constexpr Kind last_kind = Kind::Change;
@@ -49,7 +50,7 @@ struct Event {
     std::optional<CallStack> stack;
 };
 
-// A table of what has been gathered so far.
+// A snapshot of aggregated data: globals, a map, counts or a histogram.
 struct Summary {
     // Recordings store these numbers too. A histogram's keys have a "min" and a "max", and the
     // values of a Table have a member for each column.

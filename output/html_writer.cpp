@@ -1,4 +1,4 @@
-// One page of what `watch` saw. It has no script, and refers to nothing outside itself.
+// Writes the changes that `watch` saw as one self-contained HTML page, without JavaScript.
 
 #include "common/base/text.h"
 #include "output/writer.h"
@@ -16,7 +16,7 @@ constexpr double width = 760;
 constexpr double lane = 30;
 constexpr double plot_height = 110;
 constexpr size_t most_objects = 500;
-constexpr size_t most_events = 2000; // of one object
+constexpr size_t most_events = 2000; // per object
 
 constexpr const char* heading = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -59,7 +59,7 @@ struct Life {
     std::vector<std::string> rows;
     u64 left_out = 0;
 
-    // A little room is left for the last value.
+    // Maps a time to an x coordinate, leaving room on the right for the last value.
     [[nodiscard]] double x(u64 time) const {
         return left + (width * 0.85 * static_cast<double>(time - times.begin) /
                        static_cast<double>(std::max<u64>(times.end - times.begin, 1)));

@@ -24,7 +24,7 @@ void start_line(std::string& out, size_t indent) {
     out.append(indent, ' ');
 }
 
-// What a pointer points at has the pointer itself as its first member, "&".
+// A followed pointer has its address in the member "&", and a scalar pointee in the member "*".
 std::string on_one_line(const Value& value) {
     const auto* members = std::get_if<Value::Members>(&value.is);
     if (members == nullptr)

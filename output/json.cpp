@@ -1,4 +1,4 @@
-// Written directly: building a library's tree for each event took most of the time to print it.
+// JSON is written by hand: building a library's tree for each event would dominate printing time.
 
 #include "output/json.h"
 
@@ -12,7 +12,7 @@
 namespace probec {
 namespace {
 
-// Takes one character of valid UTF-8.
+// Consumes one character of `text`, which must be valid UTF-8, and appends its JSON escape.
 void append_escape(std::string& out, std::string_view& text) {
     const auto [size, point] = first_character(text);
     if (const size_t known = std::string_view("\"\\\b\f\n\r\t").find(text[0]);
@@ -41,7 +41,7 @@ struct JsonMaker {
         fmt::format_to(std::back_inserter(out), "\"{:#x}\"", pointer.address);
     }
 
-    // JSON's null would say that the value is unavailable.
+    // NaN and infinity become strings, because null means that a value is unavailable.
     void operator()(double number) const {
         const std::string digits = fmt::format("{}", number);
         if (!std::isfinite(number))

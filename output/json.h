@@ -1,4 +1,4 @@
-// JSON is always ASCII here, so that nothing in it can steer a terminal.
+// JSON output is always ASCII, so that traced data cannot inject terminal escape sequences.
 #pragma once
 
 #include "common/model/frame.h"
@@ -10,7 +10,7 @@ namespace probec {
 void append_json(std::string& out, std::string_view text);
 void append_json(std::string& out, const Value& value);
 void append_json(std::string& out, const Value::Members& members);
-// Without the braces.
+// Appends an object's members without the surrounding braces.
 void append_json_fields(std::string& out, const Value::Members& members);
 std::string json_line(const Value::Members& members);
 

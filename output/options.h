@@ -9,10 +9,10 @@ struct OutputOptions {
     enum class Layout : u8 { Text, Json, Folded, PerfScript, Perfetto, Html };
     Layout layout = Layout::Text;
     std::string recording; // a path, or "-"
-    std::string page;      // a path for an HTML page, as well
+    std::string page;      // the path of an HTML page to write in addition
     u64 max_events = 0;
     u64 max_per_probe = 0;
-    u64 keep_last = 0; // print only so many, at the end
+    u64 keep_last = 0; // print only the last N events, when the run ends
 };
 
 } // namespace probec

@@ -28,7 +28,7 @@ public:
             origin.address == 0
                 ? origin.name
                 : (origin.group.empty() ? "perf_bpf_probe" : origin.group) + ':' + origin.name;
-        // As in perf, a stack's indentation must not be taken for that of the task's name.
+        // As in perf script, comm is not padded if a stack follows: it would look like a frame.
         out += fmt::format("{:>{}} {:5} [{:03}] {:5}.{:06}: {}:", printable(event.comm),
                            event.stack ? 1 : 16, event.tid, event.cpu, event.time / 1'000'000'000,
                            event.time / 1000 % 1'000'000, printable(name));
@@ -46,7 +46,7 @@ public:
             add_stack(*event.stack);
     }
 
-    // As comments, which the tools that read this layout pass over.
+    // Summaries become # comments, which parsers of perf script output ignore.
     void add(const Summary& summary) override {
         std::string text;
         append_summary(text, summary, false);

@@ -9,7 +9,7 @@
 namespace probec {
 namespace {
 
-// The format counts in microseconds.
+// Chrome's trace format has times in microseconds.
 std::string microseconds(u64 nanoseconds) {
     return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
 }
@@ -35,7 +35,8 @@ public:
             arguments.push_back({"(unsure)", word(event.origin->doubt.text())});
         if (event.stack)
             arguments.push_back({"(stack)", stack_value(*event.stack)});
-        // Perfetto drops a null, ends a string at a NUL, and reads a large number as a double.
+        // Perfetto drops nulls, cuts strings at a NUL and reads large integers as doubles, so such
+        // values are written as their text.
         for (NamedValue& argument : arguments)
             for_each_leaf(argument.value, [](Value& leaf) {
                 const auto number = number_in(&leaf);
@@ -49,7 +50,7 @@ public:
                 if (!is_exact)
                     leaf = word(to_text(leaf));
             });
-        // A call's event has the time at which it began, and a return's that at which it ended.
+        // A slice needs its start time. A Call event has that, but a Return has the end time.
         const auto duration = number_in(find_value(event.details, "duration"));
         const u64 time =
             event.time - (event.kind == Event::Kind::Return ? duration.value_or(0) : 0);

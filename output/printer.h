@@ -13,23 +13,24 @@ namespace probec {
 class Printer {
 public:
     Printer(OutputOptions options, const Value::Members& header);
-    // For a recording that is played back, whose header comes later.
+    // Supplies the header during playback, where it is read after the Printer is constructed.
     void describe_run(const Value::Members& header) { writer_->begin(header); }
 
-    // It is asked before each write, and again and again while one is stalled; no ends that.
+    // Called before each write, and repeatedly while a write is stalled. Returning false during a
+    // stall abandons the output.
     using Patience = std::function<bool(bool is_stalled)>;
-    // The run has started. Nothing is written before this.
+    // Call once the run has started. Nothing is written before this.
     void start(Patience keeps_waiting = {});
-    // Notices that the reader has gone, without waiting for an event to write.
+    // Detects a closed output pipe without waiting for the next write to fail.
     void check_reader();
-    // Its origin must last until `finish`.
+    // `event.origin` must stay valid until `finish`.
     void add(Event&& event);
     void add(const Event& event) { add(Event(event)); }
     void add(const Summary& summary);
     void flush();
     void finish(const std::vector<Diagnostic>& losses);
 
-    // With a limit per probe, the run is over once so many have reached it.
+    // With max_per_probe, the run ends once `count` probes have reached that limit.
     void expect_probes(size_t count) { probes_left_ = count; }
     [[nodiscard]] bool has_enough() const;
     [[nodiscard]] bool is_recording() const { return file_ != nullptr; }

@@ -26,7 +26,7 @@ std::string address_text(const Conversion& conversion, const probec_printk_argum
     return text;
 }
 
-// A conversion with its stars filled in.
+// A conversion with its width and precision resolved, including any given as "*".
 struct Shape {
     Conversion conversion;
     size_t width = 0;
@@ -70,7 +70,7 @@ std::string number_text(const Shape& shape, u64 value) {
     return prefix + std::string(least - std::min(least, digits.size()), '0') + digits;
 }
 
-// Gives the next value, or nothing. It is told whether that points at something.
+// Returns the next argument, or nullopt. The flag is set for a string or an IP address.
 using Source = std::function<std::optional<probec_printk_argument>(bool)>;
 
 class Formatter {

@@ -7,12 +7,13 @@
 
 namespace probec {
 
-// Gives the symbol at an address, or nothing.
+// Returns the symbol at an address, or "".
 using CodeNamer = std::function<std::string(u64)>;
 
 // Formats the payload of a PROBEC_RECORD_PRINTK as the kernel would, without the last newline.
 std::string format_printk(Bytes payload, const CodeNamer& namer = {});
-// The same for a PROBEC_RECORD_PRINTF. Only the format's own control characters are kept.
+// The same for a PROBEC_RECORD_PRINTF, but keeps the newline and escapes control characters in the
+// arguments.
 std::string format_printf(Bytes payload, const CodeNamer& namer = {});
 
 } // namespace probec

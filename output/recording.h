@@ -31,7 +31,7 @@ enum class Tag : u8 {
     Dressed
 };
 
-// The flags of an event, and those of a stack's frame.
+// Bit flags: the first two for an event, the last two for a stack frame.
 constexpr u64 in_interrupt = 1;
 constexpr u64 has_stack = 2;
 constexpr u64 inlined = 1;
@@ -54,12 +54,12 @@ struct RecordingEnd {
     enum class State : u8 { Whole, Stopped, Cut, Damaged };
     State state = State::Cut;
     u64 events = 0;
-    u64 offset = 0; // of the first byte that was of no use
+    u64 offset = 0; // file offset of the first byte that was not decoded
     std::vector<Diagnostic> losses;
 };
 
-// `read` fills the buffer that it is given, unless the file ends, and says how far it did. What is
-// not a recording at all is an Error.
+// `read` must fill its buffer except at the end of the file, and returns the byte count. Throws
+// Error if the file is not a recording.
 RecordingEnd read_recording(const std::string& name,
                             const std::function<size_t(std::span<char>)>& read,
                             const Playback& playback);

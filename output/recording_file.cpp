@@ -20,7 +20,7 @@ RecordingFile::RecordingFile(const std::string& path) : path_(path), target_(rea
     } else if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
         fd_ = Fd(open(path.c_str(), O_WRONLY | O_CLOEXEC));
     } else {
-        // Only a trial, so that a run that is killed while it starts leaves nothing behind.
+        // Only test that a file can be created, so that a run killed during start-up leaves none.
         unlink(open_draft().c_str());
         is_regular_ = true;
     }
@@ -33,7 +33,7 @@ void RecordingFile::require_open() const {
                    "choose a file in a writable directory with free space");
 }
 
-// Only its owner may read it: it can hold kernel addresses and other users' data.
+// mkostemp() gives mode 0600: a recording can hold kernel addresses and other users' data.
 std::string RecordingFile::open_draft() {
     std::string draft = target_ + ".XXXXXX";
     fd_ = Fd(mkostemp(draft.data(), O_CLOEXEC));

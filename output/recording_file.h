@@ -6,13 +6,13 @@
 
 namespace probec {
 
-// Where a recording goes. A bad path fails at once, but the file
-// takes the place of what is there only once the run has started.
+// The output file of a recording. A bad path fails at once, but an existing file is replaced only
+// once the run has started.
 class RecordingFile {
 public:
     explicit RecordingFile(const std::string& path);
 
-    // What was there gains ".old", as with perf.
+    // Creates the file. An existing one is renamed to PATH.old, as perf record does.
     void take_place();
     [[nodiscard]] int descriptor() const { return fd_.get(); }
 

@@ -60,7 +60,8 @@ public:
     }
 
 private:
-    // Names are used again and again, so a small frame could otherwise ask for any amount.
+    // Limits the memory that one frame decodes to. Names are back-references, so a small frame
+    // could otherwise expand without bound.
     void spend(u64 bytes) {
         if (bytes > allowance_)
             reader_.damaged();
@@ -147,7 +148,7 @@ private:
 
 using Read = std::function<size_t(std::span<char>)>;
 
-// Grows with what arrives, since a damaged size must not decide how much memory is taken.
+// Reads up to `size` bytes in steps, so that a corrupt size cannot force a huge allocation.
 std::string take(const Read& read, u64 size) {
     constexpr u64 step = 1 << 20;
     std::string bytes;
@@ -160,7 +161,7 @@ std::string take(const Read& read, u64 size) {
     return bytes;
 }
 
-// False if the file ends inside its own heading.
+// Checks the magic number and version. Returns false if the file ends within them.
 bool check_heading(const std::string& name, const Read& read) {
     const std::string heading = take(read, recording::magic.size() + sizeof(u32));
     if (!recording::magic.starts_with(heading.substr(0, recording::magic.size())))
@@ -177,7 +178,7 @@ bool check_heading(const std::string& name, const Read& read) {
     return true;
 }
 
-// After a crash, a file can end in blocks that were never written.
+// After a crash, a file can end in unwritten blocks of zeros. That counts as Cut, not Damaged.
 State state_of_rest(const Read& read, std::string_view body) {
     bool blank = body.empty() || body.back() == '\0';
     for (std::string rest; blank && !(rest = take(read, 1 << 16)).empty();)

@@ -64,7 +64,7 @@ private:
                           Style::Faint, colour_);
             return;
         }
-        // The usual case is much quicker by hand.
+        // Format the common case by hand, which is much faster than fmt.
         char column[] = "     0.000 ";
         i64 left = microseconds;
         for (size_t at = 9; left != 0; at -= at == 7 ? 2 : 1, left /= 10)
@@ -72,7 +72,7 @@ private:
         append_styled(out, {column, sizeof column - 1}, Style::Faint, colour_);
     }
 
-    // Among system calls, every line has the column.
+    // Once a system call has been printed, every line gets the duration column, to stay aligned.
     void add_duration(const Event& event) {
         const bool is_call = event.kind >= Kind::Call && event.kind <= Kind::CallContinued;
         among_calls_ |= is_call;

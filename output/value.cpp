@@ -54,7 +54,7 @@ Value struct_value(const ValueType& type, Bytes bytes) {
     return {std::move(members)};
 }
 
-// The shortest digits that mean this float, not those of the double that it converts to.
+// Converts through decimal text, so that 0.1f prints as 0.1 and not as 0.10000000149011612.
 double widened(float value) {
     const std::string digits = fmt::format("{}", value);
     double result = value;
@@ -161,7 +161,7 @@ void drop_zeros(Value::Members& members) {
             const std::string text = to_text(leaf);
             is_zero &= text == "0" || text == "0x0" || text == "false" || text == "\"\"";
         });
-        return is_zero && member.name != "*"; // what a pointer points at is no member
+        return is_zero && member.name != "*"; // keep a followed pointer's scalar, even if zero
     });
 }
 

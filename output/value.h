@@ -29,9 +29,9 @@ struct Value {
     };
     using Elements = std::vector<Value>;
     using Members = std::vector<NamedValue>;
-    struct Dressed { // one that has its own look in text, such as a mode in octal
+    struct Dressed { // a value with a custom text form, such as a mode in octal
         std::string text;
-        Elements plain; // just the one
+        Elements plain; // one element: the underlying value, which JSON shows
     };
 
     std::variant<Unavailable, i64, u64, bool, double, Hex, Word, Text, Pointer, Elements, Members,
@@ -68,8 +68,8 @@ void drop_zeros(Value::Members& members);
 
 // Null if there is no such member.
 const Value* find_value(const Value::Members& members, std::string_view name);
-// The members of a struct, or of one that a followed pointer leads to. Null for anything else, such
-// as a followed pointer to a scalar, which has that as "*".
+// The members of a struct, or of the struct behind a followed pointer. Null for anything else,
+// including a followed pointer to a scalar, which keeps the scalar in the member "*".
 const Value::Members* struct_members(const Value& value);
 // The bits of an integer or a pointer. `value` may be null.
 std::optional<u64> number_in(const Value* value);
@@ -90,9 +90,9 @@ void for_each_leaf(MaybeConstValue& value, const Visit& visit) {
         visit(value);
 }
 
-// From the word that a prologue stored.
+// Decodes a scalar from its 64-bit word in the payload.
 Value scalar_value(const ValueType& type, u64 bits);
-// From a copy of the object.
+// Decodes a value from a copy of its bytes.
 Value copied_value(const ValueType& type, Bytes bytes);
 
 std::string to_text(const Value& value);

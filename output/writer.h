@@ -5,7 +5,7 @@
 
 namespace probec {
 
-// In a run's header: the time that text counts from, if not from the first event.
+// The header field with the time that text timestamps count from. The default is the first event.
 constexpr const char* epoch_field = "epoch";
 
 // Turns a run's events into the bytes of one layout, by appending to `out`.
@@ -19,7 +19,7 @@ public:
     virtual void begin(const Value::Members& /*header*/) {}
     virtual void add(const Event& event) = 0;
     virtual void add(const Summary& summary) = 0;
-    // `losses` have been reported already.
+    // The Printer warns of `losses` itself; a writer may also include them in its output.
     virtual void end(const std::vector<Diagnostic>& /*losses*/) {}
 
     std::string out;
@@ -32,12 +32,12 @@ std::unique_ptr<Writer> folded_writer();
 std::unique_ptr<Writer> perf_script_writer();
 // Chrome's JSON trace format.
 std::unique_ptr<Writer> perfetto_writer();
-// A page of the changes that `watch` saw.
+// An HTML page of the changes that `watch` saw.
 std::unique_ptr<Writer> html_writer();
 
-// What a Change says after its object.
+// The text of a Change event that follows the object's name.
 std::string change_text(const Event& event);
-// What follows the task in the text of an Entry, a Return, a Line or a Change.
+// Appends the text of an Entry, Return, Line or Change event that follows the comm/tid column.
 void append_inspection(std::string& out, const Event& event, bool colour);
 void append_summary(std::string& out, const Summary& summary, bool colour);
 

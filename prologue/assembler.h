@@ -11,7 +11,7 @@
 
 namespace probec {
 
-// What a prologue calls. All but the handler are in loader/bpf.
+// The BPF subprograms that a prologue calls. All but the handler are in loader/bpf.
 enum class Routine : u8 {
     Admit,
     Claim,
@@ -31,7 +31,7 @@ enum class Routine : u8 {
 
 const char* name_of(Routine routine);
 
-// BPF instructions with the holes that only a loader can fill.
+// BPF instructions, with the relocations (calls and addresses) that the loader must apply.
 struct Code {
     struct Call {
         size_t at = 0;
@@ -45,19 +45,19 @@ struct Code {
     std::vector<bpf_insn> instructions;
     std::vector<Call> calls;
     std::vector<AddressLoad> addresses;
-    size_t fetch_at = 0; // where a second function begins, if one fetches the arguments
-    u64 stack_size = 0;  // of the first, which the handler's comes after
+    size_t fetch_at = 0; // start of the subprogram that fetches the arguments, or 0 if none
+    u64 stack_size = 0;  // the main function's frame, which the handler's is stacked on
     u64 fetch_stack_size = 0;
     u64 scratch_size = 0;
 };
 
-// Equal exactly for equal code.
+// A key for deduplication: two fingerprints are equal only if the code is.
 std::string fingerprint(const Code& code);
 
 enum Reg : u8 { R0, R1, R2, R3, R4, R5, R6, R7, R8, R9, FramePointer };
 
 bpf_insn instruction(int opcode, Reg destination, Reg source, i64 offset, i64 immediate);
-// Puts `value` into the two halves of a wide load.
+// Sets the immediate of a two-instruction ld_imm64.
 void set_wide_immediate(bpf_insn* pair, u64 value);
 bool fits_immediate(u64 value);
 
@@ -71,7 +71,7 @@ public:
     void move(Reg to, Reg from);
     void set(Reg to, u64 value);
     void set(Reg to, const RelativeAddress& address);
-    // In place of leaving a hole for each address.
+    // Makes each address load add the KASLR offset in `slide`, instead of emitting a relocation.
     void slide_addresses_by(Reg slide) { slide_ = slide; }
     void point(Reg to, Reg base, i64 offset);
     void compute(int operation, Reg to, Reg operand);
@@ -84,7 +84,7 @@ public:
     void call(bpf_func_id helper);
     void call(Routine routine);
     void exit();
-    // A call of the second function, which has a stack of its own.
+    // Emits a BPF-to-BPF call to the fetch subprogram, which `begin_function` starts later.
     [[nodiscard]] Jump call_ahead();
     void begin_function(Jump call);
 
@@ -94,7 +94,7 @@ public:
     // Makes the next instruction the jump's target.
     void land(Jump jump);
 
-    // Reserves stack and gives its offset from the frame pointer.
+    // Reserves stack space and returns its offset from the frame pointer.
     i64 allocate(u64 size);
 
     Code finish() { return std::move(code_); }

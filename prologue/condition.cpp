@@ -79,7 +79,7 @@ private:
                 !type.is_signed && type.bits == 64};
     }
 
-    // Zero if the strings are equal.
+    // An expression that is zero if the two strings are equal.
     [[nodiscard]] Expr difference(const Condition& variable, const Condition& literal) const {
         const size_t index = argument_index(site_, variable.text);
         const ValueType& type = *site_.arguments[index].type;

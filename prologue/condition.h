@@ -5,11 +5,11 @@
 
 namespace probec {
 
-// The condition over a payload that has been fetched. It fails where it needs an argument that is
-// unavailable. Values have 64 bits, and are unsigned only beside one that needs all 64.
+// Compiles a condition to an expression over the fetched payload, which fails if it needs an
+// unavailable argument. Arithmetic is 64-bit, and signed unless an operand is a 64-bit unsigned.
 Expr compile_condition(const Condition& condition, const Site& site, const PayloadLayout& layout);
 
-// The position of the argument of this name, which the site must have.
+// The index of the named argument, which the site must have.
 size_t argument_index(const Site& site, const std::string& name);
 
 } // namespace probec

@@ -6,7 +6,7 @@
 namespace probec {
 namespace {
 
-// The BPF operation that does all of `op` when the right operand is a suitable constant.
+// The BPF ALU operation that implements `op` in one instruction, given a suitable constant operand.
 std::optional<int> plain_operation(Op op) {
     switch (op) {
     case Op::Add: return BPF_ADD;
@@ -22,7 +22,7 @@ std::optional<int> plain_operation(Op op) {
     }
 }
 
-// Where a load is in a tracepoint's record, if it is one that the verifier allows directly.
+// The offset of a load in a tracepoint's record, if the verifier allows it as a direct ctx access.
 std::optional<u64> field_offset(const Expr& load) {
     const Node& address = *load->operands[0];
     if (address.op != Op::Add || address.operands[0]->op != Op::Context)
@@ -94,7 +94,7 @@ void ExprCompiler::read(Space space, bpf_func_id in_kernel, bpf_func_id in_user)
     if (space != Space::Any) {
         out_.call(space == Space::User ? in_user : in_kernel);
     } else {
-        // On both processors, kernel addresses are the negative ones.
+        // On x86-64 and arm64, kernel addresses have the top bit set.
         const auto to_kernel = out_.jump_if(BPF_JSLT, R3, i64{0});
         out_.call(in_user);
         const auto to_end = out_.jump();
@@ -112,8 +112,9 @@ void ExprCompiler::read_to_stack(const Expr& address, u64 size, Space space, i64
     out_.compute(BPF_ARSH, fault_register, 63);
 }
 
-// A window may cross into an unmapped page, so after a failure each load is tried alone. That path
-// comes first and knows no more than the other, so the verifier does not follow both any further.
+// A window may cross into an unmapped page, so after a fault each load is retried alone. The
+// verifier walks the retry path first, and its state there covers the other path's, so the second
+// path is pruned where they join.
 void ExprCompiler::share(const Window& window) {
     const u64 size = window.span.end - window.span.begin;
     const u64 lead = window.span.begin % 8;
@@ -231,7 +232,7 @@ void ExprCompiler::divide(Op op, bool may_be_zero) {
         out_.compute(op == Op::DivideUnsigned ? BPF_DIV : BPF_MOD, R0, R1);
         return;
     }
-    // Kernels before 6.6 divide only unsigned numbers. With s = x >> 63, (x ^ s) - s is |x|.
+    // BPF has no signed division before Linux 6.6. With s = x >> 63, (x ^ s) - s is |x|.
     const auto apply_sign = [&](Reg value, Reg sign) {
         out_.compute(BPF_XOR, value, sign);
         out_.compute(BPF_SUB, value, sign);
@@ -246,7 +247,7 @@ void ExprCompiler::divide(Op op, bool may_be_zero) {
     apply_sign(R0, R2);
 }
 
-// BPF takes the count modulo 64, so a larger one is done as 63 and 1.
+// BPF takes a shift count modulo 64, so a count of 64 or more is done as shifts by 63 and by 1.
 void ExprCompiler::shift(int operation) {
     const auto in_range = out_.jump_if(BPF_JLT, R1, 64);
     out_.compute(operation, R0, 63);

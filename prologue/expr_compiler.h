@@ -5,8 +5,8 @@
 // helper's result is ORed into one register, whose sign the caller examines once per argument.
 // A failed load yields zero, and whatever is computed from it is thrown away.
 //
-// Values are computed in R0, with the stack for operands that must wait. The heavier operand goes
-// first, so the stack needed grows with the logarithm of a tree's size.
+// Values are computed in R0, and pending operands are spilled to the stack. The larger subtree is
+// evaluated first, so stack use grows with the logarithm of a tree's size.
 #pragma once
 
 #include "common/model/expr.h"
@@ -21,7 +21,7 @@ constexpr Reg fault_register = R8; // negative once anything has failed
 
 class ExprCompiler {
 public:
-    // `saved_at` is where the payload has the words that Op::Saved reads.
+    // `saved_at` is the payload offset of the words that Op::Saved reads.
     ExprCompiler(Assembler& out, const Arch& arch, u64 saved_at)
         : out_(out), arch_(arch), saved_at_(saved_at) {}
 
@@ -29,18 +29,18 @@ public:
     void compile(const Expr& tree);
     // Copies `size` bytes from the address in R0 to `base` + `offset`.
     void copy(Reg base, i64 offset, u64 size, Space space);
-    // Calls one of two helpers that read from the address in R3.
+    // Calls the kernel or the user read helper, as `space` requires. The source address is in R3.
     void read(Space space, bpf_func_id in_kernel, bpf_func_id in_user);
-    // Reads a window to the stack, from where `compile` then takes its loads.
+    // Copies a window to the stack, so that `compile` takes its loads from there.
     void share(const Window& window);
-    // Forgets what is on the stack, as another function begins.
+    // Forgets all stack slots. Call this when a new BPF subprogram begins.
     void leave_frame();
 
 private:
     struct Shared {
         Expr load;
         i64 value_at = 0;
-        i64 fault_at = 0; // a byte of all ones, or zero
+        i64 fault_at = 0; // stack offset of a byte: 0xff if the load faulted, or else 0
     };
 
     void read_to_stack(const Expr& address, u64 size, Space space, i64 to);

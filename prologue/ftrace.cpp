@@ -1,6 +1,6 @@
-// The kernel formats the line, and cannot leave a value out. So where an argument is unavailable,
-// its conversion is overwritten with a "%s" that is padded with flags to the same length, and its
-// value with the address of the word "<unavailable>".
+// bpf_trace_vprintk() formats the line, and cannot leave a value out. So if an argument is
+// unavailable, its conversion is overwritten with a "%s" that is padded with flags to the same
+// length, and its value with the address of the string "<unavailable>".
 
 #include "prologue/ftrace.h"
 
@@ -18,10 +18,10 @@ namespace {
 
 using Kind = ValueType::Kind;
 
-// The kernel has 512 bytes for all the values of a line.
+// bpf_trace_vprintk() has a 512-byte buffer for all the values of a line.
 constexpr u64 line_bytes = 480;
 
-// Its formats are ASCII, and a name has no business with conversions.
+// bpf_trace_vprintk() takes only ASCII formats, and a '%' in a name would start a conversion.
 std::string plain(std::string text) {
     std::ranges::replace_if(text, [](char c) { return c == '%' || c < ' ' || c > '~'; }, '?');
     return text;
@@ -99,7 +99,7 @@ private:
                 out_.extend(R0, type.bits, false);
             return;
         }
-        // A copy that ends in a NUL for certain, and cannot steer a terminal.
+        // Make a NUL-terminated copy with only printable ASCII, which is safe on a terminal.
         const u64 size = std::min(type.size, line_bytes);
         const i64 copy = reserve(size + 4);
         out_.point(R1, payload_register, copy);

@@ -5,8 +5,8 @@
 
 namespace probec {
 
-// Writes a fetched payload to the kernel's trace buffer, as "name(a: 1, b: <unavailable>)". The
-// formats are built behind the payload; the result is how many bytes the two take together.
+// Emits code that writes the payload to the ftrace buffer, as "name(a: 1, b: <unavailable>)". The
+// format strings are built after the payload; returns the combined size of both.
 u64 write_to_ftrace(Assembler& out, const std::string& name, const Site& site,
                     const PayloadLayout& layout);
 

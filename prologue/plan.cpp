@@ -32,7 +32,7 @@ void Plan::add_sites(size_t probe, std::vector<Site> added) {
         Variant variant{probe,
                         prologue(planned.site, owner.handler.empty() ? nullptr : &owner.signature,
                                  owner.filter, owner.sink, event_name(planned))};
-        // A module's addresses are its own, even where the code reads the same.
+        // The key includes the target: identical code is relocated differently in each module.
         std::string key = std::to_string(probe) + ' ' + planned.site.target->name + ' ' +
                           fingerprint(variant.code);
         if (planned.site.at_return)

@@ -28,7 +28,7 @@ struct PlannedSite {
 };
 
 struct PlannedProbe {
-    Probe probe; // without its sites, which the plan has
+    Probe probe; // its sites are moved to Plan::sites
     Spec spec;
     Filter filter;
     Sink sink;
@@ -36,7 +36,7 @@ struct PlannedProbe {
     Signature signature;
 };
 
-// All that is to be loaded. A site's index is its attach cookie, so sites are only ever added.
+// Everything to be loaded. A site's index is its attach cookie, so sites are never removed.
 class Plan {
 public:
     void add_probe(PlannedProbe planned);
@@ -49,7 +49,7 @@ public:
         return std::ranges::any_of(
             probes, [](const PlannedProbe& one) { return std::holds_alternative<Kind>(one.sink); });
     }
-    // A glob of tracepoints gives each its own.
+    // The probe's name, or the tracepoint's own name if the spec is a glob of tracepoints.
     [[nodiscard]] const std::string& event_name(const PlannedSite& planned) const;
 
     std::vector<PlannedProbe> probes;

@@ -16,7 +16,7 @@ namespace probec {
 namespace {
 
 constexpr size_t register_arguments = 3;
-// probec_claim returns memory whose preceding word says that it is in use.
+// probec_claim returns a scratch buffer. The word before it is its in-use flag.
 constexpr i64 claim_flag_at = -8;
 
 class Generator {
@@ -29,8 +29,8 @@ public:
                     site.arguments.size() <= limits::handler_arguments) {}
 
     Code hit(const Signature* handler, const std::string& name) {
-        // Where nothing before the verdict leaves a trace, a rejected hit can do without the
-        // filter.
+        // If the handler has no side effects, run it before the task filter, so that the hits that
+        // it rejects skip the filter's cost.
         const bool filters_last = filter_.admits_most_tasks && on_stack_ && handler != nullptr &&
                                   handler->only_computes && !filter_.condition &&
                                   filter_.marks.empty();
@@ -151,7 +151,7 @@ private:
         return code;
     }
 
-    // At a tracepoint, 0 would suppress the samples of other users of perf events.
+    // A tracepoint program returns 1, since 0 would drop the sample for other perf events too.
     Code leave() {
         for (const auto jump : to_exit_)
             out_.land(jump);
@@ -190,7 +190,7 @@ private:
         store(layout_.word_at(argument_index(site_, filter_.verdict)), R0);
     }
 
-    // Comes before the arguments are fetched, which is most of the cost of a hit.
+    // Runs before the arguments are fetched, so that a dropped hit avoids most of the cost.
     void require_marks(std::vector<Assembler::Jump>& otherwise) {
         constexpr i64 all = std::numeric_limits<i32>::min();
         for (const Mark& mark : filter_.marks) {
@@ -254,7 +254,8 @@ private:
         compute_call_key();
         out_.move(R4, R0);
         pass_payload(Routine::Restore);
-        // A call that was passed over on entry looks like one whose entry was not seen.
+        // A call that was filtered out on entry looks like a missed entry, so with such a filter
+        // only paired returns are kept.
         const bool passes_over =
             (filter_.condition && filter_.tests_on_entry) || !filter_.marks.empty();
         if (passes_over || std::ranges::none_of(site_.exits, &Exit::is_own)) {
@@ -294,8 +295,7 @@ private:
         }
     }
 
-    // Shared reads are made in a second function, so that their stack is free again for the
-    // handler.
+    // Shared reads go in a BPF subprogram, so that their stack space is free again for the handler.
     void fetch_arguments(bool on_entry) {
         std::vector<Window> windows = shared_reads(site_, on_entry);
         if (windows.empty()) {
@@ -359,7 +359,8 @@ private:
     void fetch_copy(size_t index) {
         const Argument& argument = site_.arguments[index];
         const u64 at = layout_.copy_at[index];
-        // Also so that nothing follows a string's NUL, and it can serve as a map key.
+        // Zero the buffer first, so that a string has no stale bytes after its NUL and can be a map
+        // key.
         zero(at, argument.type->size);
         if (!argument.location)
             return;
@@ -378,7 +379,8 @@ private:
         out_.land(whole);
     }
 
-    // A failed read zeroes its buffer, which makes it the one memset that BPF has.
+    // BPF has no memset helper, but a bpf_probe_read_kernel() from NULL fails and zeroes its
+    // buffer.
     void zero(u64 offset, u64 size) {
         out_.set(R3, 0);
         call_on_buffer(BPF_FUNC_probe_read_kernel, offset, size);
@@ -431,7 +433,7 @@ private:
         out_.load(to, payload_register, static_cast<i64>(layout_.word_at(index)));
         if (handler.takes_block || index >= handler.parameters.size())
             return;
-        // Clang relies on the caller to have converted a narrow parameter.
+        // Clang expects the caller to have extended a bool, char or short argument.
         const Parameter& parameter = handler.parameters[index];
         if (parameter.kind == Parameter::Kind::Bool) {
             const auto is_false = out_.jump_if(BPF_JEQ, to, i64{0});
@@ -446,7 +448,8 @@ private:
         if (on_stack_) {
             out_.point(R3, payload_register, static_cast<i64>(layout_.words_at));
         } else {
-            // Only on the stack does the verifier remember that a word is a pointer to a copy.
+            // The verifier tracks pointers stored on the stack but not in a map value, so the
+            // block, which may point to copies, is built on the stack.
             const i64 block = out_.allocate(handler.parameters.size() * 8);
             for (size_t i = 0; i < handler.parameters.size(); i++) {
                 load_parameter(R0, i, handler);
@@ -458,7 +461,8 @@ private:
         out_.set(R5, 0);
     }
 
-    // Sets all five registers whatever the handler declares; the linker counts on that.
+    // Sets R1 to R5 whatever the handler declares: the linker assumes that they are initialised
+    // when it infers how many arguments a bpf_trace_printk() call has.
     void call_handler(const Signature& handler) {
         if (handler.takes_block)
             pass_block(handler);
@@ -471,7 +475,8 @@ private:
         if (handler.result_size == 0)
             return;
         if (handler.may_tail_call) {
-            // The result may be the other program's, but the verifier would prune by the handler's.
+            // After a tail call R0 is the other program's result, but the verifier would prune
+            // branches by the handler's. Copying R0 through a helper hides its value.
             const i64 slots = out_.allocate(16);
             out_.store(FramePointer, slots, R0);
             out_.point(R0, FramePointer, slots);

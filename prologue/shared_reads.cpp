@@ -7,7 +7,7 @@ namespace probec {
 namespace {
 
 constexpr u64 widest_span = 64;
-constexpr u64 stack_bytes = 160; // beside the prologue's frame, but never the handler's
+constexpr u64 stack_bytes = 160; // stacked on the prologue's frame, never on the handler's
 
 bool has_distance(const Expr& address) {
     return address->op == Op::Add && constant_of(address->operands[1]);
@@ -25,7 +25,7 @@ struct Use {
 
 class Census {
 public:
-    // The arms of a choice are left out, since most of them are never evaluated.
+    // The two branches of a Select are not counted, since most are never evaluated.
     void add(const Expr& tree) {
         if (tree->op == Op::Load && is_counted_again(tree))
             return;
@@ -34,12 +34,12 @@ public:
             add(operand);
     }
 
-    // Each has the loads of one base.
+    // One group for each base address.
     std::vector<std::vector<Use>> groups;
 
 private:
     bool is_counted_again(const Expr& load) {
-        // The verifier wants loads from the stack aligned, and a tracepoint's fields need no call.
+        // The verifier requires aligned stack loads, and tracepoint fields need no helper call.
         if (!std::has_single_bit(load->value) || distance_of(load) % load->value != 0 ||
             base_of(load)->op == Op::Context)
             return false;

@@ -1,24 +1,24 @@
-// Which of a site's loads are made once for all its arguments. A helper call costs about as much
-// as the rest of a prologue, and `p->q->a p->q->b` would otherwise take four where two will do.
+// Merges a site's loads, so that one bpf_probe_read serves several arguments. A helper call costs
+// about as much as the rest of a prologue, and `p->q->a p->q->b` needs two calls instead of four.
 #pragma once
 
 #include "common/model/site.h"
 
 namespace probec {
 
-// Loads at constant, aligned distances from one address. They do not overlap.
+// Loads at constant, aligned offsets from one base, which are read together. They do not overlap.
 struct Window {
     Expr base;
     Space space = Space::Kernel;
     Range span;              // from `base`, modulo 2^64
-    std::vector<Expr> loads; // in order
+    std::vector<Expr> loads; // sorted by offset
 };
 
-// How far a load is from its window's base.
+// A load's constant offset from its base address.
 u64 distance_of(const Expr& load);
 
-// For the arguments that are fetched `on_entry`, or the others. A window comes after those that its
-// base needs. None if nothing would be saved.
+// The windows for the arguments whose `on_entry` matches. Each comes after the windows that its
+// base needs. Empty if merging would save no helper call.
 std::vector<Window> shared_reads(const Site& site, bool on_entry);
 
 } // namespace probec

@@ -1,5 +1,5 @@
-// All that differs between processors. Each fills in one Arch, in a file of its own, and is listed
-// in arch.cpp. No other folder asks which processor it has.
+// Everything that differs between CPU architectures. Each one fills in an Arch in its own file, and
+// is listed in arch.cpp. No other folder tests which architecture it is on.
 #pragma once
 
 #include "common/arch/convention.h"
@@ -10,7 +10,7 @@
 
 namespace probec {
 
-// A register that a probe can read. Registers go by their DWARF numbers everywhere.
+// A register that a probe can read. Registers are identified by DWARF number everywhere.
 struct Register {
     u32 number = 0;
     std::string name;
@@ -23,12 +23,12 @@ struct Relocation {
     u32 type = 0;
     u8 size = 0;
     bool is_relative = false;
-    u32 (*encode)(u32 instruction, u64 value) = nullptr; // for a field of an instruction
+    u32 (*encode)(u32 instruction, u64 value) = nullptr; // puts the value into an instruction
 };
 
-// What Linux does differently on a processor.
+// The details of the kernel that depend on the architecture.
 struct KernelPort {
-    std::string_view name; // of its folder in arch/, and of libbpf's __TARGET_ARCH_ macro
+    std::string_view name; // its folder in arch/, and the suffix of libbpf's __TARGET_ARCH_
     std::string_view syscall_prefix;
     std::string_view syscall_registers;
     std::string_view compat_syscall_registers;
@@ -37,8 +37,9 @@ struct KernelPort {
     u32 compat_flag = 0;
     bool has_preempt_count_in_task = false; // or else in a per-CPU variable
     u64 kprobe_pc_skew = 0;                 // how far past the site a kprobe's pt_regs points
-    bool can_probe_fixups = false;          // instructions with an entry in __ex_table
-    // Besides the generic ones; each is between __NAME_text_start and __NAME_text_end.
+    bool can_probe_fixups = false;          // kprobes may go on __ex_table instructions
+    // Text sections on the kprobe blacklist, besides the generic ones. Each NAME runs from
+    // __NAME_text_start to __NAME_text_end.
     std::vector<std::string_view> blacklisted_areas;
     std::string_view return_thunk;         // a jump to this symbol is a return
     bool has_ftrace_call_at_entry = false; // so kprobe-multi fires where a kprobe would
@@ -46,7 +47,7 @@ struct KernelPort {
 
 struct Arch {
     std::string_view name;
-    std::string_view gnu_name; // in target triples and the compilers' own macro
+    std::string_view gnu_name; // as in target triples and the __NAME__ macro
     std::string_view debian_name;
     u16 elf_machine = 0;
     std::vector<Relocation> relocations;
@@ -55,14 +56,14 @@ struct Arch {
     std::vector<Register> registers;
     u32 stack_pointer = 0;
     u32 program_counter = 0;
-    u32 return_address = 0; // its column in the call-frame information
-    u32 goroutine = 0;      // where Go keeps its `g`
+    u32 return_address = 0; // its column in the CFI
+    u32 goroutine = 0;      // the register that holds Go's `g`
 
     std::vector<u32> argument_registers;
     std::vector<u32> result_registers;
     std::vector<u32> preserved_registers; // callee-saved
-    u64 pushed_by_call = 0;               // bytes
-    u64 return_address_bits = 64;         // the rest may hold a signature
+    u64 pushed_by_call = 0;               // stack bytes that a call instruction pushes
+    u64 return_address_bits = 64;         // higher bits may hold a pointer authentication code
     CallingConvention convention;
 
     InstructionSet code;

@@ -15,14 +15,14 @@ struct Instruction {
     [[nodiscard]] bool falls_through() const { return kind <= Kind::Branch; }
 };
 
-// What an instruction touches. Registers are bits, by DWARF number.
+// The registers and memory that an instruction uses. Register masks have a bit per DWARF number.
 struct Effects {
-    u64 reads = 0;  // for certain
-    u64 writes = 0; // possibly
+    u64 reads = 0;  // registers that are certainly read
+    u64 writes = 0; // registers that may be written
     bool stores = false;
     bool uses_stack = false; // its memory operand is based on the stack pointer
     u64 refers_to = 0;       // an address in an operand, or 0
-    // Of a store to a register plus a constant, which is then `refers_to`.
+    // For a store to [register + constant]: the register. The constant is in `refers_to`.
     std::optional<u32> store_base;
     u64 store_size = 0;
     bool is_locked = false;
@@ -30,14 +30,14 @@ struct Effects {
 };
 
 struct InstructionSet {
-    // Nothing where `code` does not begin with an instruction.
+    // Returns nullopt if `code` does not begin with a valid instruction.
     std::optional<Instruction> (*decode)(Bytes code, u64 address) = nullptr;
     Effects (*effects)(Bytes code, u64 address) = nullptr;
-    // For a plain move or address computation into a register: its new value, from the state
-    // before. Null for any other instruction.
+    // For a move or address computation into a register, returns the register's new value in terms
+    // of the state before the instruction. Null for any other instruction.
     Expr (*moved_value)(Bytes code, Space space) = nullptr;
-    // Whether code[at] may begin a 32-bit displacement from the next instruction. It is null for a
-    // processor whose references to code cannot all be found by such a scan.
+    // Whether code[at] may start a 32-bit PC-relative displacement. The pointer is null on
+    // architectures where a byte scan cannot find every reference to code.
     bool (*may_begin_displacement)(Bytes code, size_t at) = nullptr;
     u64 direct_call_bytes = 0;
 };

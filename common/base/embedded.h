@@ -8,7 +8,7 @@ namespace probec {
 struct EmbeddedFile {
     const char* name;
     const char* begin;
-    const char* end; // a NUL is here
+    const char* end; // points at a terminating NUL
 
     [[nodiscard]] std::string_view text() const { return {begin, end}; }
 };

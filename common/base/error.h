@@ -9,13 +9,13 @@
 
 namespace probec {
 
-// A stretch of a spec's text.
+// A range of bytes in a spec's text.
 struct Span {
     size_t begin = 0;
     size_t size = 1;
 };
 
-// A stretch of one source line. Lines and columns count from 1; column 0 draws no caret.
+// A range within one source line. Lines and columns count from 1; column 0 draws no caret.
 struct SourcePosition {
     std::string file;
     size_t line = 0;
@@ -27,11 +27,11 @@ struct SourcePosition {
 struct Diagnostic {
     std::string message;
     std::vector<std::string> notes;
-    std::optional<Span> span;               // set by whoever knows the spec ...
-    std::optional<SourcePosition> position; // ... and turned into this by whoever knows the script
+    std::optional<Span> span;               // where in the spec the error is
+    std::optional<SourcePosition> position; // `span`, mapped to a line of the script
 };
 
-// A failure that the user can act on. Any other exception is a fault of probec's own.
+// A failure that the user can act on, as opposed to a bug in probec.
 class Error : public std::runtime_error {
 public:
     explicit Error(Diagnostic details)
@@ -39,7 +39,8 @@ public:
     Diagnostic diagnostic;
 };
 
-// The machine is short of something. This is no Error, so that nothing carries on with a fallback.
+// Out of file descriptors or memory. Not derived from Error, so that code which catches Error to
+// try a fallback does not swallow it.
 struct Shortage : std::runtime_error {
     explicit Shortage(Diagnostic details)
         : std::runtime_error(details.message), diagnostic(std::move(details)) {}
@@ -47,7 +48,7 @@ struct Shortage : std::runtime_error {
     Diagnostic diagnostic;
 };
 
-// Thrown once the failure has been reported.
+// Thrown after the failure has been printed, so that it is not printed twice.
 struct AlreadyReported : std::exception {};
 
 Diagnostic diagnose(std::string message, std::string note = {});
@@ -59,12 +60,12 @@ Diagnostic diagnose_at(Span span, std::string message, std::string note = {});
 [[noreturn]] void fail_errno(const std::string& message, std::string note = {});
 
 std::string errno_text(int number);
-// Whether an errno is for want of descriptors or memory, and so says nothing about what was asked.
+// Whether `number` is EMFILE, ENFILE or ENOMEM, which say nothing about the request itself.
 bool is_shortage(int number);
-// Fails if errno is one, for a caller that would take the failure to mean that `path` is absent.
+// Throws Shortage for such an errno, so that the caller does not conclude that `path` is missing.
 void check_shortage(const std::string& path);
 
-// Clang's layout: place, severity and message; the line and a caret; the notes.
+// Formats as Clang does: position, severity and message; the source line and a caret; the notes.
 std::string render(const Diagnostic& diagnostic, std::string_view severity);
 
 } // namespace probec

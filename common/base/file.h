@@ -8,11 +8,11 @@
 
 namespace probec {
 
-// Owns mapped memory.
+// Owns an mmap() region.
 class Mapping {
 public:
     Mapping() = default;
-    // Private: writes change this copy, never the file.
+    // MAP_PRIVATE: writes change this copy, never the file.
     static Mapping of_file(const std::string& path, bool writable = true);
     static Mapping shared(int fd, size_t size, size_t offset = 0, bool writable = true);
     Mapping(Mapping&& other) noexcept;
@@ -29,7 +29,7 @@ private:
 
 // Refuses a file of more than `limit` bytes without reading the rest.
 std::string read_file(const std::string& path, size_t limit);
-// Nothing where the file cannot be read.
+// Returns nullopt if the file cannot be read.
 std::optional<std::string> try_read_file(const std::string& path);
 // Replaces `path` only once all of `bytes` is written.
 void write_file(const std::string& path, Bytes bytes);
@@ -37,16 +37,16 @@ void write_file(const std::string& path, Bytes bytes);
 bool is_file(const std::string& path);
 bool is_directory(const std::string& path);
 bool same_file(const std::string& a, const std::string& b);
-// Absolute and without links. It is `path` itself where that does not exist, or where the links'
-// texts lead to another file, as those in /proc do for a container's files and for deleted ones.
+// Like realpath(), but returns `path` unchanged if it does not exist or resolves to a different
+// file, as /proc symlinks do for a container's files and for deleted files.
 std::string real_path(const std::string& path);
 std::string directory_of(std::string_view path);
 std::string_view base_name(std::string_view path);
-// Sorted names; none where the directory cannot be read.
+// Returns sorted names, or none if the directory cannot be read.
 std::vector<std::string> list_directory(const std::string& path);
 // Sorted paths of all files below `path`. Links to directories are not followed.
 std::vector<std::string> list_tree(const std::string& path);
-// Looks a command up as a shell does.
+// Searches $PATH for a command, as a shell does.
 std::optional<std::string> find_program(const std::string& name);
 std::string environment(const char* name);
 

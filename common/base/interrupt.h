@@ -1,5 +1,5 @@
-// Signals that ask a run to stop. Once the kernel holds probes they are blocked, because dying of
-// one would keep the prompt until the kernel has removed every probe.
+// The stop signals: SIGINT, SIGTERM and SIGHUP. They are blocked while probes are attached: if one
+// killed probec, the shell would get no prompt until the kernel had removed every probe.
 #pragma once
 
 #include <csignal>
@@ -7,16 +7,16 @@
 
 namespace probec {
 
-// Thrown where a stop is noticed before tracing has begun.
+// Thrown if a stop signal arrives before tracing has begun.
 struct Interrupted : std::exception {};
 
-// Blocks them, with SIGCHLD and those that a failed write raises, and gives the set. A hang-up that
-// is being ignored, as under nohup, stays so.
+// Blocks the stop signals, SIGCHLD, SIGPIPE and SIGXFSZ, and returns that set. An ignored SIGHUP,
+// as under nohup, stays ignored.
 sigset_t hold_signals();
-// Also for a child, before it runs the user's command. A signal that is waiting takes effect.
+// Restores the signal mask, which delivers pending signals. A forked child calls this before exec.
 void release_signals();
 
-// Whether one is waiting.
+// Whether a stop signal is pending.
 bool is_interrupted();
 void check_interrupted();
 

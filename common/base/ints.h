@@ -29,7 +29,7 @@ constexpr u64 round_up(u64 value, u64 unit) {
     return (value + unit - 1) / unit * unit;
 }
 
-// The low `bits` of `value`, widened to 64 bits.
+// Sign- or zero-extends the low `bits` of `value` to 64 bits.
 constexpr u64 extend_bits(u64 value, u64 bits, bool is_signed) {
     if (bits >= 64)
         return value;
@@ -40,7 +40,7 @@ constexpr u64 extend_bits(u64 value, u64 bits, bool is_signed) {
                      : high >> (64 - bits);
 }
 
-// Addresses from `begin` up to, but without, `end`.
+// The half-open address range [begin, end).
 struct Range {
     u64 begin = 0;
     u64 end = 0;

@@ -6,7 +6,7 @@
 
 namespace probec {
 
-// A value that is made when it is first wanted. Not for use from several threads.
+// A value that is computed on first use. Not thread-safe.
 template <typename T>
 class Lazy {
 public:

@@ -22,7 +22,7 @@ bool write_to(int fd, std::string_view text, const std::string& what,
         while (may_stall && poll(&room, 1, a_while_ms) == 0)
             if (!keeps_waiting())
                 return false;
-        // A pipe with any room has this much.
+        // After POLLOUT, a pipe takes PIPE_BUF bytes without blocking.
         const ssize_t written = write(
             fd, text.data(), may_stall ? std::min<size_t>(text.size(), PIPE_BUF) : text.size());
         if (written >= 0)

@@ -24,13 +24,13 @@ void in_parallel(size_t count, const std::function<void(size_t)>& work) {
     if (count > least_for_a_thread && sched_getaffinity(0, sizeof others, &others) == 0) {
         CPU_CLR(static_cast<size_t>(sched_getcpu()), &others);
         try {
-            // Left to the scheduler, a new thread shares its maker's CPU for ten milliseconds.
+            // Without an affinity mask, a new thread shares its creator's CPU for about 10 ms.
             while (helpers.size() < std::min({static_cast<size_t>(CPU_COUNT(&others)), most_helpers,
                                               count / least_for_a_thread}))
                 pthread_setaffinity_np(helpers.emplace_back(take_turns).native_handle(),
                                        sizeof others, &others);
         } catch (const std::system_error&) {
-            helpers.clear(); // there is a limit on threads; those that started do it all
+            helpers.clear(); // hit the thread limit; the threads that started do all the work
         }
     }
     take_turns();

@@ -5,7 +5,8 @@
 
 namespace probec {
 
-// Calls `work` with each number below `count`, on as many threads as pay. It must not throw.
+// Calls `work` for each index below `count`, on several threads if `count` is large enough. `work`
+// must not throw.
 void in_parallel(size_t count, const std::function<void(size_t)>& work);
 
 } // namespace probec

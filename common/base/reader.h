@@ -7,8 +7,8 @@
 
 namespace probec {
 
-// Reads little-endian bytes that nobody vouches for. Reading past the end is an Error that names
-// `what`, which must outlive the reader.
+// A bounds-checked reader of untrusted little-endian data. Reading past the end throws an Error
+// that names `what`, which must outlive the reader.
 class Reader {
 public:
     Reader(Bytes bytes, std::string_view what) : bytes_(bytes), what_(what) {}

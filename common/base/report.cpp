@@ -22,7 +22,7 @@ constexpr const char* clear_line = "\r\x1b[K";
 std::mutex error_lock;
 bool line_is_drawn = false;
 
-// With the lock held. There is nowhere left to report a failure to.
+// The caller holds error_lock. Errors are ignored: stderr is where they would be reported.
 void write_error(std::string_view text) {
     if (std::exchange(line_is_drawn, false))
         (void)std::fputs(clear_line, stderr);
@@ -48,7 +48,8 @@ void inform(std::string_view message) {
     report_verbatim(fmt::format("probec: {}\n", printable(message)));
 }
 
-// Its thread runs only while there is a step, so a fork in between is safe.
+// Draws the progress line. Its thread exists only while a Progress does, so fork() is safe at other
+// times.
 class Progress::Display {
 public:
     static Display& only() {
@@ -74,7 +75,7 @@ public:
     }
 
 private:
-    // Signals are for the main thread, so this one is born with all of them blocked.
+    // The new thread inherits a mask that blocks all signals, so they go to the main thread.
     void start() {
         sigset_t all;
         sigset_t before;
@@ -83,7 +84,7 @@ private:
         try {
             thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
         } catch (const std::system_error&) {
-            thread_ = {}; // there is a limit on threads, and the step matters more
+            thread_ = {}; // hit the thread limit; carry on without showing progress
         }
         pthread_sigmask(SIG_SETMASK, &before, nullptr);
     }

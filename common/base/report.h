@@ -1,4 +1,4 @@
-// Everything that goes to standard error short of a failure.
+// Warnings, notices, progress and timings: all that goes to standard error except errors.
 #pragma once
 
 #include "common/base/error.h"
@@ -12,12 +12,12 @@ namespace probec {
 void warn(const Diagnostic& diagnostic);
 void warn(std::string message, std::string note = {});
 void inform(std::string_view message);
-// Text that is already laid out, such as Clang's diagnostics.
+// Prints text that is already formatted, such as Clang's diagnostics.
 void report_verbatim(std::string_view text);
 
-// Names a step for as long as it lasts, whether or not it can count its work. Steps nest, and the
-// innermost is shown. A terminal gets one line that redraws, from the second second on. A pipe gets
-// a line after five seconds, and then ever fewer, however many steps there are.
+// Shows a slow step's progress while this object lives. Steps nest, and the innermost is shown. A
+// terminal gets one line, redrawn in place, after a second. A pipe gets a line after five seconds,
+// then at growing intervals that carry over between steps.
 class Progress {
 public:
     explicit Progress(std::string activity);

@@ -12,7 +12,7 @@
 namespace probec {
 namespace {
 
-// C0 and C1 controls, line separators, and the marks that reorder text.
+// C0 and C1 controls, Unicode line separators, and bidirectional overrides and isolates.
 bool steers_display(u32 code) {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
            (code >= 0x2066 && code <= 0x2069);

@@ -25,9 +25,9 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 // Joins the first `most` pieces with commas and says how many were left out.
 std::string join_some(std::vector<std::string> pieces, size_t most);
 
-// Base 0 reads C's decimal and 0x forms.
+// Base 0 accepts decimal, or hex after 0x.
 std::optional<u64> parse_number(std::string_view text, int base = 0);
-// "1.5s", "20ms", "3us" or "2m", in nanoseconds.
+// Parses "1.5s", "20ms", "3us" or "2m" into nanoseconds.
 std::optional<u64> parse_duration(std::string_view text);
 // "1 site", "2 sites".
 std::string counted(u64 count, std::string_view noun);
@@ -43,7 +43,7 @@ struct Character {
 };
 Character first_character(std::string_view text);
 
-// Control characters and invalid UTF-8 become C escapes, so the result cannot steer a terminal.
+// Escapes control characters and invalid UTF-8 as in C, to prevent terminal escape injection.
 std::string printable(std::string_view text);
 template <typename Integer>
 void append_number(std::string& out, Integer number, int base = 10) {
@@ -65,7 +65,7 @@ std::string quoted(std::string_view text);
 // Only invalid UTF-8 is replaced, by \xNN.
 std::string valid_utf8(std::string_view text);
 
-// "did you mean 'a' or 'b'?", or nothing when no candidate is near `name`.
+// "did you mean 'a' or 'b'?", or "" if no candidate is close to `name`.
 std::string suggest(std::string_view name, const std::vector<std::string_view>& candidates);
 
 } // namespace probec

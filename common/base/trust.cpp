@@ -17,7 +17,7 @@
 namespace probec {
 namespace {
 
-// Many distributions give each user a group of their own, which may write their files.
+// Many distributions give each user a private group, so group write access lets nobody else in.
 bool is_private_group(gid_t group, uid_t user) {
     const passwd* owner = getpwuid(user);
     const struct group* entry = getgrgid(group);
@@ -38,8 +38,8 @@ bool is_safe(const std::string& path, bool is_last) {
            ((status.st_mode & S_IWGRP) == 0 || is_private_group(status.st_gid, status.st_uid));
 }
 
-// The part of the way to `path` that someone else can change, or nothing. A link can be replaced by
-// whoever can write its folder, so both the way to it and the way from it count.
+// Returns the component of `path` that another user can change, or "". Whoever can write a
+// symlink's directory can replace it, so both the link's own path and its target are checked.
 std::string unsafe_part(const std::string& path, bool is_last) {
     static std::map<std::pair<std::string, bool>, std::string> known;
     const auto [answer, is_new] = known.try_emplace({path, is_last});

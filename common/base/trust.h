@@ -4,8 +4,8 @@
 
 namespace probec {
 
-// For a file that probec found by itself.
-// As root, it warns and says no if anyone but root or the user behind sudo could replace the file.
+// Whether a file that probec found itself, and the user did not name, is safe to use. As root, it
+// warns and returns false if anyone but root or the sudo user could replace the file.
 bool trusted(const std::string& path);
 
 } // namespace probec

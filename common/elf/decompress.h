@@ -10,7 +10,7 @@ namespace probec {
 
 enum class Compression : u8 { Zlib, Gzip, Xz, Zstd };
 
-// By a whole file's first bytes.
+// Detects the format from a file's magic number.
 std::optional<Compression> compression_of(Bytes file);
 
 // `what` names the data in an error. `size_hint` may be 0.

@@ -4,7 +4,7 @@
 
 namespace probec {
 
-// Changes the table of sections of a relocatable file, by appending to it.
+// Adds and renames sections of a relocatable ELF file, by appending a new section header table.
 class ElfEditor {
 public:
     // `name` is for errors.
@@ -12,7 +12,7 @@ public:
 
     [[nodiscard]] const Elf64_Shdr& section(size_t index) const { return sections_.at(index); }
     void add(const Elf64_Shdr& header) { sections_.push_back(header); }
-    // One that is not loaded.
+    // Adds a section without SHF_ALLOC.
     void add(std::string_view name, Bytes contents);
     void rename(size_t index, std::string_view name);
     std::vector<u8> finish();

@@ -83,7 +83,7 @@ bool ElfFile::has_contents(std::string_view name) const {
     return found != nullptr && found->type != SHT_NOBITS && found->size != 0;
 }
 
-// libdw sees the result too, since it reads through the same libelf handle.
+// Decompresses a section. libdw sees the result too, since it uses the same libelf handle.
 Elf_Data* ElfFile::unpacked(const Section& section) {
     Elf_Scn* raw = elf_getscn(handle(), section.index);
     if (section.name.starts_with(".zdebug_"))
@@ -101,7 +101,7 @@ Elf_Data* ElfFile::unpacked(const Section& section) {
         decompress(reader.take(reader.left()),
                    header.ch_type == zstd_section ? Compression::Zstd : Compression::Zlib,
                    header.ch_size + 1, fmt::format("{} of '{}'", section.name, path_)));
-    // Some versions of libdw ask for the data, and others for the raw data.
+    // Some versions of libdw call elf_getdata(), and others elf_rawdata().
     for (Elf_Data* view : {data, elf_rawdata(raw, nullptr)}) {
         view->d_buf = plain.data();
         view->d_size = plain.size();
@@ -174,7 +174,7 @@ void ElfFile::relocate(const Section& section, std::span<u8> data) {
             const auto known =
                 std::ranges::find(arch->relocations, ELF64_R_TYPE(entry.r_info), &Relocation::type);
             if (known == arch->relocations.end())
-                continue; // nothing here reads what it patches
+                continue; // probec does not read what other relocation types patch
             const Relocation& patch = *known;
             if (entry.r_offset > data.size() || patch.size > data.size() - entry.r_offset)
                 entries.damaged();

@@ -47,19 +47,19 @@ public:
     [[nodiscard]] const Section* section_at(u64 address) const;
     [[nodiscard]] bool has_contents(std::string_view name) const;
 
-    // Empty for a section that is absent or takes no room in the file.
+    // Empty for a section that is absent or SHT_NOBITS.
     Bytes contents(const Section& section);
     Bytes contents(std::string_view name);
-    // Whether `contents` are the mapped file's own bytes, neither unpacked nor relocated.
+    // Whether `contents` point into the file's mapping, so are neither decompressed nor relocated.
     [[nodiscard]] bool is_mapped(Bytes contents) const;
     // From `address` to the end of its section.
     Bytes bytes_at(u64 address);
-    // Readies the DWARF sections for libdw, which cannot relocate them or read zstd.
+    // Decompresses and relocates the DWARF sections, since libdw cannot relocate them or read zstd.
     void prepare_dwarf();
 
     // In hex; empty where the file has none.
     std::string build_id();
-    // Where `symbol`, the `index`-th of its table, is. Undefined ones get made-up addresses too.
+    // The address of `symbol`, entry `index` of its table. Undefined symbols get made-up addresses.
     [[nodiscard]] u64 address_of(const Elf64_Sym& symbol, size_t index) const;
 
 private:
@@ -77,7 +77,7 @@ private:
     std::vector<std::optional<Bytes>> contents_;
 };
 
-// The GNU build ID among ELF notes, in hex, or nothing.
+// Finds the GNU build ID in ELF notes. Returns it in hex, or "".
 std::string build_id_in(Bytes notes);
 std::string hex_of(Bytes bytes);
 

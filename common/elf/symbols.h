@@ -26,16 +26,16 @@ struct SymbolName {
     bool is_clone = false;     // .isra, .constprop and the like: it has its own calling convention
 };
 SymbolName parse_symbol_name(std::string_view symbol);
-// `name` itself unless it is a mangled C++ name.
+// Returns `name` unchanged unless it is a mangled C++ name.
 std::string demangle(const char* name);
 
-// Quicker than strncmp over a table, where an early character nearly always differs.
+// Faster than strncmp for scanning a symbol table, where an early character nearly always differs.
 inline bool begins_with(const char* name, std::string_view prefix) {
     return std::ranges::all_of(prefix, [&](char c) { return c != '\0' && *name++ == c; });
 }
 
-// Most runs ask a handful of questions, so those are answered by scanning, and an index is built
-// only once there have been more.
+// An ELF symbol table. Most runs make only a few lookups, so the first ones scan linearly, and an
+// index is built only if more follow.
 class Symbols {
 public:
     Symbols() = default;
@@ -43,11 +43,11 @@ public:
     explicit Symbols(std::vector<Symbol> symbols) : symbols_(std::move(symbols)) {}
 
     [[nodiscard]] const std::vector<Symbol>& all() const { return symbols_; }
-    // Also those that the file only refers to.
+    // Includes undefined symbols.
     std::vector<const Symbol*> named(std::string_view name);
-    // A symbol that the linker made, such as _text.
+    // The address of a global STT_NOTYPE symbol, such as the linker's _text.
     std::optional<u64> marker(std::string_view name);
-    // The function that holds `address` and its aliases, global ones first.
+    // The function that contains `address`, with its aliases; global symbols come first.
     std::vector<const Symbol*> functions_at(u64 address);
 
 private:

@@ -12,7 +12,8 @@
 namespace probec {
 namespace {
 
-// Most of the kernel's 100,000 names fail a test of their first two characters.
+// The names that a script uses. A bitmap of their first two characters rejects most of the kernel's
+// 100,000 names without hashing.
 class NameSet {
 public:
     NameSet(std::initializer_list<const UsedNames::Set*> parts) {
@@ -46,7 +47,7 @@ private:
     std::unordered_set<std::string_view> seen_;
 };
 
-// libbpf tells namesakes apart as name___2, in an order that only the whole header has.
+// btf_dump renames duplicates to name___2 and so on. The numbers hold only in a full vmlinux.h.
 bool is_numbered(std::string_view name) {
     const size_t at = name.rfind("___");
     return at != std::string_view::npos && parse_number(name.substr(at + 3), 10);
@@ -56,7 +57,7 @@ class Selection {
 public:
     Selection(const btf* types, const UsedNames& names) : types_(types), names_(names) {}
 
-    // Nothing if only the whole header will do.
+    // Returns the IDs of the BTF types to dump, or nullopt if the full vmlinux.h is needed.
     std::optional<std::set<u32>> choose() {
         NameSet tags{&names_.tags};
         NameSet others{&names_.own, &names_.bundled};
@@ -105,7 +106,7 @@ private:
     const btf* types_;
     const UsedNames& names_;
     std::set<std::pair<u32, bool>> visited_;
-    std::set<u32> chosen_; // libbpf adds what they hold by value
+    std::set<u32> chosen_; // btf_dump adds the types that these contain by value
 };
 
 std::vector<u32> types_to_print(const btf* types, const UsedNames* names) {
@@ -134,7 +135,7 @@ std::string c_header_of(const btf* types, const UsedNames* names) {
         if (!dump || btf_dump__dump_type(dump.get(), id) != 0)
             fail("cannot make vmlinux.h: libbpf does not understand this kernel's BTF",
                  "build probec with a newer libbpf");
-    // The pragma warns unless it has applied to something.
+    // Clang warns if the attribute pragma applied to nothing, so declare a dummy struct.
     return text + "struct probec_no_type;\n"
                   "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n#pragma clang attribute pop\n#endif\n"
                   "#endif\n";

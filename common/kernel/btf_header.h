@@ -1,6 +1,7 @@
-// vmlinux.h. All of it is 100,000 lines, which take ten times as long to make and parse as the
-// rest of a compilation. A script can reach only the types that it names, their members, and what
-// lies behind the pointers that it names, so it is first given just those.
+// Generates vmlinux.h from BTF. The full header has 100,000 lines, and takes ten times as long to
+// generate and parse as the rest of a compilation. So with `names` it has only what the script can
+// reach: the types that it names, their members, and the targets of the pointers that it names.
+// With null `names` it has every type.
 #pragma once
 
 #include "common/kernel/btf.h"

@@ -4,7 +4,7 @@
 
 namespace probec {
 
-// The vmlinux of the kernel build tree that the current directory is in, or nothing.
+// The path of vmlinux in the kernel build tree that contains the current directory, or "".
 std::string build_tree_image();
 
 } // namespace probec

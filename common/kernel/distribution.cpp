@@ -14,10 +14,10 @@ struct Distribution {
     const char* name;
     const char* id;
     const char*
-        commands[3]; // by need, with the kernel's release and Debian's name for the processor
+        commands[3]; // indexed by Need; {0} is the kernel release, {1} Debian's architecture
 };
 
-// Ubuntu says that it is like Debian, so it comes first.
+// Ubuntu's os-release has ID_LIKE=debian, so Ubuntu must come before Debian.
 constexpr Distribution distributions[] = {
     {"Ubuntu",
      "ubuntu",

@@ -8,7 +8,8 @@ namespace probec {
 
 enum class Need : u8 { Kernel, DebugInfo, Headers };
 
-// The command that installs it here. On an unknown distribution, a line for each that is known.
+// The command that installs `need` on this distribution, or, if that is unknown, one line for each
+// known distribution.
 std::string fix_for(Need need);
 
 } // namespace probec

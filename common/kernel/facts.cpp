@@ -8,12 +8,12 @@
 namespace probec {
 namespace {
 
-// The sources are asked in this order. An empty one says nothing about the feature.
+// How to detect a feature: by BTF name, then symbol, then config option. Empty fields are skipped.
 struct Evidence {
     Feature feature;
     std::string_view btf_name;
     std::string_view symbol;
-    std::string_view disabling_option; // with one, a missing symbol may just have been inlined
+    std::string_view disabling_option; // checked if the symbol is missing, as it may be inlined
     bool assumed = false;
 };
 
@@ -21,11 +21,11 @@ constexpr Evidence evidence[] = {
     {Feature::KprobeMulti, "bpf_kprobe_multi_link", "kprobe_multi_link_handler"},
     {Feature::KallsymsHelper, "bpf_kallsyms_lookup_name"},
     {Feature::BpfAllocator, "bpf_mem_alloc", "bpf_mem_alloc"},
-    // A tracepoint that leaves preemption on is guarded by fast SRCU, whose counter this is.
+    // Preemptible tracepoints are protected by SRCU-fast, which introduced struct srcu_ctr.
     {.feature = Feature::PreemptibleRawTracepoints, .btf_name = "srcu_ctr", .assumed = true},
     {Feature::PreemptibleSyscallTracepoints, "trace_call_bpf_faultable"},
     {.feature = Feature::PrivateStacks, .btf_name = "priv_stack_mode", .assumed = true},
-    // Eight bits that count calls of local_interrupt_disable() were put in below the hardirq count.
+    // local_interrupt_disable() added an 8-bit count to preempt_count, below the hardirq count.
     {Feature::WidePreemptCount, "_local_interrupt_enable", "_local_interrupt_enable"},
     {Feature::SoftirqCountInTask, "softirq_disable_cnt"},
     {Feature::RefusesNotrace, "", "__within_notrace_func", "CONFIG_KPROBE_EVENTS_ON_NOTRACE"},

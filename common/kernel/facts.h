@@ -1,8 +1,7 @@
 // What a kernel offers, and how it behaves where that changes what a probe sees or misses.
 //
-// Distributions backport, so no answer comes from a version number. Each comes from a name that the
-// feature brought into the kernel's BTF or its symbols, or from its config. facts.cpp has the
-// table.
+// Distributions backport, so version numbers are never used. A feature is detected by a name that
+// it added to the kernel's BTF or symbols, or by the config. facts.cpp has the table.
 #pragma once
 
 #include "common/base/ints.h"
@@ -17,21 +16,21 @@ enum class Feature : u8 {
     KprobeMulti,
     KallsymsHelper, // bpf_kallsyms_lookup_name()
     BpfAllocator,   // so a hash map that is not preallocated is safe in a kprobe
-    // The kernel runs one instance of a program at a time on a CPU. If that one is preempted, the
-    // hits of all other tasks there are skipped until it goes on.
+    // The kernel runs one instance of a BPF program at a time on a CPU. While that instance is
+    // preempted, other tasks' hits on the CPU are missed.
     PreemptibleRawTracepoints,
     PreemptibleSyscallTracepoints, // the same, for the perf events of the group "syscalls"
-    PrivateStacks,      // the JIT may give a program one stack for each CPU, in place of the task's
-    WidePreemptCount,   // HARDIRQ_SHIFT is 24, not 16
-    SoftirqCountInTask, // as with PREEMPT_RT, where the preempt count says nothing about softirqs
-    RefusesNotrace,     // kprobe events are refused in a function without an ftrace site
+    PrivateStacks,                 // the JIT may give a program a per-CPU stack, not the task's
+    WidePreemptCount,              // HARDIRQ_SHIFT is 24, not 16
+    SoftirqCountInTask,            // as on PREEMPT_RT, where preempt_count does not track softirqs
+    RefusesNotrace,                // kprobe events are refused in a function without an ftrace site
 };
 
 enum class Answer : u8 { No, Yes, Unknown };
 
 class KernelFacts {
 public:
-    // Each gives nothing where the kernel lacks that source.
+    // Each returns nullopt if the kernel lacks that source (BTF, symbols or config).
     struct Sources {
         std::function<std::optional<bool>(std::string_view)> has_btf_name;
         std::function<std::optional<bool>(std::string_view)> has_symbol;
@@ -40,7 +39,7 @@ public:
     explicit KernelFacts(Sources sources) : sources_(std::move(sources)) {}
 
     [[nodiscard]] Answer answer(Feature feature) const;
-    // An unknown answer counts as the one that can give no wrong value and no silent miss.
+    // If the answer is Unknown, assumes whichever cannot cause a wrong value or a silent miss.
     [[nodiscard]] bool has(Feature feature) const;
 
 private:
@@ -49,7 +48,7 @@ private:
 };
 
 const KernelFacts& running_kernel();
-// Whether the running kernel may give a program a private stack, which also takes its JIT.
+// Whether the running kernel has BPF private stacks and the JIT, which they need, is enabled.
 bool uses_private_stacks();
 
 } // namespace probec

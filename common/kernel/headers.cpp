@@ -11,8 +11,8 @@
 namespace probec {
 namespace {
 
-// A tree that was built elsewhere has a link to its source, or a makefile that includes the real
-// one.
+// Finds the source tree for `build`. An out-of-tree (O=) build has a `source` symlink, or a
+// Makefile that includes the real one.
 std::string source_of(const std::string& build) {
     std::vector<std::string> candidates{build, build + "/source", directory_of(build) + "/source"};
     const std::string makefile = try_read_file(build + "/Makefile").value_or("");

@@ -28,7 +28,7 @@ std::string link_target(const std::string& path) {
     return std::filesystem::read_symlink(path, ignored);
 }
 
-// A link in /proc/PID/fd has the permissions that the file was opened with.
+// The mode of a /proc/PID/fd symlink shows whether the file was opened for reading.
 bool reads_pipe(const std::string& process, const std::string& pipe) {
     const std::string folder = fmt::format("/proc/{}/fd/", process);
     return std::ranges::any_of(list_directory(folder), [&](const std::string& name) {
@@ -120,8 +120,8 @@ std::vector<MappedFile> mapped_code(int pid) {
         const std::string link = fmt::format("/proc/{}/map_files/{:x}-{:x}", pid,
                                              parse_number(bounds.front(), 16).value_or(0),
                                              parse_number(bounds.back(), 16).value_or(0));
-        // The link always leads to the file, but takes CAP_SYS_ADMIN and has no debug file beside
-        // it.
+        // The map_files link always leads to the right file, but needs CAP_SYS_ADMIN and has no
+        // debug file beside it, so prefer the path under /proc/PID/root.
         const std::string rooted = fmt::format("/proc/{}/root{}", pid, name);
         const bool needs_link = is_deleted || (is_file(link) && !same_file(link, rooted));
         files.push_back({std::string(name), needs_link ? link : rooted});

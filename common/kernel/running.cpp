@@ -66,7 +66,7 @@ std::vector<std::string> loaded_modules() {
     return names;
 }
 
-// A module that is loaded again may well get its old address, but not its old inode.
+// A reloaded module may get its old address, but its /sys/module directory gets a new inode.
 std::map<std::string, u64> module_loads() {
     std::map<std::string, u64> modules;
     for (const std::string& name : loaded_modules())
@@ -136,7 +136,7 @@ void forget_kernel_symbols() {
 }
 
 std::optional<u64> kernel_symbol_address(std::string_view name, std::string_view module) {
-    // The kernel proper's stay where they are.
+    // Only vmlinux's symbols are cached: a module's move when it is reloaded.
     static std::map<std::string, u64, std::less<>> known;
     if (const auto found = known.find(name); module.empty() && found != known.end())
         return found->second;

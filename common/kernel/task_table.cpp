@@ -12,7 +12,7 @@
 namespace probec {
 namespace {
 
-// As in "7f00-7f10 r-xp 00026000 08:01 1234   /usr/lib/libc.so.6".
+// Parses a line of /proc/PID/maps: "7f00-7f10 r-xp 00026000 08:01 1234   /usr/lib/libc.so.6".
 std::optional<Region> code_region(std::string_view line) {
     const auto fields = words(line);
     if (fields.size() < 6 || fields[1].find('x') == std::string_view::npos)
@@ -89,7 +89,8 @@ void TaskTable::add_region(u32 pid, Region region) {
     owned->emplace(range.end, std::move(region));
 }
 
-// A task still runs for a moment after its exit is recorded, and a process's other threads longer.
+// A task runs briefly after its PERF_RECORD_EXIT, and its process's other threads for longer, so
+// its entries are dropped only after many later exits.
 void TaskTable::note_exit(u32 tid) {
     constexpr size_t remembered = 4096;
     exited_.push_back(tid);
@@ -108,7 +109,7 @@ void TaskTable::apply(Bytes record) {
     Reader reader(record, "a record of perf's");
     const auto header = reader.read<perf_event_header>();
     const auto pid = reader.read<u32>();
-    const auto other = reader.read<u32>(); // the thread, or for a fork or an exit the parent
+    const auto other = reader.read<u32>(); // the TID; for a fork or an exit, the parent's PID
     if (header.type == PERF_RECORD_MMAP2) {
         add_region(pid, mapped_region(reader, header.misc));
     } else if (header.type == PERF_RECORD_COMM) {

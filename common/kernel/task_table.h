@@ -1,7 +1,7 @@
-// Each task's name and each process's mapped code, as they were at a moment in the past.
+// Each task's comm and each process's executable mappings, as they were at the time of an event.
 //
-// /proc has only the present, and nothing of a process that has exited. So the table starts from
-// /proc, and then follows perf's records of forks, names and mappings in the order of their times.
+// /proc shows only the present, and nothing of a process that has exited. So the table starts from
+// /proc, then applies perf's FORK, COMM, MMAP2 and EXIT records in time order.
 #pragma once
 
 #include "common/base/ints.h"
@@ -25,7 +25,7 @@ struct Region {
 
 class TaskTable {
 public:
-    // The event whose records `apply` takes. Each ends with its time.
+    // The dummy perf event that produces the records for `apply`. Each ends with a timestamp.
     static perf_event_attr event(bool with_mappings);
 
     void read_proc(bool with_mappings);
@@ -36,13 +36,13 @@ public:
     [[nodiscard]] const Region* region_at(u32 pid, u64 address) const;
 
 private:
-    using Regions = std::map<u64, Region>; // by their ends
+    using Regions = std::map<u64, Region>; // keyed by end address
 
     void add_region(u32 pid, Region region);
     void note_exit(u32 tid);
 
     std::unordered_map<u32, std::string> names_;
-    std::unordered_map<u32, std::shared_ptr<Regions>> regions_; // shared until one of them changes
+    std::unordered_map<u32, std::shared_ptr<Regions>> regions_; // copy-on-write after a fork
     std::deque<u32> exited_;
 };
 

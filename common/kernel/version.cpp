@@ -38,7 +38,7 @@ std::string release_of(std::string_view banner) {
 }
 
 u32 version_code_of(std::string_view banner) {
-    // Debian's release can end its version with .0; the real one is near the banner's end.
+    // Debian's release can have .0 as its sublevel; the real version is near the end of the banner.
     constexpr std::string_view mark = " Debian ";
     const u32 plain = code_of(release_of(banner));
     const size_t at = banner.rfind(mark);

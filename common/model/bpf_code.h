@@ -20,7 +20,7 @@ inline size_t jump_target(size_t at, i64 distance) {
     return at + 1 + static_cast<size_t>(distance);
 }
 
-// The indexes that can follow `insn`, which is at index `at`, within its function.
+// The indexes of the instructions that can run after `insn`, at index `at`. Calls are stepped over.
 inline std::vector<size_t> successors(const bpf_insn& insn, size_t at) {
     if (insn.code == exit_opcode)
         return {};

@@ -14,7 +14,7 @@ struct KernelErrno {
     const char* description;
 };
 
-// Linux keeps these out of its user-space API, but probes see them.
+// Kernel-internal errnos, from include/linux/errno.h. libc has no names for them; probes see them.
 constexpr KernelErrno kernel_errnos[] = {
     {512, "ERESTARTSYS", "Restarts if the handler has SA_RESTART"},
     {513, "ERESTARTNOINTR", "Restarts"},

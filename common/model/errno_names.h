@@ -1,4 +1,4 @@
-// errno's values, with those that only the kernel sees.
+// The names of errno values, including kernel-internal ones such as ERESTARTSYS.
 #pragma once
 
 #include "common/base/ints.h"

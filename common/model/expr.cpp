@@ -88,7 +88,7 @@ u64 significant_bits(const Expr& value) {
     }
 }
 
-// Null where there is no simpler form of `left op right`.
+// Returns null if `left op right` has no simpler form.
 Expr simplify(Op op, const Expr& left, u64 right) {
     if (is_identity(op, right))
         return left;

@@ -1,9 +1,9 @@
 // A location is an expression: a tree that computes 64 bits from what a probe can see.
 //
 // A register plus offsets cannot describe half of the parameters of inlined calls, because the
-// optimiser leaves recipes ("this register plus 8, masked") where it did not keep values. So DWARF,
-// the calling convention and the user's `->` all build this one tree, and one compiler turns it
-// into BPF. The builders simplify as they go, so equal locations tend to be equal trees.
+// optimiser leaves DWARF expressions ("this register plus 8, masked") where it did not keep values.
+// So DWARF, the calling convention and the user's `->` all build this one tree, and one compiler
+// turns it into BPF. The builders simplify as they go, so equal locations tend to be equal trees.
 //
 // Evaluation can fail: a load can fault and a divisor can be zero. The simplifier therefore never
 // drops an operand that can fail.
@@ -20,21 +20,21 @@ namespace probec {
 
 struct Arch;
 
-enum class Space : u8 { Kernel, User, Any }; // Any: the address tells
+enum class Space : u8 { Kernel, User, Any }; // Any: chosen at run time, from the address
 
 enum class Op : u8 {
-    Constant, // value
-    Register, // value is its DWARF number
+    Constant, // `value` itself
+    Register, // the register in pt_regs whose DWARF number is `value`
     Address,  // the run-time address of `base`, plus value
     Cpu,      // the current CPU's number
-    Task,     // the address of the current one
-    Time,     // CLOCK_MONOTONIC's
-    Saved,    // the value-th word that the function's entry saved for its return
-    Payload,  // the word at byte `value` of the arguments, once they are fetched
+    Task,     // the address of the current task_struct
+    Time,     // CLOCK_MONOTONIC, in nanoseconds
+    Saved,    // word number `value` of those saved at function entry for the return
+    Payload,  // the word at byte `value` of the fetched payload
     Context,  // the address of a tracepoint's record
     Fail,
-    Load,   // value bytes at operand 0 in `space`, zero-extended
-    Extend, // the low value bits of operand 0, widened by `is_signed`
+    Load,   // `value` bytes at operand 0 in `space`, zero-extended
+    Extend, // the low `value` bits of operand 0, sign- or zero-extended
     Select, // operand 0 ? operand 1 : operand 2; only the chosen one is evaluated
     Add,
     Subtract,
@@ -62,15 +62,15 @@ struct Node {
     u64 value = 0;
     Space space = Space::Kernel;
     bool is_signed = false;
-    std::string base; // as in Anchored
+    std::string base; // for Op::Address; see RelativeAddress
     std::vector<Expr> operands;
-    u64 weight = 1; // nodes, counting shared ones each time
+    u64 weight = 1; // the number of nodes in the tree, counting shared ones each time
     bool can_fail = false;
 };
 
-// An address that is known only once its code or data is in memory. With no base it is a
-// link-time address of the kernel proper. Otherwise it is an offset from a section (".text") or a
-// symbol of the site's module.
+// An address that is known only once its code or data is loaded. With no base, `offset` is a
+// link-time address in vmlinux. Otherwise it is relative to a section (".text") or a symbol of the
+// site's module.
 struct RelativeAddress {
     std::string base;
     u64 offset = 0;
@@ -89,7 +89,7 @@ Expr saved(u64 index);
 Expr payload(u64 offset);
 Expr context();
 Expr failure();
-// Any size from 1 to 8.
+// `size` is any number of bytes from 1 to 8.
 Expr load(Expr from, u64 size, Space space);
 Expr extend(Expr value, u64 bits, bool is_signed);
 Expr select(Expr condition, Expr then, Expr otherwise);

@@ -1,4 +1,4 @@
-// Which hits count, and where they go.
+// Filter says which hits are kept, and Sink where they go.
 #pragma once
 
 #include "common/base/error.h"
@@ -27,13 +27,13 @@ struct Tally {
     Span span;
 };
 
-// The kernel keeps a count for each value of an argument, such as a task's address.
+// An operation on a BPF map of counts, keyed by an argument's value, such as a task's address.
 struct Mark {
     enum class Action : u8 {
-        Nest,     // one more for as long as the call lasts
-        Require,  // pass over a hit, or a call, whose value has none
-        Remember, // one more
-        Forget,   // pass over a hit whose value has none, and else remove it
+        Nest,     // increment on entry, decrement on return
+        Require,  // drop the hit, or the call, unless the value has a count
+        Remember, // increment on entry
+        Forget,   // as Require, and also delete the count
     };
     Action action = Action::Nest;
     std::string argument;
@@ -43,10 +43,10 @@ struct Mark {
 struct Filter {
     std::optional<Condition> condition;
     std::vector<Mark> marks;
-    bool admits_most_tasks = false; // so the task filter is better run after a cheap handler
-    // These two are for a return.
+    bool admits_most_tasks = false; // so the task filter should run after a cheap handler
+    // For return sites only. `tests_on_entry` evaluates the condition at function entry.
     bool tests_on_entry = false;
-    std::string verdict; // this argument gets the condition's result, and every call passes
+    std::string verdict; // if set, this argument gets the condition's result; no call is dropped
 };
 
 struct ToRingBuffer {

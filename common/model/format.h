@@ -1,4 +1,4 @@
-// printf's formats, with the kernel's extensions. The compiler and the printer must agree on them.
+// Parses printf formats, with the kernel's %p extensions, for both the compiler and the printer.
 #pragma once
 
 #include "common/base/ints.h"
@@ -17,7 +17,7 @@ struct Conversion {
 
     [[nodiscard]] bool has(char flag) const { return flags.find(flag) != std::string_view::npos; }
     [[nodiscard]] bool takes_value() const { return letters != "%" && !letters.empty(); }
-    // One of the kernel's %p extensions that probec does not have.
+    // Whether this is a kernel %p extension that probec does not support.
     [[nodiscard]] bool is_unknown_extension() const {
         constexpr std::string_view known[] = {"pK",  "px",  "pS",  "ps",  "pB", "pks",
                                               "pus", "pI4", "pi4", "pI6", "pi6"};
@@ -26,7 +26,7 @@ struct Conversion {
     [[nodiscard]] bool is_string() const {
         return letters == "s" || letters == "pks" || letters == "pus";
     }
-    // Of an IP address that the value points at, or 0.
+    // The size of the IP address that %pI4, %pI6 and the like point at; 0 for other conversions.
     [[nodiscard]] u64 address_bytes() const {
         return letters == "pI4" || letters == "pi4"   ? 4
                : letters == "pI6" || letters == "pi6" ? 16
@@ -34,7 +34,7 @@ struct Conversion {
     }
 };
 
-// `format` is just past the '%', and is left just past the conversion.
+// `format` starts just after the '%', and is advanced past the conversion.
 inline Conversion take_conversion(std::string_view& format) {
     const auto take = [&](size_t size) {
         const std::string_view taken = format.substr(0, size);

@@ -7,7 +7,7 @@
 
 namespace probec {
 
-// One call on a stack. Calls that were inlined share the address of the one that holds them.
+// One frame of a stack trace. Inlined frames share the address of the real frame around them.
 struct StackFrame {
     u64 address = 0;
     std::string symbol; // empty where there is none

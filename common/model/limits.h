@@ -1,4 +1,4 @@
-// Input past these is refused. docs/limits.md lists them for users.
+// Input that exceeds these limits is refused. docs/limits.md lists them for users.
 #pragma once
 
 #include "common/base/ints.h"

@@ -4,7 +4,8 @@
 
 namespace probec {
 
-// Where a prologue puts a site's arguments, and so where an event has them:
+// The layout of the payload: the buffer that a prologue fills with a site's arguments, and that an
+// event carries.
 //
 //   a bit per argument, set if it is unavailable | a word per argument | saved words | copies
 struct PayloadLayout {

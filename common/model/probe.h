@@ -10,12 +10,12 @@ namespace probec {
 struct Probe {
     std::string name;
     std::vector<Site> sites;
-    std::vector<Argument> arguments; // their names, and a type for sites that lack them
+    std::vector<Argument> arguments; // the names, and a default type for sites that lack one
 
     std::vector<Diagnostic> warnings;
-    bool watches_modules = false; // one that is loaded later may have more sites
+    bool watches_modules = false; // a module loaded later may add sites
     std::string group;
-    bool has_glob = false;         // for its function, so each event names its own
+    bool has_glob = false;         // the function is a glob, so each event names its function
     bool lacks_debug_info = false; // so inlined calls may be missing
 };
 

@@ -23,7 +23,7 @@ constexpr Wording wordings[] = {{},
 #undef REASON
                                 {"Other", slot}};
 
-// The details with which `pattern` gives `text`, if there are any.
+// Matches `text` against `pattern`. Returns what each {} stood for, or nullopt on a mismatch.
 std::optional<std::vector<std::string>> details_in(std::string_view text,
                                                    std::string_view pattern) {
     const size_t at = pattern.find(slot);

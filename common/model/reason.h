@@ -15,7 +15,7 @@ struct Reason {
 #define REASON(name, ...) name,
 #include "common/model/reasons.def"
 #undef REASON
-        Other, // read from a file, and not known to this release; the detail is its text
+        Other, // a stored reason that this release does not know; the detail is its text
     };
 
     Reason(Code own = None) : code(own) {}
@@ -30,13 +30,13 @@ struct Reason {
     [[nodiscard]] std::string name() const; // stable, as in "optimised_out"
 
     Code code;
-    bool is_partial = false; // it holds for only a part of the value
+    bool is_partial = false; // only part of the value is affected
     std::vector<std::string> details;
 };
 
-// The reason that a file has stored as `text`.
+// Recovers a reason from its text, which is all that recordings and older objects store.
 Reason reason_from_text(std::string_view text);
-// For one that is stored by its name, with its text in case this release does not know that name.
+// Recovers a reason from its name(). If this release does not know the name, `text` is kept.
 Reason reason_from_name(std::string_view name, std::vector<std::string> details,
                         std::string_view text);
 

@@ -1,4 +1,4 @@
-/* What goes through the ring buffer. Both BPF C and C++ include this. */
+/* The records in the BPF ring buffer. Both BPF C and C++ include this. */
 #ifndef PROBEC_MODEL_RECORD_H
 #define PROBEC_MODEL_RECORD_H
 
@@ -7,48 +7,48 @@
 enum probec_record_kind {
     PROBEC_RECORD_HIT,    /* the site's payload follows */
     PROBEC_RECORD_PRINTK, /* a probec_printk follows */
-    PROBEC_RECORD_MODULE, /* a module came or went */
+    PROBEC_RECORD_MODULE, /* a module was loaded or unloaded */
     PROBEC_RECORD_PRINTF, /* a probec_printf follows */
     PROBEC_RECORD_EXIT,   /* a handler ended the run */
-    PROBEC_RECORD_ENTRY,  /* as a hit, with what a return's site reads on entry */
-    PROBEC_RECORD_CALL,   /* a part of a system call follows */
-    /* These two are made from perf's records, outside the kernel. */
-    PROBEC_RECORD_OUTPUT, /* what a handler gave bpf_perf_event_output; `site` is the channel */
-    PROBEC_RECORD_TASK,   /* a fork, an exit, a new name or a new mapping */
+    PROBEC_RECORD_ENTRY,  /* like a hit, with the arguments read at function entry */
+    PROBEC_RECORD_CALL,   /* a system call's entry or exit follows */
+    /* probec makes these two in user space, from the records in perf buffers. */
+    PROBEC_RECORD_OUTPUT, /* bpf_perf_event_output data; `site` is an index in PerfBuffers */
+    PROBEC_RECORD_TASK,   /* a fork, an exit, a new comm or an mmap */
 };
 
 enum probec_context { PROBEC_IN_TASK, PROBEC_IN_INTERRUPT, PROBEC_CONTEXT_UNKNOWN };
 
 struct probec_record {
-    __u64 time; /* CLOCK_MONOTONIC, in nanoseconds; read after the record's room is reserved */
+    __u64 time; /* CLOCK_MONOTONIC nanoseconds, read after reserving ring buffer space */
     __u32 site;
     __u32 cpu;
-    __u32 pid; /* both as probec's PID namespace sees them; 0 for a task outside it */
+    __u32 pid; /* pid and tid are in probec's PID namespace; 0 for a task outside it */
     __u32 tid;
     __u16 kind;
     __u8 context;
-    __u8 is_followed;  /* of a hit; set where all tasks are admitted, and only some are followed */
-    __u32 stack_bytes; /* so many at the record's end are a probec_stack */
+    __u8 is_followed;  /* whether the task is followed, if other tasks' hits are recorded too */
+    __u32 stack_bytes; /* size of the probec_stack and its data, which end the record */
     char comm[16];
 };
 
 enum { PROBEC_REGISTER_WORDS = 34, PROBEC_STACK_CHUNK = 256 };
 
-/* Followed by room for `frames` kernel addresses, by as much for user ones, and by the copy. */
+/* Followed by room for `frames` kernel addresses, `frames` user addresses, and the stack copy. */
 struct probec_stack {
     __u32 frames;
-    __s32 kernel_bytes; /* both negative after a failure */
-    __s32 user_bytes;   /* of the chain of frame pointers */
-    __u32 copied;       /* bytes of the user stack; the next two are set only if there are any */
+    __s32 kernel_bytes; /* this and user_bytes are negative on failure */
+    __s32 user_bytes;   /* size of the user stack trace, from frame pointers */
+    __u32 copied;       /* bytes of user stack copied; if 0, the next two are not set */
     __u64 copied_from;
-    __u64 registers[PROBEC_REGISTER_WORDS]; /* the user's struct pt_regs */
+    __u64 registers[PROBEC_REGISTER_WORDS]; /* the user-mode struct pt_regs */
 };
 
 enum {
     PROBEC_PRINTK_ARGUMENTS = 12,
     PROBEC_PRINTK_FORMAT_BYTES = 512,
     PROBEC_PRINTK_STRING_BYTES = 256,
-    PROBEC_PRINTF_WORDS = 512, /* one for each value, and two more if it points at something */
+    PROBEC_PRINTF_WORDS = 512, /* one per value, and two more for a string or IP address */
 };
 
 /* Followed by `format_bytes` of format, and then a probec_printk_argument for each of `count`. */
@@ -64,8 +64,8 @@ struct probec_printk_argument {
     char pointee[PROBEC_PRINTK_STRING_BYTES];
 };
 
-/* Followed by `format_bytes` of format, `count` words, and a probec_printk_argument for each of
- * the `pointees` values that point at something. */
+/* Followed by `format_bytes` of format, `count` words, and a probec_printk_argument for each of the
+ * `pointees` strings and IP addresses. */
 struct probec_printf {
     __u32 format_bytes;
     __u16 count;

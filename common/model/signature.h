@@ -18,10 +18,10 @@ struct Parameter {
 
 // How to call a handler.
 struct Signature {
-    // Those after `ctx` and `err`. An object without BTF does not say; it gets three.
+    // The parameters after `ctx` and `err`. Without BTF they are unknown, and three are passed.
     std::vector<Parameter> parameters;
     bool known = false;
-    bool takes_block = false;    // as (ctx, err, const u64 *arguments)
+    bool takes_block = false;    // called as (ctx, err, const u64 *arguments)
     u64 result_size = 4;         // 0 for void
     size_t fixed_parameters = 2; // how many of `ctx` and `err` it declares
     bool may_tail_call = false;

@@ -11,7 +11,8 @@
 
 namespace probec {
 
-// Part of a copy: `size` bytes at the address `value` in `memory`, or else of `value` itself.
+// One piece of a copied struct or array: `size` bytes at the address `value` if `memory` is set, or
+// else the low `size` bytes of `value` itself.
 struct Chunk {
     u64 offset = 0;
     u64 size = 0;
@@ -21,7 +22,7 @@ struct Chunk {
 
 struct StringAt {
     Expr address;
-    std::optional<Space> space; // none: the address tells
+    std::optional<Space> space; // nullopt: chosen at run time, from the address
 };
 
 struct TaskName {};
@@ -32,7 +33,7 @@ using Location = std::variant<Expr, StringAt, TaskName, std::vector<Chunk>>;
 std::vector<Expr> trees_of(const Location& location);
 std::string to_text(const Location& location, const Arch& arch);
 
-// The memory that a location's value is last read from.
+// The memory that holds an argument: what the last load of its location reads.
 struct Footprint {
     Expr address;
     u64 size = 0;
@@ -43,30 +44,30 @@ struct Argument {
     ValueTypePtr type;
     std::optional<Location> location;
     Reason reason;         // why there is no location
-    bool on_entry = false; // at a return: it is fetched when the call begins
-    bool hidden = false;   // only a condition or a tally wants it
-    std::string found_as;  // the path of a member that was searched for
-    size_t own_order = 0;  // among its site's, where the sites of a probe have different ones
+    bool on_entry = false; // at a return site: fetched at function entry
+    bool hidden = false;   // not printed; fetched for a condition, a tally or the like
+    std::string found_as;  // the full path of a member that was found by searching
+    size_t own_order = 0;  // its index before the probe's sites were put in one order
 };
 
 std::optional<Footprint> footprint_of(const Argument& argument);
 
-// An instruction that is probed to see a call end. probes/code/exits.h says how they are chosen.
+// An instruction that is probed to catch a function's return; see probes/code/exits.h.
 struct Exit {
     RelativeAddress attach_at;
     probec_exit_kind kind = PROBEC_EXIT_RETURN;
-    // Only calls of the site's function end here, so one counts even if its entry was not seen.
+    // Only the site's function returns here, so a hit counts even if the entry was not seen.
     bool is_own = false;
 };
 
-// The code that a site is in.
+// The binary that a site is in: vmlinux, a module, or a user-space program or library.
 struct Target {
     enum class Kind : u8 { Kernel, Module, Program };
     Kind kind = Kind::Kernel;
     std::string name; // a module's name or a program's path
     std::string build_id;
     const Arch* arch = nullptr;
-    u64 text_address = 0; // of the kernel proper: the link-time address of _text
+    u64 text_address = 0; // for vmlinux: the link-time address of _text
 };
 
 struct Site {
@@ -75,7 +76,7 @@ struct Site {
     std::string symbol;
     u64 offset = 0;            // from `symbol`
     u64 address = 0;           // link-time; in a module, from the start of its section
-    RelativeAddress attach_at; // what to attach to; in a program, an offset in the file
+    RelativeAddress attach_at; // where the probe goes; for a uprobe, a file offset
     std::string file;
     u64 line = 0;
     bool inlined = false;
@@ -83,14 +84,14 @@ struct Site {
     Reason doubt;   // why it may not fire exactly once, at the right moment
     std::vector<Argument> arguments;
 
-    // A return site is the function's entry, and fires when that call returns.
+    // A return site has the address of the function's entry, and fires when the call returns.
     bool at_return = false;
-    std::vector<Exit> exits; // with none, there is a return probe on the entry
-    Reason unseen_exit;      // why the calls that end in some other way are not seen
-    Expr call_key;           // tells calls apart, if the stack pointer does not
+    std::vector<Exit> exits; // if empty, a kretprobe or uretprobe is used
+    Reason unseen_exit;      // why some returns, such as those after a tail call, are missed
+    Expr call_key;           // pairs a return with its entry; if null, the stack pointer does
     std::vector<Expr> saved; // evaluated on entry, for Op::Saved; 0 on failure
 
-    Trigger trigger; // where this is no address, `symbol` is its name
+    Trigger trigger; // unless this is an address, `symbol` holds the trigger's name
 };
 
 } // namespace probec

@@ -9,9 +9,9 @@ namespace probec {
 // What makes a handler run.
 struct Trigger {
     enum class Kind : u8 {
-        Address, // a site's own
+        Address, // a kprobe or uprobe at the site's address
         Tracepoint,
-        Kprobe, // this and the next five exist only as libbpf's sections
+        Kprobe, // this and the next five come only from libbpf-style section names
         Kretprobe,
         RawTracepoint,
         TypedTracepoint,
@@ -25,7 +25,7 @@ struct Trigger {
     Kind kind = Kind::Address;
     std::string name;    // "sched:sched_switch", or a symbol
     u64 number = 0;      // a tracepoint's ID, a kprobe's offset, or an interval in nanoseconds
-    bool records = true; // it has arguments, and the handler's result says whether to record them
+    bool records = true; // the handler gets arguments, and its result decides if they are recorded
 
     [[nodiscard]] bool is_address() const { return kind == Kind::Address; }
     [[nodiscard]] bool is_tracepoint() const { return kind == Kind::Tracepoint; }

@@ -5,12 +5,12 @@
 
 namespace probec {
 
-// The identifiers that are left of a script once it is preprocessed.
+// The identifiers in a preprocessed script. They select the types that go into vmlinux.h.
 struct UsedNames {
     using Set = std::set<std::string, std::less<>>;
     Set tags;    // after struct, union or enum
     Set own;     // the script's other names, members among them
-    Set bundled; // those of the bundled headers, which follow no pointers
+    Set bundled; // names in the bundled headers, which dereference no kernel pointers
 };
 
 } // namespace probec

@@ -13,7 +13,7 @@ using ValueTypePtr = std::shared_ptr<const ValueType>;
 
 struct Enumerator {
     std::string name;
-    u64 value = 0; // extended as its enum is
+    u64 value = 0; // sign-extended if the enum is signed
 };
 
 struct Field {
@@ -23,7 +23,7 @@ struct Field {
     ValueTypePtr type;
 };
 
-// What it takes to print an argument. It needs no debug info, and does not follow pointers.
+// The type of an argument, as far as printing needs it: no DWARF references, and no pointee types.
 struct ValueType {
     enum class Kind : u8 {
         Integer,
@@ -32,7 +32,7 @@ struct ValueType {
         Enum,
         Float,
         Pointer,
-        String,     // a copy with a NUL; one that fills the copy was cut
+        String,     // NUL-terminated; a string that fills the buffer was truncated
         Characters, // a char array, which need not hold a NUL
         Array,
         Struct,
@@ -41,13 +41,13 @@ struct ValueType {
     Kind kind = Kind::Integer;
     std::string name; // as C spells it
     u64 size = 0;
-    u64 bits = 0; // of a scalar: its width
+    u64 bits = 0; // a scalar's width
     bool is_signed = false;
     std::vector<Enumerator> enumerators;
     std::vector<Field> fields;
     ValueTypePtr element;
     bool points_to_code = false;
-    bool shows_tail = false; // of a char array: also what follows its first NUL
+    bool shows_tail = false; // for a char array: also print the bytes after the first NUL
 
     // Whether a handler gets a pointer to a copy, and not the value.
     [[nodiscard]] bool is_copied() const { return kind >= Kind::String || size > 8; }

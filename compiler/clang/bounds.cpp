@@ -12,7 +12,7 @@ namespace {
 
 const char* script_name = "";
 
-// It is safe in a signal handler.
+// Async-signal-safe, since the SIGSEGV handler calls it.
 [[noreturn]] void give_up(std::string_view reason) {
     for (const std::string_view part : {std::string_view("probec: error: cannot compile '"),
                                         std::string_view(script_name), reason})
@@ -31,7 +31,7 @@ void on_no_memory() {
             "note: look for a macro that repeats its argument, used inside itself\n");
 }
 
-// What counts towards RLIMIT_DATA already, mapped images included.
+// The memory that already counts towards RLIMIT_DATA, including mapped images.
 rlim_t data_bytes() {
     rlim_t pages = 0;
     std::ifstream("/proc/self/statm") >> pages >> pages >> pages >> pages >> pages >> pages;

@@ -1,6 +1,6 @@
-// Clang bounds the nesting of brackets and of includes, but not that of operators and statements,
-// nor how far macros grow. It cannot be unwound either, so past these the process ends, with a
-// message.
+// Clang limits the nesting of brackets and includes, but not that of operators and statements, nor
+// macro expansion. An exception cannot unwind through Clang, so a script that exceeds these limits
+// ends the process with a message.
 #pragma once
 
 #include <clang/Lex/Preprocessor.h>
@@ -12,7 +12,7 @@
 
 namespace probec {
 
-// While it lasts, running out of stack or memory is reported as the script's doing.
+// While this object lives, a stack overflow or lack of memory is reported as the script's error.
 class CrashGuard {
 public:
     explicit CrashGuard(const std::string& script);
@@ -28,7 +28,7 @@ private:
     rlimit old_limit_{};
 };
 
-// For use under a CrashGuard.
+// Limits the number of tokens that macros expand to. Needs a live CrashGuard.
 void bound_macros(clang::Preprocessor& input);
 
 } // namespace probec

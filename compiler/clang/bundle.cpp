@@ -7,7 +7,8 @@
 namespace probec {
 namespace {
 
-// The thousand bundled headers are entered as Clang asks for them, and most never are.
+// Adds a bundled header to the in-memory file system only when Clang asks for it: there are about a
+// thousand, and most are never included.
 class BundleFileSystem : public llvm::vfs::ProxyFileSystem {
 public:
     BundleFileSystem(const CompileRequest& request, const Attempt& attempt)
@@ -35,7 +36,8 @@ public:
     bool exists(const llvm::Twine& path) override { return static_cast<bool>(status(path)); }
 
 private:
-    // Says whether `path` is in the bundle's folder. A folder comes with its first file.
+    // Returns whether `path` is under `bundle`, and if so adds that header to `memory_`. A
+    // directory is created by adding its first file.
     bool enter(const llvm::Twine& path) {
         llvm::SmallString<128> whole;
         path.toVector(whole);

@@ -7,12 +7,13 @@
 namespace probec {
 
 constexpr const char* bundle = "/<probec>/";
-// Including it is a fatal error, which is how an attempt without the kernel's types stops.
+// A header that does not exist. Until the kernel's types are loaded, vmlinux.h includes it, so that
+// Clang stops at once with a fatal error.
 constexpr const char* absent_header = "the kernel's types are not loaded";
 
 std::span<const EmbeddedFile> bundled_headers();
 
-// The real files, with the bundled headers in the folder `bundle`.
+// The real file system, with the bundled headers overlaid at `bundle`.
 llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const CompileRequest& request,
                                                             const Attempt& attempt);
 

@@ -95,7 +95,7 @@ std::vector<std::string> arguments_for(const CompileRequest& request, const Atte
     return arguments;
 }
 
-// Lays diagnostics out as Clang does, and notes what another attempt could do about them.
+// Prints Clang's diagnostics, and notes the errors that another attempt could fix.
 class Listener : public clang::TextDiagnosticPrinter {
 public:
     template <typename Options>
@@ -131,8 +131,8 @@ private:
     std::string clashing_;
 };
 
-// Many inline functions of the kernel's headers hold assembly that is an error for BPF. So none is
-// parsed until an attempt has shown that the script uses it, which is also much faster.
+// Many inline functions in the kernel's headers contain assembly that is invalid for BPF. So a body
+// is skipped until an attempt shows that the script uses it, which is also much faster.
 class BodySkipper : public clang::ASTConsumer {
 public:
     BodySkipper(const Attempt& attempt, CompileResult& result)

@@ -41,7 +41,8 @@ private:
             .starts_with(bundle);
     }
 
-    // The bundled headers name dozens of structs, but only a helper's result can be followed.
+    // The bundled headers name dozens of structs, but a script can reach one only through a BPF
+    // helper's result. So such a tag is kept only if the script uses that helper.
     void note(std::string name, bool is_tag, bool in_bundle) {
         if (!in_bundle) {
             (is_tag ? names_.tags : names_.own).insert(std::move(name));

@@ -6,7 +6,7 @@
 
 namespace probec {
 
-// An action that only preprocesses.
+// A Clang action that only preprocesses the script, and collects its identifiers in `names`.
 std::unique_ptr<clang::FrontendAction> name_lister(UsedNames& names);
 
 } // namespace probec

@@ -1,5 +1,5 @@
-// Clang's archives call each extension that their LLVM was built with, such as Polly. BPF needs
-// none.
+// Clang's static libraries refer to each pass plugin that LLVM was built with, such as Polly. BPF
+// needs none, so these stubs satisfy the linker.
 
 #if __has_include(<llvm/Plugins/PassPlugin.h>)
 #include <llvm/Plugins/PassPlugin.h>

@@ -1,4 +1,4 @@
-// Reads the CO-RE relocations in .BTF.ext, which libbpf has no call to list.
+// Reads the CO-RE relocations in .BTF.ext, since libbpf has no API that lists them.
 #include "compiler/object/core_access.h"
 #include "common/base/reader.h"
 #include "common/base/text.h"
@@ -17,7 +17,8 @@ struct ExtHeader {
     u32 core_size;
 };
 
-// The access string has an index for each step, as in "0:3:1". A field's first indexes the pointer.
+// A CO-RE access string has an index for each step, as in "0:3:1". For a field, the first index
+// applies to the base pointer, so it is skipped.
 std::string describe(const btf* types, const bpf_core_relo& relocation) {
     const auto name_at = [&](u32 offset) {
         const char* name = btf__name_by_offset(types, offset);

@@ -58,7 +58,7 @@ bool uses_context(Bytes code) {
                 : (insn.src_reg == BPF_REG_1 && BPF_CLASS(insn.code) != BPF_LD) ||
                       (insn.dst_reg == BPF_REG_1 && !only_writes_destination(insn)))
             return true;
-        if (insn.code != call_opcode && insn.dst_reg != BPF_REG_1) // either overwrites R1
+        if (insn.code != call_opcode && insn.dst_reg != BPF_REG_1) // a call or a write clobbers R1
             std::ranges::copy(successors(insn, at), std::back_inserter(pending));
     }
     return false;

@@ -34,7 +34,8 @@ std::vector<LegacyMap> read_legacy_maps(ElfFile& file, const std::vector<Symbol>
 }
 
 std::vector<u8> with_legacy_maps_renamed(const std::string& name, std::vector<u8> bytes) {
-    // libbpf passes over a section of this type, but still finds the size that BTF wants by name.
+    // libbpf looks up the size of BTF's DATASEC "maps" by section name. So a copy of the section
+    // header keeps that name, with a type that libbpf otherwise ignores.
     constexpr u32 ignored_type = 0x6fff4c03; // SHT_LLVM_ADDRSIG
     const ElfFile file(name, bytes);
     const Section* maps = file.section("maps");

@@ -1,7 +1,7 @@
-// Maps that are defined as words in the section "maps", which libbpf 1 refuses.
+// Legacy map definitions (struct bpf_map_def in SEC("maps")), which libbpf 1.0 and later refuse.
 //
-// The section is renamed to one of global data, so libbpf relocates each use of such a map as an
-// address in that data. The loader creates the maps, and turns those addresses into descriptors.
+// The section is renamed to a global data section, so libbpf relocates each use of such a map as an
+// address in that data. The loader creates the maps, and replaces those addresses with map fds.
 #pragma once
 
 #include "common/elf/symbols.h"
@@ -18,11 +18,11 @@ struct LegacyMap {
     u32 value_size = 0;
     u32 max_entries = 0;
     u32 flags = 0;
-    u32 inner_map = 0; // its position among the definitions
+    u32 inner_map = 0; // the inner map's index among the definitions
     u32 numa_node = 0;
 };
 
-// `symbols` are in the order of their addresses.
+// `symbols` must be sorted by address.
 std::vector<LegacyMap> read_legacy_maps(ElfFile& file, const std::vector<Symbol>& symbols);
 std::vector<u8> with_legacy_maps_renamed(const std::string& name, std::vector<u8> bytes);
 

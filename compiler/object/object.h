@@ -21,7 +21,7 @@ struct BpfObject {
     std::string license;
     std::vector<Handler> handlers;
     std::vector<LegacyMap> legacy_maps;
-    std::vector<std::string> map_names; // of both kinds
+    std::vector<std::string> map_names; // both legacy and BTF-defined maps
     std::string kernel_headers;         // the release whose headers it was compiled with, if any
     u32 kernel_version = 0;             // its LINUX_VERSION_CODE, if it uses that
     bool has_license = false;

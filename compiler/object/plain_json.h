@@ -4,9 +4,8 @@
 
 namespace probec {
 
-// Parses a section of an object. The library would convert a fraction or a huge number to any
-// integer that is asked for, and copies by recursion, so text with those, or nested deeper than any
-// of ours, gives null.
+// Parses an object's JSON section. Returns null for invalid JSON, floating-point numbers or deep
+// nesting: nlohmann::json would silently convert floats to integers, and it copies recursively.
 nlohmann::json parse_plain_json(std::string_view text);
 
 } // namespace probec

@@ -63,7 +63,7 @@ private:
 
     void skip_token() { at_ += sees("'\"'") || sees("'\\\"") ? 3U : 1U; }
 
-    // Gives the offset of the closing quote.
+    // Appends one quoted piece to `literal`, and returns the offset of its closing quote.
     size_t read_piece(Literal& literal) {
         for (at_++; at_ < source_.size() && source_[at_] != '"' && source_[at_] != '\n';) {
             if (skip_splice())
@@ -96,7 +96,7 @@ size_t offset_of_line(std::string_view source, u64 line) {
 SourceMap::SourceMap(Handler handler, std::string_view source)
     : handler_(std::move(handler)),
       source_(source.substr(source.starts_with("\xef\xbb\xbf") ? 3 : 0)) {
-    // The last one that begins before the handler's line ends.
+    // Find the SEC() string: the last matching literal that starts on or before the handler's line.
     const size_t limit = offset_of_line(source_, handler_.line + 1);
     LiteralScanner scanner(source_);
     for (auto literal = scanner.next(); literal && literal->offsets[0] < limit;

@@ -8,7 +8,7 @@ namespace probec {
 // Finds the parts of a handler in its source, for the caret of a diagnostic.
 class SourceMap {
 public:
-    // `source` may be empty or out of date; then the section's own text is shown.
+    // `source` may be empty or out of date; then diagnostics show just the section name.
     SourceMap(Handler handler, std::string_view source);
 
     [[nodiscard]] SourcePosition position_in_section(Span span) const;
@@ -19,10 +19,10 @@ private:
 
     Handler handler_;
     std::string_view source_;
-    std::vector<size_t> offsets_; // in the source, of each byte of the section and of its end
+    std::vector<size_t> offsets_; // source offset of each byte of the section name, and of its end
 };
 
-// A spec that is not in any file.
+// The position of `span` in a spec that is not in a file, such as one on the command line.
 SourcePosition position_in_text(const std::string& text, Span span);
 
 } // namespace probec

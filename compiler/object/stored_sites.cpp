@@ -1,4 +1,4 @@
-// Names, and never the numbers of enums, are stored, so that the model can change.
+// Enums are stored by name, never by number, so that their enumerators can be reordered.
 
 #include "compiler/object/stored_sites.h"
 
@@ -79,7 +79,7 @@ Enum value_in(Names<Enum> names, const Json& name) {
     return found->first;
 }
 
-// The first release reads only the text.
+// Stores the text as well as the code, because probec's first release reads only the text.
 void add_reason(Json& owner, const std::string& key, const Reason& reason) {
     owner[key] = reason.text();
     if (reason)
@@ -93,7 +93,7 @@ Reason reason_in(const Json& owner, const std::string& key) {
                                : reason_from_text(text);
 }
 
-// Types and targets are stored once each, and referred to by their positions.
+// Types and targets are stored once each, in tables, and referred to by index.
 class Encoder {
 public:
     Json encode(const StoredSites& sites) {
@@ -209,7 +209,7 @@ private:
                   {"at_return", own.at_return}};
         add_reason(made, "skipped", own.skipped);
         add_reason(made, "unsure", own.doubt);
-        // A program's are found again when the object is run, which takes no debug info.
+        // A user-space site's exits are found again at run time, which needs no debug info.
         for (const Exit& exit : own.exits)
             if (own.target->kind != Target::Kind::Program)
                 made["exits"].push_back(Json::array({exit.attach_at.base, exit.attach_at.offset}));
@@ -269,7 +269,8 @@ private:
         return table[position.get<size_t>()];
     }
 
-    // A type refers only to earlier ones, but could still stand for any number of values.
+    // A type refers only to earlier types, so there are no cycles. Nesting could still multiply the
+    // number of values to print, so that number and the depth are limited.
     void add_type(const Json& entry) {
         constexpr u64 most_values = 1 << 20;
         constexpr u64 deepest = 64;

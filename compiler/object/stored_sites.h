@@ -1,4 +1,4 @@
-// The section .probec.sites. docs/formats.md describes it.
+// Encodes the .probec.sites section, which docs/formats.md describes.
 #pragma once
 
 #include "common/model/stored_sites.h"
@@ -6,7 +6,7 @@
 namespace probec {
 
 std::string encode_sites(const StoredSites& sites);
-// Refuses anything that the later steps could not rely on. `name` is the object's.
+// Validates the untrusted section, so that later stages can rely on it. `name` is for errors.
 StoredSites decode_sites(std::string_view text, const std::string& name);
 
 } // namespace probec

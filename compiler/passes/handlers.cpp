@@ -33,7 +33,8 @@ llvm::Value* load_argument(llvm::IRBuilder<>& builder, llvm::Value* block, unsig
                                 : builder.CreateSExtOrTrunc(word, type);
 }
 
-// The debug info stays as it was, so BTF still lists the parameters that the user wrote.
+// Rewrites a handler to take (ctx, err, block). Its debug info is unchanged, so BTF still lists the
+// parameters that the user wrote.
 llvm::Function* take_block(llvm::Function& old) {
     llvm::LLVMContext& context = old.getContext();
     auto* type = llvm::FunctionType::get(
@@ -91,7 +92,8 @@ void prepare_handlers(llvm::Module& module, const std::string& headers, VersionU
     if (!headers.empty())
         description["kernel_headers"] = llvm::json::isUTF8(headers) ? headers : "?";
 
-    // Nothing reads the section "version", which old scripts fill with it.
+    // Old scripts put LINUX_VERSION_CODE in SEC("version"). Nothing reads that section, so such a
+    // use does not tie the object to a kernel version.
     if (version.count > llvm::count_if(module.globals(), [](const llvm::GlobalVariable& variable) {
             return variable.getSection() == "version";
         }))

@@ -9,18 +9,18 @@ class Module;
 
 namespace probec {
 
-// How often the script had LINUX_VERSION_CODE replaced by `code`.
+// How many times the script expanded LINUX_VERSION_CODE, and the macro's value.
 struct VersionUses {
     unsigned code = 0;
     unsigned count = 0;
 };
 
-// Gives handlers with more than five parameters the block convention, since BPF has five argument
-// registers, and writes the section that describes the handlers. docs/formats.md has both.
-// `headers` is the release of the kernel whose headers the script used, if any.
+// BPF has five argument registers, so a handler with more parameters is rewritten to take a pointer
+// to a block of them. Also writes the .probec section. docs/formats.md describes both. `headers` is
+// the release of the kernel whose headers the script used, if any.
 void prepare_handlers(llvm::Module& module, const std::string& headers, VersionUses version);
 
-// Makes handlers into functions that are inlined where they are called.
+// Turns the named handlers into static always_inline functions with no section.
 void demote_handlers(llvm::Module& module, const std::set<std::string>& names);
 
 } // namespace probec

@@ -23,7 +23,7 @@ std::string complaint_about(const llvm::GlobalValue& value) {
                      "it in the section, as an argument";
 }
 
-// libbpf resolves what is in .ksyms or .kconfig.
+// An extern with a section (.ksyms or .kconfig) counts as defined, since libbpf resolves it.
 bool is_undefined(const llvm::Value* operand) {
     const auto* value = llvm::dyn_cast<llvm::GlobalObject>(operand->stripInBoundsConstantOffsets());
     return value != nullptr && value->isDeclaration() && !value->hasSection() &&

@@ -1,4 +1,4 @@
-// What is done to a script once it has been optimised.
+// LLVM passes that run after the optimiser.
 #pragma once
 
 namespace llvm {
@@ -7,11 +7,11 @@ class Module;
 
 namespace probec {
 
-// Code that was inlined from a header gets the line of the script that called it, so that a refusal
-// by the verifier names that line.
+// Gives code inlined from a header the line of its call in the script, so that a verifier error
+// names the script's line.
 void attribute_to_script(llvm::Module& module);
 
-// An error at each use of a function or variable that is declared, and that nothing will define.
+// Reports an error at each use of an extern function or variable that nothing will define.
 void refuse_undefined(llvm::Module& module);
 
 } // namespace probec

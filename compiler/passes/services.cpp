@@ -1,6 +1,6 @@
-// BPF passes five values and has 512 bytes of stack, so printf cannot be a function. Each call
-// becomes stores into a block from the runtime, and each value is stored as soon as it is computed,
-// so that none has to wait on the stack.
+// BPF has five argument registers and 512 bytes of stack, so printf cannot be a function. Each call
+// becomes stores into a block that the runtime provides. Each value is stored as soon as it is
+// computed, so that none is spilled to the stack.
 
 #include "compiler/passes/services.h"
 
@@ -36,7 +36,7 @@ struct Block {
     u64 pointees = 0;
 };
 
-// Gives the fault, if there is one.
+// Fills `block` from the arguments of a printf call. Returns an error message, or "".
 std::string lay_out(Block& block, llvm::CallInst& call, std::string_view format) {
     Builder builder(&call);
     block.words.assign(call.arg_begin() + 1, call.arg_end());
@@ -67,7 +67,8 @@ std::string lay_out(Block& block, llvm::CallInst& call, std::string_view format)
                : "";
 }
 
-// The instruction after `value` if every path from there reaches the call, and else the call.
+// Where to store `value`: right after its definition if the call post-dominates that and is its
+// only use, or else at the call.
 llvm::Instruction* earliest_store(llvm::Value* value, llvm::CallInst& call,
                                   const llvm::PostDominatorTree& later) {
     auto* source = llvm::dyn_cast<llvm::Instruction>(value);

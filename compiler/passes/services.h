@@ -6,7 +6,7 @@ class Module;
 
 namespace probec {
 
-// Turns calls of printf and probec_exit into calls of the runtime, and says whether there were any.
+// Lowers printf and probec_exit to calls into the runtime. Returns whether the script uses either.
 bool lower_services(llvm::Module& module);
 
 } // namespace probec

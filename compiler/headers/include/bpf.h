@@ -1,5 +1,5 @@
 /* All that most scripts need: SEC, map definitions, the BPF helpers and the kernel's basic types.
- * Where a script has its own use for one of these names, the compiler withdraws this one. */
+ * If a script defines one of these names itself, probec renames the one here. */
 #ifndef PROBEC_BPF_H
 #define PROBEC_BPF_H
 
@@ -17,7 +17,7 @@
 
 #include <probec/perf.h>
 
-/* Prints among the events. The format must be a string literal. */
+/* Prints to probec's output, among the events. The format must be a string literal. */
 int printf(const char* format, ...) __attribute__((format(__printf__, 1, 2)));
 
 /* Switches all probes off and ends the run. The handler itself goes on to its end. */

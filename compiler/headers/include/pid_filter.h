@@ -1,4 +1,4 @@
-/* Sets of PIDs. One that is named pids_filtered is filled in from --filter-pids. */
+/* Sets of PIDs, as BPF hash maps. A set named pids_filtered is filled in from --filter-pids. */
 #ifndef PROBEC_PID_FILTER_H
 #define PROBEC_PID_FILTER_H
 

@@ -1,7 +1,7 @@
 /* Comes first in a script that uses the kernel's own headers, as kbuild's two -include files do. */
 #include <linux/kconfig.h>
 
-/* What the kernel's compiler had, and Clang for BPF has not. No struct's layout depends on it. */
+/* Compiler features that Clang's BPF target lacks. No struct's layout depends on them. */
 #undef CONFIG_CC_HAS_NAMED_AS
 #undef CONFIG_USE_X86_SEG_SUPPORT
 #undef CONFIG_PROFILE_ALL_BRANCHES

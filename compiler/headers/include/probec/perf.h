@@ -36,7 +36,7 @@ struct PROBEC_MAP_DEFINITION {
 
 #endif
 
-/* These two take an address in either kind of memory. */
+/* probe_read and probe_read_str accept both kernel and user addresses. */
 static int (*const probe_read)(void* to, int size, const void* from) = (void*)BPF_FUNC_probe_read;
 static int (*const probe_read_str)(void* to, int size,
                                    const void* from) = (void*)BPF_FUNC_probe_read_str;

@@ -1,6 +1,5 @@
-/* The runtime of a standalone object. It comes after the script, which may have used any header or
- * none, so it needs none and has only names of its own. docs/formats.md describes what it defines.
- */
+/* The runtime of a standalone object. It follows the script, which may have included any header or
+ * none, so it includes nothing and prefixes its names with probec_. See docs/formats.md. */
 #ifndef PROBEC_STANDALONE_H
 #define PROBEC_STANDALONE_H
 
@@ -14,7 +13,8 @@
 
 typedef unsigned long long probec_word;
 
-/* How a raw function is called. It declares no parameters: BTF would have no names for them. */
+/* The real type of a naked PROBEC_RAW function. Those declare no parameters, because BTF would have
+ * no names for them. */
 typedef int probec_fetch(void* context, void* payload, probec_word slide);
 
 struct probec_header {
@@ -44,7 +44,7 @@ struct {
     int (*max_entries)[1 << 22];
 } probec_events PROBEC_SECTION(".maps");
 
-/* The kernel runs one kprobe's program at a time on a CPU. */
+/* One buffer per CPU is enough: the kernel runs one kprobe program at a time on a CPU. */
 struct {
     int (*type)[6]; /* BPF_MAP_TYPE_PERCPU_ARRAY */
     int (*max_entries)[1];
@@ -60,8 +60,8 @@ struct {
 } probec_calls PROBEC_SECTION(".maps");
 
 probec_word probec_mismatches; /* hits on another kernel build, which do nothing else */
-probec_word probec_lost;       /* events and calls that there was no room for */
-probec_word probec_slide;      /* how far the kernel is from its link-time addresses */
+probec_word probec_lost;       /* events and calls dropped because a map was full */
+probec_word probec_slide;      /* the KASLR offset from link-time addresses */
 
 static void* (*const probec_lookup)(void*, const void*) = (void*)1;
 static long (*const probec_update)(void*, const void*, const void*, probec_word) = (void*)2;
@@ -83,8 +83,8 @@ PROBEC_INLINE struct probec_draft* probec_own_draft(void) {
     return probec_lookup(&probec_drafts, &first);
 }
 
-/* The kernel moves by whole pages, so the probe's own address says how far. Finding the build ID
- * there proves both that this is the kernel and that the probe is where it was meant to be. */
+/* KASLR moves the kernel by whole pages, so the probe's PC gives the offset. Finding the build ID
+ * at that offset proves both that this is the right kernel and that the probe is at its site. */
 PROBEC_INLINE struct probec_draft* probec_begin(const void* context, probec_word address) {
     enum { PAGE = 4096, FURTHEST_BEHIND = 8 };
     const unsigned expected[] = {PROBEC_BUILD_ID};
@@ -113,7 +113,7 @@ PROBEC_INLINE void probec_save(const void* context, struct probec_draft* draft, 
     }
 }
 
-/* Only a call whose entry found the right kernel has been saved. */
+/* Needs no build ID check: a call is saved only if its entry passed that check. */
 PROBEC_INLINE struct probec_draft* probec_restore(const void* context, unsigned site,
                                                   probec_word popped) {
     const struct probec_call call = {probec_task(),
