@@ -13,6 +13,7 @@ if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
+option(CMAKE_UNITY_BUILD "Compile the files of each folder together" ON)
 option(PROBEC_TESTS "Build the tests and benchmarks" OFF)
 option(PROBEC_STATIC_CLANG "Link Clang from its archives, where they are installed" ON)
 option(PROBEC_WERROR "Treat compiler warnings as errors" OFF)

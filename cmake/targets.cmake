@@ -11,10 +11,21 @@ include(CheckLinkerFlag)
 check_linker_flag(CXX LINKER:-z,pack-relative-relocs,--fatal-warnings PROBEC_CAN_PACK_RELOCATIONS)
 set(packed_relocations $<$<BOOL:${PROBEC_CAN_PACK_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>)
 
-# Every library and test is compiled with these flags, and so can share one precompiled header.
 add_library(probec_flags INTERFACE)
 target_include_directories(probec_flags INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(probec_flags INTERFACE probec_warnings fmt::fmt)
+
+# With CMAKE_UNITY_BUILD, the files of each folder are compiled together. Most of a file's time goes
+# into the templates that they share, so this is several times as fast. Names in anonymous namespaces
+# must therefore differ within a folder.
+function(probec_group_by_folder target)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+    foreach(source ${ARGN})
+        cmake_path(GET source PARENT_PATH folder)
+        string(MAKE_C_IDENTIFIER "in_${folder}" group)
+        set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+    endforeach()
+endfunction()
 
 # probec_stage(NAME [EXCEPT regex] USES library...) makes the static library probec_NAME of the C++
 # files below the current folder.
@@ -24,12 +35,7 @@ function(probec_stage name)
     list(FILTER sources EXCLUDE REGEX "^(${arg_EXCEPT})$")
     add_library(probec_${name} STATIC ${sources})
     target_link_libraries(probec_${name} PUBLIC probec_flags ${arg_USES})
-    if(name STREQUAL common)
-        target_precompile_headers(probec_common PRIVATE <algorithm> <chrono> <deque> <functional> <map>
-            <memory> <optional> <set> <span> <unordered_map> <variant> <vector> <fmt/format.h>)
-    else()
-        target_precompile_headers(probec_${name} REUSE_FROM probec_common)
-    endif()
+    probec_group_by_folder(probec_${name} ${sources})
 endfunction()
 
 # probec_embed(TARGET FUNCTION name=path...) defines `std::span<const EmbeddedFile> FUNCTION()`.
@@ -59,7 +65,8 @@ std::span<const EmbeddedFile> @function@() {
 }
 }
 ]])
-    set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${paths}")
+    set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${paths}"
+                                SKIP_UNITY_BUILD_INCLUSION ON)
     target_sources(${target} PRIVATE ${source})
 endfunction()
 

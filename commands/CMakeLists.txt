@@ -1,6 +1,6 @@
 probec_stage(commands EXCEPT "cli/.*" USES probec_loader probec_output probec_probes)
 # It includes the kernel's headers, which clash with the C library's.
-set_property(SOURCE trace/constants.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+set_property(SOURCE trace/constants.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 probec_bpf_object(probec_commands stat/bpf/profile.c)
 probec_bpf_object(probec_commands trace/bpf/calls.c)
 

@@ -2,6 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS clang/*.cpp passes/*.cpp)
 list(FILTER sources EXCLUDE REGEX no_extensions)
 add_library(probec_clang MODULE ${sources} options.cpp)
+set_target_properties(probec_clang PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(probec_clang PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(probec_clang SYSTEM PRIVATE ${llvm_includedir})
 target_compile_options(probec_clang PRIVATE -fno-rtti)

@@ -67,7 +67,7 @@ bool embeds_tags(std::string_view types) {
 }
 
 // Reruns Clang until it reports no new name clashes or missing function bodies.
-CompileResult settle(const CompileRequest& request, Attempt& attempt) {
+CompileResult compile_until_stable(const CompileRequest& request, Attempt& attempt) {
     static const auto run_clang = library_function<decltype(probec_compile)>("probec_compile");
     attempt.types_embed_tags =
         attempt.kernel_types != nullptr && embeds_tags(*attempt.kernel_types);
@@ -85,26 +85,26 @@ CompileResult settle(const CompileRequest& request, Attempt& attempt) {
 CompileResult with_named_types(const CompileRequest& request, bool without_macros) {
     std::string types = "#define __VMLINUX_H__\n";
     Attempt attempt{&types, false, without_macros, {}, {}, true};
-    CompileResult listed = settle(request, attempt);
+    CompileResult listed = compile_until_stable(request, attempt);
     if (listed.errors != 0)
         return listed;
     types = request.kernel_types(&listed.names);
     attempt.only_lists_names = false;
-    return settle(request, attempt);
+    return compile_until_stable(request, attempt);
 }
 
 // vmlinux.h must come before every other header, so an attempt without it stops at its #include. It
 // is then retried with only the types that the script names, and failing that with all types.
 CompileResult settle_types(const CompileRequest& request, Attempt& attempt,
                            const Lazy<std::string>& all_types) {
-    CompileResult result = settle(request, attempt);
+    CompileResult result = compile_until_stable(request, attempt);
     if (!result.needs_kernel_types || attempt.kernel_types != nullptr)
         return result;
     if (!request.wants_all_types)
         if (result = with_named_types(request, attempt.without_perf_macros); result.errors == 0)
             return result;
     attempt = {&*all_types, false, attempt.without_perf_macros};
-    return settle(request, attempt);
+    return compile_until_stable(request, attempt);
 }
 
 } // namespace

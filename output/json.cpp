@@ -35,7 +35,7 @@ struct JsonMaker {
     void operator()(Value::Hex hex) const { (*this)(hex.bits); }
     void operator()(const Value::Word& name) const { append_json(out, name.text); }
     void operator()(const Value::Text& text) const { append_json(out, text.bytes); }
-    void operator()(const Value::Dressed& value) const { append_json(out, value.plain.front()); }
+    void operator()(const Value::Formatted& value) const { append_json(out, value.plain.front()); }
     void operator()(const Value::Members& members) const { append_json(out, members); }
     void operator()(const Value::Pointer& pointer) const {
         fmt::format_to(std::back_inserter(out), "\"{:#x}\"", pointer.address);

@@ -38,10 +38,10 @@ Printer::Printer(OutputOptions options, const Value::Members& header)
              "name a file in a writable directory");
 }
 
-void Printer::start(Patience keeps_waiting) {
+void Printer::start(KeepWaiting keeps_waiting) {
     keeps_waiting_ = std::move(keeps_waiting);
     if (file_)
-        file_->take_place();
+        file_->create_and_rotate();
     started_ = true;
     flush();
 }

@@ -18,9 +18,9 @@ public:
 
     // Called before each write, and repeatedly while a write is stalled. Returning false during a
     // stall abandons the output.
-    using Patience = std::function<bool(bool is_stalled)>;
+    using KeepWaiting = std::function<bool(bool is_stalled)>;
     // Call once the run has started. Nothing is written before this.
-    void start(Patience keeps_waiting = {});
+    void start(KeepWaiting keeps_waiting = {});
     // Detects a closed output pipe without waiting for the next write to fail.
     void check_reader();
     // `event.origin` must stay valid until `finish`.
@@ -43,7 +43,7 @@ private:
     std::unique_ptr<RecordingFile> file_;
     std::unique_ptr<Writer> writer_;
     std::unique_ptr<Writer> page_;
-    Patience keeps_waiting_;
+    KeepWaiting keeps_waiting_;
     std::deque<Event> last_;
     std::map<std::string, u64> per_probe_;
     std::optional<size_t> probes_left_;

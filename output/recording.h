@@ -28,7 +28,7 @@ enum class Tag : u8 {
     Elements,
     Members,
     Pointer,
-    Dressed
+    Formatted
 };
 
 // Bit flags: the first two for an event, the last two for a stack frame.

@@ -41,7 +41,7 @@ std::string RecordingFile::open_draft() {
     return draft;
 }
 
-void RecordingFile::take_place() {
+void RecordingFile::create_and_rotate() {
     if (!is_regular_)
         return;
     const std::string draft = open_draft();

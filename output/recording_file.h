@@ -13,7 +13,7 @@ public:
     explicit RecordingFile(const std::string& path);
 
     // Creates the file. An existing one is renamed to PATH.old, as perf record does.
-    void take_place();
+    void create_and_rotate();
     [[nodiscard]] int descriptor() const { return fd_.get(); }
 
 private:

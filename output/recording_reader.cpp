@@ -100,7 +100,7 @@ private:
         constexpr int deepest = 100;
         if (depth > deepest)
             reader_.damaged();
-        switch (const Tag tag = choice(Tag::Dressed)) {
+        switch (const Tag tag = choice(Tag::Formatted)) {
         case Tag::Unavailable: break;
         case Tag::False:
         case Tag::True: return {tag == Tag::True};
@@ -115,7 +115,7 @@ private:
         case Tag::Text:
         case Tag::CutText: return {Value::Text{text(), tag == Tag::CutText}};
         case Tag::Pointer: return {Value::Pointer{reader_.uleb(), name()}};
-        case Tag::Dressed: return {Value::Dressed{text(), {value(depth + 1)}}};
+        case Tag::Formatted: return {Value::Formatted{text(), {value(depth + 1)}}};
         case Tag::Members: return {members(depth + 1)};
         case Tag::Elements: {
             Value::Elements elements(count(sizeof(Value)));

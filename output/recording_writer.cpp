@@ -77,8 +77,8 @@ public:
         tag(Tag::Pointer).number(pointer.address);
         name(pointer.symbol);
     }
-    void operator()(const Value::Dressed& value) {
-        tag(Tag::Dressed).text(value.text);
+    void operator()(const Value::Formatted& value) {
+        tag(Tag::Formatted).text(value.text);
         std::visit(*this, value.plain.front().is);
     }
     void operator()(const Value::Elements& elements) {

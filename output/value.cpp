@@ -77,7 +77,7 @@ struct TextMaker {
         else
             append_printable(out, pointer.symbol);
     }
-    void operator()(const Value::Dressed& value) const { append_printable(out, value.text); }
+    void operator()(const Value::Formatted& value) const { append_printable(out, value.text); }
     void operator()(i64 number) const { append_number(out, number); }
     void operator()(u64 number) const { append_number(out, number); }
     void operator()(const Value::Text& text) const {

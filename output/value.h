@@ -29,13 +29,13 @@ struct Value {
     };
     using Elements = std::vector<Value>;
     using Members = std::vector<NamedValue>;
-    struct Dressed { // a value with a custom text form, such as a mode in octal
+    struct Formatted { // a value with a custom text form, such as a mode in octal
         std::string text;
         Elements plain; // one element: the underlying value, which JSON shows
     };
 
     std::variant<Unavailable, i64, u64, bool, double, Hex, Word, Text, Pointer, Elements, Members,
-                 Dressed>
+                 Formatted>
         is;
 };
 
@@ -53,8 +53,8 @@ inline Value optional_word(std::string text) {
     return text.empty() ? Value{} : word(std::move(text));
 }
 
-inline Value dressed(std::string text, Value plain) {
-    Value::Dressed made{std::move(text)};
+inline Value formatted(std::string text, Value plain) {
+    Value::Formatted made{std::move(text)};
     made.plain.push_back(std::move(plain));
     return {std::move(made)};
 }
@@ -84,7 +84,7 @@ void for_each_leaf(MaybeConstValue& value, const Visit& visit) {
     else if (auto* members = std::get_if<Value::Members>(&value.is))
         for (auto& member : *members)
             for_each_leaf(member.value, visit);
-    else if (auto* outer = std::get_if<Value::Dressed>(&value.is))
+    else if (auto* outer = std::get_if<Value::Formatted>(&value.is))
         for_each_leaf(outer->plain.front(), visit);
     else
         visit(value);

@@ -40,7 +40,7 @@ public:
             change_marks(Mark::Action::Nest, -1);
         } else {
             require_marks(to_release_);
-            mark_missing();
+            init_unavailable_mask();
         }
         fetch_arguments(false);
         if (!filter_.verdict.empty())
@@ -68,7 +68,7 @@ public:
         out_.move(R9, R3);
         out_.slide_addresses_by(R9);
         if (on_entry || !site_.at_return)
-            mark_missing();
+            init_unavailable_mask();
         fetch_here(on_entry, shared_reads(site_, on_entry));
         if (on_entry)
             fetch_saved();
@@ -91,7 +91,7 @@ public:
         std::vector<Assembler::Jump> passed_over;
         begin();
         require_marks(passed_over);
-        mark_missing();
+        init_unavailable_mask();
         fetch_arguments(true);
         if (filter_.condition && filter_.tests_on_entry)
             test(passed_over);
@@ -271,7 +271,7 @@ private:
     void do_without_entry() {
         constexpr u64 never_mapped = u64{0x5555} << 48;
         zero(0, layout_.size);
-        mark_missing(true);
+        init_unavailable_mask(true);
         out_.set(R0, never_mapped);
         for (size_t i = 0; i < site_.saved.size(); i++)
             store(layout_.saved_at + (i * 8), R0);
@@ -284,7 +284,7 @@ private:
                                     [](const Expr& tree) { return uses(tree, Op::Saved); }));
     }
 
-    void mark_missing(bool lacks_entry = false) {
+    void init_unavailable_mask(bool lacks_entry = false) {
         std::vector<u64> mask(layout_.words_at / 8);
         for (size_t i = 0; i < site_.arguments.size(); i++)
             if (!site_.arguments[i].location || (lacks_entry && needs_entry(site_.arguments[i])))
@@ -330,7 +330,7 @@ private:
             const Expr& value = std::get<Expr>(*argument.location);
             fetch_word(value, layout_.word_at(index));
             if (value->can_fail)
-                mark_fault(index);
+                set_unavailable_on_fault(index);
         }
     }
 
@@ -347,7 +347,7 @@ private:
         store(offset, R0);
     }
 
-    void mark_fault(size_t index) {
+    void set_unavailable_on_fault(size_t index) {
         const u64 word = index / 64 * 8;
         out_.set(R0, u64{1} << (index % 64));
         out_.compute(BPF_AND, R0, fault_register);
@@ -373,7 +373,7 @@ private:
             for (const Chunk& chunk : std::get<std::vector<Chunk>>(*argument.location))
                 copy_chunk(chunk, at + chunk.offset);
         out_.compute(BPF_ARSH, fault_register, 63);
-        mark_fault(index);
+        set_unavailable_on_fault(index);
         const auto whole = out_.jump_if(BPF_JEQ, fault_register, i64{0});
         zero(at, argument.type->size);
         out_.land(whole);

@@ -23,7 +23,7 @@ struct Use {
     size_t count = 1;
 };
 
-class Census {
+class LoadCounter {
 public:
     // The two branches of a Select are not counted, since most are never evaluated.
     void add(const Expr& tree) {
@@ -86,7 +86,7 @@ u64 distance_of(const Expr& load) {
 }
 
 std::vector<Window> shared_reads(const Site& site, bool on_entry) {
-    Census census;
+    LoadCounter census;
     for (const Argument& argument : site.arguments)
         if (argument.location && argument.on_entry == on_entry)
             for (const Expr& tree : trees_of(*argument.location))

@@ -9,9 +9,9 @@ target_compile_definitions(probec_testing PUBLIC
     PROBEC_TEST_CLANG="${CLANG_PROGRAM}" PROBEC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(probec_testing PUBLIC -O0) # tests build faster than they run
 
-file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
+file(GLOB unit_tests RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */*_test.cpp)
 add_executable(probec_unit_tests support/interpreter.cpp support/property.cpp ${unit_tests})
-target_precompile_headers(probec_unit_tests PRIVATE <gtest/gtest.h> <rapidcheck.h> <fmt/format.h>)
+probec_group_by_folder(probec_unit_tests support/interpreter.cpp support/property.cpp ${unit_tests})
 target_link_libraries(probec_unit_tests PRIVATE probec_testing GTest::gtest_main rapidcheck)
 # Beside the compiler's library, which the compiler's tests open.
 set_target_properties(probec_unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -66,7 +66,7 @@ Value result_of(Value value) {
     const auto* pointer = std::get_if<Value::Pointer>(&value.is);
     if (pointer == nullptr || pointer->address < static_cast<u64>(-highest_errno))
         return value;
-    return dressed(fmt::format("ERR_PTR(-{})", errno_name(-pointer->address)), value);
+    return formatted(fmt::format("ERR_PTR(-{})", errno_name(-pointer->address)), value);
 }
 
 class Snooper final : public Client {

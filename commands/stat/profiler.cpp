@@ -166,14 +166,15 @@ Summary::Row row(const std::string& name, u64 total, u64 runs) {
             {Value::Members{{"total", {total}},
                             {"per_run", runs != 0 ? Value{static_cast<double>(total) /
                                                           static_cast<double>(runs)}
-                                                  : dressed("-", {})},
+                                                  : formatted("-", {})},
                             {"runs_measured", {runs}}}}};
 }
 
 Summary::Row missing_row(const std::string& name, const char* why) {
     return {word(name),
-            {Value::Members{
-                {"total", word(why)}, {"per_run", dressed("-", {})}, {"runs_measured", {u64{0}}}}}};
+            {Value::Members{{"total", word(why)},
+                            {"per_run", formatted("-", {})},
+                            {"runs_measured", {u64{0}}}}}};
 }
 
 class Profiler final : public Client {

@@ -33,7 +33,7 @@ Value string_value(const std::optional<std::string>* piece, u64 longest) {
 }
 
 Value more_mark() {
-    return dressed("...", {Value::Text{"...", true}});
+    return formatted("...", {Value::Text{"...", true}});
 }
 
 // As /proc/PID/fd has it.
@@ -59,8 +59,8 @@ Value with_path(Value descriptor, const Pieces& pieces) {
     const std::string path = path_of(pieces);
     if (path.empty())
         return descriptor;
-    return dressed(fmt::format("{}<{}>", to_text(descriptor), printable(path)),
-                   {Value::Members{{"fd", descriptor}, {"path", {Value::Text{path}}}}});
+    return formatted(fmt::format("{}<{}>", to_text(descriptor), printable(path)),
+                     {Value::Members{{"fd", descriptor}, {"path", {Value::Text{path}}}}});
 }
 
 bool has_field(const ValueType& type, std::string_view name) {
@@ -120,11 +120,11 @@ public:
         Value before = pointee(pieces_of(call_, position_, false));
         Value after = is_filled_in() ? pointee(pieces_of(call_, position_, true)) : Value{};
         if (is_available(before) && is_available(after) && to_text(before) != to_text(after))
-            return dressed(to_text(before) + " => " + to_text(after),
-                           {Value::Members{{"in", before}, {"out", after}}});
+            return formatted(to_text(before) + " => " + to_text(after),
+                             {Value::Members{{"in", before}, {"out", after}}});
         if (is_available(before) || is_available(after))
             return is_available(before) ? std::move(before) : std::move(after);
-        return bits != 0 ? Value{Value::Pointer{bits}} : dressed("NULL", {Value::Pointer{}});
+        return bits != 0 ? Value{Value::Pointer{bits}} : formatted("NULL", {Value::Pointer{}});
     }
 
 private:
@@ -186,7 +186,7 @@ private:
         Value object = object_value(argument_, *argument_.pointee, bytes, false);
         return argument_.pointee->is_copied() || !is_available(object)
                    ? object
-                   : dressed('[' + to_text(object) + ']', object);
+                   : formatted('[' + to_text(object) + ']', object);
     }
 
     [[nodiscard]] Value buffer(const std::string& bytes) const {
@@ -288,7 +288,7 @@ Value result_value(const Call& call) {
     static const ValueType wide{ValueType::Kind::Integer, "long", 8, 64, true};
     static const ValueType narrow{ValueType::Kind::Integer, "long", 4, 32, true};
     if (!call.result)
-        return dressed("?", {});
+        return formatted("?", {});
     const Rule& rule = call.signature->result;
     if (!call.failed()) {
         Value value = number_value(rule, call.signature->is_narrow ? narrow : wide,
@@ -301,8 +301,9 @@ Value result_value(const Call& call) {
     const auto error = static_cast<u64>(-*call.result);
     const std::string name = errno_name(error);
     const bool restarts = name.starts_with("ERESTART") && name != "ERESTART";
-    return dressed(fmt::format("{} {} ({})", restarts ? "?" : "-1", name, errno_description(error)),
-                   {*call.result});
+    return formatted(
+        fmt::format("{} {} ({})", restarts ? "?" : "-1", name, errno_description(error)),
+        {*call.result});
 }
 
 } // namespace

@@ -29,9 +29,9 @@ const Constant* constants_of(std::string_view set) {
 Value mode_value(u64 bits) {
     const std::string permissions = fmt::format("0{:03o}", bits & 07777);
     const u64 type = bits & S_IFMT;
-    return dressed(type != 0 ? to_text(named_value("file_type", type)) + '|' + permissions
-                             : permissions,
-                   {bits & 0xffff});
+    return formatted(type != 0 ? to_text(named_value("file_type", type)) + '|' + permissions
+                               : permissions,
+                     {bits & 0xffff});
 }
 
 Value internet_address(int family, Bytes bytes) {
@@ -98,7 +98,7 @@ Value number_value(const Rule& rule, const ValueType& type, u64 bits) {
     switch (rule.shape) {
     case Shape::Descriptor:
         if (static_cast<i32>(bits) == working_directory)
-            return dressed("CWD", {i64{working_directory}});
+            return formatted("CWD", {i64{working_directory}});
         [[fallthrough]];
     case Shape::Int: return {i64{static_cast<i32>(bits)}};
     case Shape::Hex: return {Value::Pointer{extend_bits(bits, type.bits, false)}};
@@ -116,7 +116,7 @@ Value signals_value(u64 mask) {
             .push_back(named_value("signal", number));
     if (signals.size() <= 2 * others.size())
         return {std::move(signals)};
-    return dressed('~' + to_text({std::move(others)}), {std::move(signals)});
+    return formatted('~' + to_text({std::move(others)}), {std::move(signals)});
 }
 
 Value socket_address_value(Bytes address) {
@@ -128,7 +128,7 @@ Value socket_address_value(Bytes address) {
     add_address_fields(fields, family, reader);
     std::string text = "{ .";
     append_text(text, fields);
-    return dressed(text + " }", {std::move(fields)});
+    return formatted(text + " }", {std::move(fields)});
 }
 
 } // namespace probec

@@ -52,6 +52,8 @@ struct Arch {
     u16 elf_machine = 0;
     std::vector<Relocation> relocations;
     u32 got_relocation = 0;
+    u32 plt_relocation = 0;
+    u32 ifunc_relocation = 0;
 
     std::vector<Register> registers;
     u32 stack_pointer = 0;

@@ -97,6 +97,8 @@ const Arch& arm64() {
                         {R_AARCH64_CALL26, 4, true, encode_branch},
                         {R_AARCH64_JUMP26, 4, true, encode_branch}},
         .got_relocation = R_AARCH64_GLOB_DAT,
+        .plt_relocation = R_AARCH64_JUMP_SLOT,
+        .ifunc_relocation = R_AARCH64_IRELATIVE,
         .registers = registers(),
         .stack_pointer = 31,
         .program_counter = 32,

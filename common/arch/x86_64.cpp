@@ -190,6 +190,8 @@ const Arch& x86_64() {
                         {R_X86_64_PLT32, 4, true},
                         {R_X86_64_PC64, 8, true}},
         .got_relocation = R_X86_64_GLOB_DAT,
+        .plt_relocation = R_X86_64_JUMP_SLOT,
+        .ifunc_relocation = R_X86_64_IRELATIVE,
         .registers = {{0, "ax", "rax", 80},
                       {1, "dx", "rdx", 96},
                       {2, "cx", "rcx", 88},

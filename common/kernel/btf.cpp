@@ -11,6 +11,7 @@ namespace probec {
 namespace {
 
 constexpr const char* btf_directory = "/sys/kernel/btf/";
+constexpr const char* kernel_btf_path = "/sys/kernel/btf/vmlinux";
 
 std::optional<u64> offset_within(const btf* types, const btf_type* outer, std::string_view name) {
     if (outer == nullptr || !btf_is_composite(outer))
@@ -28,7 +29,7 @@ std::optional<u64> offset_within(const btf* types, const btf_type* outer, std::s
 }
 
 std::string read_kernel_strings() {
-    const std::string path = std::string(btf_directory) + "vmlinux";
+    const std::string path = kernel_btf_path;
     std::ifstream file(path, std::ios::binary);
     if (!file)
         check_shortage(path);
@@ -47,7 +48,7 @@ bool has_string(std::string_view table, std::string_view name) {
 } // namespace
 
 bool has_kernel_btf() {
-    return is_file(std::string(btf_directory) + "vmlinux");
+    return is_file(kernel_btf_path);
 }
 
 std::optional<bool> btf_has_name(Bytes raw, std::string_view name) {

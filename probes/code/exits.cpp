@@ -51,7 +51,7 @@ public:
         guard_tail_calls();
         if (!open_ends_.empty() && !probe_after_calls())
             for (const OpenEnd& end : open_ends_)
-                replace_return_address(end, is_forced);
+                add_uretprobe(end, is_forced);
         // Tail-call entries go last: of two uprobes at one address, the later one runs first.
         std::ranges::stable_sort(
             site_.exits, {}, [](const Exit& exit) { return exit.kind == PROBEC_EXIT_TAIL_ENTRY; });
@@ -213,7 +213,7 @@ private:
         return true;
     }
 
-    void replace_return_address(const OpenEnd& end, bool is_forced) {
+    void add_uretprobe(const OpenEnd& end, bool is_forced) {
         if (is_forced || (end.is_harmless && !map_.is_go()) || !map_.stack_hazard())
             add_exit(end.address, PROBEC_EXIT_RETURN_PROBE, end.is_own);
         else if (!site_.unseen_exit)

@@ -231,7 +231,7 @@ bool Flow::is_join(Index at) const {
     return before.size() > 1 && before[0] == at - 1 && falls_into_next(at - 1);
 }
 
-Flow::Index Flow::start_of_run(Index at) const {
+Flow::Index Flow::basic_block_start(Index at) const {
     while (!is_target_[at] && at > 0 && falls_into_next(at - 1) &&
            instructions_[at - 1].kind != Kind::Branch)
         at--;

@@ -34,7 +34,7 @@ public:
     // Whether `at` is reached both by a jump and by falling through (at the entry, by the call).
     [[nodiscard]] bool is_join(Index at) const;
     // The start of the basic block that holds `at`. Calls do not end a block.
-    [[nodiscard]] Index start_of_run(Index at) const;
+    [[nodiscard]] Index basic_block_start(Index at) const;
     // Whether several entries of a switch's jump table point at `at`.
     [[nodiscard]] bool is_shared_case(Index at) const {
         return shared_cases_.contains(instructions_[at].address);

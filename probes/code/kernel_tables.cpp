@@ -102,7 +102,9 @@ void KernelTables::read_forbidden_ranges() {
     for (const Section& section : file_->sections()) {
         const bool starts_up = section.name.starts_with(".init");
         if (section.name == ".noinstr.text" || section.name == ".kprobes.text")
-            forbidden_.emplace_back(section.range(), Reason::Noinstr);
+            forbidden_.emplace_back(section.range(), section.name == ".noinstr.text"
+                                                         ? Reason::Noinstr
+                                                         : Reason::KprobeOrEntryCode);
         else if (starts_up && file_->is_relocatable())
             forbidden_.emplace_back(section.range(), Reason::ModuleInitCode);
         else if (starts_up || (section.name == ".exit.text" && !file_->is_relocatable()))

@@ -84,7 +84,7 @@ std::optional<Instruction> ProgramMap::instruction_over(u64 address) const {
 }
 
 // Whether `address` appears in data, a relocation, .dynsym or an immediate operand.
-bool ProgramMap::holds_address(u64 address) const {
+bool ProgramMap::is_address_taken(u64 address) const {
     return std::ranges::any_of(file_.sections(), [&](const Section& section) {
         const Bytes bytes = section.is_loaded() ? file_.contents(section) : Bytes{};
         const bool is_fixed = elf64_getehdr(file_.handle())->e_type == ET_EXEC;
@@ -95,7 +95,7 @@ bool ProgramMap::holds_address(u64 address) const {
 
 std::optional<std::vector<u64>> ProgramMap::return_addresses_of(u64 entry) const {
     const auto extent = extent_of(entry);
-    if (arch_.code.may_begin_displacement == nullptr || !extent || holds_address(entry))
+    if (arch_.code.may_begin_displacement == nullptr || !extent || is_address_taken(entry))
         return std::nullopt;
     std::vector<u64> addresses;
     for (const Reference& reference :
@@ -121,7 +121,7 @@ bool ProgramMap::is_entered_midway(Range body) const {
         return jump && jump->target > body.begin && jump->target < body.end;
     };
     if (arch_.code.may_begin_displacement == nullptr)
-        return false;
+        return true; // it cannot be ruled out
     for (auto reference =
              std::ranges::upper_bound(*references_, body.begin, {}, &Reference::target);
          reference != references_->end() && reference->target < body.end; ++reference)
@@ -158,9 +158,9 @@ std::optional<std::string_view> ProgramMap::import_of(const Instruction& jump) c
             const u64 type = ELF64_R_TYPE(entry.r_info);
             if (entry.r_offset != effects.refers_to || effects.reads != 0)
                 continue;
-            if (type == R_X86_64_IRELATIVE)
+            if (type == arch_.ifunc_relocation)
                 return "";
-            if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+            if (type == arch_.plt_relocation || type == arch_.got_relocation)
                 return string_at(file_.contents(".dynstr"),
                                  Reader(file_.contents(".dynsym"), ".dynsym")
                                      .seek(ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym))

@@ -41,7 +41,7 @@ private:
     [[nodiscard]] std::vector<Range> read_unwind_index() const;
     [[nodiscard]] std::vector<Reference> find_references() const;
     [[nodiscard]] std::optional<Instruction> instruction_over(u64 address) const;
-    [[nodiscard]] bool holds_address(u64 address) const;
+    [[nodiscard]] bool is_address_taken(u64 address) const;
     [[nodiscard]] Reason find_stack_hazard() const;
 
     ElfFile& file_;

@@ -97,7 +97,7 @@ public:
             if (opcode == DW_OP_bra) {
                 if (auto merged = branch())
                     return *merged;
-            } else if (!locate(opcode) && !push_constant(opcode) && !push_surroundings(opcode) &&
+            } else if (!locate(opcode) && !push_constant(opcode) && !push_from_context(opcode) &&
                        !rearrange(opcode) && !compute(opcode)) {
                 throw ValueUnavailable(
                     Reason(Reason::UnknownOperation, fmt::format("{:#x}", opcode)));
@@ -203,7 +203,7 @@ private:
             const auto entry = reader_.read<u32>();
             storage_ =
                 Storage{{.kind = Piece::Kind::Pointer,
-                         .pointee = std::make_shared<Storage>(context_.storage_of_entry(entry)),
+                         .pointee = std::make_shared<Storage>(context_.storage_of_die(entry)),
                          .pointee_offset = reader_.sleb()}};
             break;
         }
@@ -251,7 +251,7 @@ private:
         }));
     }
 
-    bool push_surroundings(u8 opcode) {
+    bool push_from_context(u8 opcode) {
         if (opcode >= DW_OP_breg0 && opcode <= DW_OP_breg31) {
             push_offset(register_value(opcode - u64{DW_OP_breg0}));
             return true;

@@ -29,7 +29,7 @@ public:
     // DW_OP_GNU_parameter_ref: what the caller would have passed for a dropped parameter.
     virtual Expr parameter_value(u64 unit_offset) = 0;
     virtual BaseType base_type(u64 unit_offset) = 0;
-    virtual Storage storage_of_entry(u64 section_offset) = 0;
+    virtual Storage storage_of_die(u64 section_offset) = 0;
 };
 
 // Evaluates a DWARF location description symbolically, on expression trees instead of numbers. An

@@ -62,26 +62,25 @@ const char* Unit::foreign_file(Dwarf_Attribute attribute) const {
     return path != nullptr ? path : "";
 }
 
-SourceSpot Unit::candidate_from(Die die, unsigned file, unsigned line, unsigned column) const {
-    SourceSpot candidate{{}, number_of(die, line).value_or(0), number_of(die, column).value_or(0)};
+LineAndColumn Unit::source_from(Die die, unsigned file, unsigned line, unsigned column) const {
+    LineAndColumn source{{}, number_of(die, line).value_or(0), number_of(die, column).value_or(0)};
     if (const auto attribute = attribute_of(die, file)) {
         const char* foreign = foreign_file(*attribute);
-        candidate.file_name = foreign != nullptr
-                                  ? base_name(foreign)
-                                  : lines().file_name(number_of(die, file).value_or(0));
+        source.file_name = foreign != nullptr ? base_name(foreign)
+                                              : lines().file_name(number_of(die, file).value_or(0));
     }
-    return candidate;
+    return source;
 }
 
-SourceSpot Unit::declaration_of(Die die) const {
-    return candidate_from(die, DW_AT_decl_file, DW_AT_decl_line, DW_AT_decl_column);
+LineAndColumn Unit::declaration_of(Die die) const {
+    return source_from(die, DW_AT_decl_file, DW_AT_decl_line, DW_AT_decl_column);
 }
 
-SourceSpot Unit::call_of(Die inlined) const {
-    return candidate_from(inlined, DW_AT_call_file, DW_AT_call_line, DW_AT_call_column);
+LineAndColumn Unit::call_of(Die inlined) const {
+    return source_from(inlined, DW_AT_call_file, DW_AT_call_line, DW_AT_call_column);
 }
 
-SourceSpot Unit::candidate_of(const Row& row) const {
+LineAndColumn Unit::source_of(const Row& row) const {
     return {lines().file_name(row.file), row.line, row.column};
 }
 

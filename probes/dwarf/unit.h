@@ -5,11 +5,11 @@
 namespace probec {
 
 // A position in the source. `column` is 0 if the debug info has none.
-struct SourceSpot {
+struct LineAndColumn {
     std::string_view file_name; // without its directory
     u64 line = 0;
     u64 column = 0;
-    bool operator==(const SourceSpot&) const = default;
+    bool operator==(const LineAndColumn&) const = default;
 };
 
 // One compilation unit, with what DW_AT_producer says about how far to trust its debug info.
@@ -18,9 +18,9 @@ public:
     Unit(const DebugInfo& debug_info, Die unit);
 
     [[nodiscard]] const LineTable& lines() const { return **lines_; }
-    [[nodiscard]] SourceSpot declaration_of(Die die) const;
-    [[nodiscard]] SourceSpot call_of(Die inlined) const;
-    [[nodiscard]] SourceSpot candidate_of(const Row& row) const;
+    [[nodiscard]] LineAndColumn declaration_of(Die die) const;
+    [[nodiscard]] LineAndColumn call_of(Die inlined) const;
+    [[nodiscard]] LineAndColumn source_of(const Row& row) const;
     [[nodiscard]] std::string declaring_file(Die die) const;
     // An entry of this unit's part of .debug_addr.
     [[nodiscard]] u64 indexed_address(u64 index) const;
@@ -41,7 +41,7 @@ public:
 
 private:
     [[nodiscard]] const char* foreign_file(Dwarf_Attribute attribute) const;
-    [[nodiscard]] SourceSpot candidate_from(Die die, unsigned file, unsigned line,
+    [[nodiscard]] LineAndColumn source_from(Die die, unsigned file, unsigned line,
                                             unsigned column) const;
 
     Lazy<std::unique_ptr<LineTable>> lines_;

@@ -218,7 +218,7 @@ RelativeAddress Image::module_address(u64 address) const {
     throw ValueUnavailable(Reason::OutsideModule);
 }
 
-Expr Image::run_time_address(u64 address, const Vantage& from) const {
+Expr Image::run_time_address(u64 address, const KnownPc& from) const {
     if (addresses_hidden_)
         throw ValueUnavailable(Reason::AddressHidden);
     if (is_program()) {
@@ -255,7 +255,7 @@ std::map<u64, u64> Image::find_got_slots() const {
     return slots;
 }
 
-Storage Image::variable_at(u64 address, const Vantage& from) const {
+Storage Image::variable_at(u64 address, const KnownPc& from) const {
     Expr where = run_time_address(address, from);
     if (is_program() && got_slots_->contains(address))
         where = expr::load(run_time_address(got_slots_->at(address), from), 8, Space::User);

@@ -66,14 +66,14 @@ public:
 
     // A program's load address varies (ASLR), so run-time addresses are computed from the probe's
     // program counter and the link-time `address` that it corresponds to.
-    struct Vantage {
+    struct KnownPc {
         Expr program_counter;
         u64 address = 0;
     };
     // Both throw ValueUnavailable for an address that is gone at run time, such as init data.
-    [[nodiscard]] Expr run_time_address(u64 address, const Vantage& from) const;
+    [[nodiscard]] Expr run_time_address(u64 address, const KnownPc& from) const;
     // For a per-CPU variable, this CPU's copy.
-    [[nodiscard]] Storage variable_at(u64 address, const Vantage& from) const;
+    [[nodiscard]] Storage variable_at(u64 address, const KnownPc& from) const;
 
     // Caches searches of all units for a type: nullopt if undefined, null if definitions differ.
     std::map<std::string, std::optional<const Type*>> definitions;

@@ -13,7 +13,7 @@ constexpr size_t most_callers = 16;
 class CallerFrame final : public StaticFrame {
 public:
     CallerFrame(const Function& callee, Frame& frame, const CallSite& call,
-                const Image::Vantage& vantage)
+                const Image::KnownPc& vantage)
         : StaticFrame(callee.image, callee.unit, {call.return_address - 1}, vantage),
           callee_(frame), call_(call) {}
 

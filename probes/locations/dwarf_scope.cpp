@@ -36,7 +36,7 @@ bool has_fixed_slot(Die variable) {
 
 class DwarfScope final : public ImageScope {
 public:
-    DwarfScope(const Candidate& candidate, const Image::Vantage& vantage)
+    DwarfScope(const Candidate& candidate, const Image::KnownPc& vantage)
         : ImageScope(candidate.function->image, &candidate.function->unit, vantage),
           candidate_(candidate), function_(*candidate.function),
           frame_(function_, candidate.position, vantage) {}
@@ -95,7 +95,7 @@ private:
                 if (!row.owns_code)
                     continue;
                 size_t inner = function_.innermost_at(row.address);
-                SourceSpot source = unit.candidate_of(row);
+                LineAndColumn source = unit.source_of(row);
                 for (; inner != instance && inner != 0; inner = function_.instances[inner].parent)
                     source = unit.call_of(function_.instances[inner].die);
                 if (inner == instance && source.file_name == file)
@@ -106,12 +106,12 @@ private:
 
     // A statement marker's address can be in another lexical block's range, so line numbers decide.
     [[nodiscard]] Visible visibility(Die block, size_t instance) const {
-        const bool holds_address = covers(ranges_of(block), candidate_.position.address);
+        const bool is_address_taken = covers(ranges_of(block), candidate_.position.address);
         if (candidate_.kind != Candidate::Kind::Statement || !function_.unit.has_markers)
-            return holds_address && !at_a_call() ? Visible::Yes : Visible::No;
+            return is_address_taken && !at_a_call() ? Visible::Yes : Visible::No;
         if (candidate_.line <= last_line_of(block, instance))
             return Visible::Yes;
-        return holds_address || ranges_of(block).empty() ? Visible::Perhaps : Visible::No;
+        return is_address_taken || ranges_of(block).empty() ? Visible::Perhaps : Visible::No;
     }
 
     void gather(Die block, size_t instance, Visible visible, std::vector<Local>& found) const {
@@ -240,7 +240,7 @@ private:
 } // namespace
 
 std::unique_ptr<Scope> scope_at(Image& image, const Candidate& candidate, Expr program_counter) {
-    Image::Vantage vantage{std::move(program_counter), candidate.position.address};
+    Image::KnownPc vantage{std::move(program_counter), candidate.position.address};
     if (candidate.function == nullptr)
         return symbol_scope(image, candidate, std::move(vantage));
     return std::make_unique<DwarfScope>(candidate, vantage);

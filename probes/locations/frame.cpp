@@ -93,7 +93,7 @@ Expr StaticFrame::parameter_value(u64 /*unit_offset*/) {
     throw ValueUnavailable(Reason::EntryValueGone);
 }
 
-Die StaticFrame::entry_in_unit(u64 offset) const {
+Die StaticFrame::die_in_unit(u64 offset) const {
     Die root = unit_->root;
     Die found;
     if (dwarf_offdie(dwarf_cu_getdwarf(root.cu),
@@ -103,7 +103,7 @@ Die StaticFrame::entry_in_unit(u64 offset) const {
 }
 
 BaseType StaticFrame::base_type(u64 unit_offset) {
-    const Type& type = *image_.types().type(entry_in_unit(unit_offset));
+    const Type& type = *image_.types().type(die_in_unit(unit_offset));
     if (type.kind != Type::Kind::Integer && type.kind != Type::Kind::Bool)
         throw ValueUnavailable(Reason::FloatArithmetic);
     if (type.size > 8 || type.size == 0)
@@ -112,7 +112,7 @@ BaseType StaticFrame::base_type(u64 unit_offset) {
     return {type.name.ends_with("signed_1") ? 1 : type.size * 8, type.is_signed};
 }
 
-Storage StaticFrame::storage_of_entry(u64 section_offset) {
+Storage StaticFrame::storage_of_die(u64 section_offset) {
     Die found;
     if (dwarf_offdie(unit_->debug.handle(), section_offset, &found) == nullptr)
         return missing(Reason::MissingDie);
@@ -153,7 +153,7 @@ Storage Frame::locate_local(Die variable) {
     const auto location = own_attribute(variable, DW_AT_location);
     const Bytes description = location && is_block(*location) ? block_of(*location) : Bytes{};
     if (!description.empty() && description[0] != DW_OP_addr && description[0] != DW_OP_addrx &&
-        function_.has_vague_locations())
+        function_.lacks_var_tracking())
         return missing(Reason::Untracked);
     return locate(variable);
 }
@@ -204,7 +204,7 @@ Expr Frame::entry_value(u64 number) {
 }
 
 Expr Frame::parameter_value(u64 unit_offset) {
-    const void* wanted = origin_of(entry_in_unit(unit_offset)).addr;
+    const void* wanted = origin_of(die_in_unit(unit_offset)).addr;
     return value_from_callers(
         [&](Die parameter) {
             const auto named = reference_of(parameter, DW_AT_call_parameter);

@@ -8,7 +8,7 @@ namespace probec {
 // An ExpressionContext with no registers or stack frame: enough for a global variable.
 class StaticFrame : public ExpressionContext {
 public:
-    StaticFrame(Image& image, const Unit& unit, Position position, Image::Vantage vantage)
+    StaticFrame(Image& image, const Unit& unit, Position position, Image::KnownPc vantage)
         : image_(image), unit_(&unit), position_(position), vantage_(std::move(vantage)) {}
 
     // Where a variable or parameter is, from its DW_AT_location or DW_AT_const_value.
@@ -23,14 +23,14 @@ public:
     Expr entry_value(u64 number) override;
     Expr parameter_value(u64 unit_offset) override;
     BaseType base_type(u64 unit_offset) override;
-    Storage storage_of_entry(u64 section_offset) override;
+    Storage storage_of_die(u64 section_offset) override;
 
 protected:
     [[nodiscard]] Image& image() const { return image_; }
     [[nodiscard]] const Unit& unit() const { return *unit_; }
     [[nodiscard]] Position position() const { return position_; }
-    [[nodiscard]] const Image::Vantage& vantage() const { return vantage_; }
-    [[nodiscard]] Die entry_in_unit(u64 offset) const;
+    [[nodiscard]] const Image::KnownPc& vantage() const { return vantage_; }
+    [[nodiscard]] Die die_in_unit(u64 offset) const;
     // Evaluates an attribute that holds a location description or a location list.
     Storage storage_in(Die owner, Dwarf_Attribute attribute);
     // DW_AT_frame_base, and the CFA from the CFI. Both read registers through `register_value`.
@@ -43,14 +43,14 @@ private:
     Image& image_;
     const Unit* unit_;
     Position position_;
-    Image::Vantage vantage_;
+    Image::KnownPc vantage_;
     int depth_ = 0;
 };
 
 // The ExpressionContext at one position in a function.
 class Frame final : public StaticFrame {
 public:
-    Frame(const Function& function, Position position, const Image::Vantage& vantage)
+    Frame(const Function& function, Position position, const Image::KnownPc& vantage)
         : StaticFrame(function.image, function.unit, position, vantage), function_(function) {}
 
     // As `locate`, but distrusts a location that GCC gave without variable tracking.

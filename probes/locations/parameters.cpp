@@ -117,7 +117,7 @@ std::vector<Storage> conventional_storages(const Function& function) {
     };
     if ((arch.convention.result_address_is_argument && !function.is_optimised() &&
          std::ranges::any_of(storages, uses_first) && ignores_first_register(function)) ||
-        (function.has_vague_locations() && reads_unpassed_register(function, storages)))
+        (function.lacks_var_tracking() && reads_unpassed_register(function, storages)))
         storages.assign(storages.size(), missing(Reason::IrregularConvention));
     return storages;
 }

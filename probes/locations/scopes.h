@@ -12,7 +12,7 @@ std::unique_ptr<Scope> scope_at(Image& image, const Candidate& candidate, Expr p
 class ImageScope : public Scope {
 public:
     // `unit` is the site's own, or null.
-    ImageScope(Image& image, const Unit* unit, Image::Vantage vantage)
+    ImageScope(Image& image, const Unit* unit, Image::KnownPc vantage)
         : image_(image), unit_(unit), vantage_(std::move(vantage)) {}
 
     std::optional<Variable> global(const std::string& name, const std::string& file) override;
@@ -21,7 +21,7 @@ public:
 
 protected:
     [[nodiscard]] Image& image() const { return image_; }
-    [[nodiscard]] const Image::Vantage& vantage() const { return vantage_; }
+    [[nodiscard]] const Image::KnownPc& vantage() const { return vantage_; }
 
 private:
     std::optional<Variable> global_in(Image& owner, const Unit& unit, const std::string& name);
@@ -30,10 +30,10 @@ private:
 
     Image& image_;
     const Unit* unit_;
-    Image::Vantage vantage_;
+    Image::KnownPc vantage_;
 };
 
 std::unique_ptr<Scope> symbol_scope(Image& image, const Candidate& candidate,
-                                    Image::Vantage vantage);
+                                    Image::KnownPc vantage);
 
 } // namespace probec

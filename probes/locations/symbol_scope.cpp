@@ -12,7 +12,7 @@ namespace {
 
 class SymbolScope final : public ImageScope {
 public:
-    SymbolScope(Image& image, const Candidate& candidate, Image::Vantage vantage)
+    SymbolScope(Image& image, const Candidate& candidate, Image::KnownPc vantage)
         : ImageScope(image, nullptr, std::move(vantage)),
           at_entry_(candidate.kind == Candidate::Kind::Entry) {
         const auto holders = image.symbols().functions_at(candidate.position.address);
@@ -82,7 +82,7 @@ private:
 } // namespace
 
 std::unique_ptr<Scope> symbol_scope(Image& image, const Candidate& candidate,
-                                    Image::Vantage vantage) {
+                                    Image::KnownPc vantage) {
     return std::make_unique<SymbolScope>(image, candidate, std::move(vantage));
 }
 

@@ -42,7 +42,7 @@ bool may_be_from_a_macro(const Unit& unit, Die die) {
 // which has only one path's markers. The others jump into it, often in mid-statement.
 bool is_in_merged_code(const Function& function, Flow::Index at) {
     const Flow& flow = function.flow();
-    const Flow::Index start = flow.start_of_run(at);
+    const Flow::Index start = flow.basic_block_start(at);
     const Instruction& first = flow.instructions()[start];
     const auto is_plain_jump = [&](Flow::Index from) {
         return !flow.instructions()[from].falls_through();
@@ -135,8 +135,7 @@ private:
         };
         for (const Row& row : function_.rows()) {
             if (row.line != declared_.line || !row.is_statement ||
-                unit_.candidate_of(row) != declared_ ||
-                std::ranges::count(known, row.position()) != 0)
+                unit_.source_of(row) != declared_ || std::ranges::count(known, row.position()) != 0)
                 continue;
             const bool certain = !may_be_from_a_macro(unit_, self_.die);
             if (certain && known.size() == 1)
@@ -174,7 +173,7 @@ private:
     const Unit& unit_;
     size_t instance_;
     const Instance& self_;
-    SourceSpot declared_;
+    LineAndColumn declared_;
     std::vector<Position> entries_;
     Reason doubt_;
 };

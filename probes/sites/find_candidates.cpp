@@ -263,7 +263,13 @@ private:
         u64 previous = at;
         while (image_.code() != nullptr && at < address) {
             const auto instruction = image_.arch().code.decode(image_.code()->bytes_at(at), at);
-            previous = std::exchange(at, instruction ? instruction->end() : address + 1);
+            if (!instruction)
+                fail_at(point_.span,
+                        fmt::format("the code at {}+{} cannot be decoded, so this may be in the "
+                                    "middle of an instruction",
+                                    symbol.name, at - symbol.address),
+                        "probe an earlier offset, or a line");
+            previous = std::exchange(at, instruction->end());
         }
         if (at > address)
             fail_at(point_.span, "this is in the middle of an instruction",

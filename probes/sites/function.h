@@ -29,7 +29,7 @@ public:
     [[nodiscard]] bool is_optimised() const;
     // Without variable tracking (-fno-var-tracking), GCC gives each variable of an optimised
     // function a single location, which is valid in only part of the function.
-    [[nodiscard]] bool has_vague_locations() const { return *has_vague_locations_; }
+    [[nodiscard]] bool lacks_var_tracking() const { return *has_vague_locations_; }
     // Where the stack frame is ready and the parameters are in it, if the compiler says.
     [[nodiscard]] u64 prologue_end() const;
 

@@ -39,7 +39,7 @@ private:
 
     // 0 unless `instance` is declared in the line's file.
     [[nodiscard]] u64 declared_line(size_t instance) const {
-        const SourceSpot declared = unit_.declaration_of(function_.instances[instance].die);
+        const LineAndColumn declared = unit_.declaration_of(function_.instances[instance].die);
         return declared.file_name == unit_.lines().file_name(files_[0]) ? declared.line : 0;
     }
 
@@ -64,20 +64,20 @@ private:
                 consider(i);
         for (size_t i = 0; i < function_.instances.size(); i++)
             if (function_.instances[i].origin == owner_)
-                candidates_.push_back(i);
+                owners_.push_back(i);
         return owner_ != nullptr;
     }
 
     [[nodiscard]] std::vector<Candidate> entries() const {
         std::vector<Candidate> all;
-        for (const size_t instance : candidates_)
+        for (const size_t instance : owners_)
             std::ranges::move(entry_candidates(function_, instance), std::back_inserter(all));
         return all;
     }
 
     // The innermost instance of the line's function that has the instruction at `address`.
     [[nodiscard]] std::optional<size_t> holder_of(u64 address) const {
-        for (auto it = candidates_.rbegin(); it != candidates_.rend(); ++it)
+        for (auto it = owners_.rbegin(); it != owners_.rend(); ++it)
             if (covers(function_.ranges(*it), address))
                 return *it;
         return std::nullopt;
@@ -93,11 +93,11 @@ private:
     // A marker has no instruction whose address would identify its instance. Take the last instance
     // whose entry dominates it, unless the code at the marker is in another.
     [[nodiscard]] std::optional<size_t> instance_of_marker(const Row& row) const {
-        if (candidates_.size() == 1)
-            return candidates_[0];
+        if (owners_.size() == 1)
+            return owners_[0];
         std::optional<size_t> latest;
         Position latest_entry;
-        for (const size_t instance : candidates_)
+        for (const size_t instance : owners_)
             if (const auto entry = function_.marked_entry(instance);
                 entry && precedes(*entry, row.position()) &&
                 (!latest || precedes(latest_entry, *entry))) {
@@ -165,7 +165,7 @@ private:
         if (arrivals.from_this_line && !arrivals.from_elsewhere)
             return std::nullopt;
         const auto instance = instance_of_marker(row);
-        Candidate candidate = candidate_of(row, instance.value_or(candidates_[0]), row.position());
+        Candidate candidate = candidate_of(row, instance.value_or(owners_[0]), row.position());
         if (!instance) {
             candidate.instance = function_.instances.size(); // unknown, so no local is read
             candidate.doubt = Reason::AmbiguousLineOwner;
@@ -175,7 +175,7 @@ private:
         else if (arrivals.from_this_line)
             candidate.doubt = Reason::LineRepeats;
         else if (!marker_owns_address(function_, row.address, [&](u64 code) {
-                     return starts_.size() <= candidates_.size() && is_code_of_line(code);
+                     return starts_.size() <= owners_.size() && is_code_of_line(code);
                  }))
             candidate.doubt = Reason::SharedAddress;
         return candidate;
@@ -205,7 +205,7 @@ private:
     const void* owner_ = nullptr;
     u64 owner_line_ = 0;
     u64 next_function_line_ = ~u64{0};
-    std::vector<size_t> candidates_;
+    std::vector<size_t> owners_;
 };
 
 } // namespace

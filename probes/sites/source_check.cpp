@@ -11,13 +11,13 @@ namespace {
 
 // The text from a line and column to the end of that line. Nullopt unless a token begins there.
 std::optional<std::string_view> text_at(const std::vector<std::string>& text,
-                                        const SourceSpot& candidate) {
-    if (candidate.line > text.size())
+                                        const LineAndColumn& source) {
+    if (source.line > text.size())
         return std::nullopt;
-    const std::string_view line = text[candidate.line - 1];
-    if (candidate.column == 0)
+    const std::string_view line = text[source.line - 1];
+    if (source.column == 0)
         return trim(line).empty() ? std::nullopt : std::optional(line);
-    const size_t at = candidate.column - 1;
+    const size_t at = source.column - 1;
     if (at >= line.size() || is_space(line[at]) ||
         (at > 0 && is_word(line[at]) && is_word(line[at - 1])))
         return std::nullopt;
@@ -42,16 +42,16 @@ std::optional<u64> first_misfit(const Function& function, const std::vector<u32>
     // A byte-order mark shifts the first line's columns for some compilers.
     for (const Row& row : function.rows())
         if (row.line > 1 && std::ranges::count(files, row.file) != 0 &&
-            !text_at(text, unit.candidate_of(row)))
+            !text_at(text, unit.source_of(row)))
             misfits.insert(row.line);
     const auto check_declaration = [&](Die die) {
-        const SourceSpot candidate = unit.declaration_of(die);
-        if (candidate.line <= 1 || candidate.column == 0 || name_of(die)[0] == '\0' ||
+        const LineAndColumn source = unit.declaration_of(die);
+        if (source.line <= 1 || source.column == 0 || name_of(die)[0] == '\0' ||
             attribute_of(die, DW_AT_artificial) ||
             std::ranges::count(files, number_of(die, DW_AT_decl_file)) == 0)
             return;
-        if (const auto rest = text_at(text, candidate); !rest || !declares(*rest, name_of(die)))
-            misfits.insert(candidate.line);
+        if (const auto rest = text_at(text, source); !rest || !declares(*rest, name_of(die)))
+            misfits.insert(source.line);
     };
     for (const Instance& instance : function.instances)
         for (const Die child : Children(instance.die))

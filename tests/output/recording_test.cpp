@@ -28,7 +28,7 @@ Value any_value(int depth) {
     case 7: return {Value::Text{any_text(), Choices::below(2) == 0}};
     case 8: return {Value::Pointer{Choices::word(), any_text()}};
     case 9: return {Value::Elements{any_value(depth + 1), any_value(depth + 1)}};
-    case 10: return dressed(any_text(), any_value(depth + 1));
+    case 10: return formatted(any_text(), any_value(depth + 1));
     default: return {Value::Members{{any_text(), any_value(depth + 1)}}};
     }
 }

@@ -20,7 +20,7 @@ public:
     Expr entry_value(u64 number) override { return expr::constant(500 + number); }
     Expr parameter_value(u64 offset) override { return expr::constant(600 + offset); }
     BaseType base_type(u64 offset) override { return {offset == 3 ? 32U : 8U, offset != 2}; }
-    Storage storage_of_entry(u64 /*offset*/) override { return bytes_storage(bytes_of("abcd")); }
+    Storage storage_of_die(u64 /*offset*/) override { return bytes_storage(bytes_of("abcd")); }
 };
 
 } // namespace probec::testing
