@@ -1,4 +1,4 @@
-// Each command takes plain options and gives an exit status.
+// The subcommands. Each takes its parsed options and returns an exit status.
 #pragma once
 
 #include "commands/inspect/options.h"

@@ -54,7 +54,7 @@ private:
     bool failed_ = false;
 };
 
-// Has a child read a number of bytes that nobody else would, and waits to see it.
+// Forks a child that calls read() with an unusual count, and looks for that count in the events.
 class SelfTest final : public Client {
 public:
     void settle(u64 /*time*/, Printer& /*printer*/) override {

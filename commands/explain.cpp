@@ -17,7 +17,7 @@
 namespace probec {
 namespace {
 
-// A spec has no reason to look like a file's name.
+// Whether explain's argument is a spec, and not the name of a script or an object.
 bool is_spec(const std::string& input) {
     const bool like_a_file = (input.ends_with(".c") || input.ends_with(".o")) &&
                              input.find_first_of("@=;:") == std::string::npos &&
@@ -37,7 +37,7 @@ Value listing_of(const Code& code) {
     return {std::move(lines)};
 }
 
-// The site's own mechanism, and then those of its exits.
+// Mechanism names without repeats: that of the site's own address first, then those of its exits.
 std::vector<std::string> mechanisms_of(const std::vector<AttachPoint>& points) {
     std::vector<std::string> names;
     for (const AttachPoint& point : std::views::reverse(points))

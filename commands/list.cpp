@@ -11,7 +11,7 @@
 namespace probec {
 namespace {
 
-// One result in both of its forms.
+// Collects the output, as text or as JSON lines.
 class Listing {
 public:
     explicit Listing(bool json) : json_(json) {}

@@ -16,7 +16,7 @@ namespace {
 
 using Kind = ValueType::Kind;
 
-// The words that <bpf.h> knows, so that a type made of them can be written as the source has it.
+// Type names and keywords that a script can use with <bpf.h>. Such a type keeps its spelling.
 constexpr std::string_view known_words = "const volatile void char short int long signed unsigned "
                                          "bool u8 u16 u32 u64 s8 s16 s32 s64 __u8 __u16 __u32 "
                                          "__u64 __s8 __s16 __s32 __s64 size_t ssize_t pid_t uid_t "

@@ -15,7 +15,7 @@
 namespace probec {
 namespace {
 
-// libbpf's callbacks take no pointer of ours.
+// State for libbpf's callbacks. It is global because they take no context pointer.
 struct Listener {
     bool verbose = false;
     std::vector<std::string> warnings;
@@ -49,7 +49,7 @@ std::vector<Record> copy_records(const void* first, u32 count, u32 stride) {
     return records;
 }
 
-// libbpf closes the descriptors of module BTF at the end of its load.
+// Duplicates the module BTF descriptors that `body` uses: libbpf closes its own after loading.
 void keep_module_types(Body& body, const bpf_prog_load_opts& options) {
     const auto keep = [&](int fd) {
         return body.module_types.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, 3)).get();
@@ -102,9 +102,9 @@ void claim_section(const char* name, bpf_prog_type type) {
         throw std::runtime_error("libbpf refused a section handler");
 }
 
-// Handlers of our own come before libbpf's, which have no callback to spare. Each has its sections'
-// real type: from libbpf 1.2, changing a program's type drops its handler, unless that is the one
-// for unknown sections.
+// Registers section handlers with keep_body as their callback; they take priority over libbpf's.
+// Each has its sections' real program type because, from libbpf 1.2, bpf_program__set_type() drops
+// a program's section handler, unless that is the fallback for unknown sections.
 void claim_sections() {
     if (static bool claimed = false; std::exchange(claimed, true))
         return;
@@ -122,7 +122,7 @@ void claim_sections() {
 [[noreturn]] void fail_with_warnings(const std::string& action, int error) {
     constexpr size_t most_notes = 6;
     constexpr size_t longest_note = 500;
-    // libbpf gives ENOENT for anything that it does not find, such as a function to call.
+    // libbpf returns ENOENT for anything that it cannot resolve, such as a called function.
     Diagnostic diagnostic = diagnose(fmt::format(
         "cannot {}: {}", action,
         error == ENOENT ? "it refers to something that is not there" : errno_text(error)));
@@ -190,7 +190,8 @@ void LibbpfObject::turn_addresses_into_maps(int data, const std::map<u64, int>& 
         }
 }
 
-// libbpf takes a test of the kernel that fails for want of a descriptor to mean a missing feature.
+// Fails early if descriptors are short: libbpf would take EMFILE in one of its feature probes to
+// mean that the kernel lacks the feature.
 void LibbpfObject::check_descriptors() const {
     size_t needed = 4;
     for (bpf_map* map = nullptr; (map = bpf_object__next_map(handle(), map)) != nullptr;)

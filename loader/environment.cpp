@@ -16,7 +16,7 @@
 namespace probec {
 namespace {
 
-constexpr u32 memory_cgroup_accounting = 0x050b00; // from 5.11, BPF memory is not locked memory
+constexpr u32 memory_cgroup_accounting = 0x050b00; // from 5.11, RLIMIT_MEMLOCK does not limit BPF
 constexpr const char* use_sudo =
     "run it with sudo; 'explain', 'list' and 'compile' need no privilege";
 

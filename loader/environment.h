@@ -1,4 +1,4 @@
-// What loading needs from this machine and this user.
+// The capabilities, resource limits and kernel support that loading BPF programs needs.
 #pragma once
 
 #include "common/base/ints.h"
@@ -9,7 +9,7 @@
 
 namespace probec {
 
-constexpr u32 oldest_kernel = 0x050f00; // attach cookies
+constexpr u32 oldest_kernel = 0x050f00; // Linux 5.15, the first with attach cookies
 
 struct Permissions {
     u32 kernel_version = 0;
@@ -17,23 +17,23 @@ struct Permissions {
     bool is_admin = false;
     bool locked_down = false;
     std::optional<u64> locked_memory_limit; // in bytes
-    bool forbids_perf_events = false;       // to all without CAP_SYS_ADMIN, as Debian's kernels can
+    bool forbids_perf_events = false;       // perf_event_paranoid > 2: needs CAP_SYS_ADMIN
 };
 
 Permissions current_permissions();
-// The likely cause of an errno from bpf() or perf_event_open(), with the next step; or nothing.
+// The likely cause of an errno from bpf() or perf_event_open(), and the fix. Empty if unknown.
 std::string hint_for_refusal(int error, const Permissions& permissions);
-// As fail_errno, with that hint.
+// As fail_errno, with hint_for_refusal() as the note.
 [[noreturn]] void fail_for_call(const std::string& message);
 
-// Fails with the first thing that is missing.
+// Fails if the user lacks the capabilities, one of `pmus` is missing, or lockdown forbids probes.
 void check_can_trace(const std::set<std::string>& pmus);
-// The type number of the "kprobe" or "uprobe" PMU.
+// The perf_event_attr.type of the "kprobe" or "uprobe" PMU.
 std::optional<u32> pmu_type(const char* name);
 
-// Raises the limits on locked memory and descriptors as far as is allowed.
+// Raises RLIMIT_MEMLOCK and RLIMIT_NOFILE as far as is allowed.
 void raise_limits();
-// For a child, before it runs the user's command.
+// Undoes raise_limits() in the child that is about to exec the user's command.
 void restore_limits();
 
 } // namespace probec

@@ -28,7 +28,8 @@ bool calls_helper(const bpf_insn& insn, int helper) {
     return insn.code == call_opcode && insn.src_reg == 0 && insn.imm == helper;
 }
 
-// A global function is verified alone, with only the parameters that it declares.
+// The argument registers that a global function declares in BTF; nothing for a static function. The
+// verifier checks a global function on its own, with only those registers initialised.
 std::optional<u16> declared_registers(const Body& body, const btf* types, size_t start) {
     const auto info = std::ranges::find(body.functions, start, &bpf_func_info::insn_off);
     const btf_type* function =
@@ -70,8 +71,8 @@ public:
     }
 
 private:
-    // The kernel gives no private stack to a program with a tail call in it. The verifier notes
-    // this one, finds that it is never reached, and removes it.
+    // The JIT gives no private stack to a program that contains a tail call. The verifier records
+    // this tail call, then finds it unreachable and removes it as dead code.
     void add_dead_tail_call() {
         append({instruction(BPF_ALU64 | BPF_MOV, R0, R0, 0, 0),
                 instruction(BPF_JMP | BPF_JEQ, R0, R0, 1, 0),
@@ -103,7 +104,7 @@ private:
         return known->second;
     }
 
-    // Makes up the function and line info that an object without BTF lacks.
+    // Synthesises func_info and line_info for a handler that was compiled without BTF.
     void describe_bare_functions(const Body& body, size_t start) {
         std::set<size_t> starts{0};
         for (size_t at = 0; at < body.instructions.size(); at++)
@@ -140,7 +141,8 @@ private:
         return start;
     }
 
-    // The routine that stands in for a call, if one does. `set` has the registers that are set.
+    // The runtime routine that replaces the helper call `insn`, or "". `set` is the mask of
+    // initialised registers, which gives the number of arguments to bpf_trace_printk.
     [[nodiscard]] std::string routine_for(const bpf_insn& insn, unsigned set) const {
         if (calls_helper(insn, object_format::BeginMessage))
             return "probec_begin_message";

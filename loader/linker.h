@@ -10,17 +10,17 @@
 
 namespace probec {
 
-// The script's BTF, or none, with what the added functions need: the kernel wants a type and a
-// source line for each function of a program if it gets them for any.
+// The script's BTF, if any, extended for the functions that the linker adds. If a program has
+// func_info and line_info at all, the kernel requires them for every subprogram.
 class VariantTypes {
 public:
     explicit VariantTypes(Bytes script_types);
 
-    // A static function is verified where it is called, with what it is given there.
+    // Adds a BTF_FUNC_STATIC type. The verifier checks a static function with its caller's state.
     u32 static_function(const std::string& name);
     u32 string(const std::string& text);
     [[nodiscard]] const btf* types() const { return types_.get(); }
-    // Loads the types again only if they have grown.
+    // The BTF's descriptor. The BTF is loaded into the kernel again only if it has grown.
     int descriptor();
 
 private:
@@ -35,7 +35,7 @@ struct LinkedProgram {
     std::vector<bpf_insn> instructions;
     std::vector<bpf_func_info> functions;
     std::vector<bpf_line_info> lines;
-    Range handler; // its instructions, with those of the script's other functions
+    Range handler; // instruction indexes of the handler and the subprograms that it calls
     bool handler_has_lines = false;
 };
 
@@ -46,18 +46,19 @@ struct LinkInputs {
     const Body* handler = nullptr;
     std::function<const Body&(const std::string&)> routine;
     std::function<u64(const RelativeAddress&)> address;
-    const BpfObject* object = nullptr; // that the handler is from
+    const BpfObject* object = nullptr; // the object that the handler comes from
     bpf_prog_type type = BPF_PROG_TYPE_KPROBE;
     bpf_attach_type attach_type{};
-    bool to_ftrace = false; // so messages are left to the kernel
+    bool to_ftrace = false; // --ftrace: bpf_trace_printk calls are not redirected
 
-    bool avoids_private_stack = false; // for a program that tasks can be in at once on one CPU
+    // For uprobes: their programs can be preempted, so tasks would share a per-CPU private stack.
+    bool avoids_private_stack = false;
 };
 
 // With an empty prologue, the handler is the main function.
 LinkedProgram link_variant(const LinkInputs& inputs, VariantTypes& types);
 
-// For each instruction of `body`, the bits of the registers that are set on every path to it.
+// For each instruction of `body`, a mask of the registers that are initialised on every path to it.
 std::vector<u16> initialised_registers(const Body& body, const btf* types);
 
 } // namespace probec

@@ -49,7 +49,8 @@ Loader::~Loader() {
     }
 }
 
-// libbpf has put its stand-ins into the tables that the script declares.
+// libbpf filled the script's PROG_ARRAY maps with the stubs of bpf_object.h. This replaces each
+// stub with the real handler.
 void Loader::fill_tail_call_tables() {
     for (const Map& table : script_->maps()) {
         if (table.type != BPF_MAP_TYPE_PROG_ARRAY)
@@ -103,14 +104,15 @@ int Loader::program_for(const AttachPoint& point) {
     return programs[role].get();
 }
 
-// The site of a module that was loaded later may not.
+// Whether the runtime's maps are big enough for a site. One in a module loaded later may not fit.
 bool Loader::fits_runtime(const PlannedSite& planned) const {
     return planned.layout.size <= sizes_.payload_bytes &&
            plan_.variants[planned.variant.value_or(0)].code.scratch_size <= sizes_.scratch_bytes &&
            tally_bytes(plan_, planned) <= sizes_.tally_bytes;
 }
 
-// The kernel refuses a whole batch for one address, so that one is found by halving.
+// The kernel refuses a whole kprobe-multi batch if one address is bad, so a failed batch is
+// bisected. A single point that fails is retried with its mechanism's fallback.
 void Loader::attach_together(std::span<const AttachPoint> points, Refusals& refusals) {
     check_interrupted();
     AttachPoint first = points[0];
@@ -138,7 +140,7 @@ Refusals Loader::attach(std::span<const AttachPoint> points) {
     Progress progress("attaching");
     Refusals refusals;
     std::map<const Target*, bool> is_present;
-    // By variant and then by address. A batch cannot have an address twice.
+    // kprobe-multi batches, by variant and then by address. A batch cannot have an address twice.
     std::map<size_t, std::map<std::pair<std::string, u64>, AttachPoint>> batches;
     size_t done = 0;
     for (AttachPoint point : points) {

@@ -1,8 +1,8 @@
-// Takes a plan into the kernel, all or nothing.
+// Loads a plan's programs into the kernel and attaches them.
 //
-// Everything that is loaded or attached is held by a descriptor, and nothing is pinned unasked or
-// written to kprobe_events, so any way of ending this process removes it all. Handlers do nothing
-// until one switch is turned on, which the caller does after the last attach.
+// Every program and BPF link is held by a descriptor. Nothing is written to kprobe_events, or
+// pinned unless the user asks, so the kernel removes it all however this process ends. Handlers do
+// nothing until the caller sets probec_state::enabled, after the last attach.
 #pragma once
 
 #include "loader/attach/attach_plan.h"
@@ -20,12 +20,12 @@ struct LoaderOptions {
     u32 buffer_bytes = 0;
     bool verbose = false;
 
-    // The kernel proper, and link-time addresses in it. Unset where no site is in the kernel.
+    // vmlinux and its link-time symbol addresses. Both are unset if no site is in the kernel.
     std::shared_ptr<const Target> kernel;
     KernelSymbolLookup linked_symbol;
 };
 
-// Why the kernel would not probe some sites, by their indexes in the plan.
+// The sites that the kernel refused to probe, by index in Plan::sites, each with the reason.
 using Refusals = std::map<size_t, Reason>;
 
 class Loader {
@@ -37,12 +37,12 @@ public:
     Loader& operator=(const Loader&) = delete;
     ~Loader();
 
-    // Loads the programs of `points` and attaches them. One in a module that is not loaded is
-    // passed over. Ctrl-C throws Interrupted.
+    // Loads the programs for `points` and attaches them, leaving out points in modules that are not
+    // loaded. Ctrl-C throws Interrupted.
     [[nodiscard]] Refusals attach(std::span<const AttachPoint> points);
-    // Says whether the module had any probes.
+    // Closes the module's BPF links and programs. Returns whether it had any.
     bool disarm_module(const std::string& module);
-    // Turns the switch off too. Unless it `waits`, the kernel may finish in the background.
+    // Disables the handlers and closes every BPF link; see close_links() for `waits`.
     void disarm_all(bool waits);
 
     // Loads a variant without attaching it.
@@ -52,9 +52,9 @@ public:
     void run_once(const PlannedSite& planned);
     struct Program {
         int fd = -1;
-        bool on_entry = false; // of a return site
+        bool on_entry = false; // the program that a return site runs at the function's entry
     };
-    // Those of a site's variant that are loaded.
+    // The loaded programs of a site's variant.
     [[nodiscard]] std::vector<Program> programs_of(const PlannedSite& planned) const;
 
     // Null without a script.
@@ -62,13 +62,13 @@ public:
     [[nodiscard]] AddressBook& addresses() { return addresses_; }
     [[nodiscard]] Runtime& runtime() { return runtime_; }
     [[nodiscard]] const Runtime& runtime() const { return runtime_; }
-    // Of all that has been loaded, as far as the kernel counts them.
+    // Hits that the kernel skipped and counted: programs' recursion_misses, and kprobes' misses.
     [[nodiscard]] u64 skipped_hits() const;
 
 private:
-    // A variant is loaded once for its entry and once for its hit, for each type of attachment.
+    // A variant's programs, keyed by AttachPoint::on_entry and the expected attach type.
     using Programs = std::map<std::pair<bool, bpf_attach_type>, Fd>;
-    // By module, so that an unloaded one takes its own with it.
+    // The programs and BPF links of one target, so that those of an unloaded module can be closed.
     struct Armed {
         std::map<size_t, Programs> programs;
         std::vector<Fd> links;
@@ -92,7 +92,7 @@ private:
     SyscallDispatch dispatch_{runtime_};
     std::map<std::string, Armed> armed_;
 
-    u64 skipped_hits_ = 0; // of what has been closed
+    u64 skipped_hits_ = 0; // counted by programs and links that have been closed
 };
 
 } // namespace probec

@@ -29,7 +29,7 @@ void for_each_entry(const Map& map, const std::function<void(Bytes key, Bytes va
     std::vector<u8> key(map.key_size);
     std::vector<u8> value(map.is_per_cpu() ? round_up(map.value_size, 8) * possible_cpus()
                                            : map.value_size);
-    // The walk of a hash starts again when its key is deleted under it.
+    // BPF_MAP_GET_NEXT_KEY restarts a hash map's walk if the current key is deleted, hence `seen`.
     const bool is_array = map.type == BPF_MAP_TYPE_ARRAY || map.type == BPF_MAP_TYPE_PERCPU_ARRAY;
     std::set<std::vector<u8>> seen;
     for (u64 steps = 0; steps < u64{map.max_entries} * 4; steps++) {

@@ -9,7 +9,7 @@
 
 namespace probec {
 
-// A map that is in the kernel. Someone else owns its descriptor.
+// Describes a BPF map that is in the kernel. It does not own `fd`.
 struct Map {
     std::string name;
     int fd = -1;
@@ -17,7 +17,7 @@ struct Map {
     u32 key_size = 0;
     u32 value_size = 0;
     u32 max_entries = 0;
-    u32 key_type = 0; // in the script's BTF, or 0
+    u32 key_type = 0; // BTF type ID in the script's BTF, or 0
     u32 value_type = 0;
     bool holds_globals = false;
 
@@ -30,9 +30,10 @@ struct Map {
 Map describe_map(std::string name, int fd);
 u32 possible_cpus();
 
-// A per-CPU map's value has each CPU's, rounded up to 8 bytes. Entries may change meanwhile.
+// For a per-CPU map, `value` holds every CPU's value, each padded to 8 bytes. BPF programs may
+// change the map during the walk.
 void for_each_entry(const Map& map, const std::function<void(Bytes key, Bytes value)>& visit);
-// The key has the map's size, and so has the value.
+// `key` and `value` must have the map's key_size and value_size.
 void set_entry(const Map& map, const void* key, const void* value);
 
 } // namespace probec

@@ -35,7 +35,7 @@ constexpr NamedEvent named_events[] = {
     {"stalled-cycles-frontend", PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND},
     {"stalled-cycles-backend", PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND},
     {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK},
-    // Over all tasks of a CPU, the two clocks are the same.
+    // Counted over all tasks of a CPU, task-clock equals cpu-clock.
     {"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK},
     {"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
     {"faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
@@ -112,7 +112,7 @@ void PerfRing::read(const std::function<void(Bytes)>& receive) {
     const u64 head = std::atomic_ref(control.data_head).load(std::memory_order_acquire);
     std::vector<u8> joined;
     for (u64 tail = control.data_tail; tail != head;) {
-        // Records are whole words, so a header is never split.
+        // Record sizes are multiples of 8, so a header never wraps around the buffer's end.
         perf_event_header header{};
         std::memcpy(&header, &data[tail % data.size()], sizeof header);
         receive(unwrapped(data, tail, header.size, joined));

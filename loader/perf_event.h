@@ -9,23 +9,24 @@
 
 namespace probec {
 
-// For all tasks on one CPU. After a failure there is no descriptor, and errno says why.
+// perf_event_open() for all tasks on one CPU. On failure the Fd is empty and errno is set.
 Fd open_perf_event(perf_event_attr event, u32 cpu);
 
-// perf's name for a hardware or software event, such as "cycles", or a raw one, as in "r1a8".
+// Looks up a hardware or software event by perf's name, such as "cycles", or a raw one ("r1a8").
 std::optional<perf_event_attr> perf_event_named(std::string_view name);
 std::vector<std::string_view> perf_event_names();
 
-// An event on one CPU, with the buffer that the kernel writes its records to.
+// A perf event on one CPU, with its mmapped ring buffer.
 class PerfRing {
 public:
-    // Nothing if the CPU is offline. Times are CLOCK_MONOTONIC's.
+    // Returns nothing if the CPU is offline. Timestamps are from CLOCK_MONOTONIC.
     static std::optional<PerfRing> open(perf_event_attr event, u32 cpu, u64 bytes);
 
     [[nodiscard]] int descriptor() const { return fd_.get(); }
-    // False once its CPU has been offline, which is for good. It has to be asked twice to tell.
+    // False once the CPU has gone offline, which stops the event for good. It compares time_enabled
+    // with that of the previous call, so noticing can take two calls.
     bool is_alive();
-    // As of that question. Zero before Linux 6.0, where only later records tell of lost ones.
+    // PERF_FORMAT_LOST as of the last is_alive(). Always 0 before Linux 6.0, which lacks it.
     [[nodiscard]] u64 lost() const { return lost_; }
     // Passes on each waiting record, with its header.
     void read(const std::function<void(Bytes)>& receive);

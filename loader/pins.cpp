@@ -36,7 +36,7 @@ std::string Pins::path_of(const std::string& map, const char* own) const {
     if (directory_.empty())
         return own != nullptr ? own : "";
     std::string name = map;
-    std::ranges::replace(name, '.', '_'); // the file system reserves names with a dot
+    std::ranges::replace(name, '.', '_'); // bpffs reserves names with a dot
     return directory_ + '/' + name;
 }
 

@@ -5,17 +5,17 @@
 
 namespace probec {
 
-// The pins that a run makes. They are made last, so that a run that is killed while it attaches
-// leaves none, and unless they are kept they go again, as after a command that cannot be run.
+// The maps that a run pins in bpffs. Pinning comes last, so a run that is killed while attaching
+// leaves no pins. Without keep(), as when the command cannot be run, the destructor unpins them.
 class Pins {
 public:
-    // `directory` is where all maps go, or empty.
+    // `directory` is that of --pin, where every map is pinned, or empty.
     explicit Pins(const std::string& directory);
     Pins(const Pins&) = delete;
     Pins& operator=(const Pins&) = delete;
     ~Pins();
 
-    // Where the map belongs, or nothing. `own` is the path that its definition asks for.
+    // The map's pin path, or "". `own` is the path that the map's definition asks for, or null.
     [[nodiscard]] std::string path_of(const std::string& map, const char* own) const;
     void plan(int map, std::string path) { planned_.emplace_back(map, std::move(path)); }
     void make();

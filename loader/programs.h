@@ -16,12 +16,11 @@ struct LoadedProgram {
     u32 id = 0;
     std::string name;
     std::string type;
-    std::string function; // the main one's name in its BTF; empty without BTF
+    std::string function; // the main function's name in BTF; empty without BTF
 };
 
-// All zero if the kernel does not answer.
+// BPF_OBJ_GET_INFO_BY_FD for a program. All zero if the call fails.
 bpf_prog_info program_info(int program);
-// Takes over `fd`.
 LoadedProgram describe_program(Fd fd);
 std::vector<LoadedProgram> loaded_programs();
 

@@ -22,7 +22,7 @@ Ring::Ring(int map, size_t bytes) {
     own_position_ = Mapping::shared(map, page);
     shared_ = Mapping::shared(map, page + bytes, page, false);
     records_ = shared_.bytes().subspan(page);
-    // Polled by itself, the map is readable whenever it has a record, woken or not.
+    // poll() on the map itself is ready whenever there is a record, even without a wake-up.
     waker_ = Fd(epoll_create1(EPOLL_CLOEXEC));
     if (epoll_event wanted{EPOLLIN, {}};
         !waker_ || epoll_ctl(waker_.get(), EPOLL_CTL_ADD, map, &wanted) != 0)

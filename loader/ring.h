@@ -1,5 +1,5 @@
-// The reader of a BPF ring buffer. libbpf's maps it twice, which is a tenth of a short run, stores
-// its position after every record, and goes on for as long as the writers do.
+// Reads a BPF ring buffer. libbpf's reader maps the data twice, which costs a tenth of a short run,
+// stores the consumer position after every record, and does not return while producers keep up.
 #pragma once
 
 #include "common/base/fd.h"
@@ -15,21 +15,20 @@ public:
 
     Ring(int map, size_t bytes);
 
-    // Becomes readable when a writer asks to wake the reader.
+    // An epoll descriptor that becomes readable when a BPF program wakes the consumer.
     [[nodiscard]] int wake_descriptor() const { return waker_.get(); }
-    // Passes on the waiting records. True if they included all that had been begun before the
-    // call, and so all with an earlier time.
+    // Passes on the committed records, stopping at one that is still reserved. Returns true if it
+    // met none, in which case every record reserved before the call has been delivered.
     bool read(const Receiver& receive);
-    // For the end of a run: also passes on those behind records that are still being written, and
-    // gives the number of the latter.
+    // For the end of a run: as read(), but skips uncommitted records and returns their number.
     u64 read_past_unfinished(const Receiver& receive);
 
 private:
-    // Gives the number of unfinished records that it met.
+    // Returns the number of records that it found with BPF_RINGBUF_BUSY_BIT set.
     u64 consume(const Receiver& receive, bool stops_at_unfinished);
 
     Mapping own_position_;
-    Mapping shared_; // a page with the writers' position, and the records
+    Mapping shared_; // the producer position's page, then the data pages
     Bytes records_;
     Fd waker_;
 };

@@ -47,7 +47,7 @@ void describe_pid_namespace(probec_config& config) {
     config.namespace_inum = offset("pid_namespace", "ns") + offset("ns_common", "inum");
 }
 
-// The preemption count says whether an interrupt is being served.
+// Locates preempt_count, from which a probe tells whether it hit in a hardirq, softirq or NMI.
 void describe_preempt_count(probec_config& config, const KernelSymbolLookup& symbol) {
     config.hardirq_shift = running_kernel().has(Feature::WidePreemptCount) ? 24 : 16;
     if (running_kernel().has(Feature::SoftirqCountInTask))
@@ -62,7 +62,7 @@ void describe_preempt_count(probec_config& config, const KernelSymbolLookup& sym
         config.preempt_count_at = offset.value_or(0);
         return;
     }
-    // From 6.2 to 6.14 it follows the current task's pointer in pcpu_hot.
+    // From Linux 6.2 to 6.14, preempt_count is in pcpu_hot, right after current_task.
     const auto hot = symbol("pcpu_hot");
     const auto count = hot ? *hot + 8 : symbol("__preempt_count");
     const auto offsets = symbol("__per_cpu_offset");
@@ -76,7 +76,7 @@ void describe_preempt_count(probec_config& config, const KernelSymbolLookup& sym
 void describe_stacks(probec_config& config, const StackOptions& stacks) {
     const Arch& arch = host_arch();
     config.stack_frames = stacks.frames;
-    // The user's registers are found through the task's type.
+    // Copying the user stack takes bpf_task_pt_regs(), which needs the kernel's BTF.
     if (stacks.frames != 0 && has_kernel_btf())
         config.stack_copy_bytes = static_cast<u32>(round_up(stacks.copy_bytes, PROBEC_STACK_CHUNK));
     config.program_counter_at = static_cast<u32>(arch.find_register(arch.program_counter)->offset);
@@ -86,7 +86,7 @@ void describe_stacks(probec_config& config, const StackOptions& stacks) {
         static_cast<u32>(std::ranges::max(arch.registers, {}, &Register::offset).offset) + 8;
 }
 
-// Zero where the raw tracepoint is to be used. bpf/tasks.h has the reason.
+// The offset of `pid` in task_newtask's record, or 0 to use the raw tracepoint; see bpf/tasks.h.
 u32 new_thread_id_offset() {
     const Permissions now = current_permissions();
     if (!running_kernel().has(Feature::PreemptibleRawTracepoints) ||
@@ -99,7 +99,7 @@ u32 new_thread_id_offset() {
     return 0;
 }
 
-// With the word that says whether it is in use, in whole cache lines.
+// The size of a scratch slot, including its in-use word, rounded up to whole cache lines.
 u64 slot_bytes(const RuntimeOptions& options, const probec_config& config) {
     return round_up(
         std::max({options.payload_bytes, options.scratch_bytes, u64{config.tally_key_bytes}}) + 8,
@@ -150,7 +150,7 @@ void Runtime::follow_tasks(const std::vector<int>& pids) {
         attach(object_, "probec_free", "sched_process_free");
         attach(object_, "probec_new_task", "task_newtask");
     }
-    seed(pids); // again, for those that were forked in between
+    seed(pids); // again, for children forked before the tracepoint was attached
     state().seeding_done = config_.has_seeds;
 }
 
@@ -183,7 +183,7 @@ void Runtime::configure(const RuntimeOptions& options) {
         bpf_program__set_autoload(object_.program(name.c_str()), false);
 }
 
-// Entries are allocated ahead, since a probe may be inside the allocator.
+// Sets each map's size. Hash maps are preallocated, since a probe may hit inside the allocator.
 void Runtime::size_maps(const RuntimeOptions& options) {
     constexpr u64 table_bytes = 16 << 20;
     const auto set_capacity = [&](const char* name, u64 entries) {
@@ -208,8 +208,8 @@ void Runtime::size_maps(const RuntimeOptions& options) {
     set_capacity("probec_tallies", options.tally_bytes != 0 ? PROBEC_TALLY_KEYS : 0);
     set_capacity("probec_marks", options.has_marks ? PROBEC_TRACKED_TASKS : 0);
     set_capacity("probec_tasks", config_.follows_tasks != 0 && !by_id ? PROBEC_TRACKED_TASKS : 0);
-    // This one is filled only at a fork. Older kernels warn if a probe so much as reads such a
-    // table.
+    // probec_tasks gains entries only at a fork, so it need not be preallocated. But kernels
+    // without the BPF memory allocator warn if a probe so much as reads such a map.
     if (running_kernel().has(Feature::BpfAllocator))
         bpf_map__set_map_flags(object_.map("probec_tasks"), BPF_F_NO_PREALLOC);
     set_capacity("probec_seeds", config_.has_seeds != 0 ? PROBEC_TRACKED_TASKS : 0);

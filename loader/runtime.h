@@ -13,7 +13,7 @@ namespace probec {
 // Gives the run-time address of one of the kernel's own symbols, if it can be known.
 using KernelSymbolLookup = std::function<std::optional<u64>(const std::string&)>;
 
-// The only ones that it is asked for.
+// The only symbols that the runtime looks up with a KernelSymbolLookup.
 constexpr const char* runtime_symbols[] = {"pcpu_hot", "__preempt_count", "__per_cpu_offset"};
 
 // Which tasks the handlers run for. With no command and no `pids`, all but probec.
@@ -22,12 +22,12 @@ struct TaskFilter {
     std::vector<int> pids;
     std::vector<int> excluded;
     bool follows_children = true;
-    bool admits_all = false; // and say in each record whether its task is followed
+    bool admits_all = false; // trace all tasks, and set is_followed in each record
 };
 
 struct StackOptions {
-    u32 frames = 0;        // none: no stacks
-    u32 copy_bytes = 8192; // of the user stack; none: frame pointers only
+    u32 frames = 0;        // 0: no stacks
+    u32 copy_bytes = 8192; // of the user stack, for DWARF unwinding; 0: frame pointers only
 };
 
 struct RuntimeOptions {
@@ -36,42 +36,42 @@ struct RuntimeOptions {
     u32 buffer_bytes = 0;
     u64 payload_bytes = 0;
     u64 scratch_bytes = 0;
-    u64 tally_bytes = 0; // of the largest value that is counted
+    u64 tally_bytes = 0; // size of the largest --count or --hist value
     bool has_returns = false;
     bool has_marks = false;
     bool watches_modules = false;
     bool probes_programs = false;
     bool dispatches_calls = false;
-    std::set<std::string> idle_routines; // that nothing will call
+    std::set<std::string> idle_routines; // routines that no variant calls, so not loaded
     KernelSymbolLookup kernel_symbol;    // empty where no site is in the kernel
 };
 
-// The loaded half of bpf/runtime.c: the switch, the filter, the ring buffer and the counters.
+// Loads and owns bpf/runtime.c: the enable flag, task filter, ring buffer and loss counters.
 class Runtime {
 public:
     explicit Runtime(const RuntimeOptions& options);
 
     [[nodiscard]] const Body& routine(const std::string& name) const { return object_.body(name); }
-    // Shared with the kernel, and with a child until it runs its command.
+    // The runtime's mmapped .bss, shared with the BPF programs, and with a child until it execs.
     [[nodiscard]] volatile probec_state& state() const;
 
-    // It wakes the reader only as it fills up. Look at least every few hundredths of a second.
+    // BPF programs wake the reader only as the ring buffer fills, so poll it every few tens of ms.
     [[nodiscard]] Ring& ring() { return *ring_; }
 
     [[nodiscard]] Map tallies() const;
-    // Loads a further object that includes the runtime's headers, with the runtime's own maps.
+    // Loads another object that includes the runtime's headers, sharing the runtime's maps with it.
     void load_beside(LibbpfObject& other) const;
     [[nodiscard]] Map call_sites() const;
 
-    // Attaches a program to a raw tracepoint, or to the perf event of one that is "SYSTEM:EVENT".
+    // Attaches `program` to a raw tracepoint, or through a perf event if given "SYSTEM:EVENT".
     void attach(const LibbpfObject& owner, const char* program, const std::string& tracepoint);
-    // Closing them detaches all that `attach` has attached.
+    // Hands over the BPF links that `attach` made. Closing them detaches the programs.
     std::vector<Fd> take_links() { return std::exchange(links_, {}); }
 
-    // These three go by the hits that the kernel has skipped of those programs.
+    // recursion_misses of the task_newtask programs: forks that the task filter did not see.
     [[nodiscard]] u64 skipped_new_tasks() const;
-    [[nodiscard]] u64 skipped_hits() const; // apart from those
-    // It grows whenever a module may have come or gone.
+    [[nodiscard]] u64 skipped_hits() const; // recursion_misses of the other attached programs
+    // A counter that grows whenever a module may have been loaded or unloaded.
     [[nodiscard]] u64 module_changes() const;
 
 private:
@@ -86,7 +86,7 @@ private:
     Mapping state_;
     std::unique_ptr<Ring> ring_;
     std::vector<Fd> links_;
-    std::vector<int> guests_; // the programs of other objects that are attached
+    std::vector<int> guests_; // attached programs that belong to other objects
 };
 
 } // namespace probec

@@ -9,7 +9,7 @@ bool watches_modules(const Plan& plan) {
                                [](const PlannedProbe& one) { return one.probe.watches_modules; });
 }
 
-// Each routine costs a load of its stand-in.
+// The routines that no variant will call. Leaving one out saves the BPF_PROG_LOAD of its stub.
 std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
                                     const RuntimeOptions& sizes) {
     std::set<std::string> idle;
@@ -69,7 +69,7 @@ RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> po
     addresses.set_kernel(*options.kernel);
     made.kernel_symbol = [&](const std::string& name) {
         const auto linked = options.linked_symbol(name);
-        // Zero-based per-CPU addresses do not move with the kernel.
+        // Zero-based per-CPU symbols are offsets, which KASLR does not move.
         if (!linked || *linked < options.kernel->text_address)
             return linked;
         return addresses.find(*options.kernel, {"", *linked});

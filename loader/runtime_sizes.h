@@ -1,11 +1,11 @@
-// What a plan needs of the runtime.
+// Works out the runtime's map sizes and features from a plan.
 #pragma once
 
 #include "loader/loader.h"
 
 namespace probec {
 
-// Of the largest value that a site counts.
+// The size of the largest value that the site aggregates for --count or --hist.
 u64 tally_bytes(const Plan& plan, const PlannedSite& planned);
 
 // `script` may be null.

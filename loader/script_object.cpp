@@ -16,7 +16,7 @@ bool holds_maps(u32 type) {
     return type == BPF_MAP_TYPE_ARRAY_OF_MAPS || type == BPF_MAP_TYPE_HASH_OF_MAPS;
 }
 
-// The script may have been compiled for fewer CPUs.
+// A perf event array needs a slot for each CPU, and the script may be compiled for fewer CPUs.
 u32 capacity_for(u32 type, u32 declared) {
     return type == BPF_MAP_TYPE_PERF_EVENT_ARRAY ? std::max(declared, possible_cpus()) : declared;
 }
@@ -51,7 +51,7 @@ Fd create(const LegacyMap& wanted, int inner_map) {
     return fd;
 }
 
-// perf's bpf_map() names the types of a map's key and value in a struct.
+// perf's bpf_map() macro records the key and value types in BTF, as struct ____btf_map_NAME.
 void add_carried_types(Map& map, const btf* types) {
     const std::string carrier = "____btf_map_" + map.name;
     const int id =
@@ -90,7 +90,7 @@ void ScriptObject::prepare_programs(const Plan& plan) {
     }
 }
 
-// libbpf takes over the maps that are pinned already. This gives those that are yet to be.
+// Tells libbpf to reuse the maps that are already pinned. Returns the maps that are still to pin.
 std::vector<std::pair<bpf_map*, std::string>> ScriptObject::prepare_maps() {
     std::vector<std::pair<bpf_map*, std::string>> unpinned;
     for (bpf_map* map = nullptr; (map = bpf_object__next_map(object_.handle(), map)) != nullptr;) {

@@ -11,13 +11,13 @@ namespace probec {
 
 class ScriptObject {
 public:
-    // With a `pin_directory`, every map is pinned there, or taken from there if it is already.
+    // With a `pin_directory`, every map is pinned there, and maps already pinned there are reused.
     ScriptObject(const BpfObject& object, const Plan& plan, const std::string& pin_directory);
 
     [[nodiscard]] const LibbpfObject& loaded() const { return object_; }
     [[nodiscard]] const std::vector<Map>& maps() const { return maps_; }
     [[nodiscard]] const Map* map(std::string_view name) const;
-    // The script's own BTF, or nothing.
+    // The script's raw BTF; empty if it has none.
     [[nodiscard]] Bytes types() const;
     [[nodiscard]] Pins& pins() { return pins_; }
 

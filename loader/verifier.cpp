@@ -15,7 +15,7 @@ namespace probec {
 namespace {
 
 constexpr size_t npos = std::string_view::npos;
-constexpr std::string_view unrelocated_call = "unknown#195896080"; // libbpf's 0xbad2310
+constexpr std::string_view unrelocated_call = "unknown#195896080"; // libbpf's poison, 0xbad2310
 
 struct Advice {
     std::string_view symptom;
@@ -40,7 +40,7 @@ constexpr Advice advice[] = {
     {"!read_ok", "give every variable a value before it is used, and return one on every path"},
 };
 
-// A traced instruction is logged as "12: (85) call ...".
+// The instruction index in a line of the verifier's log, such as "12: (85) call ...".
 std::optional<size_t> instruction_of(std::string_view line) {
     const size_t colon = line.find(": (");
     return colon != npos ? parse_number(line.substr(0, colon), 10) : std::nullopt;
@@ -67,7 +67,7 @@ std::optional<SourcePosition> place_of(size_t at, const LinkedProgram& program, 
                           std::string(text.substr(0, text.find('\r')))};
 }
 
-// `at` counts from the handler's first instruction.
+// Names the CO-RE access that libbpf poisoned at `at`, counted from the handler's start.
 std::optional<std::string> poisoned_access(const LinkInputs& inputs, const btf* types, size_t at) {
     const std::vector<bpf_func_info>& functions = inputs.handler->functions;
     const auto after = std::ranges::upper_bound(functions, at, {}, &bpf_func_info::insn_off);
@@ -90,7 +90,7 @@ Diagnostic explain_refusal(std::string_view log, const LinkedProgram& program,
     std::optional<size_t> last_in_script;
     std::optional<SourcePosition> place = place_of(program.handler.begin, program, types);
     const std::optional<SourcePosition> start = place;
-    // Newer kernels follow their verdict with a long commentary on it.
+    // Newer kernels follow the error message with a long commentary, which is cut off here.
     for (const std::string_view line :
          split(log.substr(0, log.find("\nVerification failed: ")), '\n')) {
         if (const auto at = instruction_of(line)) {
@@ -99,14 +99,14 @@ Diagnostic explain_refusal(std::string_view log, const LinkedProgram& program,
             if (!program.handler.contains(*at))
                 continue;
             last_in_script = at;
-            // In a header's function, the script's own line is the last one on the way there.
+            // Inside a function from a header, keep the last line of the script itself.
             if (auto own = place_of(*at, program, types); own && start && own->file == start->file)
                 place = std::move(own);
         } else if (!is_statistic(line)) {
             verdict.emplace_back(line);
         }
     }
-    // What it finds once it has followed every path is about no one instruction.
+    // The verifier checks stack depth after walking every path, so no one instruction is at fault.
     const bool whole_program = !verdict.empty() && verdict.back().find("stack size") != npos;
     const size_t kept = whole_program ? 1 : verdict_lines;
     verdict.erase(verdict.begin(),
@@ -178,7 +178,8 @@ Fd load_program(const LinkedProgram& program, const LinkInputs& inputs, VariantT
     if (is_shortage(-result))
         fail_without_log();
 
-    // Kernels before 6.4 keep the start of a log that does not fit, and the end is what matters.
+    // Load again for the log, growing the buffer until it fits: the error is at the log's end, and
+    // kernels before 6.4 keep only the start.
     constexpr size_t largest_log = size_t{1} << 28;
     std::string log;
     options.log_level = 1;

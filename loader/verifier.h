@@ -6,7 +6,7 @@
 namespace probec {
 
 // Loads one variant. If the verifier refuses it, the Error has the script's line and the end of the
-// log, or with `verbose` all of it.
+// verifier's log; `verbose` also prints the whole log.
 Fd load_program(const LinkedProgram& program, const LinkInputs& inputs, VariantTypes& types,
                 const std::string& license, bool verbose);
 

@@ -5,8 +5,7 @@
 
 namespace probec {
 
-// The `size` bytes at `position` of a ring. If they wrap around its end, they are copied to
-// `joined`.
+// The `size` bytes at `position` in a ring buffer, copied to `joined` if they wrap around.
 inline Bytes unwrapped(Bytes ring, u64 position, size_t size, std::vector<u8>& joined) {
     const Bytes rest = ring.subspan(position & (ring.size() - 1));
     if (size <= rest.size())

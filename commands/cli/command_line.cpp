@@ -18,7 +18,7 @@ constexpr int usage_status = 2;
 constexpr i64 unbounded = std::numeric_limits<i64>::max();
 constexpr i64 longest_interval_ms = 86'400'000;
 
-// Takes one value each time that it is given.
+// Adds an option that can be repeated, and takes one value each time.
 template <typename T>
 CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<T>& values, const char* type,
                           const char* help) {
@@ -39,7 +39,7 @@ CLI::Option* add_pids(CLI::App& app, const char* name, std::vector<int>& pids, c
         ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
 }
 
-// Each excludes those before it.
+// Adds an output layout flag, mutually exclusive with the output options added before it.
 void add_layout(CLI::App& app, const char* name, OutputOptions& options, Layout layout,
                 const char* help) {
     CLI::Option* flag =
@@ -154,7 +154,7 @@ void require_input(const ScriptOptions& options) {
         throw CLI::ValidationError("give a script, an object, or a spec with -e");
 }
 
-// -I names a folder of headers, unless it is a number that names none.
+// -I is an include directory, or an interval in ms if it is a number and no such directory exists.
 void take_interval(ScriptOptions& script, TraceOptions& trace) {
     std::erase_if(script.include_directories, [&](const std::string& value) {
         const auto number = is_directory(value) ? std::nullopt : parse_number(value, 10);
@@ -461,7 +461,7 @@ int dispatch(std::vector<std::string> arguments) {
         {"new", [&] { add_new(app, starter, status); }},
         {"doctor", [&] { add_doctor(app, doctor, status); }},
     };
-    // Describing them all takes a millisecond, and one that is named needs no other.
+    // Defining every subcommand's options takes a millisecond, so define only the named one.
     const std::string_view first = arguments.empty() ? std::string_view() : arguments[0];
     const bool is_named =
         std::ranges::any_of(commands, [&](const auto& one) { return one.first == first; });

@@ -12,7 +12,7 @@ int main(int count, char** values) {
     constexpr int interrupted_status = 128 + SIGINT;
     libbpf_set_print(nullptr);
     raise_limits();
-    // Freed memory is kept for the next unit or batch of events, in place of faulting it in again.
+    // Have malloc keep freed memory, so that the next DWARF unit or batch of events need not fault.
     constexpr int kept_bytes = 32 << 20;
     mallopt(M_MMAP_THRESHOLD, kept_bytes);
     mallopt(M_TRIM_THRESHOLD, kept_bytes);
@@ -26,7 +26,7 @@ int main(int count, char** values) {
     } catch (const Interrupted&) {
         inform("stopped before tracing began");
         release_signals();
-        return interrupted_status; // the signal is being ignored
+        return interrupted_status; // reached only if the signal is ignored
     } catch (const AlreadyReported&) {
         return failure_status;
     } catch (const std::bad_alloc&) {

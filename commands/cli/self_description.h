@@ -12,7 +12,7 @@ namespace probec {
 
 std::string man_page(const CLI::App& app);
 
-// What the last of `typed` could become; it may be empty. Nothing leaves it to the shell's files.
+// Completions for the last word of `typed`, which may be empty. With none, the shell offers files.
 std::vector<std::string> completions(const CLI::App& app, const std::vector<std::string>& typed);
 
 } // namespace probec

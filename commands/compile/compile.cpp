@@ -63,7 +63,7 @@ void resolve_for(StoredSites& stored, Script script, const ResolverOptions& targ
                     plan, i);
 }
 
-// An object has one copy of its code, for all the kernels that it has sites for.
+// Checks that LINUX_VERSION_CODE makes no difference: all kernels share one copy of the code.
 void check_version_code(const Script& script, const BpfObject& object,
                         const CompileOptions& options, const std::string& kernel) {
     if (object.kernel_version == 0 || kernel.empty())

@@ -19,7 +19,7 @@ namespace {
          note + "; 'probec compile --resolve' has no such limit");
 }
 
-// Says what a word holds, without knowing the source's types.
+// Declares an argument's member of the event struct, as a plain word or a byte array.
 std::string member_for(const Argument& argument, std::string name) {
     const ValueType& type = *argument.type;
     if (!type.is_copied())
@@ -76,7 +76,7 @@ public:
         : plan_(plan), resolver_(resolver), kernel_(*resolver.kernel()) {}
 
     std::string generate() {
-        std::map<size_t, size_t> positions; // of the probes among the specs
+        std::map<size_t, size_t> positions; // each probe's position among the specs
         for (size_t i = 0; i < plan_.sites.size(); i++) {
             const PlannedSite& planned = plan_.sites[i];
             if (!planned.site.trigger.records)

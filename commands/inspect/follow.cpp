@@ -10,7 +10,7 @@ namespace {
 constexpr size_t spare_arguments = 28;
 constexpr u64 spare_bytes = 1500;
 
-// Their neighbours say nothing about them.
+// List and tree nodes. A member that points at one leads to another object, so is not followed.
 bool is_link(const Type& type) {
     return type.tag == "list_head" || type.tag == "hlist_node" || type.tag == "rb_node" ||
            type.tag == "llist_node" || type.tag == "callback_head";
@@ -47,7 +47,7 @@ public:
             queue(spec, *type, spec.name, {origin, 1});
     }
 
-    // Says whether there was room for all.
+    // Follows the queued pointers. Returns false if the event had no room for some of them.
     bool finish() {
         bool is_complete = true;
         for (; !pending_.empty(); pending_.pop_front()) {
@@ -99,7 +99,7 @@ private:
             add(std::move(again), origin);
     }
 
-    // A `char *` that is not const is as likely to be a buffer that has yet to be filled.
+    // Queues a pointer to follow. A non-const `char *` is left alone: it may be an unfilled buffer.
     void queue(ArgumentSpec spec, const Type& type, const std::string& path, Position position) {
         if (position.depth > following_.depth || type.kind != Type::Kind::Pointer ||
             (position.depth > 1 && is_link(*type.target)))
@@ -116,7 +116,7 @@ private:
         }
     }
 
-    // Which member of a union is in use is not known, so none is followed.
+    // Queues a struct's pointer members. Unions are skipped, since the active member is unknown.
     void queue_members(const ArgumentSpec& spec, const Type& record, const std::string& prefix,
                        Position position) {
         if (position.depth > following_.depth || record.kind != Type::Kind::Struct ||

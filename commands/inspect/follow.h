@@ -1,4 +1,4 @@
-// The further arguments that snoop and watch need: what pointers point at, and second readings.
+// Adds the hidden arguments of snoop and watch: pointers' targets, and re-reads at the return.
 #pragma once
 
 #include "probes/site_draft.h"
@@ -6,14 +6,14 @@
 namespace probec {
 
 struct Following {
-    u32 depth = 0;            // pointers are followed so many times
-    bool reads_again = false; // what they point at, at the return
+    u32 depth = 0;            // how many levels of pointers to follow
+    bool reads_again = false; // read the targets again at the function's return
 };
 
 // Makes `spec` read whole structs on entry, and follow pointers at each of its sites.
 //
-// What `a->b.p` points at is named "*a->b.p", and a reading at the return has an '@' before its
-// name. Nearer pointers come first, for as long as an event has room.
+// The target of `a->b.p` is named "*a->b.p", and a re-read at the return has the prefix '@'.
+// Pointers are followed breadth first, until the event is full.
 void inspect(Spec& spec, Following following);
 
 } // namespace probec

@@ -74,7 +74,7 @@ void add_changes(Value::Members& changes, const std::string& path, const Value& 
     const auto* after = std::get_if<Value::Members>(&now.is);
     const Value* old_address = before != nullptr ? find_value(*before, "&") : nullptr;
     const Value* new_address = after != nullptr ? find_value(*after, "&") : nullptr;
-    // A pointer that has moved points at another object, whose members did not change.
+    // If the pointer itself changed, report only that: the members belong to different objects.
     const Value& old_self = old_address != nullptr ? *old_address : old;
     const Value& new_self = new_address != nullptr ? *new_address : now;
     const bool is_same = to_text(old_self) == to_text(new_self);

@@ -80,13 +80,14 @@ CompileRequest request_for(std::string source, const ScriptOptions& options) {
 }
 
 void put_file(const std::string& path, std::string_view text) {
-    std::error_code ignored; // writing says what is wrong
+    std::error_code ignored; // write_file() reports any failure
     std::filesystem::create_directories(directory_of(path), ignored);
     if (try_read_file(path) != text)
         write_file(path, bytes_of(text));
 }
 
-// By section. The two that are left out only record what the object was compiled for.
+// An object's loaded contents by section, for comparing. The two sections that are left out only
+// record what it was compiled for.
 std::map<std::string, std::string> loaded_parts(std::vector<u8> object) {
     ElfFile file("the object", std::move(object));
     std::map<std::string, std::string> parts;
@@ -95,7 +96,7 @@ std::map<std::string, std::string> loaded_parts(std::vector<u8> object) {
             section.name != object_format::section)
             parts[std::string(section.name)] =
                 fmt::format("{} {}", section.size, text_of(file.contents(section)));
-    // A map's definition and the member of a CO-RE access are only in the types.
+    // Map definitions and the members of CO-RE accesses appear only in BTF, so compare that too.
     const Btf types = btf_from(file.contents(".BTF"));
     for (u32 id = 1; types && id < btf__type_cnt(types.get()); id++)
         if (const btf_type* type = btf__type_by_id(types.get(), id); btf_is_array(type))

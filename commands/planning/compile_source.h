@@ -7,12 +7,12 @@
 
 namespace probec {
 
-// What a script's name is in messages. "-" is standard input.
+// The script's name for messages: "<stdin>" for "-".
 std::string script_name(const std::string& input);
 // The file's bytes, whether it is source or an object.
 std::string read_input(const std::string& input);
-// Converts UTF-16, as some Windows editors save it, refuses what is not text, and makes a comment
-// of a #! line.
+// Converts UTF-16, which some Windows editors save, to UTF-8, refuses binary data, and turns a #!
+// line into a comment.
 std::string as_source(const std::string& path, std::string contents);
 
 // Compiles for the kernel that `options` names, and prints Clang's diagnostics. With `callees`, it
@@ -20,11 +20,11 @@ std::string as_source(const std::string& path, std::string contents);
 std::vector<u8> compile_source(const std::string& source, const ScriptOptions& options,
                                const std::set<std::string>& callees = {});
 
-// The options with which an editor's Clang sees what probec's does. The bundled headers are
-// written to the user's cache for that.
+// Flags that make an editor's Clang see the same headers as probec's. It writes the bundled headers
+// to the user's cache directory for that.
 std::vector<std::string> editor_flags(const ScriptOptions& options);
 
-// Whether `source`, which gave `object`, gives the same with another LINUX_VERSION_CODE.
+// Whether `source` still compiles to `object` when LINUX_VERSION_CODE is `kernel_version`.
 bool compiles_alike(const BpfObject& object, const std::string& source,
                     const ScriptOptions& options, u32 kernel_version);
 

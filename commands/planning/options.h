@@ -13,7 +13,7 @@ struct ScriptOptions {
     std::optional<std::string> kernel_headers; // empty: use none
     ResolverOptions resolver;
 
-    // These three are for `specs`, or if there are none for the script's.
+    // --if, --count and --hist apply to `specs`, or to the script's sections if there are none.
     std::string condition;
     std::vector<std::string> counts;
     std::vector<std::string> histograms;

@@ -13,7 +13,7 @@
 namespace probec {
 namespace {
 
-// Turns a place in a section into a place in the script.
+// Maps a diagnostic's span in a spec to its line and column in the script's source.
 class Locator {
 public:
     Locator(const Script& script, const std::optional<Handler>& handler, const std::string& spec)
@@ -23,7 +23,7 @@ public:
                                      const std::string* parameter = nullptr) const {
         if (!diagnostic.span && parameter == nullptr)
             return diagnostic;
-        // What --if and its kin add to a spec is not in the script.
+        // Text that --if, --count and --hist append to a spec has no position in the script.
         if (!handler_ ||
             (parameter == nullptr && diagnostic.span->begin > handler_->section.size())) {
             diagnostic.position = position_in_text(spec_, diagnostic.span.value_or(Span{}));

@@ -1,4 +1,4 @@
-// From what the user named to a plan: the steps that every command shares.
+// The steps that every command shares to turn a script or specs into a plan.
 #pragma once
 
 #include "commands/planning/options.h"
@@ -27,13 +27,13 @@ struct Script {
 
 // Compiles the input if it is C, and parses every spec.
 Script read_script(const ScriptOptions& options);
-// `options`, with the sites that the script's object has stored.
+// Returns `options` with the sites that `compile --resolve` stored in the script's object, if any.
 ResolverOptions target_for(const Script& script, ResolverOptions options);
 Plan plan_script(const Script& script, Resolver& resolver);
 
-// Shows a spec from the command line in any error from `step`.
+// Runs `step`. An Error from it is shown with a caret in the text of the command-line `spec`.
 void showing_spec(const Spec& spec, const std::function<void()>& step);
-// Parses a spec from the command line, and shows it in any error from `use`.
+// Parses a command-line spec and calls `use` on it, showing errors as showing_spec() does.
 void with_spec(const std::string& text, const std::function<void(const Spec&)>& use);
 
 } // namespace probec

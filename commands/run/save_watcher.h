@@ -7,12 +7,12 @@
 
 namespace probec {
 
-// Notices when a file is saved, whether in place or by putting another there.
+// Notices when a file is saved, whether it is written in place or replaced by a rename.
 class SaveWatcher {
 public:
     explicit SaveWatcher(std::string path);
 
-    // True once for each save, when the file has been left alone for a moment.
+    // Returns true once for each save, after the file has stayed the same for a few calls.
     bool take();
 
 private:

@@ -32,8 +32,8 @@ public:
             add_lines(functions[0].spec);
         for (size_t i = 0; i < functions.size(); i++)
             add_function(functions[i].spec, i);
-        // Of two probes at one address the later runs first, and a call's entry is before its
-        // lines and the calls that are inlined in it.
+        // Of two probes at one address, the one attached later runs first. So the calls go last, to
+        // put a call's entry before its lines and the calls that are inlined in it.
         for (Call& call : calls_)
             add(call.section, std::move(call.probe), {Role::Call, call.function});
         return std::move(made_);
@@ -89,7 +89,7 @@ private:
         add(section, std::move(probe), {Role::Lines});
     }
 
-    // `needs_result` is set if the condition does.
+    // Sets `needs_result` if the arguments or the condition use a value from the function's return.
     ScriptSection section_for(Spec spec, size_t function, bool at_return,
                               bool& needs_result) const {
         ScriptSection section{std::move(spec)};
@@ -122,7 +122,8 @@ private:
         bool needs_result = false;
         ScriptSection calls = section_for(spec, function, true, needs_result);
         Filter& filter = calls.filter;
-        // With one function, the kernel can leave out the calls that fail the condition.
+        // If the condition tests the result of a single function, BPF drops the calls that fail it.
+        // With nested calls or --lines, user space holds a call's events until its verdict arrives.
         const bool tests_result = function == 0 && needs_result && filter.condition;
         const bool holds =
             function == 0 &&
@@ -177,7 +178,7 @@ Script read_functions(const SnoopOptions& options) {
                 !point.pattern.empty())
                 fail_at(point.span, "snoop takes a function",
                         "it shows the return by itself; for any other point, use 'probec run -e'");
-            // The function that others are under may be named among them too, with its arguments.
+            // The --under function may also be listed among the functions, to give its arguments.
             if (script.sections.empty() || options.under.empty() ||
                 point.function != script.sections[0].spec.point.function)
                 script.sections.push_back({spec});

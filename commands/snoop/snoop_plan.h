@@ -11,8 +11,8 @@ constexpr const char* stack_argument = "(stack)";
 constexpr const char* verdict_argument = "(verdict)";
 
 struct SnoopProbe {
-    // A call's probe records its return, and if it `announces` its entry too. Calls whose return
-    // cannot be observed have a probe of their own.
+    // Call: records a call's return, and its entry if ToRingBuffer::with_entry is set. EntryOnly:
+    // inlined calls, whose return cannot be observed. Lines: the sites for --lines.
     enum class Role : u8 { Call, EntryOnly, Lines };
     Role role = Role::Call;
     size_t function = 0;
@@ -20,11 +20,11 @@ struct SnoopProbe {
 
 struct SnoopPlan {
     Plan plan;
-    std::vector<SnoopProbe> probes;                            // as in `plan`
-    std::map<std::pair<std::string, u64>, std::string> source; // by file and line
+    std::vector<SnoopProbe> probes;                            // parallel to plan.probes
+    std::map<std::pair<std::string, u64>, std::string> source; // line text, by file and line
 };
 
-// A section for each function, with `under` first.
+// A section for each function, with that of --under first.
 Script read_functions(const SnoopOptions& options);
 
 SnoopPlan plan_snoop(const SnoopOptions& options, const Script& script, Resolver& resolver);

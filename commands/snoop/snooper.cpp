@@ -17,12 +17,12 @@ using Kind = Event::Kind;
 
 constexpr size_t most_held = 100000;
 
-// A call that the kernel records only at its return may turn out to be inside another such call.
+// How long to hold a call that is recorded only at its return: an enclosing call may yet return.
 constexpr u64 patience = 1'000'000'000; // nanoseconds
 
 struct HeldEvent {
     Event event;
-    bool is_wanted = false; // it is of a call that has met the condition itself
+    bool is_wanted = false; // belongs to a call that met the condition itself
 };
 
 struct OpenCall {
@@ -30,11 +30,11 @@ struct OpenCall {
     size_t function = 0;
     u64 began = 0;
     u64 stack_pointer = 0;
-    // Until it returns, it is not known whether the call and all beneath it are wanted.
+    // The call's events, and those beneath it, wait in `held` until its return gives the verdict.
     bool holds = false;
     std::vector<HeldEvent> held;
-    std::optional<size_t> last_line;                      // in `held`
-    std::map<std::string, std::pair<Value, bool>> locals; // with whether the last line had it
+    std::optional<size_t> last_line;                      // index in `held`
+    std::map<std::string, std::pair<Value, bool>> locals; // last value; available at the last line?
 };
 
 using CallChain = std::vector<OpenCall>;
@@ -53,7 +53,7 @@ Value without_zeros(Value value) {
     return value;
 }
 
-// `events` are of whole calls, in order. The outermost of them are put at `depth`.
+// Renumbers the depths of `events`, which are whole calls in order, starting from `depth`.
 void set_depths(std::vector<Event>& events, u64 depth) {
     for (Event& event : events) {
         depth -= event.kind == Kind::Return;
@@ -129,7 +129,7 @@ public:
     }
 
 private:
-    // A glob's events are named for their functions.
+    // The site's origin. A glob's events are named after the function that was hit.
     const Origin& origin_of(u32 site, EventMaker& maker) {
         const auto [known, is_new] = origins_.try_emplace(site);
         if (is_new) {
@@ -150,8 +150,8 @@ private:
             dropped_++;
     }
 
-    // Ends the innermost call, and passes on what it held if it `is_wanted`. If it is not, calls
-    // beneath it may still be.
+    // Pops the innermost call, and emits the events that it held if it `is_wanted`. Otherwise it
+    // emits only those of nested calls that met the condition themselves.
     void close(CallChain& chain, bool is_wanted) {
         std::vector<Event> events;
         for (HeldEvent& held : chain.back().held)
@@ -171,7 +171,7 @@ private:
         events.push_back(return_event(seen, 0));
     }
 
-    // As in the child of a fork.
+    // A return whose entry was not seen, as in the child of a fork.
     void leave_without_entry(CallChain& chain, const Sighting& seen, const Filter& filter) {
         Event event = return_event(seen, 0);
         event.details.push_back({"note", word("its entry was not seen")});
@@ -190,7 +190,7 @@ private:
         close(chain, options_.condition.empty());
     }
 
-    // A call that begins above an open one on the same stack shows that the other is over.
+    // Whether `open` must have ended: a new call has begun at or above its frame on the same stack.
     static bool outlives(const Sighting& seen, const OpenCall& open) {
         constexpr u64 kernel_stack_bytes = 16384;
         const u64 now = seen.readings.number(stack_argument);
@@ -217,7 +217,7 @@ private:
         return options_.shows_zeros ? std::move(value) : without_zeros(std::move(value));
     }
 
-    // The sites of a glob share their arguments' positions, but each has its own parameters.
+    // The visible arguments in the site's own order; the sites of a glob share one merged list.
     static std::vector<const Argument*> shown_arguments(const Site& site) {
         std::vector<const Argument*> all;
         for (const Argument& argument : site.arguments)
@@ -230,7 +230,7 @@ private:
     [[nodiscard]] Event entry_event(const Sighting& seen, u64 depth) const {
         Event event = seen.event;
         event.details = {{"event", word("entry")}, {"depth", {depth}}};
-        // With changes or lines to look at, whole structs would bury them.
+        // With --diff or --lines, omit the structs behind pointers: they would bury the changes.
         const bool is_brief = options_.shows_changes || options_.shows_lines;
         for (const Argument* argument : shown_arguments(seen.site))
             if (const Value* plain = seen.readings.find(argument->name)) {
@@ -290,7 +290,7 @@ private:
         close(chain, seen.readings.number(verdict_argument) != 0);
     }
 
-    // A line is seen before it runs, so what has changed is the doing of the one before.
+    // A line's probe fires before the line runs, so these changes were made by the previous line.
     static Value::Members changed_locals(OpenCall& call, const Sighting& seen) {
         Value::Members changes;
         for (const Argument& argument : seen.site.arguments) {

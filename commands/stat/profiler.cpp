@@ -20,12 +20,12 @@ std::span<const EmbeddedFile> profile_object();
 
 namespace {
 
-// Hooking a program takes the kernel tens of milliseconds.
+// Attaching fentry and fexit to a program takes the kernel tens of milliseconds.
 constexpr size_t most_hooked = 64;
 
 struct Counter {
     std::string name;
-    std::map<u32, Fd> by_cpu; // none if the machine lacks it
+    std::map<u32, Fd> by_cpu; // empty if the machine lacks this event
 };
 
 std::vector<Counter> open_counters(std::vector<std::string> names) {
@@ -94,7 +94,7 @@ void accumulate(probec_profile& sum, const probec_profile& part, u64 factor) {
 
 class Hooks {
 public:
-    // Throws if the kernel will not hook the program.
+    // Attaches bpf/profile.c to `program` with fentry and fexit. Throws if the kernel refuses.
     Hooks(const LoadedProgram& program, const std::vector<Counter>& counters)
         : object_("probec", bytes_of(profile_object()[0].text())) {
         constexpr const char* hooks[] = {"probec_end", "probec_begin"};
@@ -130,7 +130,7 @@ public:
             for (Reader reader(value, "a profile"); !reader.done();)
                 accumulate(sum, reader.read<probec_profile>(), 1);
         });
-        // The hook is skipped while another task is preempted in it, but the program has run.
+        // The kernel skips fexit while another task is preempted in it; those runs count too.
         sum.runs += program_info(bpf_program__fd(object_.program("probec_end"))).recursion_misses;
         return sum;
     }
@@ -151,7 +151,7 @@ struct Subject {
     std::unique_ptr<Hooks> hooks;
     probec_profile reported{};
 
-    // Since the last call.
+    // The counts since the previous call.
     probec_profile take_profile() {
         const bpf_prog_info info = program_info(program.fd.get());
         probec_profile now =

@@ -5,7 +5,7 @@
 
 namespace probec {
 
-// Counts what loaded BPF programs spend: those that `options` names, or else those of `plan`.
+// Profiles loaded BPF programs (runs, time, perf counters): those in `options`, or else `plan`'s.
 std::unique_ptr<Client> profiler(const StatOptions& options, const Plan& plan);
 
 } // namespace probec

@@ -1,5 +1,6 @@
-// perf trace let a script choose the calls and copy their strings. Such a script tail-calls through
-// tables that perf filled in, and sends each entry to __augmented_syscalls__ or has it recorded.
+// Supports perf trace's augmenters: scripts that choose system calls and copy their strings. Such a
+// script tail-calls through maps that the tracer fills in, and either sends each entry to
+// __augmented_syscalls__ or has it recorded.
 
 #include "commands/trace/call_queue.h"
 #include "commands/trace/call_tracer.h"
@@ -31,7 +32,8 @@ bool is_string(const CallArgument& argument) {
     return argument.main_rule().shape == Shape::Path || argument.main_rule().shape == Shape::String;
 }
 
-// Whether what copies the pointers of `lender` copies only what `borrower` has there too.
+// Whether the augmenter for `lender` can serve `borrower`: each pointer that it copies must have
+// the same position, type and direction in both system calls.
 bool can_borrow(const CallSignature& borrower, const CallSignature& lender) {
     bool shares = false;
     for (size_t i = 0; i < lender.arguments.size(); i++) {
@@ -44,14 +46,15 @@ bool can_borrow(const CallSignature& borrower, const CallSignature& lender) {
             return false;
         shares = true;
     }
-    // Strings come in the order of the arguments, so none that is not copied may come first.
+    // Strings are matched to arguments by order, so no uncopied string may come first.
     for (size_t i = 0; i < std::min(lender.arguments.size(), borrower.arguments.size()); i++)
         if (is_string(borrower.arguments[i]) && !is_pointer(lender.arguments[i]))
             return false;
     return shares;
 }
 
-// The kernel pads the output with up to seven bytes, which cannot be taken for a string's heading.
+// Reads the strings and socket address that follow the arguments. perf pads a sample with up to 7
+// bytes, too few to be mistaken for a string's 8-byte header.
 void take_copies(Reader& reader, Call& call) {
     for (size_t i = 0; i < call.signature->arguments.size() && reader.left() >= 8; i++) {
         const CallArgument& argument = call.signature->arguments[i];
@@ -146,7 +149,7 @@ private:
             set_entry(*table, &slot, &*program);
     }
 
-    // A bool that says it is enabled, and then how much of each string to copy.
+    // Fills in perf's `syscalls` map: an enabled flag, then how much of each string to copy.
     void describe_call(const Map* table, u32 slot) {
         if (table == nullptr || table->type != BPF_MAP_TYPE_ARRAY || slot >= table->max_entries)
             return;
@@ -177,7 +180,7 @@ private:
         return is_raw_ ? std::tuple_size_v<CallValues> : signature.arguments.size();
     }
 
-    // It begins with a word that means nothing, the call's number in another, and the values.
+    // Whether `data` is long enough for a sys_enter record: common fields, number and arguments.
     bool holds_call(Bytes data) {
         if (data.size() < heading_bytes)
             return false;
@@ -210,14 +213,14 @@ private:
             call->values = values;
     }
 
-    // Says whether the event is used up.
+    // Pairs a sys_exit event with its entry. Returns false if it is to be printed as a plain event.
     bool take_exit(const Event& event) {
         const auto result = number_in(find_value(event.arguments, "ret"));
         const CallQueue::Entry* entry = queue_.find(event.tid);
         const bool is_raw = event.origin->name == raw_exit;
         if (entry == nullptr || !result)
             return is_raw;
-        // rt_sigreturn has forgotten its number by then.
+        // At rt_sigreturn's exit, the system call number has been overwritten.
         const std::string& name = entry->call.signature->origin.name;
         const bool is_its =
             is_raw ? number_in(find_value(event.arguments, "id")) == table_.slot_of(name) ||

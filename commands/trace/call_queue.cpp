@@ -55,7 +55,7 @@ void CallQueue::print(Entry& entry, Printer& printer) const {
         event.arguments = decode_call_arguments(call, options_.string_bytes);
         if (entry.is_over)
             event.details = decode_call_result(call);
-        // Under a filter, its beginning was not shown.
+        // With --failure or --min-duration, the call's start was not printed, so print it whole.
         event.kind = !entry.is_over       ? Event::Kind::CallBegun
                      : options_.filters() ? Event::Kind::Call
                                           : event.kind;

@@ -1,7 +1,7 @@
-// Puts calls and other events in the order in which they began.
+// Orders system calls and other events by their start times.
 //
-// A call is one line if it returns soon, so what comes after its entry waits for that. One that
-// takes longer is shown as begun, and again as continued once it returns.
+// A call that returns soon is printed as one line, so later events wait for its exit. A slower call
+// is printed as begun, and again as continued when it returns.
 #pragma once
 
 #include "commands/trace/copy_plan.h"
@@ -16,11 +16,11 @@ public:
 
     struct Entry {
         Event event;
-        Call call; // without a signature for any other event
+        Call call; // has no signature unless the event is a system call
         bool is_over = true;
     };
 
-    // A task has one call at a time, so an earlier one is over without a result.
+    // A task is in one system call at a time, so any open call of `task` ends without a result.
     Entry& begin(u64 task, Event event, const CallSignature& signature);
     // Null unless the task is in a call.
     Entry* find(u64 task);
@@ -28,7 +28,7 @@ public:
     void end(u64 task, std::optional<i64> result, u64 time);
     void add(Event event);
 
-    // All records from before `time` have come.
+    // Prints the entries that are ready, given that every record older than `time` has arrived.
     void release(u64 time, Printer& printer);
     void finish(Printer& printer);
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view tracepoint_prefix = "syscalls:sys_enter_";
 
-// Their 32-bit forms have other arguments, or the same in another order.
+// System calls whose 32-bit (compat) forms take different arguments, or in a different order.
 constexpr const char* differ_when_narrow =
     "mmap select clone *read64 *write64 preadv* pwritev* fadvise64 fallocate readahead "
     "sync_file_range fanotify_mark lookup_dcookie";
@@ -40,7 +40,7 @@ bool matches(const Rule& rule, const std::string& call, const std::string& name,
            in_list(rule.owners, call);
 }
 
-// A pointer to a struct that is not const may go either way, so both are shown.
+// A non-const struct pointer may be input or output, so it is copied on both entry and exit.
 Rule default_rule(std::string_view declared, const Type* type) {
     if (declared == "const char *")
         return {"", "", Shape::String};
@@ -129,7 +129,7 @@ CallTable::CallTable() {
 }
 
 void CallTable::add(const std::string& name, u32 number) {
-    constexpr u32 first_shared_number = 424; // from here on, every ABI has the same
+    constexpr u32 first_shared_number = 424; // from here on, all ABIs share their numbers
     if (number >= PROBEC_CALL_NUMBERS - 1)
         return;
     names_.try_emplace(number, name);

@@ -14,16 +14,16 @@ struct CallArgument {
     std::string spelling; // of its type, without const
     ValueTypePtr type;
     ValueTypePtr pointee;    // null unless it is a known type that is copied
-    std::string tag;         // the pointee's, if it is a struct
-    std::vector<Rule> rules; // the first that applies counts; the last always does
+    std::string tag;         // the pointee's struct tag, if any
+    std::vector<Rule> rules; // the first that applies is used; the last always applies
 
-    // The one that decides what is copied.
+    // The rule that decides what the BPF program copies.
     [[nodiscard]] const Rule& main_rule() const { return rules.front(); }
 };
 
 struct CallSignature {
     Origin origin;
-    bool is_narrow = false; // a 32-bit call
+    bool is_narrow = false; // a 32-bit (compat) system call
     bool never_returns = false;
     std::vector<CallArgument> arguments;
     Rule result{"", "return"};
@@ -35,18 +35,18 @@ class CallTable {
 public:
     CallTable();
 
-    // The calls of this kernel that probec has no number for. `add` gives one its number.
+    // System calls that this kernel has but probec's built-in table lacks. `add` numbers one.
     [[nodiscard]] const std::set<std::string>& unnumbered() const { return unnumbered_; }
     void add(const std::string& name, u32 number);
 
-    // By slot, as in bpf/shared.h.
+    // System call names by slot; see PROBEC_CALL_NUMBERS in bpf/shared.h.
     [[nodiscard]] const std::map<u32, std::string>& names() const { return names_; }
     [[nodiscard]] std::optional<u32> slot_of(std::string_view name) const;
-    // A call without a name or a format has six arguments in hex. `number` names it then.
+    // A call with no tracepoint format gets six hex arguments. An unnamed one is syscall_NUMBER.
     const CallSignature& signature(u32 slot, u32 number);
     const CallSignature& signature(u32 slot);
 
-    // Each list is as for -e. With none, all calls are selected, also those without a name.
+    // Turns -e lists into a predicate on slots. With none, even unnamed calls are selected.
     std::function<bool(u32)> select(const std::vector<std::string>& lists);
     NamedTypes& types() { return types_; }
 
@@ -61,9 +61,9 @@ private:
     std::map<std::pair<u32, u32>, CallSignature> signatures_;
 };
 
-// Whether `name` matches one of the globs between the spaces of `list`.
+// Whether `name` matches one of the space-separated globs in `list`.
 bool in_list(std::string_view list, const std::string& name);
-// As the kernel's tracepoints have it: "newstat" for "stat".
+// A system call's name in the kernel's tracepoints, such as "newstat" for "stat".
 std::string tracepoint_name_of(const std::string& call);
 
 } // namespace probec

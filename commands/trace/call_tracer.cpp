@@ -165,9 +165,9 @@ private:
                 table_.add(name, *number);
     }
 
-    // The kernel skips perf events' programs on a CPU where a task was preempted in the middle of
-    // bpf(). If that took a call's exit and the next entry, the exit that is seen is another
-    // call's.
+    // Whether a sys_exit may have been skipped between these times. The kernel skips perf event
+    // programs on a CPU where a task was preempted inside bpf(). If it skipped a call's exit and
+    // the next entry, the exit that arrives belongs to another call.
     bool may_have_skipped_exit(u64 began, u64 ended) {
         if (ended > skips_counted_at_) {
             const u64 now = monotonic_time();
@@ -204,8 +204,9 @@ private:
     std::optional<LibbpfObject> object_;
     u64 skipped_exits_ = 0;
     u64 skips_counted_at_ = 0;
-    std::vector<Range> skipping_times_;                         // in which that count grew
-    std::unordered_map<u64, std::pair<u64, CallStack>> stacks_; // each comes just before its entry
+    std::vector<Range> skipping_times_; // when skipped_exits_ grew
+    // By task: the start time and stack of a call whose entry record comes next.
+    std::unordered_map<u64, std::pair<u64, CallStack>> stacks_;
 };
 
 } // namespace

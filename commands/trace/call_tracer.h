@@ -11,7 +11,7 @@ std::unique_ptr<Client> call_tracer(const CallOptions& options);
 
 // Whether the script was written to fill perf trace's __augmented_syscalls__.
 bool is_augmenter(const Script& script);
-// Shows the calls that such a script passes on, with what it copied.
+// Prints the system calls that an augmenter script outputs, with the data that it copied.
 std::unique_ptr<Client> augmenter_client(const CallOptions& options, const Plan& plan);
 
 } // namespace probec

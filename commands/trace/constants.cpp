@@ -1,6 +1,6 @@
 #include "commands/trace/constants.h"
 
-// <asm/signal.h> needs it.
+// <asm/signal.h> uses size_t without defining it.
 using size_t = decltype(sizeof 0);
 
 #include <asm/ioctls.h>
@@ -34,7 +34,7 @@ namespace {
 
 constexpr unsigned long long all = ~0ULL;
 
-// Those that are spelt out are only in the C library's headers, or in one processor's.
+// Constants given as literals are defined only by the C library, or only on one architecture.
 // clang-format off
 constexpr Constant access_set[] = {{"F_OK", 0, all}, {"R_OK", 4, 4}, {"W_OK", 2, 2}, {"X_OK", 1, 1},
     {}};

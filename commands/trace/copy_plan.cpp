@@ -29,13 +29,14 @@ Extent extent_of(const CallArgument& argument, u64 string_bytes) {
     case Shape::Extensible: return {1, size};
     case Shape::Array: return {size, std::min(longest_array, PROBEC_COPY_BYTES / size) * size};
     case Shape::Signals: return {8, 8};
-    // A byte for each descriptor is too much, but no more than an fd_set has.
+    // select() passes nfds in bits. Copying nfds bytes covers them; sizeof(fd_set) caps the copy.
     case Shape::Descriptors: return {1, 128};
     default: return {size, size};
     }
 }
 
-// Nothing is copied if this kernel calls the size something else than the rule does.
+// Sets where the copy's size comes from. Nothing is copied if the argument or member that the rule
+// names does not exist in this kernel.
 void plan_size(probec_copy_plan& plan, const CallSignature& call, const CallArgument& argument) {
     const std::string_view detail = argument.main_rule().detail;
     if (const auto count = detail.empty() ? 1 : parse_number(detail)) {
@@ -57,7 +58,7 @@ probec_copy_plan plan_argument(const CallSignature& call, const CallArgument& ar
                                const CallOptions& options) {
     const Rule& rule = argument.main_rule();
     const auto when = static_cast<u8>(rule.direction);
-    // Two more bytes tell a string that was cut from one that just fits.
+    // One more byte for the NUL, and another to tell a truncated string from one that just fits.
     const auto string = static_cast<u16>(options.string_bytes + 2);
     const auto bytes = static_cast<u16>(options.string_bytes);
     switch (rule.shape) {

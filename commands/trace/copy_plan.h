@@ -8,7 +8,7 @@ namespace probec {
 
 // What the BPF program is to copy for a call.
 probec_call_plan plan_call(const CallSignature& call, const CallOptions& options);
-// With the kernel's offsets, but without the slot of execve.
+// The BPF program's settings, with struct offsets from BTF. The caller sets execve_slot.
 probec_call_settings call_settings(const CallOptions& options, const btf* types);
 
 } // namespace probec

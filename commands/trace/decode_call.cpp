@@ -36,7 +36,7 @@ Value more_mark() {
     return formatted("...", {Value::Text{"...", true}});
 }
 
-// As /proc/PID/fd has it.
+// Builds a descriptor's path from the pieces of PROBEC_COPY_PATH, as /proc/PID/fd would show it.
 std::string path_of(const Pieces& pieces) {
     if (pieces.size() < 3 || !*pieces[0] || (*pieces[0])->size() != sizeof(probec_file))
         return "";
@@ -80,11 +80,11 @@ void apply_member_rules(Value::Members& members, const std::string& tag) {
                 rule.shape == Shape::Signals ? signals_value(bits) : number_value(rule, wide, bits);
             return rule.shape == Shape::Omitted;
         }
-        return member.name.starts_with("__"); // padding, and room for later
+        return member.name.starts_with("__"); // padding and reserved members
     });
 }
 
-// Of a struct that was given in part, only the members that are whole and not zero.
+// Decodes a copied object. If it `is_partial`, it is zero-extended and zero members are dropped.
 Value object_value(const CallArgument& argument, const ValueType& type, std::string bytes,
                    bool is_partial) {
     if (!is_partial && bytes.size() < type.size)
@@ -144,8 +144,8 @@ private:
                                                : call_.values[*position];
     }
 
-    // How many the rule says that there are, which may be more than were copied. The kernel gives
-    // the size that it had, not that which it wrote, if the room was less.
+    // The element count that the rule names, which may exceed what was copied. If the caller's
+    // buffer was too small, the kernel reports the full size, so the smaller of the two is used.
     [[nodiscard]] u64 count(u64 copied) const {
         const std::string_view detail = rule_.detail;
         if (!detail.starts_with('*')) {
@@ -239,7 +239,7 @@ private:
         return {std::move(all)};
     }
 
-    // What was read into buffers ends where the result says.
+    // Decodes an iovec array. For a read, the result says how many of the buffers' bytes are valid.
     [[nodiscard]] Value buffers(std::span<const Pieces::value_type> pieces, u64 total) const {
         if (pieces.empty() || !*pieces[0])
             return {};
@@ -297,7 +297,7 @@ Value result_value(const Call& call) {
                    ? with_path(std::move(value), pieces_of(call, PROBEC_CALL_RESULT, true))
                    : value;
     }
-    // The program never sees one that asks for a restart.
+    // User space never sees ERESTARTSYS and its kin, so their result is shown as "?".
     const auto error = static_cast<u64>(-*call.result);
     const std::string name = errno_name(error);
     const bool restarts = name.starts_with("ERESTART") && name != "ERESTART";

@@ -23,8 +23,8 @@ struct Call {
     [[nodiscard]] bool failed() const;
 };
 
-// A pointer whose memory was not copied shows as its address. Strings that fill `string_bytes`
-// and one more were cut.
+// A pointer whose memory was not copied is shown as an address. Strings in a vector such as argv
+// are cut to `string_bytes`.
 Value::Members decode_call_arguments(const Call& call, u64 string_bytes);
 // "ret", and where they apply "errno", "duration" and "abi".
 Value::Members decode_call_result(const Call& call);

@@ -188,7 +188,7 @@ constexpr Rule rules[] = {
     {"perf_event_open", "flags", Named, "perf"},
     {"mount_setattr", "uattr", Extensible, "usize"},
 
-    // Pointers to more than their types say, or to something else.
+    // Pointers whose declared type does not describe their data, so they are not followed.
     {"getdents* msg* shmctl sendmmsg recvmmsg io_*getevents io_submit kexec_load futex_waitv *_handle_at "
      "cap?et set_robust_list rseq process_* vmsplice getcpu statmount listmount lsm_* landlock_create_ruleset",
      "dirent msgp buf mmsg events segments waiters handle dataptr data head rseq lvec rvec vec uiov unused ctx attr", Plain},

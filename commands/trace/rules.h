@@ -1,4 +1,4 @@
-// What types cannot tell about system calls.
+// Rules for decoding system calls, where an argument's C type does not say enough.
 #pragma once
 
 #include "common/base/ints.h"
@@ -15,10 +15,10 @@ enum class Shape : u8 {
     Int,
     Hex,
     Mode,
-    Named, // `detail` is a set of constants
+    Named, // `detail` names a ConstantSet
     Descriptor,
-    // From here on it is a pointer, and `detail` says how much it points at: a count, the name of
-    // an argument or "return" that has the count, "*NAME" for a pointer to it, or ".MEMBER".
+    // The shapes below are pointers, and `detail` gives their count: a number, an argument's name,
+    // "return", "*NAME" for an argument that points at the count, or ".MEMBER".
     Path,
     String,
     Strings,
@@ -36,22 +36,22 @@ enum class Shape : u8 {
 enum class Direction : u8 { In = 1, Out = 2, Both = 3 };
 
 struct Rule {
-    const char* owners; // calls, as globs between spaces, or a struct
-    const char* keys;   // names of arguments or members, or "return", between spaces; or a type
+    const char* owners; // space-separated globs of system calls, or of struct tags
+    const char* keys;   // space-separated argument or member names, or "return"; or a type
     Shape shape = Shape::Plain;
     const char* detail = "";
     Direction direction = Direction::In;
-    bool (*applies)(const CallValues&) = nullptr; // if not, the next that matches does
+    bool (*applies)(const CallValues&) = nullptr; // if false, the next matching rule is tried
 };
 
-// The first that matches counts.
+// The first rule that matches is used.
 std::span<const Rule> call_rules();
 std::span<const Rule> member_rules();
 
-// The calls of a class such as "process", as globs between spaces.
+// Each class, such as "process", with its system calls as space-separated globs.
 std::span<const std::pair<std::string_view, const char*>> call_classes();
 
-// A member that only the part of union bpf_attr for this command has, or nothing.
+// A member name that identifies the part of union bpf_attr that `command` uses, or "".
 std::string_view bpf_attribute_marker(u64 command);
 
 } // namespace probec

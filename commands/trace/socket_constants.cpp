@@ -1,4 +1,4 @@
-// Linux leaves these to the C library's headers, which cannot be included beside its own.
+// Socket constants. Only libc's headers define them, and those clash with the UAPI headers.
 
 #include "commands/trace/constants.h"
 

@@ -9,7 +9,7 @@
 namespace probec {
 namespace {
 
-// Anything with an event's name, an argument or a colon is a probe.
+// Sorts the -e values into system calls and probes: scripts, and anything with ' ', =, : or /.
 void sort_events(CallTraceOptions& options) {
     for (const std::string& list : std::exchange(options.script.specs, {})) {
         std::vector<std::string> calls;

@@ -6,7 +6,7 @@
 
 namespace probec {
 
-// What a command adds to a run. As it is, it prints each event.
+// The hooks by which a command customises a run. The base class prints each event.
 class Client {
 public:
     Client() = default;
@@ -14,18 +14,18 @@ public:
     Client& operator=(const Client&) = delete;
     virtual ~Client() = default;
 
-    // Once the plan is attached, and before the switch is turned on.
+    // Called once the plan is attached, and before the handlers are enabled.
     virtual void arm(Loader& /*loader*/) {}
-    // Whether it has records that get their time before their room, and so can come a little late.
+    // Whether its records are timestamped before they enter the ring buffer, so can arrive late.
     [[nodiscard]] virtual bool has_late_records() const { return false; }
-    // Records come in the order of their times. `rest` is all that follows the header.
+    // Called for each record, in time order. `rest` is all that follows the header.
     virtual void take(const probec_record& header, Bytes rest, EventMaker& maker,
                       Printer& printer) {
         printer.add(maker.make(header, rest));
     }
-    // All records from before `time` have come.
+    // Called when every record older than `time` has been delivered.
     virtual void settle(u64 /*time*/, Printer& /*printer*/) {}
-    // No more will. It may add to the `losses`.
+    // Called after the last record. It may add warnings to `losses`.
     virtual void finish(Printer& /*printer*/, std::vector<Diagnostic>& /*losses*/) {}
     [[nodiscard]] virtual bool has_enough() const { return false; }
     virtual std::vector<Summary> summaries() { return {}; }

@@ -35,14 +35,14 @@ u32 buffer_bytes(const TraceOptions& options) {
                             << 10);
 }
 
-// Something that is due again and again. Turns that were missed are not made up for.
+// A periodic action. Missed periods are skipped.
 struct Ticker {
     u64 period = 0;
     std::function<void()> action;
     u64 next = 0;
 };
 
-// Gives the time at which the next is due.
+// Runs the tickers that are due. Returns the time at which the next one is.
 u64 tick(std::vector<Ticker>& tickers) {
     u64 soonest = never;
     for (Ticker& ticker : tickers) {
@@ -68,7 +68,7 @@ SessionOptions session_options(const Job& job, const TraceOptions& options,
                          options.verbose},
                         {options.map_terms, options.event_names, excluded},
                         job.observer != nullptr};
-    // A script's own trace of everything would otherwise feed on whatever shows its output.
+    // Give pid_filter() probec and its terminal, or a system-wide script would trace its output.
     if (excluded.empty() && options.traces_everything() && job.object != nullptr) {
         made.maps.filtered_pids = {getpid()};
         if (const auto terminal = terminal_ancestor())

@@ -9,28 +9,28 @@
 
 namespace probec {
 
-// What a command hands over to be run.
+// What a command passes to Tracer::run.
 struct Job {
     Plan& plan;
     Resolver& resolver; // for modules that are loaded later, and for symbols
     Client& client;
     const BpfObject* object = nullptr;
-    Client* observer = nullptr;     // it is armed and adds summaries, but gets no records
-    std::vector<int> excluded_pids; // besides the options'
+    Client* observer = nullptr;     // --stat: is armed and adds summaries, but gets no records
+    std::vector<int> excluded_pids; // in addition to TraceOptions::filtered_pids
 };
 
-// One version of a script, from its session to its events. A run has several if it reloads.
+// One loaded version of a script, with its session and event loop. Each reload makes another.
 class Edition {
 public:
-    // Loads and attaches the job. Its handlers stay off.
+    // Loads and attaches the job. Its handlers stay disabled.
     Edition(Job job, const TraceOptions& options, Workload& workload, ModuleWatch& modules,
             Printer& printer);
 
     [[nodiscard]] Session& session() { return session_; }
-    // Passes events on until the run is over, or `gives_way` says so.
+    // The event loop. Runs until the run is over, `deadline` passes or `gives_way` returns true.
     void trace(u64 deadline, const std::function<bool()>& gives_way);
     void pass_on_records();
-    // Prints the last events and the summaries, and gives what was missed.
+    // Detaches, prints the last events and the summaries, and returns warnings about losses.
     std::vector<Diagnostic> finish();
 
 private:

@@ -39,7 +39,7 @@ void EventMaker::apply_task_record(Bytes record) {
 }
 
 void EventMaker::reread_tasks() {
-    tasks_.read_proc(with_mappings_); // what is known may be out of date, and would name wrongly
+    tasks_.read_proc(with_mappings_); // stale entries would give wrong names
 }
 
 const Origin& EventMaker::origin_of(u32 site) {

@@ -8,25 +8,25 @@
 
 namespace probec {
 
-// Turns records into events, with stacks and symbols. It must see them in the order of their times.
+// Turns records into events, with stacks and symbols. It must see the records in time order.
 class EventMaker {
 public:
-    // `channels` are the names of the perf buffers.
+    // `perf_buffers` are the names of the bpf-output events, as PerfBuffers::names() gives them.
     EventMaker(const Plan& plan, Resolver& resolver, AddressBook& addresses,
                const std::vector<std::string>& perf_buffers);
 
-    // Starts from the tasks that there are now; their records must be on their way already.
+    // Seeds the task table from /proc. Call PerfBuffers::watch_tasks() first, to leave no gap.
     void follow_tasks(bool with_mappings);
     void apply_task_record(Bytes record);
-    // After some records have been missed.
+    // Rereads /proc, after task records have been lost.
     void reread_tasks();
-    // The next record comes after a module has come or gone.
+    // Drops the cached module symbols, after a module was loaded or unloaded.
     void forget_modules() { symbolizer_.forget_modules(); }
 
     // `rest` is all that follows the header.
     Event make(const probec_record& header, Bytes rest);
     CallStack stack(const probec_record& header, Bytes rest);
-    // Gives function pointers their symbols.
+    // Symbolises the function pointers in `value`.
     void name_code(Value& value, u32 pid);
     [[nodiscard]] bool lost_task_records() const { return lost_task_records_; }
     const Origin& origin_of(u32 site);

@@ -6,17 +6,17 @@
 
 namespace probec {
 
-// The resolver's options for running `script` on this kernel. It fails if the user or the kernel
-// cannot trace that.
+// The resolver's options for running `script` on this kernel. Fails if the user lacks privileges,
+// or the kernel lacks the kprobes or uprobes that the script needs.
 ResolverOptions live_target(const Script& script, const ResolverOptions& given,
                             const TraceOptions& options);
 
 // As read_script, but --kernel-headers must name the running kernel's.
 Script read_live_script(const ScriptOptions& options);
 
-// The processes that pass probec's output on, which a trace of all their writes would feed on. It
-// tells the user. With `spares_parents`, a program that started probec stays in: it may be the
-// workload.
+// The PIDs that read probec's output, whose writes would feed back into a system-wide trace. It
+// tells the user. With `spares_parents`, ancestors other than the terminal are still traced: one
+// may be the workload.
 std::vector<int> readers_to_leave_out(const TraceOptions& options, bool spares_parents);
 
 } // namespace probec

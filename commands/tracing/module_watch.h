@@ -5,16 +5,16 @@
 
 namespace probec {
 
-// Keeps the probes in step with the modules that are loaded.
+// Attaches and detaches probes as modules are loaded and unloaded.
 class ModuleWatch {
 public:
-    // Notes which are loaded now, so make it before resolving.
+    // Notes which modules are loaded, so construct it before resolving.
     ModuleWatch();
 
     void update(Resolver& resolver, Plan& plan, Session& session);
 
 private:
-    std::map<std::string, u64> loaded_; // with a number that is new for each load
+    std::map<std::string, u64> loaded_; // from module_loads()
 };
 
 } // namespace probec

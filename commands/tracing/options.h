@@ -15,17 +15,17 @@ struct TraceOptions {
     std::vector<int> filtered_pids;
     bool all_tasks = false;
     bool follows_children = true;
-    bool admits_all = false; // and say in each record whether its task is followed
+    bool admits_all = false; // trace all tasks, and set is_followed in each record
     bool waits_for_detach = false;
-    bool holds_events = false; // so that the first to be printed may not be the earliest
+    bool holds_events = false; // events are held back, so the first printed may not be the earliest
     double duration = 0;
-    u64 buffer_kib = 0; // 0: by what is traced
+    u64 buffer_kib = 0; // 0: a default that depends on what is traced
     StackOptions stacks;
     u64 interval_ms = 0;
     std::optional<bool> shows_maps; // unset: on standard error, unless there is an interval
     std::string pin_directory;
     std::vector<MapTerm> map_terms;
-    std::map<std::string, std::string> event_names; // the user's name for one of perf's events
+    std::map<std::string, std::string> event_names; // name= alias to perf event
     bool verbose = false;
     bool is_quiet = false;
     OutputOptions output;

@@ -24,7 +24,7 @@ bool holds_data(const Map& map) {
            map.type == BPF_MAP_TYPE_ARRAY || map.type == BPF_MAP_TYPE_LPM_TRIE;
 }
 
-// Without a type, bytes are shown as what they are: bits of unknown meaning.
+// The BTF type `id`. If it is missing or has another size, a type that shows the bytes in hex.
 ValueTypePtr type_for(BtfTypes* types, u32 id, u64 size) {
     if (const Type* type = types != nullptr && id != 0 ? types->type(id) : nullptr;
         type != nullptr && type->size == size)
@@ -53,7 +53,7 @@ Value per_cpu_value(const ValueType& type, Bytes all) {
     return {std::move(cpus)};
 }
 
-// Numbers in their order, and then all else in that of its text.
+// A sort key: numbers first, in numeric order, then everything else by its text.
 auto rank_of(const Value& key) {
     const auto number = number_in(&key);
     const bool is_negative = number && std::holds_alternative<i64>(key.is) && *number >> 63 != 0;

@@ -5,7 +5,7 @@
 
 namespace probec {
 
-// A script's global variables and maps, by their types.
+// Summaries of a script's global variables and maps, decoded with its BTF.
 std::vector<Summary> summarise_script(const ScriptObject& script);
 // What --count and --hist have gathered in `tallies`.
 std::vector<Summary> summarise_tallies(const Plan& plan, const Map& tallies);

@@ -92,7 +92,7 @@ void parse_term(Cursor& cursor, TraceOptions& options, std::string* event_name) 
         parse_call_graph(cursor, options.stacks);
     else if (key == "nr")
         options.output.max_per_probe = number_up_to(cursor, ~u64{0});
-    else if (key == "inherit" || key == "no-inherit") // a named event is never inherited
+    else if (key == "inherit" || key == "no-inherit") // ignored on a named perf event
         options.follows_children =
             event_name != nullptr ? options.follows_children : key == "inherit";
     else if (key == "overwrite" || key == "no-overwrite")
@@ -136,7 +136,7 @@ bool names_tracepoint(std::string_view event) {
     return std::ranges::count(event, ':') == 1 && event.find_first_of(" \t=;@%/.") == npos;
 }
 
-// A bare name such as `cs` could be a function, unless a map is given it.
+// A bare name such as `cs` could be a function. It is a perf event if a `.event=` term uses it.
 bool names_perf_event(std::string_view event, const std::string& everything) {
     const std::string_view bare = without_terms(event);
     return perf_event_named(bare) && (bare.size() != event.size() || bare.find('-') != npos ||

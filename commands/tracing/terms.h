@@ -6,11 +6,11 @@
 
 namespace probec {
 
-// `terms` are what stands between the slashes.
+// Applies comma-separated `terms`, the text between the slashes, to `options`.
 void apply_terms(std::string_view terms, TraceOptions& options);
 
-// Takes the terms off the script's name and the specs, and takes a script and perf's named events
-// out of the specs.
+// Moves the /TERMS/ of the script and the specs into `options`. A script or a named perf event that
+// was given with -e is taken out of the specs.
 void take_terms(ScriptOptions& script, TraceOptions& options);
 
 // Splits at the commas that are outside brackets and terms.

@@ -31,7 +31,7 @@ Tracer::Tracer(const TraceOptions& options)
     : options_(options), workload_(options.command, options.pids, options.output.recording == "-"),
       printer_(options.output, recording_header(options)) {}
 
-// Behind a slow reader, this is the first to see Ctrl-C.
+// Called while the printer waits for a slow reader, so that Ctrl-C works. False stops the wait.
 bool Tracer::waits_for_reader(bool is_stalled) {
     const Workload::Urge urge = workload_.urge();
     if (urge == Workload::Urge::None)
@@ -57,7 +57,7 @@ bool Tracer::start() {
     return true;
 }
 
-// It has no edition if nothing was saved, or if what was saved fails.
+// The result has no edition if the script was not saved, or if the new version fails to load.
 Tracer::Current Tracer::try_reload(const Job& first, const Reloader& reloader) {
     constexpr const char* still_running = "the old probes are still running";
     try {
@@ -97,7 +97,7 @@ int Tracer::run(const Job& job, const Reloader& reloader) {
             current.edition->trace(
                 deadline, [&] { return (next = try_reload(job, reloader)).edition != nullptr; });
         } catch (const Interrupted&) {
-            next.edition = nullptr; // it came while a module or a new edition was being armed
+            next.edition = nullptr; // Ctrl-C while attaching a module or a new edition
         }
         session_->state().enabled = 0;
         if (!next.edition)
@@ -114,7 +114,7 @@ int Tracer::run(const Job& job, const Reloader& reloader) {
     const int status = workload_.stop();
     std::ranges::move(current.edition->finish(), std::back_inserter(losses));
     printer_.finish(losses);
-    const int own_status = session_->state().exit_status & 0xff; // of a handler that ended the run
+    const int own_status = session_->state().exit_status & 0xff; // from a handler's probec_exit()
     return own_status != 0 ? own_status : status;
 }
 

@@ -6,27 +6,27 @@
 
 namespace probec {
 
-// A script that has been saved again, with its plan.
+// The script as it was saved again under --watch, with its plan.
 struct Revision {
     Script script;
     Plan plan;
 };
 
-// Gives null if nothing was saved since the last call. It may throw.
+// Returns null if the script was not saved since the last call. It may throw.
 using Reloader = std::function<std::unique_ptr<Revision>()>;
 
 class Tracer {
 public:
-    // Make it before resolving: it fails for a bad command or recording path, and notes which
-    // modules are loaded.
+    // Construct it before resolving: it fails early for a bad command or recording path, and notes
+    // which modules are loaded.
     explicit Tracer(const TraceOptions& options);
 
-    // Gives the exit status. The run goes on with each revision, once that is attached.
+    // Returns the exit status. Each revision from `reloader` takes over once it is attached.
     int run(const Job& job, const Reloader& reloader = {});
 
 private:
     struct Current {
-        std::unique_ptr<Revision> revision; // null for the first
+        std::unique_ptr<Revision> revision; // null for the first edition
         std::unique_ptr<Edition> edition;
     };
     bool start();

@@ -76,7 +76,7 @@ void add_field_addresses(Site& site) {
                 hidden_word(address_argument(field.name), read->address, true));
 }
 
-// Where a site or a store is.
+// Identifies a site or a store instruction: target, base and address.
 using Key = std::tuple<std::string, std::string, u64>;
 
 Key key_of(const Site& site) {
@@ -101,7 +101,8 @@ std::vector<Site> store_sites(const SiteDraft& draft) {
     return sites;
 }
 
-// A change is sure only if the store that made it was seen. Those past the limit are not probed.
+// Probes the instructions that store to the watched fields, up to twice --max-sites. A change is
+// marked unsure unless its store was seen.
 Probe probe_of_stores(const std::map<Key, std::vector<Site>>& by_function,
                       const WatchOptions& options) {
     Probe probe{.name = "stores to " + watched_type(options)};
@@ -149,7 +150,7 @@ Script read_watch(const WatchOptions& options, const ResolverOptions& target) {
 
 Plan plan_watch(const WatchOptions& options, const Script& script, Resolver& resolver) {
     std::vector<PlannedProbe> probes;
-    std::set<Key> taken; // by another glob
+    std::set<Key> taken; // functions that an earlier glob matched
     std::map<Key, std::vector<Site>> stores;
     for (const ScriptSection& section : script.sections)
         showing_spec(section.spec, [&] {
@@ -177,7 +178,7 @@ Plan plan_watch(const WatchOptions& options, const Script& script, Resolver& res
                 warn(warning);
             probes.push_back({std::move(probe), section.spec, section.filter, section.sink});
         });
-    // Of two probes at one address the later runs first, and a call's entry is before its stores.
+    // At a shared address the probe attached later runs first, and an entry must precede stores.
     if (Probe probe = probe_of_stores(stores, options); !probe.sites.empty())
         probes.insert(probes.begin(), {std::move(probe), {.text = "stores"}});
     Plan plan;

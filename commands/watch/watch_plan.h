@@ -6,19 +6,19 @@
 
 namespace probec {
 
-// So many of a function's parameters are watched.
+// How many parameters of the watched type are followed in each function.
 constexpr size_t watched_parameters = 2;
 constexpr const char* freed_argument = "ptr";
 
-// Of the probe on stores, with the task.
+// Hidden arguments of the probe on store instructions.
 constexpr const char* stored_address_argument = "(address)";
 constexpr const char* stored_size_argument = "(size)";
 
-// Where the field with this argument is in memory.
+// The name of the hidden argument that holds the address of `field`.
 std::string address_argument(const std::string& field);
 std::string object_argument(size_t parameter);
 std::string field_argument(size_t parameter, const std::string& field);
-// "struct sock", for "sock" too.
+// "struct sock", whether the user wrote "sock" or "struct sock".
 std::string watched_type(const WatchOptions& options);
 
 // A section for each glob.

@@ -13,7 +13,7 @@
 namespace probec {
 namespace {
 
-// A task, or an interrupt of it.
+// A task's address, and whether the hit was in an interrupt.
 using Context = std::pair<u64, bool>;
 
 struct Visit {
@@ -28,12 +28,12 @@ struct SeenStore {
 };
 
 struct Object {
-    u64 number = 0; // given once it is shown
+    u64 number = 0; // 0 until the object is first shown
     std::map<std::string, Value> fields;
-    std::vector<Visit> visits; // the calls that have it now
+    std::vector<Visit> visits; // the open calls that were passed this object
     Context last_context;
     u64 last_time = 0;
-    // With a command or -p, its events wait until one of their tasks has touched it.
+    // With a command or -p, an object's events wait here until a traced task has touched it.
     std::deque<Event> held;
 };
 
@@ -106,7 +106,7 @@ private:
             stores.pop_front();
     }
 
-    // Whether the one who makes this observation has written the field since the last.
+    // Whether the observing context stored to `field` since the object was last read.
     [[nodiscard]] bool saw_store(const Object& object, const Observation& seen,
                                  const std::string& field, const Readings& readings) const {
         const std::string name = field_argument(seen.parameter, field);
@@ -137,7 +137,7 @@ private:
         }
     }
 
-    // Whatever is at its address from now on is another object.
+    // Reports a free and forgets the object, since its address may be reused.
     void free_object(u64 address, Event event) {
         const auto found = objects_.find(address);
         if (found == objects_.end())
@@ -159,7 +159,7 @@ private:
 
     struct Update {
         Value::Members changes;
-        bool saw_stores = true; // for all of them
+        bool saw_stores = true; // a store was seen for every change
     };
 
     Update update(Object& object, const Observation& seen, const Readings& readings) const {
@@ -183,8 +183,8 @@ private:
         return made;
     }
 
-    // A change is put down to the innermost call that had the object. That is sure only if its
-    // task was seen to make the store, and nobody else was seen with the object since.
+    // Attributes a change to the innermost open call with the object. It is marked unsure unless
+    // that context was seen to make the store, and also made the previous reading.
     static Value::Members blame(const Object& object, const Observation& seen, bool is_first,
                                 bool saw_stores) {
         const std::string& function = seen.visit.site->function;
@@ -211,13 +211,13 @@ private:
             return open.began == seen.visit.began && open.context == seen.visit.context;
         };
         const auto known = objects_.find(seen.address);
-        // It was freed during the call, so this is a reading of something else.
+        // No open call matches this return: the object was freed meanwhile, so ignore the reading.
         if (!seen.is_entry &&
             (known == objects_.end() || std::ranges::none_of(known->second.visits, is_its)))
             return;
         const bool is_first = known == objects_.end();
         Object& object = objects_[seen.address];
-        // Calls within this one whose returns were missed.
+        // Drop the nested calls whose returns were missed.
         std::erase_if(object.visits, [&](const Visit& open) {
             return !seen.is_entry && open.context == seen.visit.context &&
                    open.began > seen.visit.began;
@@ -246,7 +246,7 @@ private:
     Origin origin_;
     std::map<std::string, std::vector<Enumerator>> names_;
     std::unordered_map<u64, Object> objects_;         // by address
-    std::map<Context, std::deque<SeenStore>> stores_; // the latest of each
+    std::map<Context, std::deque<SeenStore>> stores_; // the most recent stores of each context
     u64 shown_ = 0;
 };
 

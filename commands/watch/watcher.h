@@ -5,7 +5,7 @@
 
 namespace probec {
 
-// Compares each reading of an object with the one before, and says which function was between them.
+// Compares each reading of an object with the previous one, and attributes changes to functions.
 std::unique_ptr<Client> watcher(const WatchOptions& options, const Plan& plan);
 
 } // namespace probec

@@ -5,13 +5,13 @@
 
 namespace probec {
 
-// Where the kernel and its modules are in memory.
+// Turns link-time and section-relative addresses into run-time ones, for the kernel and modules.
 class AddressBook {
 public:
     [[nodiscard]] std::optional<u64> find(const Target& target, const RelativeAddress& address);
-    // As `find`, but an address that cannot be known is an Error.
+    // As `find`, but throws an Error if the address is hidden or unknown.
     u64 require(const Target& target, const RelativeAddress& address);
-    // The kernel proper, for a module's references into it.
+    // Records vmlinux's link-time _text, from which the KASLR offset is worked out.
     void set_kernel(const Target& kernel) { linked_text_ = kernel.text_address; }
 
 private:

@@ -12,9 +12,9 @@ bool needs_only_arguments(const Expr& tree, const Arch& arch) {
                                [&](const Expr& one) { return needs_only_arguments(one, arch); });
 }
 
-// kprobe-multi's pt_regs is not quite a kprobe's: the program counter is past the call of ftrace,
-// and from Linux 6.14 only the argument registers are saved. It also keeps a module from being
-// unloaded. So it serves only the entries that cannot tell the difference.
+// kprobe-multi's pt_regs differs from a kprobe's: the program counter is past the ftrace call, and
+// from Linux 6.14 only the argument registers are saved. It also stops a module from unloading. So
+// it is only for function entries in vmlinux that need just the arguments and stack pointer.
 bool suits_kprobe_multi(const Site& site, bool uses_context) {
     const Arch& arch = *site.target->arch;
     std::vector<Expr> trees = site.saved;
@@ -41,7 +41,7 @@ const Mechanism& best_mechanism(const Site& site, bool uses_context, const Attac
 
 } // namespace
 
-// A raw tracepoint's program is the kind that BPF_PROG_TEST_RUN can run with no context.
+// BEGIN, END and interval handlers are raw_tp programs, which BPF_PROG_TEST_RUN runs without ctx.
 const Mechanism mechanism::test_run{"test run", BPF_PROG_TYPE_RAW_TRACEPOINT};
 const Mechanism mechanism::tail_call{"tail call", BPF_PROG_TYPE_TRACEPOINT};
 
@@ -88,8 +88,8 @@ std::vector<AttachPoint> plan_attachment(const Plan& plan, size_t site_index,
                               .address = exit.attach_at,
                               .cookie_flags = flags | static_cast<u32>(exit.kind) |
                                               (exit.is_own ? u32{PROBEC_COOKIE_OWN_EXIT} : 0)});
-    // The entry goes last, so that no call is counted whose return cannot be seen yet, and so that
-    // it runs first where an exit has the same address.
+    // The entry is attached last, so that no call is counted before its return is probed, and so
+    // that it runs first where an exit has the same address.
     points.push_back({&best_mechanism(site, uses_context, policy), site_index, &site,
                       site.attach_at, site.at_return, uses_context, flags});
     return points;

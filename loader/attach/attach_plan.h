@@ -1,4 +1,4 @@
-// Decides how each site is attached. It makes no call to the kernel, so `explain` can show it.
+// Chooses the attach mechanism for each site. It attaches nothing, so `explain` can use it.
 #pragma once
 
 #include "common/kernel/facts.h"
@@ -9,15 +9,16 @@ namespace probec {
 
 struct AttachPolicy {
     std::function<bool(Feature)> kernel_has;
-    bool records_stacks = false; // which takes a whole pt_regs
-    bool is_profiled = false;    // a program that is reached by a tail call cannot be
+    bool records_stacks = false; // needs a full pt_regs, which rules out kprobe-multi
+    bool is_profiled = false;    // --stat cannot profile a program that is reached by a tail call
 };
 
-// In the order in which they are attached. A skipped site has none.
+// A site's attach points, in the order in which to attach them. A skipped site has none.
 std::vector<AttachPoint> plan_attachment(const Plan& plan, size_t site_index,
                                          const AttachPolicy& policy);
 
-// The one that any kernel has for a trigger. The others take programs of the same type.
+// The mechanism for a trigger that works on every kernel. plan_attachment() may choose a better
+// one, which takes the same program type.
 const Mechanism& plain_mechanism(const Trigger& trigger, bool in_program);
 const Mechanism& plain_mechanism(const Site& site);
 

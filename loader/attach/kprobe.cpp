@@ -1,4 +1,4 @@
-// kprobes and kretprobes, through the PMU, so that closing the link or dying removes them.
+// kprobes and kretprobes, made with the kprobe PMU: closing the BPF link, or exiting, removes them.
 #include "common/kernel/running.h"
 #include "loader/attach/links.h"
 #include "loader/environment.h"
@@ -13,7 +13,7 @@ Attachment attach(const AttachRequest& request) {
     const auto& [base, offset] = point.address;
     perf_event_attr event{.type = pmu, .config = point.mechanism == &mechanism::kretprobe};
     event.config2 = offset;
-    // An address is best: it cannot be mistaken for a namesake, and spares the kernel a search.
+    // Prefer an address to a symbol: names can be ambiguous, and cost the kernel a kallsyms search.
     std::string symbol;
     if (const Trigger& trigger = point.site->trigger; !trigger.is_address()) {
         symbol = trigger.name;

@@ -1,4 +1,4 @@
-// kprobe-multi attaches one program to any number of function entries at the cost of one, and a hit
+// kprobe-multi attaches one program to many function entries with a single BPF link, and a hit
 // costs less than a kprobe's.
 #include "loader/attach/links.h"
 

@@ -8,8 +8,8 @@ Attachment link_from(int result) {
     return {Fd(result), result < 0 ? -result : 0};
 }
 
-// The program runs for every task on every CPU, whichever CPU the event names. That one only
-// has to be online now.
+// The program runs for every task on every CPU, whichever CPU the perf event is opened on. That CPU
+// only has to be online, so the current one is used.
 Attachment link_perf_event(const perf_event_attr& event, int program, u64 cookie) {
     const Fd probe = open_perf_event(event, static_cast<u32>(sched_getcpu()));
     if (!probe)
@@ -25,7 +25,8 @@ Attachment link_tracepoint(u64 id, int program, u64 cookie) {
 }
 
 u64 skipped_hits(const Fd& link) {
-    // struct bpf_link_info, as far as older headers lack it. An older kernel leaves zeros.
+    // The layout of struct bpf_link_info, whose `missed` fields older headers lack. An older kernel
+    // leaves them zero.
     struct {
         u32 type;
         u32 ids[3];
@@ -35,7 +36,7 @@ u64 skipped_hits(const Fd& link) {
         u64 address;
         u64 missed_by_kprobe;
     } info{};
-    // A return probe's count is of calls without a slot, and those are counted already.
+    // BPF_PERF_EVENT_KPROBE. A kretprobe's misses are already reported as missed returns.
     constexpr u32 plain_kprobe = 3;
     u32 size = sizeof info;
     bpf_obj_get_info_by_fd(link.get(), &info, &size);

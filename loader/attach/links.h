@@ -1,4 +1,4 @@
-// The BPF links that mechanisms are made of.
+// Creates the BPF links that the attach mechanisms use.
 #pragma once
 
 #include "loader/attach/mechanism.h"
@@ -11,7 +11,7 @@ Attachment link_from(int result);
 Attachment link_perf_event(const perf_event_attr& event, int program, u64 cookie);
 Attachment link_tracepoint(u64 id, int program, u64 cookie);
 
-// The hits that a kprobe's link has skipped, which Linux tells from 6.7.
+// The `missed` count of a kprobe or kprobe-multi link. It is 0 before Linux 6.7.
 u64 skipped_hits(const Fd& link);
 
 } // namespace probec

@@ -1,5 +1,5 @@
-// The ways in which a program is attached. Each is a row of plain data with one function, in a file
-// of its own. attach_plan.cpp chooses among them.
+// The attach mechanisms: kprobe, uprobe, tracepoint, fentry and so on. Each is a constant
+// Mechanism, defined next to its attach function. attach_plan.cpp chooses among them.
 #pragma once
 
 #include "common/base/fd.h"
@@ -18,9 +18,9 @@ struct AttachPoint {
     size_t site_index = 0;
     const Site* site = nullptr;
     RelativeAddress address;
-    bool on_entry = false; // it takes the program that a return site runs at the function's entry
-    bool uses_context = false; // the handler does
-    u32 cookie_flags = 0;      // those of common/model/cookie.h
+    bool on_entry = false;     // attach the entry program of a return site
+    bool uses_context = false; // the handler reads its ctx parameter
+    u32 cookie_flags = 0;      // see common/model/cookie.h
 
     [[nodiscard]] u64 cookie() const {
         return u64{cookie_flags} << PROBEC_COOKIE_SHIFT | site_index;
@@ -44,9 +44,9 @@ struct Mechanism {
     bpf_prog_type program_type{};
     bpf_attach_type attach_type{};
     Attachment (*attach)(const AttachRequest&) = nullptr; // null if the program is only loaded
-    const char* pmu = nullptr;                            // that the kernel must have
-    const Mechanism* fallback = nullptr;                  // for a point that this one fails at
-    bool batches = false; // it takes all the points of a program at once, or none
+    const char* pmu = nullptr;                            // the PMU that it needs, if any
+    const Mechanism* fallback = nullptr;                  // tried where this mechanism fails
+    bool batches = false; // attaches all of a program's points in one call, all or none
 };
 
 namespace mechanism {

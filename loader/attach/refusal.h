@@ -4,8 +4,8 @@
 
 namespace probec {
 
-// Why a site is skipped, after its attachment failed with `error`. It throws an Error in place of
-// that if the cause is not this one site, or if the user named just this tracepoint or function.
+// Turns the errno of a failed attach into the reason for skipping the site. Throws instead if the
+// cause is not specific to the site, or if the user named exactly this tracepoint or function.
 Reason refusal_for(int error, const Plan& plan, const PlannedSite& planned);
 
 } // namespace probec

@@ -26,8 +26,8 @@ LibbpfObject open_without(const char* program) {
 
 Attachment attach(const AttachRequest& request) {
     const AttachPoint& point = request.points[0];
-    // Only a call's own tracepoint has the kernel check that a handler reads no more than its
-    // fields.
+    // Attach briefly to the real tracepoint: only then does the kernel check that the handler reads
+    // no further than that tracepoint's fields.
     if (point.uses_context)
         if (const int error = mechanism::tracepoint.attach(request).error; error != 0)
             return {{}, error};

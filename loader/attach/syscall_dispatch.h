@@ -1,8 +1,8 @@
-// Runs the programs of `syscalls:` tracepoints from those of `raw_syscalls:`.
+// Runs the programs for `syscalls:` tracepoints as tail calls from `raw_syscalls:`.
 //
-// A kernel that lets the former be preempted skips other tasks' calls meanwhile. The latter still
-// run with preemption disabled, and their records have the same layout. So one program there makes
-// a tail call by the call's number.
+// Where a `syscalls:` program can be preempted, the kernel skips other tasks' hits on that CPU
+// meanwhile. `raw_syscalls:` programs still run with preemption disabled, and their records have
+// the same layout. So a dispatcher there makes a tail call, indexed by the system call's number.
 #pragma once
 
 #include "loader/attach/links.h"
@@ -13,11 +13,11 @@
 
 namespace probec {
 
-// Asks the kernel for the numbers of its system calls, which it tells with CONFIG_KALLSYMS_ALL.
+// Reads system call numbers from the kernel's syscall_metadata. It needs CONFIG_KALLSYMS_ALL.
 class CallNumbers {
 public:
     CallNumbers();
-    // `name` is as in the call's tracepoints.
+    // `name` is spelt as in the tracepoint, as in "newstat".
     [[nodiscard]] std::optional<u32> find(const std::string& name) const;
 
 private:
@@ -30,12 +30,12 @@ class SyscallDispatch {
 public:
     explicit SyscallDispatch(const Runtime& runtime) : runtime_(runtime) {}
 
-    // It has a link if it took a new dispatcher, even with an error.
+    // The result has a BPF link if a new dispatcher was attached, even when `error` is set.
     Attachment add(const Trigger& trigger, int program, u32 site);
     [[nodiscard]] std::vector<int> programs() const;
 
 private:
-    // It has one program for a call, so a second probe of that call takes a second dispatcher.
+    // Holds one program for each system call, so a second probe of a call needs another one.
     struct Dispatcher {
         LibbpfObject object;
         std::string tracepoint;

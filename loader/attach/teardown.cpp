@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 constexpr size_t too_many_to_try = 40;
 constexpr auto patience = 400ms;
 
-// Otherwise whoever reads from one of this process's pipes would wait for the child too.
+// The child must close inherited descriptors, or a reader of probec's pipes would wait for it too.
 void close_all_but(std::vector<int> kept) {
     std::ranges::sort(kept);
     unsigned first = 0;
@@ -28,11 +28,11 @@ void close_all_but(std::vector<int> kept) {
     close_range(first, ~0U, 0);
 }
 
-// The child holds the links until this process has let go of them, so that its own close is the
-// last one, which is the one that waits.
+// Forks a child that holds the links until the parent has closed its copies. Only the last close of
+// a link blocks, so the waiting falls to the child.
 bool leave_to_child(std::vector<Fd>& links) {
     int ends[2];
-    // Where descriptors have run out, there is room for these once two links are closed.
+    // If descriptors have run out, close links until there is room for the pipe.
     while (pipe(ends) != 0 && !links.empty())
         links.pop_back();
     if (links.empty())

@@ -6,8 +6,8 @@
 
 namespace probec {
 
-// Closing a probe takes the kernel tens of milliseconds. What would keep the user waiting is left
-// to a child process, unless the caller `waits`; Ctrl-C ends that wait too.
+// Closes BPF links, each of which can take the kernel tens of milliseconds. Unless `waits` is set,
+// a slow teardown is left to a background child process. Ctrl-C hands the rest to the child too.
 void close_links(std::vector<Fd> links, bool waits);
 
 } // namespace probec

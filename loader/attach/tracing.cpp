@@ -1,4 +1,4 @@
-// BPF_PROG_TYPE_TRACING programs, which are given their target by its BTF ID as they are loaded.
+// tp_btf, fentry and fexit: BPF_PROG_TYPE_TRACING programs, given their target's BTF ID at load.
 #include "loader/attach/links.h"
 
 namespace probec {

@@ -1,4 +1,4 @@
-// uprobes and uretprobes, through the PMU, so that closing the link or dying removes them.
+// uprobes and uretprobes, made with the uprobe PMU: closing the BPF link, or exiting, removes them.
 #include "common/base/file.h"
 #include "loader/attach/links.h"
 #include "loader/environment.h"
@@ -13,8 +13,8 @@ Attachment attach(const AttachRequest& request) {
     perf_event_attr event{.type = pmu, .config = point.mechanism == &mechanism::uretprobe};
     event.config1 = reinterpret_cast<u64>(path.c_str());
     event.config2 = point.address.offset;
-    // The kernel examines the instruction only as it puts a breakpoint into some process, and says
-    // nothing if it refuses it after the attach. This mapping makes it do so now.
+    // The kernel checks the instruction only when it installs the breakpoint in some process, and a
+    // refusal after the attach is silent. Mapping the file here makes it check during the attach.
     const Mapping code = Mapping::of_file(path, false);
     return link_perf_event(event, request.program, point.cookie());
 }

@@ -1,4 +1,4 @@
-/* The runtime's maps, and what its routines share. */
+/* The runtime's configuration, state and ring buffer, and the helpers that its routines share. */
 #ifndef PROBEC_LOADER_COMMON_H
 #define PROBEC_LOADER_COMMON_H
 
@@ -8,7 +8,7 @@
 
 #include "loader/bpf/shared.h"
 
-/* Never loaded alone: the linker appends each to the variants that call it. */
+/* A routine is never loaded alone: the linker appends it to each variant that calls it. */
 #define ROUTINE SEC("routine")
 
 const volatile struct probec_config config = {};
@@ -30,7 +30,7 @@ static __always_inline __u32 read_int(__u64 address) {
     return value;
 }
 
-/* On both processors, kernel addresses are the negative ones. */
+/* On x86-64 and arm64, kernel addresses have the top bit set. */
 static __always_inline long read_anywhere(void* to, __u32 size, __u64 address) {
     return (__s64)address < 0 ? bpf_probe_read_kernel(to, size, (const void*)address)
                               : bpf_probe_read_user(to, size, (const void*)address);
@@ -48,7 +48,7 @@ static __always_inline __u64 within(__u64 c, __u64 low, __u64 high) {
     return signs >> 63;
 }
 
-/* Without a branch too. */
+/* The number of significant bits in `value`. Branch-free, to spare the verifier. */
 static __always_inline __u64 bit_width(__u64 value) {
     __u64 width = 0;
     for (__u64 step = 32; step != 0; step /= 2) {
@@ -59,7 +59,7 @@ static __always_inline __u64 bit_width(__u64 value) {
     return width + value;
 }
 
-/* A struct pid has a {number, namespace} pair for each level of nesting. */
+/* The task's ID in probec's PID namespace, or 0. struct pid has a struct upid for each level. */
 static __always_inline __u32 number_in_our_namespace(__u64 task) {
     enum { DEEPEST_LEVEL = 32, PAIR_BYTES = 16 };
     const __u64 pid = read_word(task + config.task_thread_pid);
@@ -80,7 +80,7 @@ static __always_inline __u64 current_ids(void) {
     if (!bpf_get_ns_current_pid_tgid(config.namespace_device, config.namespace_inode, &ids,
                                      sizeof ids))
         return (__u64)ids.tgid << 32 | ids.pid;
-    /* The helper knows only the task's innermost namespace. */
+    /* bpf_get_ns_current_pid_tgid() fails for a task in a nested namespace, so walk struct pid. */
     if (!config.task_thread_pid)
         return 0;
     const __u64 task = bpf_get_current_task();
@@ -101,22 +101,22 @@ static __always_inline __u8 current_context(void) {
     const __u32 softirqs = config.task_softirq_count
                                ? read_int(bpf_get_current_task() + config.task_softirq_count)
                                : count;
-    /* The probe's own breakpoint counts as one NMI and one hard interrupt. The fourth bit of the
-     * NMIs can be the flag that asks for rescheduling. */
+    /* A kprobe's own breakpoint adds one NMI and one hardirq to preempt_count. The fourth NMI bit
+     * is masked off, as it can be PREEMPT_NEED_RESCHED. */
     const __u32 hardirqs = count >> config.hardirq_shift & 15;
     const __u32 nmis = count >> config.hardirq_shift >> 4 & 7;
     return (softirqs & SERVING_SOFTIRQ) || hardirqs > nmis || nmis > 1;
 }
 
-/* A breakpoint counts as an NMI, where the kernel does not wait for the buffer's lock while another
- * CPU has it. So unless the buffer is full, a failure is worth a pause and another try. */
+/* A breakpoint runs in NMI context, where bpf_ringbuf_reserve() fails if another CPU holds the ring
+ * buffer's lock. Unless the buffer is full, this spins briefly and returns 1 to ask for a retry. */
 static __always_inline int pause_for_buffer(int pause, __u64 size) {
     enum { LONGEST_PAUSE = 256, STRIDE = 16 };
     if (pause > LONGEST_PAUSE ||
         bpf_ringbuf_query(&probec_events, BPF_RB_AVAIL_DATA) + size >= config.full_bytes)
         return 0;
 #pragma clang loop unroll(disable)
-    for (int i = 1; i < pause; i += STRIDE) { /* the verifier's work goes by the turns */
+    for (int i = 1; i < pause; i += STRIDE) { /* fewer iterations for the verifier to walk */
 #pragma clang loop unroll(full)
         for (int call = 0; call < STRIDE; call++)
             bpf_ktime_get_ns();
@@ -124,7 +124,7 @@ static __always_inline int pause_for_buffer(int pause, __u64 size) {
     return 1;
 }
 
-/* Fills in all but the time. */
+/* Fills in a record's header, except for its time. */
 static __always_inline void describe_task(struct probec_record* record, __u16 kind) {
     const __u64 ids = current_ids();
     record->site = 0;
@@ -138,8 +138,8 @@ static __always_inline void describe_task(struct probec_record* record, __u16 ki
     bpf_get_current_comm(record->comm, sizeof record->comm);
 }
 
-/* It says by its result whether there is a record: Linux 6.1's verifier takes a second test of a
- * reserved pointer for a path that leaks it. */
+/* Reserves a record and fills in its header. Success is the return value, and not a non-null
+ * pointer, because Linux 6.1's verifier takes a second NULL check for a reference leak. */
 static __always_inline int begin_record(struct probec_record** made, __u16 kind, __u64 size) {
     struct probec_record* record = 0;
     size += sizeof *record;
@@ -156,8 +156,8 @@ static __always_inline int begin_record(struct probec_record** made, __u16 kind,
     return 1;
 }
 
-/* The reader looks by itself many times a second, so it is woken only as the buffer passes a mark.
- * Past that it is busy anyway, and each wake-up costs the traced task an interrupt. */
+/* The reader polls many times a second, so it is woken only as the ring buffer passes wake_bytes.
+ * Beyond that it is busy anyway, and each wake-up costs the traced task an interrupt. */
 static __always_inline __u64 wake_flag(void) {
     const __u64 waiting = bpf_ringbuf_query(&probec_events, BPF_RB_AVAIL_DATA);
     return waiting - config.wake_bytes < config.wake_bytes / 8 ? BPF_RB_FORCE_WAKEUP

@@ -15,7 +15,7 @@ struct {
     __type(value, __u32);
 } probec_targets SEC(".maps");
 
-/* A call's own tracepoint does not fire for 32-bit calls either. */
+/* Skips 32-bit (compat) system calls, as the `syscalls:` tracepoints do. */
 SEC("tp/raw_syscalls/sys_enter")
 int probec_dispatch(__u64* record) {
     __u32 flags = 0;
@@ -25,7 +25,7 @@ int probec_dispatch(__u64* record) {
     return 1;
 }
 
-/* A struct syscall_metadata has a pointer to the name, and then the number. */
+/* Looks up a system call's number: syscall_metadata has syscall_nr after the name pointer. */
 SEC("syscall")
 int probec_number(struct probec_call_query* query) {
     char symbol[sizeof query->symbol];

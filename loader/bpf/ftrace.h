@@ -1,12 +1,11 @@
-/* --ftrace: events go to the kernel's own trace buffer, which outlives probec and shows in an oops.
- */
+/* --ftrace: events go to ftrace's trace buffer, which outlives probec and shows in an oops. */
 #ifndef PROBEC_LOADER_FTRACE_H
 #define PROBEC_LOADER_FTRACE_H
 
 #include "loader/bpf/scratch.h"
 
-/* Copies `size` bytes of text, with a '?' for all but printable ASCII. If it has more than `most`
- * characters, dots replace the rest; `to` has four more bytes for that. */
+/* Copies a string from a buffer of `size` bytes, with '?' for all but printable ASCII. Past `most`
+ * characters, "..." replaces the rest, so `to` needs most + 4 bytes. */
 ROUTINE int probec_tame(unsigned char* to, const unsigned char* from, __u64 size, __u64 most) {
     __u64 open = 1;
 #pragma clang loop unroll(disable)

@@ -1,4 +1,4 @@
-/* Counts by address: of tasks that are inside some function, or of objects that are watched. */
+/* Marks are counts keyed by address: tasks inside a function (--under), or watched objects. */
 #ifndef PROBEC_LOADER_MARKS_H
 #define PROBEC_LOADER_MARKS_H
 
@@ -11,8 +11,8 @@ struct {
     __type(value, __s64);
 } probec_marks SEC(".maps");
 
-/* Adds `change` to the count, which goes when it is no longer positive. Says whether there was one.
- */
+/* Adds `change` to the address's count, and deletes the entry once it is not positive. Returns
+ * whether the entry existed. */
 ROUTINE int probec_mark(__u64 address, __s64 change) {
     __s64* count = bpf_map_lookup_elem(&probec_marks, &address);
     if (!count && change > 0 && bpf_map_update_elem(&probec_marks, &address, &change, BPF_ANY))

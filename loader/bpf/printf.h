@@ -1,11 +1,12 @@
-/* A script's printf. The compiler turns each call into probec_begin_message, stores into the block
- * that this gives, and probec_end_message. docs/formats.md has the block's layout. */
+/* A script's printf. The compiler turns each call into probec_begin_message, stores of the
+ * arguments into the block that it returns, and probec_end_message. See docs/formats.md. */
 #ifndef PROBEC_LOADER_PRINTF_H
 #define PROBEC_LOADER_PRINTF_H
 
 #include "loader/bpf/scratch.h"
 
-/* The stores are not guarded, so with no scratch space they go to a block that is never in use. */
+/* The caller does not check for NULL. Without a scratch slot it gets state.spare_block, whose
+ * in-use word stays 0, so that the message is dropped. */
 ROUTINE __u64* probec_begin_message(void) {
     __u64* block = claim_scratch();
     return block ? block : (__u64*)&state.spare_block[1];

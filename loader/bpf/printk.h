@@ -1,5 +1,5 @@
-/* Stand-ins for bpf_trace_printk, which writes to a buffer that all users share. These send the
- * format, the arguments and what they point at through the ring buffer, to be formatted outside. */
+/* Replacements for bpf_trace_printk, which writes to the system-wide ftrace buffer. They send the
+ * format, the arguments and what those point at to user space, through the ring buffer. */
 #ifndef PROBEC_LOADER_PRINTK_H
 #define PROBEC_LOADER_PRINTK_H
 
@@ -61,7 +61,7 @@ static __always_inline long send_printk(const char* format, __u32 size, const __
     return size;
 }
 
-/* The verifier refuses to read a register that the caller did not set, hence one for each count. */
+/* One routine for each argument count: the verifier refuses to read an uninitialised register. */
 ROUTINE long probec_printk0(const char* format, __u32 size) {
     return send_printk(format, size, 0, 0);
 }

@@ -1,7 +1,7 @@
 /* Pairs a function's return with its entry.
  *
- * A call is known by its site, its owner and the stack pointer that it began with. In the kernel
- * the owner is the task. In a program it is the process, since a stack can move between threads.
+ * A call is keyed by its site, its owner and its stack pointer on entry. The owner is the task for
+ * a kprobe, and the process for a uprobe, since a user stack can move between threads.
  */
 #ifndef PROBEC_LOADER_RETURNS_H
 #define PROBEC_LOADER_RETURNS_H
@@ -12,17 +12,17 @@ struct call {
     __u64 owner;
     __u64 stack_pointer;
     __u32 site;
-    __u32 has_jumped; /* a second entry with this set says that it is making a tail call */
+    __u32 has_jumped; /* 1 in the key of the extra entry that marks a tail call in progress */
 };
 
-/* The payload as the entry left it, for each call whose return is awaited. */
+/* The payload saved on entry, for each call that has not returned yet. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(key_size, sizeof(struct call));
 } probec_calls SEC(".maps");
 
-/* Calls that never return stay in that table and can fill it. Later ones then go here, where the
- * oldest make room. This kind of table takes more locks, so it is not the only one. */
+/* Calls that never return can fill probec_calls. Later calls then go to this LRU hash, which evicts
+ * the oldest. It is only the fallback because an LRU map takes more locks. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(key_size, sizeof(struct call));
@@ -46,7 +46,7 @@ static __always_inline void forget_call(const struct call* call) {
         bpf_map_delete_elem(&probec_late_calls, call);
 }
 
-/* An older call that never returned must not be taken for this one, so it goes in any case. */
+/* Saves a call's payload. A stale entry with the same key is always replaced or deleted. */
 static __always_inline void keep_call(const struct call* call, const void* payload) {
     if (!bpf_map_update_elem(&probec_calls, call, payload, BPF_ANY))
         return;
@@ -63,7 +63,7 @@ ROUTINE int probec_save(void* context, const void* payload, __u64 size, __u64 st
     return 0;
 }
 
-/* For a call that is passed over, whose return must not find an older one that never returned. */
+/* For a call that is filtered out: deletes any stale entry that its return would be paired with. */
 ROUTINE int probec_discard(void* context, __u64 stack_pointer) {
     const struct call call = call_at(bpf_get_attach_cookie(context), stack_pointer);
     if (find_call(&call))
@@ -71,8 +71,9 @@ ROUTINE int probec_discard(void* context, __u64 stack_pointer) {
     return 0;
 }
 
-/* A function that is entered at an open call's stack pointer without a tail call has been called
- * after that one was left by an exception or longjmp. Its return would be taken for the other's. */
+/* A tail jump marks the open call, and the target's entry clears the mark. An entry at the same
+ * stack pointer with no mark means that an exception or longjmp left the open call. That call is
+ * then forgotten, or the new function's return would be taken for its own. */
 static __always_inline void follow_tail_call(const struct call* call, __u32 kind,
                                              const void* payload) {
     struct call jump = *call;
@@ -83,14 +84,16 @@ static __always_inline void follow_tail_call(const struct call* call, __u32 kind
         forget_call(find_call(&jump) ? &jump : call);
 }
 
-/* Other paths can lead to the instruction after a call, but a return leaves its address behind. */
+/* Whether a return led here. A jump can also reach the instruction after a call, but only a return
+ * leaves this address in the stack slot that was just popped. */
 static __always_inline int has_returned_here(void* context, __u64 stack_pointer) {
     __u64 popped = 0;
     bpf_probe_read_user(&popped, sizeof popped, (const void*)stack_pointer);
     return popped == read_word((__u64)context + config.program_counter_at);
 }
 
-/* Gives a probec_pairing. */
+/* Runs at an exit, and restores the payload that the entry saved. Returns an enum
+ * probec_pairing. */
 ROUTINE int probec_restore(void* context, void* payload, __u64 size, __u64 stack_pointer) {
     const __u64 cookie = bpf_get_attach_cookie(context);
     const __u32 flags = cookie >> PROBEC_COOKIE_SHIFT;

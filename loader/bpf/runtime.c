@@ -1,4 +1,4 @@
-/* The code that every variant calls, and the few programs that run beside them. */
+/* The BPF runtime: the routines that variants call, and programs that track forks and modules. */
 
 #include "loader/bpf/ftrace.h"
 #include "loader/bpf/marks.h"
@@ -18,7 +18,7 @@ ROUTINE __u64* probec_claim(void) {
     return claim_scratch();
 }
 
-/* Its result stands for the condition's. */
+/* Counts a hit whose --if condition needed an unavailable value. Returns 0, for false. */
 ROUTINE int probec_undecided(void) {
     __sync_fetch_and_add(&state.undecided, 1);
     return 0;

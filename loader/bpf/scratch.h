@@ -1,17 +1,17 @@
-/* Memory for what does not fit on BPF's stack. */
+/* Scratch memory for data that does not fit on the 512-byte BPF stack. */
 #ifndef PROBEC_LOADER_SCRATCH_H
 #define PROBEC_LOADER_SCRATCH_H
 
 #include "loader/bpf/common.h"
 
-/* A word that says whether the slot is in use, and then the room. The loader sets the sizes. */
+/* Each value is a slot: an in-use word, then the scratch space. The loader sets the sizes. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(key_size, sizeof(__u32));
 } probec_scratch SEC(".maps");
 
-/* A CPU's own slots serve the hits that interrupt each other there. But any number of tasks can be
- * preempted in a uprobe's program, each with its slot, so there are spare ones for all CPUs. */
+/* Claims a slot, or returns NULL. Each CPU has a few, for hits that nest there. Any number of tasks
+ * can be preempted in a uprobe's program while holding one, so there are shared spares. */
 static __always_inline __u64* claim_scratch(void) {
     const __u32 own = bpf_get_smp_processor_id() * PROBEC_SLOTS_PER_CPU;
 #pragma clang loop unroll(disable)

@@ -1,10 +1,10 @@
-/* Which site was hit. */
+/* Finds the index of the site that was hit, from the attach cookie. */
 #ifndef PROBEC_LOADER_SITE_H
 #define PROBEC_LOADER_SITE_H
 
 #include "loader/bpf/common.h"
 
-/* For each dispatcher of system calls, the site of each call by its number. */
+/* Site indexes, keyed by dispatcher * PROBEC_DISPATCHED_CALLS + system call number. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __type(key, __u32);

@@ -1,4 +1,4 @@
-/* Captures both stacks at the end of a record. */
+/* Appends the kernel and user stack traces to a record. */
 #ifndef PROBEC_LOADER_STACK_H
 #define PROBEC_LOADER_STACK_H
 
@@ -11,8 +11,8 @@ static __always_inline __u32 stack_bytes(void) {
            config.stack_copy_bytes;
 }
 
-/* Code without frame pointers is unwound outside the kernel, from this copy. Where the stack ends
- * is not known, so a copy that fails is made again in chunks that do not cross a page. */
+/* Copies the user's pt_regs and stack, for unwinding code without frame pointers. The stack's end
+ * is unknown, so a copy that faults is redone in chunks that do not cross a page. */
 static __always_inline void copy_user_stack(struct probec_stack* stack, char* copy) {
     const void* registers = (void*)bpf_task_pt_regs(bpf_get_current_task_btf());
     if (bpf_probe_read_kernel(stack->registers, config.register_bytes, registers))

@@ -1,4 +1,4 @@
-/* --count and --hist. A key is the site and a tag in one word, and then the value or its bucket. */
+/* --count and --hist. A key is one word of site index and tag, then the value or its bucket. */
 #ifndef PROBEC_LOADER_TALLIES_H
 #define PROBEC_LOADER_TALLIES_H
 
@@ -17,7 +17,7 @@ static __always_inline int tally(void* context, __u64 tag, const void* value, __
     if (!key)
         return 0;
     if (size + sizeof *key < config.tally_key_bytes)
-        bpf_probe_read_kernel(key, config.tally_key_bytes, 0); /* fails, and so clears it */
+        bpf_probe_read_kernel(key, config.tally_key_bytes, 0); /* a failed read zeroes the key */
     key[0] = (__u64)site_of(context) << 32 | tag;
     bpf_probe_read_kernel(key + 1, size, value);
     __u64* count = bpf_map_lookup_elem(&probec_tallies, key);

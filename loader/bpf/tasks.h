@@ -1,12 +1,11 @@
-/* Which tasks the handlers run for.
+/* The task filter, which decides which tasks the handlers run for.
  *
- * Every new task gets a verdict as it is made. Processes that were already running have none, so
- * they are seeds, known by PID, and the verdicts keep a reused PID from being taken for a seed.
+ * Each new task gets a verdict, followed or not, at task_newtask. Processes that were already
+ * running have none: they are "seeds", matched by PID. Verdicts stop a reused PID matching a seed.
  *
- * The raw tracepoint of a new task gives the address of its task_struct. It needs no tracefs and is
- * quick to detach. But where its program can be preempted, other forks are skipped meanwhile. There
- * the perf event is used, which gives the thread's ID in the first PID namespace.
- */
+ * The raw tracepoint gives the task_struct's address, needs no tracefs and is quick to detach. But
+ * where its program can be preempted, the kernel skips other forks meanwhile. There the perf event
+ * is used, and verdicts are keyed by thread ID in the initial PID namespace. */
 #ifndef PROBEC_LOADER_TASKS_H
 #define PROBEC_LOADER_TASKS_H
 
@@ -103,7 +102,7 @@ static __always_inline void note_new_task(__u64 task) {
         __sync_fetch_and_add(&state.untracked, 1);
 }
 
-/* Nobody else writes this ID's bits, so adding the difference sets them. */
+/* Nothing else writes this ID's two bits, so an atomic add of the difference sets them. */
 static __always_inline void note_new_id(__u32 id) {
     const __u64 verdict = verdict_for_child();
     __u64* word = verdict_word(id);

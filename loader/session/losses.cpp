@@ -1,4 +1,4 @@
-// Words each way in which a session can miss something.
+// Turns the session's loss counters into warnings.
 #include "loader/session/session.h"
 
 #include "common/base/text.h"

@@ -1,4 +1,4 @@
-// Fills in a script's maps before it runs: those that perf knew by name, and those that terms name.
+// Fills in a script's maps before it runs: those with names special to perf, and `map:` terms.
 #pragma once
 
 #include "loader/script_object.h"
@@ -12,20 +12,20 @@ constexpr const char* augmented_syscalls_map = "__augmented_syscalls__";
 struct MapTerm {
     std::string text;
     std::string map;
-    std::vector<Range> indexes; // none: all
+    std::vector<Range> indexes; // empty: all indexes
     u64 value = 0;
-    std::string event; // empty for a value
+    std::string event; // empty for `.value`
 };
 
 struct MapSetup {
     std::vector<MapTerm> terms;
-    std::map<std::string, std::string> event_names; // the user's name for one of perf's events
+    std::map<std::string, std::string> event_names; // name= alias to perf event
     std::vector<int> filtered_pids;                 // for a script's own pid_filter()
 };
 
 void set_up_maps(const ScriptObject* script, const MapSetup& setup, PerfBuffers& perf_buffers);
 
-// Whether probec fills the map in by its name, so that it holds no result.
+// Whether `map` is one of perf's well-known helper maps, which summaries leave out.
 bool is_set_up_by_name(std::string_view map);
 
 } // namespace probec

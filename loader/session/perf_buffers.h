@@ -1,4 +1,4 @@
-// perf's buffers, which scripts written for perf send their output to.
+// Per-CPU perf ring buffers, for bpf_perf_event_output() and for perf's task and mmap records.
 #pragma once
 
 #include "loader/map.h"
@@ -13,16 +13,16 @@ class PerfBuffers {
 public:
     explicit PerfBuffers(u64 buffer_bytes) : buffer_bytes_(buffer_bytes) {}
 
-    // Gives each of `slots` of a perf event array that CPU's event. What is sent to a "bpf-output"
-    // event is read under `name`.
+    // Opens `event` on each CPU in `slots`, and stores it in that slot of the perf event array
+    // `map`. Samples of a "bpf-output" event are reported under `name`.
     void connect(const Map& map, const std::vector<u32>& slots, const std::string& event,
                  const std::string& name);
-    // Also reads the records that a TaskTable needs.
+    // Also opens the perf events whose fork, comm and mmap records keep a TaskTable up to date.
     void watch_tasks(bool with_mappings);
 
     void read(Timeline& timeline);
-    // A CPU that goes offline loses its events. This gives new ones to those that are online again,
-    // and says whether there were any.
+    // CPU hotplug: a perf event stops for good when its CPU goes offline. This reopens the events
+    // of CPUs that are online again, and returns whether there were any.
     bool revive(Timeline& timeline);
     [[nodiscard]] std::vector<int> descriptors() const;
     [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
@@ -34,10 +34,10 @@ private:
         perf_event_attr event;
         u32 cpu = 0;
         u64 bytes = 0;
-        std::optional<u32> channel; // none for the tasks' records
+        std::optional<u32> channel; // index in names_; none for task records
         std::optional<PerfRing> ring;
-        std::vector<Map> maps; // that hold it
-        u64 lost = 0;          // by the ring's own records
+        std::vector<Map> maps; // perf event arrays that hold this event
+        u64 lost = 0;          // sum of its PERF_RECORD_LOST records
     };
 
     Source& output_for(const perf_event_attr& event, const std::string& name, u32 cpu);
@@ -50,7 +50,7 @@ private:
     std::vector<Source> sources_;
     std::vector<Fd> counters_;
     std::set<u32> revived_cpus_;
-    u64 lost_before_ = 0; // by rings that are gone
+    u64 lost_before_ = 0; // records lost by rings that revive() replaced
 };
 
 } // namespace probec

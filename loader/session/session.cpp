@@ -55,7 +55,7 @@ Ring::Receiver Session::keep_record() {
     };
 }
 
-// True if every record from before the call is now in the timeline.
+// Drains every buffer into the timeline. False if it stopped at an uncommitted record.
 bool Session::gather() {
     const bool complete = loader_.runtime().ring().read(keep_record());
     perf_buffers_.read(timeline_);
@@ -79,10 +79,10 @@ void Session::end(bool waits, const Timeline::Receiver& receive) {
     constexpr u64 patience = 200'000'000;
     timed("detach", [&] { loader_.disarm_all(waits); });
     run_handlers(Trigger::Kind::End);
-    // Twice, for a CPU that has come and gone since the last look.
+    // Twice, because PerfRing::is_alive() can take two calls to notice that a CPU went offline.
     revive_cpus();
     revive_cpus();
-    // Handlers that were running at the switch may still be writing.
+    // Handlers that were running when `enabled` was cleared may not have committed their records.
     for (const u64 deadline = monotonic_time() + patience;
          !gather() && monotonic_time() < deadline;)
         usleep(1000);

@@ -1,4 +1,4 @@
-// A plan that is live in the kernel, and its records in the order of their times.
+// A plan that is loaded in the kernel. It delivers the plan's records in time order.
 #pragma once
 
 #include "loader/loader.h"
@@ -19,26 +19,27 @@ public:
     // Loads the script and the runtime. `object` may be null, and `plan` may gain sites later.
     Session(const BpfObject* object, const Plan& plan, SessionOptions options);
 
-    // Fills in the script's maps, and attaches the plan. Handlers stay off.
+    // Fills in the script's maps and attaches the plan. The handlers stay disabled.
     [[nodiscard]] Refusals arm();
-    // Attaches the sites that the plan has gained, from this index on.
+    // Attaches the sites from `first_site` on, which were added to the plan after arm().
     [[nodiscard]] Refusals arm_from(size_t first_site);
-    // Makes the pins, and runs the BEGIN handlers.
+    // Pins the maps, and runs the BEGIN handlers.
     void begin();
-    // The run has started, so the pins are to outlive it.
+    // Makes the pins outlive probec. Call it once the run has started.
     void keep_pins();
 
-    // Passes on the records from before `time`. False if one of them is still being written.
+    // Passes on the records older than `time`. If a ring buffer record is still uncommitted, it
+    // passes on none and returns false.
     bool read_until(u64 time, const Timeline::Receiver& receive);
-    // One of them becomes readable as its buffer fills.
+    // Descriptors to poll: each becomes readable when its buffer is filling up.
     [[nodiscard]] std::vector<int> descriptors();
-    // Gives perf buffers to the CPUs that have come online, and says whether there were any.
+    // Reopens the perf buffers of CPUs that have come online. Returns whether there were any.
     bool revive_cpus() { return perf_buffers_.revive(timeline_); }
 
-    // Detaches, runs the END handlers, and passes on all that is left. Unless it `waits`, the
-    // kernel may remove the probes in the background.
+    // Detaches, runs the END handlers, and passes on the remaining records. Unless `waits` is set,
+    // the probes may be removed in the background.
     void end(bool waits, const Timeline::Receiver& receive);
-    // A warning for each way in which it has missed something.
+    // A warning for each kind of lost event or missed hit.
     [[nodiscard]] std::vector<Diagnostic> losses() const;
 
     [[nodiscard]] Loader& loader() { return loader_; }
@@ -58,7 +59,7 @@ private:
     volatile probec_state& state_;
     PerfBuffers perf_buffers_;
     Timeline timeline_;
-    u64 unfinished_ = 0; // records that were begun and never committed
+    u64 unfinished_ = 0; // records that were reserved but never committed
 };
 
 } // namespace probec

@@ -8,13 +8,13 @@
 
 namespace probec {
 
-// Holds records until all earlier ones are known to have come, and passes them on by time.
+// Merges the records of the ring buffer and the perf buffers into time order.
 class Timeline {
 public:
     using Receiver = std::function<void(const probec_record&, Bytes)>;
 
     void add(const probec_record& header, Bytes rest);
-    // Passes on those from before `time`. Equal times keep the order in which they came.
+    // Passes on the records older than `time`. Records with equal times keep their arrival order.
     void release(u64 time, const Receiver& receive);
 
 private:

@@ -1,4 +1,4 @@
-// Tells of a program or library whose probes could not fire, because nothing ran it.
+// Warns about a program or library whose uprobes could not fire, because nothing ran or loaded it.
 #pragma once
 
 #include "common/base/fd.h"
@@ -10,7 +10,7 @@ namespace probec {
 
 class UnusedFiles {
 public:
-    // Just before the run. It warns at once of a file that none of `pids` maps.
+    // Construct just before tracing. With -p, it warns at once of a file that is not mapped.
     UnusedFiles(const Plan& plan, const std::vector<int>& pids, bool traces_everything);
 
     // Adds a warning for each file that was neither mapped at the start nor opened since.
@@ -18,7 +18,7 @@ public:
 
 private:
     Fd opens_;
-    std::map<int, std::string> unmapped_; // by inotify's number for the watch
+    std::map<int, std::string> unmapped_; // paths, by inotify watch descriptor
 };
 
 } // namespace probec

@@ -46,8 +46,8 @@ bool Workload::start(volatile probec_state& state) {
         state.enabled = 1;
         return true;
     }
-    (void)std::signal(SIGCHLD, SIG_DFL); // if it is ignored, the exit status is thrown away
-    // A successful execve closes the pipe, and a failure writes to it.
+    (void)std::signal(SIGCHLD, SIG_DFL); // with SIG_IGN, the exit status is thrown away
+    // A successful execve closes this pipe; after a failure, the child writes errno to it.
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         fail_for_call("cannot start the command");
@@ -82,7 +82,7 @@ void Workload::become_command(volatile probec_state& state, int failures) {
         dup2(STDERR_FILENO, STDOUT_FILENO);
     restore_limits();
     release_signals();
-    // The kernel renames the task only halfway through execve, which is traced too.
+    // Set comm first: execve is traced too, and it renames the task only halfway through.
     prctl(PR_SET_NAME, std::string(base_name(program_)).c_str());
     state.enabled = 1;
     execvp(program_.c_str(), arguments.data());
@@ -147,7 +147,7 @@ int Workload::stop() {
             kill(child_, SIGKILL);
         reap(0);
     }
-    // A command that was stopped along with the run has not failed.
+    // A command that was killed because the run was stopped has not failed.
     if (WIFSIGNALED(status_))
         return ended_early_ ? 0 : 128 + WTERMSIG(status_);
     return WEXITSTATUS(status_);

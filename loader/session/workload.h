@@ -12,29 +12,28 @@
 
 namespace probec {
 
-// What is being traced, and all that can end the run from outside: the command's or the processes'
-// exit, and signals.
+// The traced command or processes. It watches for their exit and for signals, which end the run.
 class Workload {
 public:
-    // Fails at once if the command or a process does not exist. If standard output `is_taken`, the
-    // command gets standard error in its place.
+    // Fails at once if the command or a process does not exist. `is_taken` means that a recording
+    // goes to standard output, so the command's output is redirected to standard error.
     Workload(std::vector<std::string> command, const std::vector<int>& pids, bool is_taken);
     Workload(const Workload&) = delete;
     Workload& operator=(const Workload&) = delete;
     ~Workload() { stop(); }
 
-    // Those that were named, or the command once it runs.
+    // The command's PID while it runs, or else the PIDs given with -p.
     [[nodiscard]] std::vector<int> pids() const {
         return child_ != 0 ? std::vector{child_} : pids_;
     }
 
-    // Turns the handlers on. A command does that itself, as its last step before execve, so none
-    // of probec's own work is traced. False if the command could not be run.
+    // Enables the handlers. With a command, the child does so just before execve, so that none of
+    // probec's own work is traced. Returns false if the command could not be run.
     bool start(volatile probec_state& state);
     // Sleeps until one of `descriptors` is readable, the run is over or the time has passed.
     void wait(const std::vector<int>& descriptors, u64 nanoseconds);
     [[nodiscard]] bool is_over() const { return over_; }
-    // A first Ctrl-C asks the run to stop. A second, or any other signal, insists.
+    // Asked: one SIGINT has arrived. Insisted: a second one, or another signal that stops the run.
     enum class Urge : u8 { None, Asked, Insisted };
     Urge urge();
     // Ends the command if it is still running, and gives the exit status for probec.

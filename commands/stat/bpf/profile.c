@@ -1,4 +1,4 @@
-/* Hooks for the entry and the exit of another BPF program. */
+/* fentry and fexit programs that measure the runs of another BPF program. */
 
 #include <linux/bpf.h>
 
@@ -8,7 +8,7 @@
 
 volatile struct probec_profiling profiling;
 
-/* A CPU's counters are next to each other. */
+/* The perf counters, indexed by cpu * PROBEC_COUNTERS + counter. */
 struct {
     __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
     __type(key, __u32);
@@ -26,7 +26,7 @@ struct task_struct {
     unsigned long nvcsw, nivcsw;
 } __attribute__((preserve_access_index));
 
-/* A run that was preempted would be charged with what other tasks did meanwhile. */
+/* Detects preempted runs, whose time and counts would include other tasks' work. */
 static __always_inline __u64 context_switches(void) {
     const struct task_struct* task = bpf_get_current_task_btf();
     return task->nvcsw + task->nivcsw;
@@ -37,7 +37,7 @@ static __always_inline struct probec_profile* own_profile(void) {
     return profiling.enabled ? bpf_map_lookup_elem(&probec_profiles, &first) : 0;
 }
 
-/* A failure, as when the counter has had to make room for another, is a small negative number. */
+/* Returns a negative errno on failure, as when the counter is multiplexed out. */
 static __always_inline __s64 read_counter(__u32 index) {
     return (__s64)bpf_perf_event_read(&probec_counters,
                                       (bpf_get_smp_processor_id() * PROBEC_COUNTERS) + index);

@@ -1,8 +1,8 @@
-/* One program for all system calls. What it copies for each comes from a table that the loader
- * fills in from the kernel's own types.
+/* The BPF side of `probec trace`. One program serves all system calls, and probec_plans, which user
+ * space fills in from the kernel's types, says what to copy for each.
  *
- * The raw tracepoints cost least. Where their programs can be preempted, the kernel skips other
- * tasks' calls meanwhile, so there the same code runs from the tracepoints' perf events. */
+ * Raw tracepoints cost least. But where their programs can be preempted, the kernel skips other
+ * tasks' calls meanwhile, so there the same code runs from the raw_syscalls perf events. */
 
 #include "commands/trace/bpf/pieces.h"
 #include "loader/bpf/stack.h"
@@ -25,13 +25,13 @@ struct {
 struct open_call {
     __u64 began; /* 0 between calls */
     __u64 arguments[PROBEC_CALL_ARGUMENTS];
-    __u64 switches; /* the task's, at the entry */
+    __u64 switches; /* the task's context switch count on entry */
     __u32 number;
     __u32 slot;
-    __u32 retries; /* a bit for each argument */
+    __u32 retries; /* a bit for each argument whose copy faulted on entry */
 };
 
-/* It is the task's own, so it outlasts the change of ID in a thread's execve, and goes with it. */
+/* Task storage survives the thread ID change in a threaded execve, and is freed with the task. */
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -56,7 +56,7 @@ static __always_inline void begin_part(struct draft* draft, const struct open_ca
 
 static __always_inline void send_part(struct draft* draft, const struct open_call* call,
                                       __u64 time) {
-    if (draft->call.part == PROBEC_CALL_ENTRY) /* the other parts are of the same task */
+    if (draft->call.part == PROBEC_CALL_ENTRY) /* only the entry's task details are used */
         describe_task(&draft->record, PROBEC_RECORD_CALL);
     draft->record.kind = PROBEC_RECORD_CALL;
     draft->record.time = time;
@@ -76,7 +76,7 @@ static __always_inline void send_stack(void* context, const struct open_call* ca
     *(struct probec_call*)(record + 1) =
         (struct probec_call){bpf_get_current_task(), call->began, PROBEC_CALL_STACK, 0};
     record->time = call->began;
-    add_stack(context, record, sizeof(struct probec_call), 0); /* the kernel's is always the same */
+    add_stack(context, record, sizeof(struct probec_call), 0); /* the kernel stack never varies */
     end_record(record);
 }
 
@@ -102,7 +102,7 @@ static __always_inline void read_arguments(struct open_call* call, struct draft*
     }
 }
 
-/* The voluntary ones and the others are counted next to each other. */
+/* nvcsw + nivcsw, which are adjacent in task_struct. */
 static __always_inline __u64 context_switches(void) {
     __u64 counts[2] = {};
     if (settings.task_switches)
@@ -156,15 +156,15 @@ int probec_raw_enter(struct bpf_raw_tracepoint_args* context) {
     return enter(context, context->args[1]);
 }
 
-/* A record has the common fields in one word, and then the call's number and its values. */
+/* The record has one word of common fields, then the system call's number and arguments. */
 SEC("tp/raw_syscalls/sys_enter")
 int probec_enter(__u64* record) {
     enter(record, record[1]);
     return 1; /* 0 would suppress the samples of other users of perf events */
 }
 
-/* After a successful execve there is nothing left to read again, but the kernel has the path, and
- * the new stack has the arguments unless an interpreter's were put before them. */
+/* Retries execve's copies that faulted on entry. The old address space is gone, but linux_binprm
+ * has the path, and the new stack has argv unless an interpreter's arguments were prepended. */
 SEC("raw_tp/sched_process_exec")
 int probec_exec(struct bpf_raw_tracepoint_args* context) {
     const struct open_call* call = open_call(0);
@@ -225,8 +225,8 @@ int probec_raw_leave(struct bpf_raw_tracepoint_args* context) {
     return leave(open_call(0), context->args[1]);
 }
 
-/* After a skipped exit, the open call is an earlier one. Only execve and sigreturn end with another
- * number than they began with. */
+/* If the kernel skipped an exit, the open call is stale, and a different number shows that. Only
+ * execve and sigreturn exit with a different number than they entered with. */
 SEC("tp/raw_syscalls/sys_exit")
 int probec_leave(__u64* record) {
     struct open_call* call = open_call(0);

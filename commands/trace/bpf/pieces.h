@@ -1,8 +1,7 @@
-/* Appends copies to the record that is being built.
+/* Appends pieces, which are copies of memory, to the system call record that is being built.
  *
- * The functions that are not static are verified once, for any arguments. Verified at each call,
- * with each length that the record might have reached, they would be too much for the kernel.
- */
+ * The non-static functions are global BPF functions, which the verifier checks only once. Checked
+ * at every call, for every possible record length, they would exceed its complexity limit. */
 #ifndef PROBEC_SYSCALLS_PIECES_H
 #define PROBEC_SYSCALLS_PIECES_H
 
@@ -12,17 +11,17 @@
 volatile struct probec_call_settings settings SEC(".data");
 
 struct draft {
-    __u64 used;      /* of the bytes from `record` on */
+    __u64 used;      /* bytes filled, counting from `record` */
     __u64 values[8]; /* the arguments and the result */
     __u64 registers[PROBEC_REGISTER_WORDS];
     struct probec_file file;
-    volatile __u64 file_address; /* read back, it is a number to the verifier */
+    volatile __u64 file_address; /* read back, the pointer is a scalar to the verifier */
     struct probec_record record;
     struct probec_call call;
     __u64 rest[(PROBEC_CALL_BYTES + PROBEC_COPY_BYTES) / 8];
 };
 
-/* The kernel never runs a program twice at once on a CPU, so each has one draft there. */
+/* One draft for each CPU and record part: a program never runs twice at once on a CPU. */
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, PROBEC_CALL_EXIT + 1);
@@ -30,7 +29,7 @@ struct {
     __type(value, struct draft);
 } probec_drafts SEC(".maps");
 
-/* A target says where a piece goes: the part, the argument and whether it is a retry. */
+/* Packs a piece's destination into one word: the record part, the argument and the retry flag. */
 static __always_inline __u32 target_of(__u32 part, __u32 argument, __u32 is_retry) {
     return part | argument << 8 | is_retry << 16;
 }
@@ -42,7 +41,7 @@ static __always_inline struct draft* draft_of(__u32 target) {
 
 enum source { USER_BYTES, USER_STRING, KERNEL_BYTES, KERNEL_STRING };
 
-/* Gives 0, or a negative number after a failure. */
+/* Copies memory into the draft as one piece. Returns 0, or -1 on failure. */
 __noinline int add_piece(__u32 target, __u64 address, __u64 size, __u32 source) {
     struct draft* draft = draft_of(target);
     if (!draft)
@@ -103,7 +102,7 @@ __noinline int add_buffers(__u32 target, __u64 vector, __u64 count, __u64 most) 
 }
 
 static __always_inline int add_message(__u32 target, __u64 address, __u64 most) {
-    __u64 head[7]; /* the address and its size, the buffers and their count, and more */
+    __u64 head[7]; /* struct user_msghdr: msg_name, msg_namelen, msg_iov, msg_iovlen, ... */
     if (add_piece(target, address, sizeof head, USER_BYTES) ||
         bpf_probe_read_user(head, sizeof head, (void*)address))
         return -1;
@@ -120,7 +119,8 @@ static __always_inline __u64 file_of(__u32 descriptor) {
     return read_word(read_word(table + settings.fdtable_fd) + (descriptor * sizeof table));
 }
 
-/* Read here, and not from /proc later, when the descriptor may be another file's. */
+/* Copies a descriptor's path by walking dentries. By the time that user space could read /proc, the
+ * descriptor might have been reused. */
 __noinline int add_path(__u32 target, __u32 descriptor) {
     struct draft* draft = draft_of(target);
     const __u64 file = file_of(descriptor);
@@ -167,7 +167,7 @@ static __always_inline __u32 read_user_int(__u64 address) {
     return value;
 }
 
-/* `packed` is a probec_copy_plan. The call's values are in the draft. */
+/* Copies what one argument points at, as `packed`, a probec_copy_plan, says. */
 __noinline int add_copy(__u32 target, __u64 packed, __u32 is_narrow) {
     struct probec_copy_plan plan;
     __builtin_memcpy(&plan, &packed, sizeof plan);
