@@ -23,7 +23,7 @@ std::optional<std::string> changed_header(const EmbeddedFile& file, const Attemp
 }
 
 std::vector<std::string> header_options(const CompileRequest& request, const Attempt& attempt,
-                                        const std::string& bundle) {
+                                        const std::string& bundle_root) {
     std::vector<std::string> options{
         "-std=gnu17",
         "-Wno-unused-value",
@@ -46,18 +46,18 @@ std::vector<std::string> header_options(const CompileRequest& request, const Att
         add("-D", define);
     for (const std::string& directory : request.include_directories)
         add("-I", directory);
-    add("-isystem", bundle + "include");
+    add("-isystem", bundle_root + "include");
     if (attempt.with_kernel_headers) {
         for (const std::string& directory : request.kernel_directories)
             add("-isystem", directory);
-        add("-include", bundle + "include/probec/kernel_headers.h");
+        add("-include", bundle_root + "include/probec/kernel_headers.h");
     } else {
         for (const char* directory : {"standins", "uapi", ""})
-            add("-isystem", bundle + directory);
+            add("-isystem", bundle_root + directory);
     }
-    add("-isystem", bundle + "clang");
+    add("-isystem", bundle_root + "clang");
     if (attempt.kernel_types != nullptr)
-        add("-include", bundle + "include/probec/kernel_types.h");
+        add("-include", bundle_root + "include/probec/kernel_types.h");
     options.insert(options.end(), request.clang_options.begin(), request.clang_options.end());
     return options;
 }

@@ -174,7 +174,7 @@ void LibbpfObject::keep(const std::string& name, bpf_prog_type type, bpf_attach_
              "check the name with 'probec list'; a spec also reaches functions that were inlined");
 }
 
-void LibbpfObject::turn_addresses_into_maps(int data, const std::map<u64, int>& by_offset) {
+void LibbpfObject::relocate_legacy_maps(int data, const std::map<u64, int>& by_offset) {
     for (auto& [name, body] : bodies_)
         for (size_t at = 0; at + 1 < body.instructions.size(); at++) {
             bpf_insn* pair = &body.instructions[at];

@@ -42,7 +42,7 @@ public:
     void load();
     // Relocates references to legacy maps: a BPF_PSEUDO_MAP_VALUE load of an offset in the map
     // `data` becomes a BPF_PSEUDO_MAP_FD load of by_offset[offset].
-    void turn_addresses_into_maps(int data, const std::map<u64, int>& by_offset);
+    void relocate_legacy_maps(int data, const std::map<u64, int>& by_offset);
 
     [[nodiscard]] bpf_object* handle() const { return object_.get(); }
     [[nodiscard]] bpf_map* map(const char* name) const;

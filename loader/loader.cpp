@@ -113,7 +113,7 @@ bool Loader::fits_runtime(const PlannedSite& planned) const {
 
 // The kernel refuses a whole kprobe-multi batch if one address is bad, so a failed batch is
 // bisected. A single point that fails is retried with its mechanism's fallback.
-void Loader::attach_together(std::span<const AttachPoint> points, Refusals& refusals) {
+void Loader::attach_or_bisect(std::span<const AttachPoint> points, Refusals& refusals) {
     check_interrupted();
     AttachPoint first = points[0];
     const Mechanism& mechanism = *first.mechanism;
@@ -126,11 +126,11 @@ void Loader::attach_together(std::span<const AttachPoint> points, Refusals& refu
     if (error == 0)
         return;
     if (points.size() > 1) {
-        attach_together(points.first(points.size() / 2), refusals);
-        attach_together(points.subspan(points.size() / 2), refusals);
+        attach_or_bisect(points.first(points.size() / 2), refusals);
+        attach_or_bisect(points.subspan(points.size() / 2), refusals);
     } else if (mechanism.fallback != nullptr) {
         first.mechanism = mechanism.fallback;
-        attach_together({&first, 1}, refusals);
+        attach_or_bisect({&first, 1}, refusals);
     } else {
         refusals[first.site_index] = refusal_for(error, plan_, plan_.sites[first.site_index]);
     }
@@ -161,12 +161,12 @@ Refusals Loader::attach(std::span<const AttachPoint> points) {
                 continue;
             point.mechanism = point.mechanism->fallback;
         }
-        attach_together({&point, 1}, refusals);
+        attach_or_bisect({&point, 1}, refusals);
         progress.update(++done, points.size());
     }
     for (const auto& [variant, by_address] : batches) {
         const auto batch = std::views::values(by_address);
-        attach_together(std::vector<AttachPoint>(batch.begin(), batch.end()), refusals);
+        attach_or_bisect(std::vector<AttachPoint>(batch.begin(), batch.end()), refusals);
         progress.update(done += by_address.size(), points.size());
     }
     return refusals;

@@ -40,6 +40,7 @@ public:
     // Loads the programs for `points` and attaches them, leaving out points in modules that are not
     // loaded. Ctrl-C throws Interrupted.
     [[nodiscard]] Refusals attach(std::span<const AttachPoint> points);
+    [[nodiscard]] bool is_armed(const std::string& module) const { return armed_.contains(module); }
     // Closes the module's BPF links and programs. Returns whether it had any.
     bool disarm_module(const std::string& module);
     // Disables the handlers and closes every BPF link; see close_links() for `waits`.
@@ -76,7 +77,7 @@ private:
 
     [[nodiscard]] bool fits_runtime(const PlannedSite& planned) const;
     int program_for(const AttachPoint& point);
-    void attach_together(std::span<const AttachPoint> points, Refusals& refusals);
+    void attach_or_bisect(std::span<const AttachPoint> points, Refusals& refusals);
     static u64 skipped_by_programs(const Armed& armed);
     static u64 skipped_by_links(const Armed& armed);
     void fill_tail_call_tables();

@@ -216,7 +216,7 @@ void Runtime::size_maps(const RuntimeOptions& options) {
     set_capacity("probec_excluded", options.tasks.excluded.size());
 }
 
-void Runtime::load_beside(LibbpfObject& other) const {
+void Runtime::load_sharing_maps(LibbpfObject& other) const {
     for (const char* name : {".bss", "probec_events", "probec_tasks", "probec_verdicts",
                              "probec_seeds", "probec_excluded"})
         if (bpf_map__reuse_fd(other.map(name), bpf_map__fd(object_.map(name))) != 0)

@@ -60,7 +60,7 @@ public:
 
     [[nodiscard]] Map tallies() const;
     // Loads another object that includes the runtime's headers, sharing the runtime's maps with it.
-    void load_beside(LibbpfObject& other) const;
+    void load_sharing_maps(LibbpfObject& other) const;
     [[nodiscard]] Map call_sites() const;
 
     // Attaches `program` to a raw tracepoint, or through a perf event if given "SYSTEM:EVENT".

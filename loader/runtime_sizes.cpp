@@ -4,10 +4,6 @@
 namespace probec {
 namespace {
 
-bool watches_modules(const Plan& plan) {
-    return std::ranges::any_of(plan.probes,
-                               [](const PlannedProbe& one) { return one.probe.watches_modules; });
-}
 
 // The routines that no variant will call. Leaving one out saves the BPF_PROG_LOAD of its stub.
 std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
@@ -46,7 +42,7 @@ RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> po
                                const BpfObject* script, const LoaderOptions& options,
                                AddressBook& addresses) {
     RuntimeOptions made{options.tasks, options.stacks, options.buffer_bytes};
-    made.watches_modules = watches_modules(plan);
+    made.watches_modules = plan.watches_modules();
     made.dispatches_calls =
         std::ranges::count(points, &mechanism::syscall_dispatch, &AttachPoint::mechanism) != 0;
     // A module that is loaded later may have larger types.

@@ -144,7 +144,7 @@ void ScriptObject::create_legacy_maps(const std::vector<LegacyMap>& definitions)
                               bpf_object__btf(object_.handle()));
             by_offset[wanted.offset] = fd.get();
         }
-    object_.turn_addresses_into_maps(bpf_map__fd(object_.map(legacy_maps_section)), by_offset);
+    object_.relocate_legacy_maps(bpf_map__fd(object_.map(legacy_maps_section)), by_offset);
 }
 
 const Map* ScriptObject::map(std::string_view name) const {

@@ -14,7 +14,6 @@
 namespace probec {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 constexpr std::string_view unrelocated_call = "unknown#195896080"; // libbpf's poison, 0xbad2310
 
 struct Advice {

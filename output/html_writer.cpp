@@ -11,14 +11,14 @@
 namespace probec {
 namespace {
 
-constexpr double left = 170;
-constexpr double width = 760;
+constexpr double plot_left = 170;
+constexpr double plot_width = 760;
 constexpr double lane = 30;
 constexpr double plot_height = 110;
 constexpr size_t most_objects = 500;
 constexpr size_t most_events = 2000; // per object
 
-constexpr const char* heading = R"(<!DOCTYPE html>
+constexpr const char* page_head = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>probec watch</title><style>
@@ -61,7 +61,7 @@ struct Life {
 
     // Maps a time to an x coordinate, leaving room on the right for the last value.
     [[nodiscard]] double x(u64 time) const {
-        return left + (width * 0.85 * static_cast<double>(time - times.begin) /
+        return plot_left + (plot_width * 0.85 * static_cast<double>(time - times.begin) /
                        static_cast<double>(std::max<u64>(times.end - times.begin, 1)));
     }
 };
@@ -114,7 +114,7 @@ public:
     void add(const Summary& /*summary*/) override {}
 
     void end(const std::vector<Diagnostic>& losses) override {
-        out = heading;
+        out = page_head;
         out += fmt::format("<p>{}{}. Times are milliseconds since the first event.</p>\n",
                            is_cut_ ? "The first " : "", counted(lives_.size(), "object"));
         for (const Diagnostic& loss : losses)
@@ -147,7 +147,7 @@ private:
 
     void begin_picture(const char* kind, std::string_view label, double height) {
         out += fmt::format(R"(<svg class="{}" role="img" aria-label="{}" viewBox="0 0 {} {}">)",
-                           kind, escaped(label), left + width, height);
+                           kind, escaped(label), plot_left + plot_width, height);
     }
 
     void add_label(double x, double y, std::string_view text, const char* style = "") {
@@ -166,11 +166,11 @@ private:
         begin_picture("timeline", life.title, bottom + 22);
         double y = 0;
         for (const auto& [name, samples] : life.fields) {
-            add_label(left - 10, y + 19, name, "name");
+            add_label(plot_left - 10, y + 19, name, "name");
             for (size_t i = 0; i < samples.size(); i++) {
                 const double from = life.x(samples[i].time);
                 const double size =
-                    (i + 1 < samples.size() ? life.x(samples[i + 1].time) : left + width) - from;
+                    (i + 1 < samples.size() ? life.x(samples[i + 1].time) : plot_left + plot_width) - from;
                 out += fmt::format(
                     R"(<rect class="{}" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{}">{}</rect>)",
                     i % 2 != 0 ? "odd" : "", from, y + 2, std::max(size, 2.0), lane - 4,
@@ -180,7 +180,7 @@ private:
             }
             y += lane;
         }
-        add_label(left, bottom + 15, milliseconds(life.times.begin) + " ms");
+        add_label(plot_left, bottom + 15, milliseconds(life.times.begin) + " ms");
         if (life.times.end != life.times.begin)
             add_label(life.x(life.times.end), bottom + 15, milliseconds(life.times.end) + " ms");
         out += "</svg>\n";
@@ -195,22 +195,22 @@ private:
                    ((plot_height - 30) * (span > 0 ? (*sample.number - least) / span : 0.5));
         };
         begin_picture("plot", name, plot_height);
-        add_label(left - 10, y(highest) + (span > 0 ? 4 : 20), highest.text, "name");
-        add_label(left - 10, (plot_height / 2) + 4, name, "name");
+        add_label(plot_left - 10, y(highest) + (span > 0 ? 4 : 20), highest.text, "name");
+        add_label(plot_left - 10, (plot_height / 2) + 4, name, "name");
         if (span > 0)
-            add_label(left - 10, y(lowest) + 4, lowest.text, "name");
+            add_label(plot_left - 10, y(lowest) + 4, lowest.text, "name");
         std::string points;
         for (size_t i = 0; i < samples.size(); i++) {
             points += fmt::format(
                 "{0:.1f},{2:.1f} {1:.1f},{2:.1f} ", life.x(samples[i].time),
-                i + 1 < samples.size() ? life.x(samples[i + 1].time) : left + width, y(samples[i]));
+                i + 1 < samples.size() ? life.x(samples[i + 1].time) : plot_left + plot_width, y(samples[i]));
             out += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3">{}</circle>)",
                                life.x(samples[i].time), y(samples[i]), tip(samples[i]));
         }
         out +=
             fmt::format(
                 R"(<line class="axis" x1="{0}" x2="{0}" y1="5" y2="{1}"/><polyline points="{2}"/></svg>)",
-                left, plot_height - 5, points) +
+                plot_left, plot_height - 5, points) +
             '\n';
     }
 

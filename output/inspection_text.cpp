@@ -9,7 +9,6 @@
 namespace probec {
 namespace {
 
-using Kind = Event::Kind;
 
 constexpr size_t margin = 15;
 constexpr size_t widest_line = 80;
@@ -115,13 +114,13 @@ void append_inspection(std::string& out, const Event& event, bool colour) {
     const size_t depth =
         std::min(number_in(find_value(event.details, "depth")).value_or(0), deepest) * 2;
     out.append(depth, ' ');
-    if (event.kind == Kind::Entry || event.kind == Kind::Return) {
+    if (event.kind == Event::Kind::Entry || event.kind == Event::Kind::Return) {
         append_styled(out, printable(event.origin->name), Style::Strong, colour);
-        (event.kind == Kind::Entry ? append_entry : append_return)(out, event, margin + depth);
+        (event.kind == Event::Kind::Entry ? append_entry : append_return)(out, event, margin + depth);
         return;
     }
     const std::string changes = join(changes_of(event), ", ");
-    if (event.kind == Kind::Line) {
+    if (event.kind == Event::Kind::Line) {
         append_styled(out, fmt::format("{}:{}", detail(event, "file"), detail(event, "line")),
                       Style::Faint, colour);
         for (const std::string& part :

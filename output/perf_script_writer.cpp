@@ -6,7 +6,6 @@
 namespace probec {
 namespace {
 
-using Kind = Event::Kind;
 
 std::string bytes_of_output(const Value::Members& arguments) {
     if (find_value(arguments, "text") != nullptr)
@@ -21,7 +20,7 @@ std::string bytes_of_output(const Value::Members& arguments) {
 class PerfScriptWriter final : public Writer {
 public:
     void add(const Event& event) override {
-        if (event.kind == Kind::CallBegun)
+        if (event.kind == Event::Kind::CallBegun)
             return;
         const Origin& origin = *event.origin;
         const std::string name =
@@ -34,9 +33,9 @@ public:
                            event.time / 1000 % 1'000'000, printable(name));
         if (origin.address != 0)
             out += fmt::format(" ({:x})", origin.address);
-        if (event.kind == Kind::Printk || event.kind == Kind::Printf)
+        if (event.kind == Event::Kind::Printk || event.kind == Event::Kind::Printf)
             out += ' ' + printable(trim(message_of(event.arguments)));
-        else if (event.kind == Kind::Output)
+        else if (event.kind == Event::Kind::Output)
             add_dump(event.arguments);
         else
             add_fields(event.arguments);

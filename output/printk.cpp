@@ -10,7 +10,6 @@
 namespace probec {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 constexpr const char* unavailable = "<unavailable>";
 
 std::string address_text(const Conversion& conversion, const probec_printk_argument& argument) {

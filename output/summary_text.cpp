@@ -9,12 +9,11 @@
 namespace probec {
 namespace {
 
-using Kind = Summary::Kind;
 using Cells = std::vector<std::string>;
 
 std::string label_of(const Summary& summary, const Value& key) {
     const auto* range = std::get_if<Value::Members>(&key.is);
-    if (summary.kind != Kind::Histogram || range == nullptr || range->size() != 2)
+    if (summary.kind != Summary::Kind::Histogram || range == nullptr || range->size() != 2)
         return to_text(key);
     const std::string low = to_text(range->front().value);
     const std::string high = to_text(range->back().value);
@@ -88,14 +87,14 @@ void append_summary(std::string& out, const Summary& summary, bool colour) {
     out += summary.rows.empty() ? ": empty\n" : ":\n";
     if (summary.rows.empty())
         return;
-    if (summary.kind == Kind::Count || summary.kind == Kind::Histogram)
+    if (summary.kind == Summary::Kind::Count || summary.kind == Summary::Kind::Histogram)
         append_bars(out, summary, colour);
-    else if (summary.kind == Kind::Table)
+    else if (summary.kind == Summary::Kind::Table)
         append_columns(out, summary, colour);
     else
         for (const Summary::Row& row : summary.rows)
             out += fmt::format(
-                fmt::runtime(summary.kind == Kind::Map ? "  [{}] = {}\n" : "  {} = {}\n"),
+                fmt::runtime(summary.kind == Summary::Kind::Map ? "  [{}] = {}\n" : "  {} = {}\n"),
                 to_text(row.key), to_text(row.value));
 }
 

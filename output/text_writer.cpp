@@ -7,7 +7,6 @@
 namespace probec {
 namespace {
 
-using Kind = Event::Kind;
 
 class TextWriter final : public Writer {
 public:
@@ -18,7 +17,7 @@ public:
     }
 
     void add(const Event& event) override {
-        if (event.kind == Kind::Printf) {
+        if (event.kind == Event::Kind::Printf) {
             add_printed(message_of(event.arguments));
             return;
         }
@@ -32,7 +31,7 @@ public:
         if (event.in_interrupt)
             append_styled(out, " [interrupt]", Style::Faint, colour_);
         out += '\n';
-        if (event.stack && event.kind != Kind::CallContinued)
+        if (event.stack && event.kind != Event::Kind::CallContinued)
             for (const StackFrame& frame : *event.stack)
                 add_frame(frame);
     }
@@ -74,7 +73,7 @@ private:
 
     // Once a system call has been printed, every line gets the duration column, to stay aligned.
     void add_duration(const Event& event) {
-        const bool is_call = event.kind >= Kind::Call && event.kind <= Kind::CallContinued;
+        const bool is_call = event.kind >= Event::Kind::Call && event.kind <= Event::Kind::CallContinued;
         among_calls_ |= is_call;
         if (!among_calls_)
             return;
@@ -86,18 +85,18 @@ private:
     }
 
     void add_body(const Event& event) {
-        if (event.kind == Kind::Printk) {
+        if (event.kind == Event::Kind::Printk) {
             out += printable(message_of(event.arguments));
             return;
         }
-        if (event.kind >= Kind::Entry) {
+        if (event.kind >= Event::Kind::Entry) {
             append_inspection(out, event, colour_);
             return;
         }
-        if (event.kind == Kind::CallContinued)
+        if (event.kind == Event::Kind::CallContinued)
             out += "... [continued]: ";
         add_call(event);
-        if (event.kind == Kind::CallBegun)
+        if (event.kind == Event::Kind::CallBegun)
             out += " ...";
         if (const Value* result = find_value(event.details, "ret")) {
             out += " = ";
@@ -125,14 +124,14 @@ private:
     void add_call(const Event& event) {
         const std::string& name = event.origin->name;
         if (const Value* function =
-                event.kind == Kind::Hit ? find_value(event.details, "function") : nullptr)
+                event.kind == Event::Kind::Hit ? find_value(event.details, "function") : nullptr)
             add_name((is_glob(name) ? "" : name + ':') + to_text(*function) +
                          (is_glob(name) && name.ends_with("__return") ? "__return" : ""),
                      Style::Strong);
         else
             add_name(name, Style::Strong);
         out += '(';
-        if (event.kind == Kind::Output && find_value(event.arguments, "text") != nullptr)
+        if (event.kind == Event::Kind::Output && find_value(event.arguments, "text") != nullptr)
             out += printable(message_of(event.arguments));
         else
             append_text(out, event.arguments);

@@ -12,11 +12,10 @@
 namespace probec {
 namespace {
 
-using Kind = ValueType::Kind;
 __extension__ using u128 = unsigned __int128;
 
 Value wide_value(const ValueType& type, Bytes bytes) {
-    if (type.kind == Kind::Integer && bytes.size() == sizeof(u128)) {
+    if (type.kind == ValueType::Kind::Integer && bytes.size() == sizeof(u128)) {
         const auto bits = Reader(bytes, "an event").read<u128>();
         const bool negative = type.is_signed && bits >> 127 != 0;
         return {Value::Word{fmt::format("{}{}", negative ? "-" : "", negative ? -bits : bits)}};
@@ -105,18 +104,18 @@ struct TextMaker {
 
 Value scalar_value(const ValueType& type, u64 bits) {
     switch (type.kind) {
-    case Kind::Pointer: return {Value::Pointer{bits, "", type.points_to_code}};
-    case Kind::Hex: return {Value::Hex{extend_bits(bits, type.bits, false)}};
-    case Kind::Float:
+    case ValueType::Kind::Pointer: return {Value::Pointer{bits, "", type.points_to_code}};
+    case ValueType::Kind::Hex: return {Value::Hex{extend_bits(bits, type.bits, false)}};
+    case ValueType::Kind::Float:
         if (type.size == sizeof(float))
             return {widened(std::bit_cast<float>(static_cast<u32>(bits)))};
         return type.size == sizeof(double) ? Value{std::bit_cast<double>(bits)}
                                            : Value{Value::Hex{bits}};
-    case Kind::Bool:
+    case ValueType::Kind::Bool:
         if (bits <= 1)
             return {bits != 0};
         break;
-    case Kind::Enum:
+    case ValueType::Kind::Enum:
         if (const auto named = std::ranges::find(type.enumerators, bits, &Enumerator::value);
             named != type.enumerators.end())
             return {Value::Word{named->name}};
@@ -129,16 +128,16 @@ Value scalar_value(const ValueType& type, u64 bits) {
 Value copied_value(const ValueType& type, Bytes bytes) {
     const std::string_view text = text_of(bytes).substr(0, text_of(bytes).find('\0'));
     switch (type.kind) {
-    case Kind::String: {
+    case ValueType::Kind::String: {
         const bool cut = text.size() + 1 >= bytes.size();
         return {Value::Text{std::string(text.substr(0, bytes.size() - 2)), cut}};
     }
-    case Kind::Characters:
+    case ValueType::Kind::Characters:
         return {Value::Text{std::string(
             type.shows_tail ? text_of(bytes).substr(0, text_of(bytes).find_last_not_of('\0') + 1)
                             : text)}};
-    case Kind::Struct: return struct_value(type, bytes);
-    case Kind::Array: {
+    case ValueType::Kind::Struct: return struct_value(type, bytes);
+    case ValueType::Kind::Array: {
         Value::Elements elements;
         for (Reader reader(bytes, "an event"); type.element->size != 0 && !reader.done();)
             elements.push_back(copied_value(*type.element, reader.take(type.element->size)));

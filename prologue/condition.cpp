@@ -11,7 +11,6 @@
 namespace probec {
 namespace {
 
-using Kind = Condition::Kind;
 using expr::binary;
 
 struct Number {
@@ -30,20 +29,20 @@ public:
 
     [[nodiscard]] Number compile(const Condition& node) const {
         switch (node.kind) {
-        case Kind::Number: return {expr::constant(node.number), node.number >> 63 != 0};
-        case Kind::Constant: return {expr::constant(constant(node))};
-        case Kind::Argument: return argument(node);
-        case Kind::String:
+        case Condition::Kind::Number: return {expr::constant(node.number), node.number >> 63 != 0};
+        case Condition::Kind::Constant: return {expr::constant(constant(node))};
+        case Condition::Kind::Argument: return argument(node);
+        case Condition::Kind::String:
             fail_at(node.span, "a string can only be compared with a variable",
                     "write NAME == \"text\" or NAME != \"text\"");
-        case Kind::Operator: break;
+        case Condition::Kind::Operator: break;
         }
         if (node.operands.size() == 1)
             return unary(node.text, compile(node.operands[0]));
         if (node.text == "==" || node.text == "!=")
             for (const size_t side : {0U, 1U})
-                if (node.operands[side].kind == Kind::String &&
-                    node.operands[1 - side].kind == Kind::Argument)
+                if (node.operands[side].kind == Condition::Kind::String &&
+                    node.operands[1 - side].kind == Condition::Kind::Argument)
                     return {binary(node.text == "==" ? Op::Equal : Op::NotEqual,
                                    difference(node.operands[1 - side], node.operands[side]), 0)};
         return combine(node.text, compile(node.operands[0]), compile(node.operands[1]));

@@ -15,6 +15,8 @@ std::string helper_name(i32 helper) {
     case BPF_FUNC_probe_read_user_str: return "bpf_probe_read_user_str";
     case BPF_FUNC_get_smp_processor_id: return "bpf_get_smp_processor_id";
     case BPF_FUNC_get_current_comm: return "bpf_get_current_comm";
+    case BPF_FUNC_get_current_task: return "bpf_get_current_task";
+    case BPF_FUNC_ktime_get_ns: return "bpf_ktime_get_ns";
     default: return std::to_string(helper);
     }
 }

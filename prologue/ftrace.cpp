@@ -16,7 +16,6 @@
 namespace probec {
 namespace {
 
-using Kind = ValueType::Kind;
 
 // bpf_trace_vprintk() has a 512-byte buffer for all the values of a line.
 constexpr u64 line_bytes = 480;
@@ -29,13 +28,13 @@ std::string plain(std::string text) {
 
 std::string conversion_for(const Argument& argument) {
     const ValueType& type = *argument.type;
-    if (type.kind == Kind::String || type.kind == Kind::Characters)
+    if (type.kind == ValueType::Kind::String || type.kind == ValueType::Kind::Characters)
         return "\"%s\"";
-    if (type.is_copied() || type.kind == Kind::Float)
+    if (type.is_copied() || type.kind == ValueType::Kind::Float)
         fail(fmt::format("--ftrace writes integers, pointers and strings, but '{}' is '{}'",
                          argument.name, type.name),
              "name its members, or give it a type such as :x64");
-    if (type.kind == Kind::Pointer || type.kind == Kind::Hex)
+    if (type.kind == ValueType::Kind::Pointer || type.kind == ValueType::Kind::Hex)
         return "0x%llx";
     return type.is_signed ? "%lld" : "%llu";
 }
@@ -95,7 +94,7 @@ private:
         const ValueType& type = *site_.arguments[index].type;
         if (!type.is_copied()) {
             out_.load(R0, payload_register, static_cast<i64>(layout_.word_at(index)));
-            if (type.kind == Kind::Hex)
+            if (type.kind == ValueType::Kind::Hex)
                 out_.extend(R0, type.bits, false);
             return;
         }
@@ -105,7 +104,7 @@ private:
         out_.point(R1, payload_register, copy);
         out_.point(R2, payload_register, static_cast<i64>(layout_.copy_at[index]));
         out_.set(R3, size);
-        out_.set(R4, type.kind == Kind::String ? size - 2 : size);
+        out_.set(R4, type.kind == ValueType::Kind::String ? size - 2 : size);
         out_.call(Routine::Tame);
         out_.point(R0, payload_register, copy);
     }

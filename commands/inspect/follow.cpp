@@ -3,6 +3,7 @@
 #include "common/model/limits.h"
 
 #include <deque>
+#include <fmt/format.h>
 
 namespace probec {
 namespace {

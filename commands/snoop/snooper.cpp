@@ -191,7 +191,7 @@ private:
     }
 
     // Whether `open` must have ended: a new call has begun at or above its frame on the same stack.
-    static bool outlives(const Sighting& seen, const OpenCall& open) {
+    static bool begins_after_end_of(const Sighting& seen, const OpenCall& open) {
         constexpr u64 kernel_stack_bytes = 16384;
         const u64 now = seen.readings.number(stack_argument);
         const u64 above = now - open.stack_pointer;
@@ -264,7 +264,7 @@ private:
     }
 
     void enter(CallChain& chain, const Sighting& seen, bool holds) {
-        while (!chain.empty() && outlives(seen, chain.back()))
+        while (!chain.empty() && begins_after_end_of(seen, chain.back()))
             abandon(chain);
         if (!is_beneath(chain, seen))
             return;

@@ -28,8 +28,8 @@ std::string without_const(std::string_view type) {
     return join(kept, " ");
 }
 
-ValueTypePtr raw_word(bool is_narrow) {
-    const u64 size = is_narrow ? 4 : 8;
+ValueTypePtr raw_word(bool is_compat) {
+    const u64 size = is_compat ? 4 : 8;
     return std::make_shared<const ValueType>(ValueType{ValueType::Kind::Hex, "", size, size * 8});
 }
 
@@ -51,22 +51,22 @@ Rule default_rule(std::string_view declared, const Type* type) {
 }
 
 // Whether the rule can be followed for an argument of this type.
-bool fits(const Rule& rule, const CallArgument& argument, bool is_narrow) {
+bool fits(const Rule& rule, const CallArgument& argument, bool is_compat) {
     const bool is_pointer = argument.type->kind == ValueType::Kind::Pointer;
     if (rule.shape < Shape::Path)
         return !is_pointer || rule.shape <= Shape::Plain;
     const bool needs_type = rule.shape >= Shape::Object && rule.shape <= Shape::Array;
     const bool same_when_narrow = rule.shape <= Shape::Buffer || rule.shape == Shape::Address;
-    return is_pointer && (!needs_type || argument.pointee) && (!is_narrow || same_when_narrow);
+    return is_pointer && (!needs_type || argument.pointee) && (!is_compat || same_when_narrow);
 }
 
-CallArgument describe_argument(const std::string& call, const TraceField& field, bool is_narrow,
+CallArgument describe_argument(const std::string& call, const TraceField& field, bool is_compat,
                                NamedTypes& types) {
     const Type* type = types.find(field.type);
-    CallArgument argument{field.name, without_const(field.type), raw_word(is_narrow)};
+    CallArgument argument{field.name, without_const(field.type), raw_word(is_compat)};
     if (type != nullptr && type->is_scalar()) {
         ValueType own = *value_type_of(*type);
-        own.bits = is_narrow ? std::min<u64>(own.bits, 32) : own.bits;
+        own.bits = is_compat ? std::min<u64>(own.bits, 32) : own.bits;
         own.points_to_code = false;
         argument.type = std::make_shared<const ValueType>(std::move(own));
         if (const Type* target = type->target; type->kind == Type::Kind::Pointer &&
@@ -78,14 +78,14 @@ CallArgument describe_argument(const std::string& call, const TraceField& field,
     }
     for (const Rule& rule : call_rules()) {
         if (!matches(rule, call, argument.name, argument.spelling) ||
-            !fits(rule, argument, is_narrow))
+            !fits(rule, argument, is_compat))
             continue;
         argument.rules.push_back(rule);
         if (rule.applies == nullptr)
             return argument;
     }
     const Rule usual = default_rule(field.type, type);
-    argument.rules.push_back(fits(usual, argument, is_narrow) ? usual : Rule{"", ""});
+    argument.rules.push_back(fits(usual, argument, is_compat) ? usual : Rule{"", ""});
     return argument;
 }
 
@@ -143,20 +143,20 @@ std::optional<u32> CallTable::slot_of(std::string_view name) const {
     return found != names_.end() ? std::optional(found->first) : std::nullopt;
 }
 
-CallSignature CallTable::describe(const std::string& name, bool is_narrow) {
-    CallSignature made{{name}, is_narrow, name == "exit" || name == "exit_group"};
+CallSignature CallTable::describe(const std::string& name, bool is_compat) {
+    CallSignature made{{name}, is_compat, name == "exit" || name == "exit_group"};
     const auto format =
-        is_narrow && in_list(differ_when_narrow, name)
+        is_compat && in_list(differ_when_narrow, name)
             ? std::nullopt
             : tracepoint_format(std::string(tracepoint_prefix) + tracepoint_name_of(name));
     if (!format)
         for (int i = 1; i <= PROBEC_CALL_ARGUMENTS; i++)
             made.arguments.push_back(
-                {fmt::format("arg{}", i), "", raw_word(is_narrow), nullptr, "", {{"", ""}}});
+                {fmt::format("arg{}", i), "", raw_word(is_compat), nullptr, "", {{"", ""}}});
     for (const TraceField& field : format ? format->fields : std::vector<TraceField>{})
         if (field.name != "__syscall_nr" && field.offset < 16 + (PROBEC_CALL_ARGUMENTS * 8) &&
             field.size == 8)
-            made.arguments.push_back(describe_argument(name, field, is_narrow, types_));
+            made.arguments.push_back(describe_argument(name, field, is_compat, types_));
     for (const Rule& rule : call_rules())
         if (matches(rule, name, "return", ""))
             made.result = rule;

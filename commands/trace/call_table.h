@@ -23,7 +23,7 @@ struct CallArgument {
 
 struct CallSignature {
     Origin origin;
-    bool is_narrow = false; // a 32-bit (compat) system call
+    bool is_compat = false; // a 32-bit (compat) system call
     bool never_returns = false;
     std::vector<CallArgument> arguments;
     Rule result{"", "return"};
@@ -51,7 +51,7 @@ public:
     NamedTypes& types() { return types_; }
 
 private:
-    CallSignature describe(const std::string& name, bool is_narrow);
+    CallSignature describe(const std::string& name, bool is_compat);
     std::set<std::string> names_matching(const std::string& pattern);
     bool is_in_class(std::string_view kind, const std::string& name);
 

@@ -66,7 +66,7 @@ public:
         for (const char* name : {"probec_enter", "probec_leave"})
             bpf_program__set_autoload(object.program(name), !is_raw);
         Runtime& runtime = loader.runtime();
-        runtime.load_beside(object);
+        runtime.load_sharing_maps(object);
         ask_for_numbers();
         fill_plans();
         runtime.attach(object, "probec_exec", "sched_process_exec");

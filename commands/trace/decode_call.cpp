@@ -291,7 +291,7 @@ Value result_value(const Call& call) {
         return formatted("?", {});
     const Rule& rule = call.signature->result;
     if (!call.failed()) {
-        Value value = number_value(rule, call.signature->is_narrow ? narrow : wide,
+        Value value = number_value(rule, call.signature->is_compat ? narrow : wide,
                                    static_cast<u64>(*call.result));
         return rule.shape == Shape::Descriptor
                    ? with_path(std::move(value), pieces_of(call, PROBEC_CALL_RESULT, true))
@@ -328,7 +328,7 @@ Value::Members decode_call_result(const Call& call) {
     if (call.failed())
         details.push_back({"errno", word(errno_name(static_cast<u64>(-*call.result)))});
     details.push_back({"duration", call.result ? Value{call.duration} : Value{}});
-    if (call.signature->is_narrow)
+    if (call.signature->is_compat)
         details.push_back({"abi", word("32-bit")});
     return details;
 }

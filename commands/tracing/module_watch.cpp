@@ -8,14 +8,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace probec {
 namespace {
 
 void arm_module(const std::string& module, Resolver& resolver, Plan& plan, Session& session) {
     const size_t first = plan.sites.size();
+    // A module that was loaded while the plan was being resolved is already in it for some probes.
+    std::set<size_t> armed_probes;
+    if (session.loader().is_armed(module))
+        for (const PlannedSite& planned : plan.sites)
+            if (planned.site.target->name == module)
+                armed_probes.insert(planned.probe);
     for (size_t i = 0; i < plan.probes.size(); i++)
-        if (const Probe& probe = plan.probes[i].probe; probe.watches_modules)
+        if (const Probe& probe = plan.probes[i].probe; probe.watches_modules && !armed_probes.contains(i))
             plan.add_sites(i, resolver.resolve_in_module(plan.probes[i].spec, probe, module));
     plan.skip(session.arm_from(first));
     report_sites(plan, first, false);
@@ -36,8 +43,7 @@ void ModuleWatch::update(Resolver& resolver, Plan& plan, Session& session) {
     for (const auto& [module, load] : before)
         if (!loaded_.contains(module) || loaded_.at(module) != load)
             if (session.loader().disarm_module(module))
-                inform(fmt::format("module {} was unloaded; its probes wait for it to return",
-                                   module));
+                inform(fmt::format("module {} was unloaded; {}", module, plan.watches_modules() ? "its probes wait for it to return" : "run probec again when it is back"));
     for (const auto& [module, load] : loaded_) {
         try {
             if (!before.contains(module) || before.at(module) != load)

@@ -11,7 +11,6 @@
 namespace probec {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 constexpr const char* map_form = "write map:NAME.value[0,3...5]=1 or map:NAME.event=EVENT";
 
 std::vector<Range> parse_indexes(Cursor& cursor) {

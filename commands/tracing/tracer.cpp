@@ -33,14 +33,14 @@ Tracer::Tracer(const TraceOptions& options)
 
 // Called while the printer waits for a slow reader, so that Ctrl-C works. False stops the wait.
 bool Tracer::waits_for_reader(bool is_stalled) {
-    const Workload::Urge urge = workload_.urge();
-    if (urge == Workload::Urge::None)
+    const Workload::StopRequest request = workload_.stop_request();
+    if (request == Workload::StopRequest::None)
         return true;
     session_->state().enabled = 0;
-    if (is_stalled && urge == Workload::Urge::Asked && !std::exchange(said_stalled_, true))
+    if (is_stalled && request == Workload::StopRequest::Asked && !std::exchange(said_stalled_, true))
         inform(
             "the handlers are off, but the output is not being read; Ctrl-C again drops the rest");
-    return urge == Workload::Urge::Asked;
+    return request == Workload::StopRequest::Asked;
 }
 
 // False if the command could not be run.
@@ -57,7 +57,7 @@ bool Tracer::start() {
     return true;
 }
 
-// The result has no edition if the script was not saved, or if the new version fails to load.
+// The result has no loaded script if the script was not saved, or if the new version fails to load.
 Tracer::Current Tracer::try_reload(const Job& first, const Reloader& reloader) {
     constexpr const char* still_running = "the old probes are still running";
     try {
@@ -66,8 +66,8 @@ Tracer::Current Tracer::try_reload(const Job& first, const Reloader& reloader) {
             return next;
         auto& [script, plan] = *next.revision;
         require_live_sites(plan);
-        next.edition =
-            std::make_unique<Edition>(Job{plan, first.resolver, first.client, script.bpf_object(),
+        next.loaded =
+            std::make_unique<LoadedScript>(Job{plan, first.resolver, first.client, script.bpf_object(),
                                           nullptr, first.excluded_pids},
                                       options_, workload_, modules_, printer_);
         return next;
@@ -83,8 +83,8 @@ Tracer::Current Tracer::try_reload(const Job& first, const Reloader& reloader) {
 int Tracer::run(const Job& job, const Reloader& reloader) {
     require_live_sites(job.plan);
     Current current{nullptr,
-                    std::make_unique<Edition>(job, options_, workload_, modules_, printer_)};
-    session_ = &current.edition->session();
+                    std::make_unique<LoadedScript>(job, options_, workload_, modules_, printer_)};
+    session_ = &current.loaded->session();
     if (!start())
         return workload_.stop();
     const u64 deadline = options_.duration != 0
@@ -94,25 +94,25 @@ int Tracer::run(const Job& job, const Reloader& reloader) {
     while (true) {
         Current next;
         try {
-            current.edition->trace(
-                deadline, [&] { return (next = try_reload(job, reloader)).edition != nullptr; });
+            current.loaded->trace(
+                deadline, [&] { return (next = try_reload(job, reloader)).loaded != nullptr; });
         } catch (const Interrupted&) {
-            next.edition = nullptr; // Ctrl-C while attaching a module or a new edition
+            next.loaded = nullptr; // Ctrl-C while attaching a module or a saved script
         }
         session_->state().enabled = 0;
-        if (!next.edition)
+        if (!next.loaded)
             break;
-        session_ = &next.edition->session();
+        session_ = &next.loaded->session();
         session_->begin();
         session_->state().enabled = session_->state().exit_requested == 0;
         session_->keep_pins();
-        std::ranges::move(current.edition->finish(), std::back_inserter(losses));
+        std::ranges::move(current.loaded->finish(), std::back_inserter(losses));
         inform("reloaded " + next.revision->script.path);
         std::swap(current, next);
     }
-    current.edition->pass_on_records();
+    current.loaded->pass_on_records();
     const int status = workload_.stop();
-    std::ranges::move(current.edition->finish(), std::back_inserter(losses));
+    std::ranges::move(current.loaded->finish(), std::back_inserter(losses));
     printer_.finish(losses);
     const int own_status = session_->state().exit_status & 0xff; // from a handler's probec_exit()
     return own_status != 0 ? own_status : status;

@@ -1,7 +1,7 @@
 // A run, from loading to the last event. Every command that traces ends in Tracer::run.
 #pragma once
 
-#include "commands/tracing/edition.h"
+#include "commands/tracing/loaded_script.h"
 #include "commands/tracing/live.h"
 
 namespace probec {
@@ -26,8 +26,8 @@ public:
 
 private:
     struct Current {
-        std::unique_ptr<Revision> revision; // null for the first edition
-        std::unique_ptr<Edition> edition;
+        std::unique_ptr<Revision> revision; // null until the script is first saved
+        std::unique_ptr<LoadedScript> loaded;
     };
     bool start();
     Current try_reload(const Job& first, const Reloader& reloader);

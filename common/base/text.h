@@ -10,6 +10,8 @@
 
 namespace probec {
 
+constexpr size_t npos = std::string_view::npos;
+
 bool is_space(char c);
 // Printable ASCII that needs no escape in a string.
 bool is_plain(char c);

@@ -1,3 +1,7 @@
+// An ELF file, read through libelf.
+//
+// A module's relocations are applied here. libdwfl applies only the absolute ones, and the kernel's
+// tables, such as __jump_table, are PC-relative.
 #pragma once
 
 #include "common/base/fd.h"

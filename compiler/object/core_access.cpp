@@ -5,6 +5,7 @@
 #include "common/elf/symbols.h"
 #include "common/kernel/btf.h"
 #include <linux/bpf.h>
+#include <fmt/format.h>
 
 namespace probec {
 namespace {

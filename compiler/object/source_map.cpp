@@ -7,7 +7,6 @@
 namespace probec {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 
 struct Literal {
     std::string text;

@@ -6,7 +6,7 @@
 namespace probec {
 namespace {
 
-Attachment attach(const AttachRequest& request) {
+Attachment attach_kprobe(const AttachRequest& request) {
     static const u32 pmu = pmu_type("kprobe").value_or(PERF_TYPE_MAX);
     const AttachPoint& point = request.points[0];
     const Target& target = *point.site->target;
@@ -36,7 +36,7 @@ Attachment attach(const AttachRequest& request) {
 
 } // namespace
 
-const Mechanism mechanism::kprobe{"kprobe", BPF_PROG_TYPE_KPROBE, {}, attach, "kprobe"};
-const Mechanism mechanism::kretprobe{"kretprobe", BPF_PROG_TYPE_KPROBE, {}, attach, "kprobe"};
+const Mechanism mechanism::kprobe{"kprobe", BPF_PROG_TYPE_KPROBE, {}, attach_kprobe, "kprobe"};
+const Mechanism mechanism::kretprobe{"kretprobe", BPF_PROG_TYPE_KPROBE, {}, attach_kprobe, "kprobe"};
 
 } // namespace probec

@@ -5,7 +5,7 @@
 namespace probec {
 namespace {
 
-Attachment attach(const AttachRequest& request) {
+Attachment attach_kprobe_multi(const AttachRequest& request) {
     std::vector<unsigned long> addresses;
     std::vector<__u64> cookies;
     for (const AttachPoint& point : request.points) {
@@ -28,7 +28,7 @@ Attachment attach(const AttachRequest& request) {
 const Mechanism mechanism::kprobe_multi{.name = "kprobe-multi",
                                         .program_type = BPF_PROG_TYPE_KPROBE,
                                         .attach_type = BPF_TRACE_KPROBE_MULTI,
-                                        .attach = attach,
+                                        .attach = attach_kprobe_multi,
                                         .fallback = &kprobe,
                                         .batches = true};
 

@@ -1,5 +1,6 @@
 #include "loader/attach/refusal.h"
 #include "loader/environment.h"
+#include <fmt/format.h>
 
 namespace probec {
 namespace {

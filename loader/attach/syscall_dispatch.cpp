@@ -24,7 +24,7 @@ LibbpfObject open_without(const char* program) {
     return object;
 }
 
-Attachment attach(const AttachRequest& request) {
+Attachment attach_syscall_dispatch(const AttachRequest& request) {
     const AttachPoint& point = request.points[0];
     // Attach briefly to the real tracepoint: only then does the kernel check that the handler reads
     // no further than that tracepoint's fields.
@@ -39,7 +39,7 @@ Attachment attach(const AttachRequest& request) {
 
 const Mechanism mechanism::syscall_dispatch{.name = "raw_syscalls dispatch",
                                             .program_type = BPF_PROG_TYPE_TRACEPOINT,
-                                            .attach = attach,
+                                            .attach = attach_syscall_dispatch,
                                             .fallback = &tracepoint};
 
 CallNumbers::CallNumbers() {

@@ -6,7 +6,7 @@
 namespace probec {
 namespace {
 
-Attachment attach(const AttachRequest& request) {
+Attachment attach_uprobe(const AttachRequest& request) {
     static const u32 pmu = pmu_type("uprobe").value_or(PERF_TYPE_MAX);
     const AttachPoint& point = request.points[0];
     const std::string& path = point.site->target->name;
@@ -21,7 +21,7 @@ Attachment attach(const AttachRequest& request) {
 
 } // namespace
 
-const Mechanism mechanism::uprobe{"uprobe", BPF_PROG_TYPE_KPROBE, {}, attach, "uprobe"};
-const Mechanism mechanism::uretprobe{"uretprobe", BPF_PROG_TYPE_KPROBE, {}, attach, "uprobe"};
+const Mechanism mechanism::uprobe{"uprobe", BPF_PROG_TYPE_KPROBE, {}, attach_uprobe, "uprobe"};
+const Mechanism mechanism::uretprobe{"uretprobe", BPF_PROG_TYPE_KPROBE, {}, attach_uprobe, "uprobe"};
 
 } // namespace probec

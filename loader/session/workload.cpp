@@ -105,8 +105,8 @@ void Workload::read_signals() {
     while (read(signals_.get(), &signal, sizeof signal) > 0)
         if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGPIPE &&
             signal.ssi_signo != SIGXFSZ) {
-            urge_ =
-                signal.ssi_signo == SIGINT && urge_ == Urge::None ? Urge::Asked : Urge::Insisted;
+            stop_request_ =
+                signal.ssi_signo == SIGINT && stop_request_ == StopRequest::None ? StopRequest::Asked : StopRequest::Insisted;
             over_ = ended_early_ = true;
         }
     reap(WNOHANG);
@@ -131,9 +131,9 @@ void Workload::wait(const std::vector<int>& descriptors, u64 nanoseconds) {
     over_ |= !pids_.empty() && processes_.empty();
 }
 
-Workload::Urge Workload::urge() {
+Workload::StopRequest Workload::stop_request() {
     read_signals();
-    return urge_;
+    return stop_request_;
 }
 
 int Workload::stop() {

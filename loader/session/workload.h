@@ -34,8 +34,8 @@ public:
     void wait(const std::vector<int>& descriptors, u64 nanoseconds);
     [[nodiscard]] bool is_over() const { return over_; }
     // Asked: one SIGINT has arrived. Insisted: a second one, or another signal that stops the run.
-    enum class Urge : u8 { None, Asked, Insisted };
-    Urge urge();
+    enum class StopRequest : u8 { None, Asked, Insisted };
+    StopRequest stop_request();
     // Ends the command if it is still running, and gives the exit status for probec.
     int stop();
 
@@ -49,7 +49,7 @@ private:
     std::vector<int> pids_;
     std::vector<Fd> processes_;
     Fd signals_;
-    Urge urge_ = Urge::None;
+    StopRequest stop_request_ = StopRequest::None;
     int child_ = 0;
     int status_ = 0;
     bool output_is_taken_;

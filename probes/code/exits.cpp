@@ -10,7 +10,6 @@
 namespace probec {
 namespace {
 
-using Kind = Instruction::Kind;
 
 constexpr size_t most_bodies = 16;
 constexpr size_t most_callers = 64;
@@ -119,12 +118,12 @@ private:
         const std::vector<Instruction>& all = body.flow->instructions();
         for (Flow::Index at = 0; at < all.size(); at++) {
             const Instruction& here = all[at];
-            const bool is_direct = here.kind == Kind::Jump || here.kind == Kind::Branch;
-            if (here.kind == Kind::Return)
+            const bool is_direct = here.kind == Instruction::Kind::Jump || here.kind == Instruction::Kind::Branch;
+            if (here.kind == Instruction::Kind::Return)
                 add_exit(here.address, PROBEC_EXIT_RETURN, body.is_own);
             else if (is_direct)
                 follow_jump(body, here);
-            else if (here.kind == Kind::IndirectJump && !has_frame(here.address) &&
+            else if (here.kind == Instruction::Kind::IndirectJump && !has_frame(here.address) &&
                      !body.flow->is_switch(at))
                 add_open_jump(body, here);
         }
@@ -136,15 +135,15 @@ private:
     void follow_fall_through(const Body& body) {
         const std::vector<Instruction>& all = body.flow->instructions();
         auto last = static_cast<Flow::Index>(all.size() - 1);
-        while (last > 0 && all[last].kind == Kind::Padding)
+        while (last > 0 && all[last].kind == Instruction::Kind::Padding)
             last--;
-        if (all[last].kind != Kind::Branch &&
-            (all[last].kind != Kind::Plain || body.flow->effects(last).writes == 0))
+        if (all[last].kind != Instruction::Kind::Branch &&
+            (all[last].kind != Instruction::Kind::Plain || body.flow->effects(last).writes == 0))
             return;
         u64 next = all.back().end();
         for (std::optional<Instruction> gap;
              (gap = image_.arch().code.decode(image_.code()->bytes_at(next), next)) &&
-             gap->kind == Kind::Padding && !map_.extent_of(next);)
+             gap->kind == Instruction::Kind::Padding && !map_.extent_of(next);)
             next = gap->end();
         if (add_body(next, false) == nullptr)
             open_ends_.push_back({entry_, Reason::FallsThrough});
@@ -153,7 +152,7 @@ private:
     void follow_jump(const Body& body, const Instruction& jump) {
         jumps_.push_back(jump);
         // A Go function jumps back to its entry after growing its stack.
-        if (jump.target == entry_ && jump.kind == Kind::Jump && map_.is_go())
+        if (jump.target == entry_ && jump.kind == Instruction::Kind::Jump && map_.is_go())
             add_exit(jump.address, PROBEC_EXIT_RESTART);
         if (body.extent.contains(jump.target))
             return;
@@ -172,7 +171,7 @@ private:
                               import && !import->empty() ? Reason(Reason::JumpsToImport, *import)
                                                          : Reason::OpaqueTailCall,
                               import && is_harmless(*import),
-                              import && body.is_own && jump.kind != Kind::Branch});
+                              import && body.is_own && jump.kind != Instruction::Kind::Branch});
     }
 
     // Probes each tail call's jump and target, so that follow_tail_call in loader/bpf/returns.h can
@@ -196,7 +195,7 @@ private:
         const auto at = flow.index_of(address);
         // Uprobes also refuse the prefixes that pad a long nop.
         return at &&
-               (flow.instructions()[*at].kind != Kind::Padding ||
+               (flow.instructions()[*at].kind != Instruction::Kind::Padding ||
                 flow.instructions()[*at].size < 10) &&
                !(flow.is_join(*at) && map_.uses_longjmp());
     }
@@ -239,7 +238,7 @@ void find_kernel_exits(Site& site, const Function& function) {
         return;
     std::vector<Exit> exits;
     for (const Instruction& instruction : flow.instructions()) {
-        if (instruction.kind != Kind::Return)
+        if (instruction.kind != Instruction::Kind::Return)
             continue;
         if (instruction.address == function.entry() || function.image.refusal(instruction.address))
             return;

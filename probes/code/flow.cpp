@@ -8,7 +8,6 @@
 
 namespace probec {
 
-using Kind = Instruction::Kind;
 
 Flow::Flow(ElfFile& code, const Arch& arch, u64 entry, std::vector<Range> ranges,
            const HiddenFlow& hidden)
@@ -37,8 +36,8 @@ void Flow::decode_ranges(std::vector<Range> ranges, u64 return_thunk) {
                 complete_ = false;
                 break;
             }
-            if (decoded->kind == Kind::Jump && decoded->target == return_thunk)
-                decoded->kind = Kind::Return;
+            if (decoded->kind == Instruction::Kind::Jump && decoded->target == return_thunk)
+                decoded->kind = Instruction::Kind::Return;
             instructions_.push_back(*decoded);
             bytes = bytes.subspan(decoded->size);
             address = decoded->end();
@@ -82,10 +81,10 @@ void Flow::add_jumps(const HiddenFlow& hidden) {
     auto edge = hidden.edges.begin();
     for (Index at = 0; at < instructions_.size(); at++) {
         const Instruction& here = instructions_[at];
-        if ((here.kind == Kind::Jump || here.kind == Kind::Branch) && !add_jump(at, here.target) &&
+        if ((here.kind == Instruction::Kind::Jump || here.kind == Instruction::Kind::Branch) && !add_jump(at, here.target) &&
             !follow_detour(at, here.target))
             may_tail_call_ = true;
-        indirect |= here.kind == Kind::IndirectJump;
+        indirect |= here.kind == Instruction::Kind::IndirectJump;
         if (edge != hidden.edges.end() && edge->first < here.address)
             edge = std::lower_bound(edge, hidden.edges.end(), HiddenFlow::Edge{here.address, 0});
         for (; edge != hidden.edges.end() && edge->first == here.address; ++edge)
@@ -120,7 +119,7 @@ void Flow::add_table_jumps() {
             shared_cases_.insert(targets[i]);
     targets.erase(std::ranges::unique(targets).begin(), targets.end());
     for (Index at = 0; at < instructions_.size(); at++)
-        if (instructions_[at].kind == Kind::IndirectJump)
+        if (instructions_[at].kind == Instruction::Kind::IndirectJump)
             for (const u64 target : targets)
                 add_jump(at, target);
 }
@@ -166,9 +165,9 @@ void Flow::number_instructions() {
     // Code with no known predecessor, such as a landing pad, gets an edge from the entry.
     bool entered = false;
     for (Index at = 0; at < instructions_.size(); at++) {
-        const Kind kind = instructions_[at].kind;
+        const Instruction::Kind kind = instructions_[at].kind;
         entered |= at == entry_ || is_target_[at];
-        if (!entered && kind != Kind::Padding && kind != Kind::Trap) {
+        if (!entered && kind != Instruction::Kind::Padding && kind != Instruction::Kind::Trap) {
             add_jump(entry_, instructions_[at].address);
             entered = true;
         }
@@ -233,7 +232,7 @@ bool Flow::is_join(Index at) const {
 
 Flow::Index Flow::basic_block_start(Index at) const {
     while (!is_target_[at] && at > 0 && falls_into_next(at - 1) &&
-           instructions_[at - 1].kind != Kind::Branch)
+           instructions_[at - 1].kind != Instruction::Kind::Branch)
         at--;
     return at;
 }
@@ -282,7 +281,7 @@ Effects Flow::effects(Index at) const {
 }
 
 bool Flow::changes_register(u32 number, Index at) const {
-    if (instructions_[at].kind == Kind::Call)
+    if (instructions_[at].kind == Instruction::Kind::Call)
         return !arch_.preserves(number);
     return number >= 64 || (effects(at).writes >> number & 1) != 0;
 }

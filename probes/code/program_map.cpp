@@ -10,7 +10,6 @@
 namespace probec {
 namespace {
 
-using Kind = Instruction::Kind;
 
 u64 displaced(u64 base, i32 distance) {
     return base + static_cast<u64>(i64{distance});
@@ -101,7 +100,7 @@ std::optional<std::vector<u64>> ProgramMap::return_addresses_of(u64 entry) const
     for (const Reference& reference :
          std::ranges::equal_range(*references_, entry, {}, &Reference::target)) {
         const auto call = instruction_over(reference.from - 1);
-        if (!call || call->kind != Kind::Call || call->target != entry)
+        if (!call || call->kind != Instruction::Kind::Call || call->target != entry)
             return std::nullopt;
         addresses.push_back(call->end());
     }
@@ -146,10 +145,10 @@ std::optional<std::string_view> ProgramMap::import_of(const Instruction& jump) c
     std::optional<Instruction> through = jump;
     if (is_in_linkage_table(jump.target)) {
         through = arch_.code.decode(file_.bytes_at(jump.target), jump.target);
-        if (through && through->kind != Kind::IndirectJump) // past an endbr64
+        if (through && through->kind != Instruction::Kind::IndirectJump) // past an endbr64
             through = arch_.code.decode(file_.bytes_at(through->end()), through->end());
     }
-    if (!through || through->kind != Kind::IndirectJump)
+    if (!through || through->kind != Instruction::Kind::IndirectJump)
         return std::nullopt;
     const Effects effects = arch_.code.effects(file_.bytes_at(through->address), through->address);
     for (const char* name : {".rela.plt", ".rela.dyn"})

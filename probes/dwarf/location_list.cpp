@@ -7,7 +7,7 @@
 namespace probec {
 namespace {
 
-struct Entry {
+struct ListEntry {
     Range range;
     Bytes expression;
     bool is_default = false;
@@ -18,25 +18,25 @@ public:
     ListReader(const Unit& unit, Reader reader)
         : unit_(unit), reader_(reader), base_(own_address(unit.root, DW_AT_low_pc).value_or(0)) {}
 
-    std::optional<Entry> next() { return unit_.version >= 5 ? next_tagged() : next_pair(); }
+    std::optional<ListEntry> next() { return unit_.version >= 5 ? next_tagged() : next_pair(); }
 
 private:
-    std::optional<Entry> next_pair() {
+    std::optional<ListEntry> next_pair() {
         for (;;) {
             const auto begin = reader_.read<u64>();
             const auto end = reader_.read<u64>();
             if (begin == 0 && end == 0)
                 return std::nullopt;
             if (begin != ~u64{0})
-                return Entry{{base_ + begin, base_ + end}, reader_.take(reader_.read<u16>())};
+                return ListEntry{{base_ + begin, base_ + end}, reader_.take(reader_.read<u16>())};
             base_ = end;
         }
     }
 
-    std::optional<Entry> next_tagged() {
+    std::optional<ListEntry> next_tagged() {
         const auto indexed = [&] { return unit_.indexed_address(reader_.uleb()); };
         for (;;) {
-            Entry entry;
+            ListEntry entry;
             Range& range = entry.range;
             const u8 kind = reader_.byte();
             switch (kind) {

@@ -14,7 +14,6 @@
 namespace probec {
 namespace {
 
-constexpr size_t npos = std::string::npos;
 
 std::string without_spaces(std::string text) {
     std::erase_if(text, is_space);

@@ -3,6 +3,7 @@
 #include "probes/spec/spec.h"
 
 #include <fmt/core.h>
+#include "common/base/text.h"
 
 namespace probec {
 namespace {
@@ -310,7 +311,6 @@ private:
                     "for example: b4@2/32 is four bits from bit 2 of a 32-bit word");
     }
 
-    static constexpr size_t npos = std::string_view::npos;
     Cursor cursor_;
     ArgumentSpec argument_;
     size_t depth_ = 0;

@@ -10,7 +10,6 @@
 namespace probec {
 namespace {
 
-using Kind = Condition::Kind;
 
 struct BinaryOperator {
     std::string_view text;
@@ -86,7 +85,7 @@ private:
             });
             if (found == std::end(binary_operators) || found->precedence < lowest)
                 return left;
-            Condition joined{Kind::Operator,
+            Condition joined{Condition::Kind::Operator,
                              std::string(found->text),
                              0,
                              {},
@@ -104,7 +103,7 @@ private:
         const size_t begin = cursor_.at();
         for (const char* sign : {"!", "~", "-"})
             if (cursor_.accept(sign))
-                return {Kind::Operator, sign, 0, {unary()}, {begin, 1}};
+                return {Condition::Kind::Operator, sign, 0, {unary()}, {begin, 1}};
         if (cursor_.peek() == '"')
             return string();
         if (is_digit(cursor_.peek()))
@@ -127,7 +126,7 @@ private:
         if (!value)
             fail_at(cursor_.since(begin), "expected an integer of at most 64 bits",
                     "write it as in C: 4096, 0x1000 or 0644");
-        return {Kind::Number, "", *value, {}, cursor_.since(begin)};
+        return {Condition::Kind::Number, "", *value, {}, cursor_.since(begin)};
     }
 
     Condition string() {
@@ -142,7 +141,7 @@ private:
                 cursor_.fail("unknown escape", R"(the escapes are \n, \t, \\ and \")");
             bytes += escaped ? "\n\t\\\""[known] : cursor_.peek();
         }
-        return {Kind::String, bytes, 0, {}, cursor_.since(begin)};
+        return {Condition::Kind::String, bytes, 0, {}, cursor_.since(begin)};
     }
 
     Condition operand() {
@@ -159,7 +158,7 @@ private:
         cursor_.move_to(begin + span.size);
         const bool is_constant = is_identifier(text) && text.size() > 1 &&
                                  std::ranges::none_of(text, [](char c) { return c >= 'a'; });
-        return {is_constant ? Kind::Constant : Kind::Argument, text, 0, {}, span};
+        return {is_constant ? Condition::Kind::Constant : Condition::Kind::Argument, text, 0, {}, span};
     }
 
     Cursor cursor_;
@@ -169,9 +168,9 @@ private:
 void name_arguments(Spec& spec, Condition& condition) {
     const bool beside_string =
         (condition.text == "==" || condition.text == "!=") &&
-        std::ranges::count(condition.operands, Kind::String, &Condition::kind) != 0;
+        std::ranges::count(condition.operands, Condition::Kind::String, &Condition::kind) != 0;
     for (Condition& operand : condition.operands) {
-        if (operand.kind == Kind::Argument)
+        if (operand.kind == Condition::Kind::Argument)
             operand.text = argument_for(spec, operand.span, beside_string);
         name_arguments(spec, operand);
     }

@@ -4,13 +4,13 @@
 #include "probes/spec/cursor.h"
 
 #include <fmt/core.h>
+#include "common/base/text.h"
 
 namespace probec {
 namespace {
 
 constexpr const char* section_form =
     "a section is NAME=POINT [ARGUMENT...], as in SEC(\"read=vfs_read count\")";
-constexpr size_t npos = std::string_view::npos;
 
 bool parse_yes_or_no(std::string_view value, Span span) {
     std::string lower(value);

@@ -21,18 +21,18 @@ public:
 
     [[nodiscard]] u64 program_counter() const { return registers_.at(arch_.program_counter); }
 
-    enum class Step : u8 { Caller, Interrupted, Outermost, Lost };
+    enum class Outcome : u8 { Caller, Interrupted, Outermost, Lost };
 
-    Step step(Dwarf_Frame* rules) {
+    Outcome step(Dwarf_Frame* rules) {
         Dwarf_Op* operations = nullptr;
         size_t count = 0;
         bool is_signal = false;
         const int column = dwarf_frame_info(rules, nullptr, nullptr, &is_signal);
         if (column < 0 || dwarf_frame_cfa(rules, &operations, &count) != 0)
-            return Step::Lost;
+            return Outcome::Lost;
         const Word frame = evaluate({operations, count}, 0);
         if (!frame || (!is_signal && *frame < registers_[arch_.stack_pointer]))
-            return Step::Lost;
+            return Outcome::Lost;
         Registers caller;
         bool is_outermost = false;
         for (const Register& one : arch_.registers) {
@@ -51,12 +51,12 @@ public:
         }
         const auto target = caller.find(static_cast<u64>(column));
         if (target == caller.end() || target->second == 0)
-            return is_outermost || target != caller.end() ? Step::Outermost : Step::Lost;
+            return is_outermost || target != caller.end() ? Outcome::Outermost : Outcome::Lost;
         caller[arch_.program_counter] =
             extend_bits(target->second, arch_.return_address_bits, false);
         caller[arch_.stack_pointer] = *frame;
         registers_ = std::move(caller);
-        return is_signal ? Step::Interrupted : Step::Caller;
+        return is_signal ? Outcome::Interrupted : Outcome::Caller;
     }
 
 private:
@@ -122,22 +122,22 @@ void continue_with_chain(std::vector<ReturnAddress>& frames, const std::vector<u
 
 std::vector<ReturnAddress> unwind(const UserStack& stack, size_t most,
                                   const std::function<LinkedAddress(u64)>& locate) {
-    using Step = Unwinder::Step;
+    using Outcome = Unwinder::Outcome;
     if (stack.chain.empty())
         return {};
     std::vector<ReturnAddress> frames{{stack.chain[0], true}};
-    Step step = Step::Lost;
+    Outcome step = Outcome::Lost;
     if (!stack.copy.empty())
         for (Unwinder unwinder(stack); frames.size() < most;) {
             const LinkedAddress code = locate(frames.back().address - !frames.back().is_exact);
             const auto rules =
                 code.image != nullptr ? code.image->frame_rules(code.address) : nullptr;
-            step = rules ? unwinder.step(rules.get()) : Step::Lost;
-            if (step == Step::Lost || step == Step::Outermost)
+            step = rules ? unwinder.step(rules.get()) : Outcome::Lost;
+            if (step == Outcome::Lost || step == Outcome::Outermost)
                 break;
-            frames.push_back({unwinder.program_counter(), step == Step::Interrupted});
+            frames.push_back({unwinder.program_counter(), step == Outcome::Interrupted});
         }
-    if (step == Step::Lost)
+    if (step == Outcome::Lost)
         continue_with_chain(frames, stack.chain);
     return frames;
 }

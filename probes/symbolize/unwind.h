@@ -1,5 +1,8 @@
 // Unwinds a copy of a user stack with DWARF CFI, since distributions build much of their code
 // without frame pointers.
+//
+// libdw reads the CFI, and the walk is ours. libdwfl's unwinder needs a Dwfl for each process and
+// each change of its mappings, while here all processes share one Image for each file.
 #pragma once
 
 #include "common/base/ints.h"

@@ -9,7 +9,7 @@
 namespace probec {
 namespace {
 
-constexpr int longest_chain = 64;
+constexpr int deepest_btf_type = 64;
 
 const char* keyword_of(const btf_type& raw) {
     if (btf_is_any_enum(&raw))
@@ -95,7 +95,7 @@ const Type* BtfTypes::type(u32 id, int depth) {
     if (const auto known = converted_.find(id); known != converted_.end())
         return known->second;
     const btf_type* found = btf__type_by_id(raw(), id);
-    if (found == nullptr || depth > longest_chain)
+    if (found == nullptr || depth > deepest_btf_type)
         return store_.add({});
     const Type* made = convert(*found, depth);
     return converted_[id] = made;

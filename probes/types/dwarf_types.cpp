@@ -7,7 +7,7 @@
 namespace probec {
 namespace {
 
-constexpr int longest_chain = 64;
+constexpr int deepest_dwarf_type = 64;
 
 std::string tagged_name(const char* keyword, Die die) {
     const std::string name = name_of(die);
@@ -72,7 +72,7 @@ bool has_variant_part(Die die) {
 const Type* DwarfTypes::type(Die die, int depth) {
     if (const auto known = converted_.find(die.addr); known != converted_.end())
         return known->second;
-    const Type* made = depth < longest_chain ? convert(die, depth) : void_;
+    const Type* made = depth < deepest_dwarf_type ? convert(die, depth) : void_;
     return converted_[die.addr] = made;
 }
 

@@ -5,6 +5,7 @@
 #include "support/shell.h"
 
 #include <gtest/gtest.h>
+#include <fmt/format.h>
 
 namespace probec::testing {
 namespace {

@@ -94,11 +94,11 @@ static __always_inline void count_call(__u32 slot, __u64 time, int failed) {
 }
 
 static __always_inline void read_arguments(struct open_call* call, struct draft* draft,
-                                           __u64 registers, int is_narrow) {
+                                           __u64 registers, int is_compat) {
     bpf_probe_read_kernel(draft->registers, config.register_bytes, (void*)registers);
     for (int i = 0; i < PROBEC_CALL_ARGUMENTS; i++) {
-        const __u64 value = draft->registers[settings.argument_at[is_narrow][i] / 8 & 31];
-        call->arguments[i] = is_narrow ? (__u32)value : value;
+        const __u64 value = draft->registers[settings.argument_at[is_compat][i] / 8 & 31];
+        call->arguments[i] = is_compat ? (__u32)value : value;
     }
 }
 
@@ -114,10 +114,10 @@ static __always_inline __u64 context_switches(void) {
 static __always_inline int enter(void* context, __u32 number) {
     if (!admits_current())
         return 0;
-    const int is_narrow =
+    const int is_compat =
         (read_int(bpf_get_current_task() + settings.narrow.at) & settings.narrow.mask) != 0;
     const __u32 slot =
-        at_most(number, PROBEC_CALL_NUMBERS - 1) + (is_narrow ? PROBEC_CALL_NUMBERS : 0);
+        at_most(number, PROBEC_CALL_NUMBERS - 1) + (is_compat ? PROBEC_CALL_NUMBERS : 0);
     const struct probec_call_plan* plan = bpf_map_lookup_elem(&probec_plans, &slot);
     if (!plan || !plan->wanted)
         return 0;
@@ -136,14 +136,14 @@ static __always_inline int enter(void* context, __u32 number) {
         count_call(slot, 0, 0);
     if (!settings.prints)
         return 0;
-    read_arguments(call, draft, bpf_task_pt_regs(bpf_get_current_task_btf()), is_narrow);
+    read_arguments(call, draft, bpf_task_pt_regs(bpf_get_current_task_btf()), is_compat);
     begin_part(draft, call, PROBEC_CALL_ENTRY, PROBEC_CALL_ARGUMENTS);
     draft->call.number = number;
     __builtin_memcpy(draft->rest, call->arguments, sizeof call->arguments);
 #pragma clang loop unroll(disable)
     for (__u32 i = 0; i < PROBEC_CALL_ARGUMENTS && plan->when & PROBEC_ON_ENTRY; i++)
         if (plan->copies[i].when & PROBEC_ON_ENTRY &&
-            add_copy(target_of(PROBEC_CALL_ENTRY, i, 0), packed(&plan->copies[i]), is_narrow) &&
+            add_copy(target_of(PROBEC_CALL_ENTRY, i, 0), packed(&plan->copies[i]), is_compat) &&
             plan->copies[i].when == PROBEC_ON_ENTRY)
             call->retries |= 1U << i;
     send_stack(context, call);

@@ -73,8 +73,8 @@ static __always_inline __u64 at_most(__u64 value, __u64 most) {
     return value < most ? value : most;
 }
 
-__noinline int add_strings(__u32 target, __u64 vector, __u64 most, __u32 is_narrow) {
-    const __u32 step = is_narrow ? 4 : 8;
+__noinline int add_strings(__u32 target, __u64 vector, __u64 most, __u32 is_compat) {
+    const __u32 step = is_compat ? 4 : 8;
 #pragma clang loop unroll(disable)
     for (__u64 i = 0; i <= PROBEC_VECTOR_STRINGS; i++) {
         __u64 string = 0;
@@ -168,7 +168,7 @@ static __always_inline __u32 read_user_int(__u64 address) {
 }
 
 /* Copies what one argument points at, as `packed`, a probec_copy_plan, says. */
-__noinline int add_copy(__u32 target, __u64 packed, __u32 is_narrow) {
+__noinline int add_copy(__u32 target, __u64 packed, __u32 is_compat) {
     struct probec_copy_plan plan;
     __builtin_memcpy(&plan, &packed, sizeof plan);
     const struct draft* draft = draft_of(target);
@@ -185,7 +185,7 @@ __noinline int add_copy(__u32 target, __u64 packed, __u32 is_narrow) {
         return 0;
     switch (plan.kind) {
     case PROBEC_COPY_STRING: return add_piece(target, value, plan.most, USER_STRING);
-    case PROBEC_COPY_STRINGS: return add_strings(target, value, plan.most, is_narrow);
+    case PROBEC_COPY_STRINGS: return add_strings(target, value, plan.most, is_compat);
     case PROBEC_COPY_BUFFERS: return add_buffers(target, value, other, plan.most);
     case PROBEC_COPY_MESSAGE: return add_message(target, value, plan.most);
     case PROBEC_COPY_BY_ARGUMENT: count = (__u32)other; break;

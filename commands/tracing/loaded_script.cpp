@@ -1,4 +1,4 @@
-#include "commands/tracing/edition.h"
+#include "commands/tracing/loaded_script.h"
 #include "commands/planning/site_report.h"
 #include "commands/tracing/summaries.h"
 #include "common/base/interrupt.h"
@@ -87,7 +87,7 @@ SessionOptions session_options(const Job& job, const TraceOptions& options,
 
 } // namespace
 
-Edition::Edition(Job job, const TraceOptions& options, Workload& workload, ModuleWatch& modules,
+LoadedScript::LoadedScript(Job job, const TraceOptions& options, Workload& workload, ModuleWatch& modules,
                  Printer& printer)
     : job_(std::move(job)), options_(options), workload_(workload), modules_(modules),
       printer_(printer),
@@ -120,7 +120,7 @@ Edition::Edition(Job job, const TraceOptions& options, Workload& workload, Modul
         printer.expect_probes(probes.size());
 }
 
-void Edition::trace(u64 deadline, const std::function<bool()>& gives_way) {
+void LoadedScript::trace(u64 deadline, const std::function<bool()>& gives_way) {
     std::vector<Ticker> tickers{{250 * millisecond, [&] { check_cpus_and_reader(); }}};
     for (const PlannedSite& planned : job_.plan.sites)
         if (planned.site.trigger.kind == Trigger::Kind::Interval)
@@ -151,7 +151,7 @@ void Edition::trace(u64 deadline, const std::function<bool()>& gives_way) {
     }
 }
 
-void Edition::receive(const probec_record& header, Bytes rest) {
+void LoadedScript::receive(const probec_record& header, Bytes rest) {
     if (header.kind == PROBEC_RECORD_TASK)
         maker_->apply_task_record(rest);
     else if (header.kind == PROBEC_RECORD_MODULE)
@@ -160,26 +160,26 @@ void Edition::receive(const probec_record& header, Bytes rest) {
         job_.client.take(header, rest, *maker_, printer_);
 }
 
-void Edition::pass_on_records() {
+void LoadedScript::pass_on_records() {
     const bool some_are_late =
         job_.client.has_late_records() || !session_.perf_buffers().names().empty();
     const u64 time = monotonic_time() - (some_are_late ? 20 * millisecond : 0);
-    if (session_.read_until(time, std::bind_front(&Edition::receive, this)))
+    if (session_.read_until(time, std::bind_front(&LoadedScript::receive, this)))
         job_.client.settle(time, printer_);
     printer_.flush();
 }
 
-void Edition::check_cpus_and_reader() {
+void LoadedScript::check_cpus_and_reader() {
     if (session_.revive_cpus())
         maker_->reread_tasks();
     if (options_.command.empty() && options_.output.page.empty() && !job_.plan.has_sink<ToFtrace>())
         printer_.check_reader();
 }
 
-std::vector<Diagnostic> Edition::finish() {
+std::vector<Diagnostic> LoadedScript::finish() {
     pass_on_records();
-    session_.end(options_.waits_for_detach && workload_.urge() == Workload::Urge::None,
-                 std::bind_front(&Edition::receive, this));
+    session_.end(options_.waits_for_detach && workload_.stop_request() == Workload::StopRequest::None,
+                 std::bind_front(&LoadedScript::receive, this));
     std::vector<Diagnostic> losses = session_.losses();
     if (maker_->lost_task_records())
         losses.push_back(diagnose("processes came and went too quickly to follow them all",
@@ -190,7 +190,7 @@ std::vector<Diagnostic> Edition::finish() {
     return losses;
 }
 
-void Edition::summarise() {
+void LoadedScript::summarise() {
     const auto show = [&](std::vector<Summary> summaries, bool asked_for) {
         std::string aside;
         for (Summary& summary : summaries) {

@@ -20,10 +20,10 @@ struct Job {
 };
 
 // One loaded version of a script, with its session and event loop. Each reload makes another.
-class Edition {
+class LoadedScript {
 public:
     // Loads and attaches the job. Its handlers stay disabled.
-    Edition(Job job, const TraceOptions& options, Workload& workload, ModuleWatch& modules,
+    LoadedScript(Job job, const TraceOptions& options, Workload& workload, ModuleWatch& modules,
             Printer& printer);
 
     [[nodiscard]] Session& session() { return session_; }
