@@ -2,7 +2,6 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "compiler/object/format.h"
 
 #include <bpf/bpf.h>
 #include <fmt/core.h>

@@ -6,7 +6,6 @@
 #include "common/kernel/facts.h"
 #include "common/kernel/running.h"
 #include "loader/attach/teardown.h"
-#include "loader/environment.h"
 #include "loader/programs.h"
 #include "loader/verifier.h"
 

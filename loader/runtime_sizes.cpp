@@ -4,7 +4,6 @@
 namespace probec {
 namespace {
 
-
 // The routines that no variant will call. Leaving one out saves the BPF_PROG_LOAD of its stub.
 std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
                                     const RuntimeOptions& sizes) {

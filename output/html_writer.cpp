@@ -62,7 +62,7 @@ struct Life {
     // Maps a time to an x coordinate, leaving room on the right for the last value.
     [[nodiscard]] double x(u64 time) const {
         return plot_left + (plot_width * 0.85 * static_cast<double>(time - times.begin) /
-                       static_cast<double>(std::max<u64>(times.end - times.begin, 1)));
+                            static_cast<double>(std::max<u64>(times.end - times.begin, 1)));
     }
 };
 
@@ -169,8 +169,9 @@ private:
             add_label(plot_left - 10, y + 19, name, "name");
             for (size_t i = 0; i < samples.size(); i++) {
                 const double from = life.x(samples[i].time);
-                const double size =
-                    (i + 1 < samples.size() ? life.x(samples[i + 1].time) : plot_left + plot_width) - from;
+                const double size = (i + 1 < samples.size() ? life.x(samples[i + 1].time)
+                                                            : plot_left + plot_width) -
+                                    from;
                 out += fmt::format(
                     R"(<rect class="{}" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{}">{}</rect>)",
                     i % 2 != 0 ? "odd" : "", from, y + 2, std::max(size, 2.0), lane - 4,
@@ -201,9 +202,10 @@ private:
             add_label(plot_left - 10, y(lowest) + 4, lowest.text, "name");
         std::string points;
         for (size_t i = 0; i < samples.size(); i++) {
-            points += fmt::format(
-                "{0:.1f},{2:.1f} {1:.1f},{2:.1f} ", life.x(samples[i].time),
-                i + 1 < samples.size() ? life.x(samples[i + 1].time) : plot_left + plot_width, y(samples[i]));
+            points += fmt::format("{0:.1f},{2:.1f} {1:.1f},{2:.1f} ", life.x(samples[i].time),
+                                  i + 1 < samples.size() ? life.x(samples[i + 1].time)
+                                                         : plot_left + plot_width,
+                                  y(samples[i]));
             out += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3">{}</circle>)",
                                life.x(samples[i].time), y(samples[i]), tip(samples[i]));
         }

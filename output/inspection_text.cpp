@@ -9,7 +9,6 @@
 namespace probec {
 namespace {
 
-
 constexpr size_t margin = 15;
 constexpr size_t widest_line = 80;
 
@@ -116,7 +115,8 @@ void append_inspection(std::string& out, const Event& event, bool colour) {
     out.append(depth, ' ');
     if (event.kind == Event::Kind::Entry || event.kind == Event::Kind::Return) {
         append_styled(out, printable(event.origin->name), Style::Strong, colour);
-        (event.kind == Event::Kind::Entry ? append_entry : append_return)(out, event, margin + depth);
+        (event.kind == Event::Kind::Entry ? append_entry : append_return)(out, event,
+                                                                          margin + depth);
         return;
     }
     const std::string changes = join(changes_of(event), ", ");

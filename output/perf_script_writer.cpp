@@ -6,7 +6,6 @@
 namespace probec {
 namespace {
 
-
 std::string bytes_of_output(const Value::Members& arguments) {
     if (find_value(arguments, "text") != nullptr)
         return std::string(message_of(arguments)) + '\0';

@@ -7,7 +7,6 @@
 namespace probec {
 namespace {
 
-
 class TextWriter final : public Writer {
 public:
     explicit TextWriter(bool colour) : colour_(colour) {}
@@ -73,7 +72,8 @@ private:
 
     // Once a system call has been printed, every line gets the duration column, to stay aligned.
     void add_duration(const Event& event) {
-        const bool is_call = event.kind >= Event::Kind::Call && event.kind <= Event::Kind::CallContinued;
+        const bool is_call =
+            event.kind >= Event::Kind::Call && event.kind <= Event::Kind::CallContinued;
         among_calls_ |= is_call;
         if (!among_calls_)
             return;

@@ -3,7 +3,6 @@
 #include "probes/sites/no_sites.h"
 #include "probes/sites/source_check.h"
 
-#include <algorithm>
 #include <ranges>
 
 namespace probec {

@@ -16,7 +16,6 @@
 namespace probec {
 namespace {
 
-
 // bpf_trace_vprintk() has a 512-byte buffer for all the values of a line.
 constexpr u64 line_bytes = 480;
 

@@ -45,7 +45,8 @@ public:
     // Marks sites as skipped, by their indexes.
     void skip(const std::map<size_t, Reason>& reasons);
     [[nodiscard]] bool watches_modules() const {
-        return std::ranges::any_of(probes, [](const PlannedProbe& one) { return one.probe.watches_modules; });
+        return std::ranges::any_of(
+            probes, [](const PlannedProbe& one) { return one.probe.watches_modules; });
     }
     template <typename Kind>
     [[nodiscard]] bool has_sink() const {

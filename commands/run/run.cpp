@@ -5,8 +5,6 @@
 #include "commands/tracing/terms.h"
 #include "common/kernel/tracefs.h"
 
-#include <fmt/core.h>
-
 #include "commands/tracing/tracer.h"
 #include <algorithm>
 

@@ -6,7 +6,6 @@
 #include "commands/trace/call_tracer.h"
 #include "common/base/reader.h"
 #include "loader/session/map_setup.h"
-#include "output/decode.h"
 
 #include <algorithm>
 #include <climits>

@@ -8,7 +8,6 @@
 #include "output/decode.h"
 
 #include <bpf/bpf.h>
-#include <fmt/format.h>
 
 #include "common/kernel/running.h"
 #include <algorithm>

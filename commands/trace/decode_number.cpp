@@ -9,7 +9,6 @@
 #include <linux/netlink.h>
 #include <sys/stat.h>
 
-#include <bit>
 #include <unordered_map>
 
 namespace probec {

@@ -4,7 +4,6 @@
 #include "common/base/text.h"
 
 #include "commands/tracing/tracer.h"
-#include <fmt/core.h>
 
 namespace probec {
 namespace {

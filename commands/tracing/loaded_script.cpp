@@ -87,8 +87,8 @@ SessionOptions session_options(const Job& job, const TraceOptions& options,
 
 } // namespace
 
-LoadedScript::LoadedScript(Job job, const TraceOptions& options, Workload& workload, ModuleWatch& modules,
-                 Printer& printer)
+LoadedScript::LoadedScript(Job job, const TraceOptions& options, Workload& workload,
+                           ModuleWatch& modules, Printer& printer)
     : job_(std::move(job)), options_(options), workload_(workload), modules_(modules),
       printer_(printer),
       session_(job_.object, job_.plan, session_options(job_, options, workload)) {
@@ -178,7 +178,8 @@ void LoadedScript::check_cpus_and_reader() {
 
 std::vector<Diagnostic> LoadedScript::finish() {
     pass_on_records();
-    session_.end(options_.waits_for_detach && workload_.stop_request() == Workload::StopRequest::None,
+    session_.end(options_.waits_for_detach &&
+                     workload_.stop_request() == Workload::StopRequest::None,
                  std::bind_front(&LoadedScript::receive, this));
     std::vector<Diagnostic> losses = session_.losses();
     if (maker_->lost_task_records())

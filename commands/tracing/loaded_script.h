@@ -24,7 +24,7 @@ class LoadedScript {
 public:
     // Loads and attaches the job. Its handlers stay disabled.
     LoadedScript(Job job, const TraceOptions& options, Workload& workload, ModuleWatch& modules,
-            Printer& printer);
+                 Printer& printer);
 
     [[nodiscard]] Session& session() { return session_; }
     // The event loop. Runs until the run is over, `deadline` passes or `gives_way` returns true.

@@ -22,7 +22,8 @@ void arm_module(const std::string& module, Resolver& resolver, Plan& plan, Sessi
             if (planned.site.target->name == module)
                 armed_probes.insert(planned.probe);
     for (size_t i = 0; i < plan.probes.size(); i++)
-        if (const Probe& probe = plan.probes[i].probe; probe.watches_modules && !armed_probes.contains(i))
+        if (const Probe& probe = plan.probes[i].probe;
+            probe.watches_modules && !armed_probes.contains(i))
             plan.add_sites(i, resolver.resolve_in_module(plan.probes[i].spec, probe, module));
     plan.skip(session.arm_from(first));
     report_sites(plan, first, false);
@@ -43,7 +44,9 @@ void ModuleWatch::update(Resolver& resolver, Plan& plan, Session& session) {
     for (const auto& [module, load] : before)
         if (!loaded_.contains(module) || loaded_.at(module) != load)
             if (session.loader().disarm_module(module))
-                inform(fmt::format("module {} was unloaded; {}", module, plan.watches_modules() ? "its probes wait for it to return" : "run probec again when it is back"));
+                inform(fmt::format("module {} was unloaded; {}", module,
+                                   plan.watches_modules() ? "its probes wait for it to return"
+                                                          : "run probec again when it is back"));
     for (const auto& [module, load] : loaded_) {
         try {
             if (!before.contains(module) || before.at(module) != load)

@@ -37,7 +37,8 @@ bool Tracer::waits_for_reader(bool is_stalled) {
     if (request == Workload::StopRequest::None)
         return true;
     session_->state().enabled = 0;
-    if (is_stalled && request == Workload::StopRequest::Asked && !std::exchange(said_stalled_, true))
+    if (is_stalled && request == Workload::StopRequest::Asked &&
+        !std::exchange(said_stalled_, true))
         inform(
             "the handlers are off, but the output is not being read; Ctrl-C again drops the rest");
     return request == Workload::StopRequest::Asked;
@@ -67,9 +68,9 @@ Tracer::Current Tracer::try_reload(const Job& first, const Reloader& reloader) {
         auto& [script, plan] = *next.revision;
         require_live_sites(plan);
         next.loaded =
-            std::make_unique<LoadedScript>(Job{plan, first.resolver, first.client, script.bpf_object(),
-                                          nullptr, first.excluded_pids},
-                                      options_, workload_, modules_, printer_);
+            std::make_unique<LoadedScript>(Job{plan, first.resolver, first.client,
+                                               script.bpf_object(), nullptr, first.excluded_pids},
+                                           options_, workload_, modules_, printer_);
         return next;
     } catch (const Error& error) {
         report_verbatim(render(error.diagnostic, "error"));

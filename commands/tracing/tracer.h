@@ -1,8 +1,8 @@
 // A run, from loading to the last event. Every command that traces ends in Tracer::run.
 #pragma once
 
-#include "commands/tracing/loaded_script.h"
 #include "commands/tracing/live.h"
+#include "commands/tracing/loaded_script.h"
 
 namespace probec {
 

@@ -3,7 +3,6 @@
 #include "commands/inspect/readings.h"
 #include "common/base/report.h"
 #include "common/base/text.h"
-#include "common/kernel/tracefs.h"
 
 #include <fmt/core.h>
 

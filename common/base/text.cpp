@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
-#include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <numeric>
 #include <set>

@@ -5,8 +5,6 @@
 
 #include <cxxabi.h>
 
-#include <algorithm>
-
 namespace probec {
 namespace {
 

@@ -3,7 +3,6 @@
 
 #include "common/base/ints.h"
 #include <linux/bpf.h>
-#include <span>
 #include <vector>
 
 namespace probec {

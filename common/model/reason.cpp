@@ -1,6 +1,5 @@
 #include "common/model/reason.h"
 
-#include <algorithm>
 #include <cctype>
 #include <optional>
 

@@ -4,8 +4,8 @@
 #include "common/base/text.h"
 #include "common/elf/symbols.h"
 #include "common/kernel/btf.h"
-#include <linux/bpf.h>
 #include <fmt/format.h>
+#include <linux/bpf.h>
 
 namespace probec {
 namespace {

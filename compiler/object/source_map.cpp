@@ -7,7 +7,6 @@
 namespace probec {
 namespace {
 
-
 struct Literal {
     std::string text;
     std::vector<size_t> offsets;

@@ -37,6 +37,7 @@ Attachment attach_kprobe(const AttachRequest& request) {
 } // namespace
 
 const Mechanism mechanism::kprobe{"kprobe", BPF_PROG_TYPE_KPROBE, {}, attach_kprobe, "kprobe"};
-const Mechanism mechanism::kretprobe{"kretprobe", BPF_PROG_TYPE_KPROBE, {}, attach_kprobe, "kprobe"};
+const Mechanism mechanism::kretprobe{
+    "kretprobe", BPF_PROG_TYPE_KPROBE, {}, attach_kprobe, "kprobe"};
 
 } // namespace probec

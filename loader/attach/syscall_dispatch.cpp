@@ -5,7 +5,6 @@
 #include "common/kernel/btf.h"
 #include "common/kernel/facts.h"
 #include "common/kernel/tracefs.h"
-#include "loader/environment.h"
 
 #include <bpf/bpf.h>
 #include <fmt/format.h>

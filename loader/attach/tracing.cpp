@@ -10,8 +10,10 @@ Attachment attach_tracing(const AttachRequest& request) {
 
 } // namespace
 
-const Mechanism mechanism::tp_btf{"tp_btf", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, attach_tracing};
-const Mechanism mechanism::fentry{"fentry", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, attach_tracing};
+const Mechanism mechanism::tp_btf{"tp_btf", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP,
+                                  attach_tracing};
+const Mechanism mechanism::fentry{"fentry", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY,
+                                  attach_tracing};
 const Mechanism mechanism::fexit{"fexit", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, attach_tracing};
 
 } // namespace probec

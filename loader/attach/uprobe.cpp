@@ -22,6 +22,7 @@ Attachment attach_uprobe(const AttachRequest& request) {
 } // namespace
 
 const Mechanism mechanism::uprobe{"uprobe", BPF_PROG_TYPE_KPROBE, {}, attach_uprobe, "uprobe"};
-const Mechanism mechanism::uretprobe{"uretprobe", BPF_PROG_TYPE_KPROBE, {}, attach_uprobe, "uprobe"};
+const Mechanism mechanism::uretprobe{
+    "uretprobe", BPF_PROG_TYPE_KPROBE, {}, attach_uprobe, "uprobe"};
 
 } // namespace probec

@@ -105,8 +105,9 @@ void Workload::read_signals() {
     while (read(signals_.get(), &signal, sizeof signal) > 0)
         if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGPIPE &&
             signal.ssi_signo != SIGXFSZ) {
-            stop_request_ =
-                signal.ssi_signo == SIGINT && stop_request_ == StopRequest::None ? StopRequest::Asked : StopRequest::Insisted;
+            stop_request_ = signal.ssi_signo == SIGINT && stop_request_ == StopRequest::None
+                                ? StopRequest::Asked
+                                : StopRequest::Insisted;
             over_ = ended_early_ = true;
         }
     reap(WNOHANG);

@@ -2,14 +2,11 @@
 
 #include "common/base/text.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <deque>
 
 namespace probec {
 namespace {
-
 
 constexpr size_t most_bodies = 16;
 constexpr size_t most_callers = 64;
@@ -118,7 +115,8 @@ private:
         const std::vector<Instruction>& all = body.flow->instructions();
         for (Flow::Index at = 0; at < all.size(); at++) {
             const Instruction& here = all[at];
-            const bool is_direct = here.kind == Instruction::Kind::Jump || here.kind == Instruction::Kind::Branch;
+            const bool is_direct =
+                here.kind == Instruction::Kind::Jump || here.kind == Instruction::Kind::Branch;
             if (here.kind == Instruction::Kind::Return)
                 add_exit(here.address, PROBEC_EXIT_RETURN, body.is_own);
             else if (is_direct)

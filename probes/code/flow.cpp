@@ -8,7 +8,6 @@
 
 namespace probec {
 
-
 Flow::Flow(ElfFile& code, const Arch& arch, u64 entry, std::vector<Range> ranges,
            const HiddenFlow& hidden)
     : code_(code), arch_(arch) {
@@ -81,8 +80,8 @@ void Flow::add_jumps(const HiddenFlow& hidden) {
     auto edge = hidden.edges.begin();
     for (Index at = 0; at < instructions_.size(); at++) {
         const Instruction& here = instructions_[at];
-        if ((here.kind == Instruction::Kind::Jump || here.kind == Instruction::Kind::Branch) && !add_jump(at, here.target) &&
-            !follow_detour(at, here.target))
+        if ((here.kind == Instruction::Kind::Jump || here.kind == Instruction::Kind::Branch) &&
+            !add_jump(at, here.target) && !follow_detour(at, here.target))
             may_tail_call_ = true;
         indirect |= here.kind == Instruction::Kind::IndirectJump;
         if (edge != hidden.edges.end() && edge->first < here.address)

@@ -3,13 +3,10 @@
 #include "common/base/reader.h"
 #include "common/base/text.h"
 
-#include <fmt/core.h>
-
 #include <cstring>
 
 namespace probec {
 namespace {
-
 
 u64 displaced(u64 base, i32 distance) {
     return base + static_cast<u64>(i64{distance});

@@ -11,7 +11,6 @@
 namespace probec {
 namespace {
 
-
 size_t search(Bytes bytes, std::string_view wanted, size_t from = 0) {
     if (from >= bytes.size())
         return npos;

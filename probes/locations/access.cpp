@@ -1,7 +1,6 @@
 #include "probes/locations/access.h"
 
 #include "common/base/text.h"
-#include "common/model/limits.h"
 #include "probes/locations/capture.h"
 
 #include <fmt/core.h>

@@ -3,8 +3,6 @@
 
 #include "probes/locations/frame.h"
 
-#include <algorithm>
-
 namespace probec {
 namespace {
 

@@ -2,8 +2,6 @@
 
 #include "common/base/reader.h"
 
-#include <algorithm>
-
 namespace probec {
 namespace {
 

@@ -3,8 +3,6 @@
 #include "probes/locations/abi.h"
 #include "probes/locations/scopes.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace probec {

@@ -3,8 +3,6 @@
 #include "probes/sites/candidate.h"
 #include "probes/spec/spec.h"
 
-#include <set>
-
 namespace probec {
 
 // A name that resolved to another file's static variable, because nothing in scope has it.

@@ -9,11 +9,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 namespace probec {
 namespace {
-
 
 std::string without_spaces(std::string text) {
     std::erase_if(text, is_space);

@@ -2,8 +2,8 @@
 #include "probes/spec/cursor.h"
 #include "probes/spec/spec.h"
 
-#include <fmt/core.h>
 #include "common/base/text.h"
+#include <fmt/core.h>
 
 namespace probec {
 namespace {

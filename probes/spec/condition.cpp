@@ -10,7 +10,6 @@
 namespace probec {
 namespace {
 
-
 struct BinaryOperator {
     std::string_view text;
     int precedence;
@@ -158,7 +157,8 @@ private:
         cursor_.move_to(begin + span.size);
         const bool is_constant = is_identifier(text) && text.size() > 1 &&
                                  std::ranges::none_of(text, [](char c) { return c >= 'a'; });
-        return {is_constant ? Condition::Kind::Constant : Condition::Kind::Argument, text, 0, {}, span};
+        return {
+            is_constant ? Condition::Kind::Constant : Condition::Kind::Argument, text, 0, {}, span};
     }
 
     Cursor cursor_;

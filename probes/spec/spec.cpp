@@ -1,10 +1,9 @@
 #include "probes/spec/spec.h"
 
-#include "common/model/limits.h"
 #include "probes/spec/cursor.h"
 
-#include <fmt/core.h>
 #include "common/base/text.h"
+#include <fmt/core.h>
 
 namespace probec {
 namespace {

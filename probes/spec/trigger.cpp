@@ -1,15 +1,13 @@
 // Parses sections that name no address: tracepoints, libbpf's, tail calls, BEGIN, END and interval.
 
 #include "common/arch/arch.h"
-#include "probes/spec/cursor.h"
 #include "probes/spec/spec.h"
 
-#include <fmt/core.h>
 #include "common/base/text.h"
+#include <fmt/core.h>
 
 namespace probec {
 namespace {
-
 
 constexpr std::pair<std::string_view, Trigger::Kind> libbpf_sections[] = {
     {"kprobe", Trigger::Kind::Kprobe},
@@ -27,8 +25,8 @@ constexpr std::pair<std::string_view, Trigger::Kind> libbpf_sections[] = {
 
 Trigger libbpf_trigger(std::string_view word, Span where) {
     const std::string_view prefix = word.substr(0, word.find('/'));
-    const auto* known =
-        std::ranges::find(libbpf_sections, prefix, &std::pair<std::string_view, Trigger::Kind>::first);
+    const auto* known = std::ranges::find(libbpf_sections, prefix,
+                                          &std::pair<std::string_view, Trigger::Kind>::first);
     if (known == std::end(libbpf_sections))
         fail_at({where.begin, prefix.size()},
                 fmt::format("probec does not attach libbpf's '{}/' sections", prefix),
@@ -36,7 +34,8 @@ Trigger libbpf_trigger(std::string_view word, Span where) {
                                         : "it takes kprobe, kretprobe, ksyscall, kretsyscall, tp, "
                                           "raw_tp, tp_btf, fentry and fexit");
     Trigger trigger{known->second, std::string(word.substr(prefix.size() + 1)), 0, false};
-    if (const size_t plus = trigger.name.find('+'); plus != npos && trigger.kind == Trigger::Kind::Kprobe) {
+    if (const size_t plus = trigger.name.find('+');
+        plus != npos && trigger.kind == Trigger::Kind::Kprobe) {
         const auto offset = parse_number(trigger.name.substr(plus + 1));
         if (!offset)
             fail_at(where, "expected a byte offset after '+'", "for example: kprobe/vfs_read+12");
@@ -79,7 +78,8 @@ std::optional<Trigger> parse_trigger(std::string_view text, Span where, SpecSour
     const std::string_view word = text.substr(where.begin, where.size);
     if (source == SpecSource::Section) {
         if (word == "BEGIN" || word == "END")
-            return Trigger{word == "END" ? Trigger::Kind::End : Trigger::Kind::Begin, std::string(word), 0, false};
+            return Trigger{word == "END" ? Trigger::Kind::End : Trigger::Kind::Begin,
+                           std::string(word), 0, false};
         if (word.starts_with("interval:"))
             return interval_trigger(word.substr(word.find(':') + 1), where);
         if (word.starts_with('!'))

@@ -2,8 +2,6 @@
 
 #include "common/base/text.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace probec {

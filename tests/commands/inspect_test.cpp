@@ -4,8 +4,8 @@
 #include "probes/resolver.h"
 #include "support/shell.h"
 
-#include <gtest/gtest.h>
 #include <fmt/format.h>
+#include <gtest/gtest.h>
 
 namespace probec::testing {
 namespace {

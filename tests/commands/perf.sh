@@ -5,7 +5,8 @@ test_kernels_own_headers_give_its_layout_and_inline_functions() {
     for series in 6.1 6.12; do
         local image offset
         image=$(image_of "$series")
-        offset=$(gdb -batch -ex 'print (long)&((struct file *)0)->f_mode' "$image" | cut -d ' ' -f 3)
+        offset=$(/usr/sbin/bpftool btf dump file "$image" |
+            awk -F = '/^\[/ { in_file = /STRUCT .file. / } in_file && /.f_mode. / { print $NF / 8 }')
         cat >script.c <<C
 #include <linux/fs.h>
 #include <linux/skbuff.h>

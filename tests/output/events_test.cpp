@@ -12,7 +12,6 @@
 namespace probec::testing {
 namespace {
 
-
 std::string printk(std::string format, const std::vector<probec_printk_argument>& arguments) {
     format.resize(round_up(format.size() + 1, 8));
     const probec_printk head{static_cast<u32>(format.size()), static_cast<u32>(arguments.size())};
@@ -75,13 +74,15 @@ TEST(Value, StructsHaveTheCompilersBitfields) {
         int b : 9;
     } sample{5, -200};
     const auto integer = [](bool is_signed) {
-        return std::make_shared<ValueType>(ValueType{ValueType::Kind::Integer, "", 4, 32, is_signed});
+        return std::make_shared<ValueType>(
+            ValueType{ValueType::Kind::Integer, "", 4, 32, is_signed});
     };
     const ValueType type{.kind = ValueType::Kind::Struct,
                          .size = 4,
                          .fields = {{"a", 0, 3, integer(false)}, {"b", 3, 9, integer(true)}}};
     EXPECT_EQ(text_for(type, {reinterpret_cast<const char*>(&sample), 4}), "{a: 5, b: -200}");
-    EXPECT_EQ(text_for({ValueType::Kind::Integer, "", 16, 128, true}, std::string(16, '\xff')), "-1");
+    EXPECT_EQ(text_for({ValueType::Kind::Integer, "", 16, 128, true}, std::string(16, '\xff')),
+              "-1");
 }
 
 TEST(Event, NameOfTheTaskCannotSteerATerminal) {
