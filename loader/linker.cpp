@@ -6,6 +6,7 @@
 #include <bpf/bpf.h>
 #include <fmt/core.h>
 
+#include "compiler/object/format.h"
 #include <algorithm>
 #include <bit>
 #include <set>

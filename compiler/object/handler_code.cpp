@@ -1,6 +1,7 @@
 #include "compiler/object/handler_code.h"
 #include "common/base/reader.h"
 #include "common/model/bpf_code.h"
+#include "compiler/object/format.h"
 #include <algorithm>
 
 namespace probec {

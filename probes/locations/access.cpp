@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "probes/locations/capture.h"
 
+#include "common/model/limits.h"
 #include <fmt/core.h>
 
 namespace probec {

@@ -3,6 +3,7 @@
 #include "probes/spec/cursor.h"
 
 #include "common/base/text.h"
+#include "common/model/limits.h"
 #include <fmt/core.h>
 
 namespace probec {
