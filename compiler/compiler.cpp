@@ -74,6 +74,8 @@ CompileResult compile_until_stable(const CompileRequest& request, Attempt& attem
     for (;;) {
         CompileResult result;
         run_clang(&request, &attempt, &result);
+        if (result.failure)
+            std::rethrow_exception(result.failure);
         const size_t known = attempt.withdrawn.size() + attempt.bodies.size();
         attempt.withdrawn.merge(result.clashes);
         attempt.bodies.merge(result.missing_bodies);
@@ -107,19 +109,7 @@ CompileResult settle_types(const CompileRequest& request, Attempt& attempt,
     return compile_until_stable(request, attempt);
 }
 
-} // namespace
-
-std::span<const EmbeddedFile> compiler_headers() {
-    std::span<const EmbeddedFile> headers;
-    library_function<decltype(probec_headers)>("probec_headers")(&headers);
-    return headers;
-}
-
-void check_compiler() {
-    compiler_headers();
-}
-
-CompileResult compile(const CompileRequest& request) {
+CompileResult try_each_header_set(const CompileRequest& request) {
     const Lazy<std::string> types([&] { return request.kernel_types(nullptr); });
     const bool has_headers = !request.kernel_directories.empty();
     const bool preferred = has_headers && wants_kernel_headers(request.source);
@@ -138,6 +128,42 @@ CompileResult compile(const CompileRequest& request) {
                 best = std::move(result);
         }
     return std::move(*best);
+}
+
+bool may_have_probes(std::string_view source) {
+    constexpr std::string_view name = "PROBE";
+    for (size_t at = source.find(name); at != npos; at = source.find(name, at + 1))
+        if ((at == 0 || !is_word(source[at - 1])) &&
+            trim(source.substr(at + name.size(), 80)).starts_with('('))
+            return true;
+    return false;
+}
+
+} // namespace
+
+std::span<const EmbeddedFile> compiler_headers() {
+    std::span<const EmbeddedFile> headers;
+    library_function<decltype(probec_headers)>("probec_headers")(&headers);
+    return headers;
+}
+
+void check_compiler() {
+    compiler_headers();
+}
+
+// A PROBE changes what `current`, printk and others mean. A script that only mentions the word, or
+// defines it itself, is compiled without those changes.
+CompileResult compile(const CompileRequest& request) {
+    if (!request.scope_of || !may_have_probes(request.source))
+        return try_each_header_set(request);
+    CompileRequest in_scope = request;
+    in_scope.has_probes = true;
+    CompileResult scoped = try_each_header_set(in_scope);
+    if (scoped.has_probes)
+        return scoped;
+    CompileResult plain = try_each_header_set(request);
+    return plain.errors <= scoped.errors || scoped.errors == 0 ? std::move(plain)
+                                                               : std::move(scoped);
 }
 
 } // namespace probec

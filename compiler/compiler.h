@@ -4,6 +4,8 @@
 #include "common/base/embedded.h"
 #include "common/model/used_names.h"
 
+#include "common/model/point_scope.h"
+#include <exception>
 #include <functional>
 #include <set>
 #include <string>
@@ -31,6 +33,12 @@ struct CompileRequest {
     // For a standalone object: handlers to turn into inlined functions. No .probec section is
     // added.
     std::set<std::string> callees;
+
+    // Gives the scope of a PROBE, from its point and its place in the script. It may throw.
+    std::function<PointScope&(const std::string& point, const std::string& file, u64 line)>
+        scope_of;
+    bool is_char_signed = true; // in the traced code
+    bool has_probes = false;    // compile() sets it
 };
 
 // The settings that vary between runs of Clang on one script.
@@ -53,6 +61,10 @@ struct CompileResult {
     std::set<std::string> clashes;
     std::set<std::string> missing_bodies;
     bool lacks_header = false;
+
+    bool has_probes = false;
+    std::set<std::string> with_assembly; // inline functions that a PROBE cannot call
+    std::exception_ptr failure;          // what `scope_of` or a scope threw
     UsedNames names;
     Attempt attempt; // the attempt that gave this result; its kernel_types pointer dangles
 };

@@ -47,6 +47,14 @@ std::vector<std::string> header_options(const CompileRequest& request, const Att
     for (const std::string& directory : request.include_directories)
         add("-I", directory);
     add("-isystem", bundle_root + "include");
+    if (request.has_probes) {
+        options.insert(options.end(), {"-DBPF_NO_PRESERVE_ACCESS_INDEX", "-D__NO_FORTIFY",
+                                       "-Wno-address-of-packed-member",
+                                       "-Wno-deprecated-non-prototype", "-Wno-array-bounds"});
+        if (request.arch->kernel.page_size != 0)
+            add("-D", "PROBEC_PAGE_SIZE=" + std::to_string(request.arch->kernel.page_size));
+        add("-include", bundle_root + "include/probec/scope.h");
+    }
     if (attempt.with_kernel_headers) {
         for (const std::string& directory : request.kernel_directories)
             add("-isystem", directory);
@@ -58,6 +66,8 @@ std::vector<std::string> header_options(const CompileRequest& request, const Att
     add("-isystem", bundle_root + "clang");
     if (attempt.kernel_types != nullptr)
         add("-include", bundle_root + "include/probec/kernel_types.h");
+    if (request.has_probes && !attempt.with_kernel_headers)
+        add("-include", bundle_root + "include/probec/scope_basics.h");
     options.insert(options.end(), request.clang_options.begin(), request.clang_options.end());
     return options;
 }

@@ -150,6 +150,10 @@ private:
             return inputs_.to_ftrace ? "probec_end_ftrace_message" : "probec_end_message";
         if (calls_helper(insn, object_format::Exit))
             return "probec_exit";
+        if (calls_helper(insn, object_format::EndSiteMessage))
+            return "probec_end_site_message";
+        if (calls_helper(insn, object_format::Stop))
+            return "probec_stop";
         if (inputs_.to_ftrace)
             return "";
         if (calls_helper(insn, BPF_FUNC_trace_printk))

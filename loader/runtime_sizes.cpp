@@ -19,6 +19,8 @@ std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
            {"probec_tame", "probec_ftrace", "probec_end_ftrace_message"});
     unless(script != nullptr && script->uses_services,
            {"probec_begin_message", "probec_end_message", "probec_exit"});
+    unless(script != nullptr && script->uses_site_services,
+           {"probec_end_site_message", "probec_stop"});
     unless(
         script != nullptr && script->uses_printk,
         {"probec_printk0", "probec_printk1", "probec_printk2", "probec_printk3", "probec_vprintk"});

@@ -5,25 +5,15 @@
 #include "common/model/format.h"
 #include "common/model/record.h"
 
+#include "common/base/error.h"
+#include "common/model/errno_names.h"
+#include "output/pointer_formats.h"
 #include <fmt/core.h>
 
 namespace probec {
 namespace {
 
 constexpr const char* unavailable = "<unavailable>";
-
-std::string address_text(const Conversion& conversion, const probec_printk_argument& argument) {
-    const Bytes bytes = bytes_of({argument.pointee, conversion.address_bytes()});
-    const bool plain = conversion.letters[1] == 'i';
-    std::string text;
-    for (size_t i = 0; i < bytes.size(); i++) {
-        if (bytes.size() == 4)
-            text += fmt::format("{}{:0{}}", i != 0 ? "." : "", bytes[i], plain ? 3 : 1);
-        else
-            text += fmt::format("{}{:02x}", i != 0 && i % 2 == 0 && !plain ? ":" : "", bytes[i]);
-    }
-    return text;
-}
 
 // A conversion with its width and precision resolved, including any given as "*".
 struct Shape {
@@ -69,36 +59,52 @@ std::string number_text(const Shape& shape, u64 value) {
     return prefix + std::string(least - std::min(least, digits.size()), '0') + digits;
 }
 
-// Returns the next argument, or nullopt. The flag is set for a string or an IP address.
-using Source = std::function<std::optional<probec_printk_argument>(bool)>;
+// Returns the next argument, or nullopt if it is unavailable. The flag is set if the runtime copied
+// what it points at.
+using ArgumentSource = std::function<std::optional<probec_printk_argument>(bool)>;
+
+enum class Dialect : u8 {
+    BpfPrintk, // has only the basic conversions
+    Printf,    // escapes the traced code's text
+    Printk,    // prints pointers as the kernel's %px does, and a null string as "(null)"
+};
 
 class Formatter {
 public:
-    Formatter(const Source& next, const CodeNamer& namer, bool escapes)
-        : next_(next), namer_(namer), escapes_(escapes) {}
+    Formatter(const ArgumentSource& next, const MessageNames& names, Dialect dialect)
+        : next_(next), names_(names), dialect_(dialect) {}
 
-    [[nodiscard]] std::string format(std::string_view format) const {
+    [[nodiscard]] std::string format(std::string_view format) {
         std::string out;
         for (size_t at = format.find('%'); at != npos; at = format.find('%')) {
             out += format.substr(0, at);
             format.remove_prefix(at + 1);
+            is_available_ = true;
             const Shape shape = shape_of(take_conversion(format));
-            const std::string text = shape.conversion.takes_value() ? converted(shape) : "%";
-            const std::string padding(shape.width - std::min(shape.width, text.size()), ' ');
+            std::string text = shape.conversion.takes_value() ? converted(shape) : "%";
+            if (!is_available_)
+                text = unavailable;
+            const size_t width = shape.conversion.is_hex_dump() ? 0 : shape.width;
+            const std::string padding(width - std::min(width, text.size()), ' ');
             out += shape.to_the_left ? text + padding : padding + text;
         }
         return out += format;
     }
 
 private:
-    [[nodiscard]] i64 number(std::string_view digits) const {
+    probec_printk_argument take(bool points) {
+        const auto argument = next_(points);
+        is_available_ &= argument.has_value();
+        return argument.value_or(probec_printk_argument{});
+    }
+
+    [[nodiscard]] i64 number(std::string_view digits) {
         constexpr i64 widest = 4096;
-        const u64 value = digits == "*" ? next_(false).value_or(probec_printk_argument{}).value
-                                        : parse_number(digits, 10).value_or(0);
+        const u64 value = digits == "*" ? take(false).value : parse_number(digits, 10).value_or(0);
         return std::clamp<i64>(static_cast<i32>(value), -widest, widest);
     }
 
-    [[nodiscard]] Shape shape_of(const Conversion& conversion) const {
+    [[nodiscard]] Shape shape_of(const Conversion& conversion) {
         const i64 width = number(conversion.width);
         Shape shape{conversion, static_cast<size_t>(std::abs(width)),
                     conversion.has('-') || width < 0};
@@ -110,41 +116,84 @@ private:
     }
 
     [[nodiscard]] std::string traced(std::string_view text) const {
-        return escapes_ ? printable(text) : std::string(text);
+        return dialect_ == Dialect::Printf ? printable(text) : std::string(text);
     }
 
-    [[nodiscard]] std::string converted(const Shape& shape) const {
+    std::string string_text(const probec_printk_argument& argument, size_t precision = npos) {
+        if (argument.value == PROBEC_STRING_FUNCTION && !names_.function.empty())
+            return names_.function;
+        if (argument.value == 0 && dialect_ == Dialect::Printk)
+            return "(null)";
+        is_available_ &= argument.status >= 0;
+        const size_t size = strnlen(argument.pointee, std::min(sizeof argument.pointee, precision));
+        return traced({argument.pointee, size}) +
+               (size + 1 >= sizeof argument.pointee ? "..." : "");
+    }
+
+    std::string path_text(size_t depth) {
+        std::string text = string_text(take(true));
+        for (size_t level = 1; level < depth; level++)
+            if (const auto parent = take(true); parent.value != PROBEC_STRING_ABSENT)
+                text.insert(0,
+                            (parent.value != PROBEC_STRING_EMPTY ? string_text(parent) : "") + '/');
+        return text;
+    }
+
+    std::string block_device_text() {
+        const std::string disk = string_text(take(true));
+        const u64 partition = take(false).value;
+        return partition == 0
+                   ? disk
+                   : fmt::format("{}{}{}", disk, !disk.empty() && is_digit(disk.back()) ? "p" : "",
+                                 partition);
+    }
+
+    std::string copied_text(const Shape& shape) {
         const Conversion& conversion = shape.conversion;
-        const std::string_view letters = conversion.letters;
-        const bool points = conversion.is_string() || conversion.address_bytes() != 0;
-        const auto argument = next_(points);
-        if (!argument || (points && argument->status < 0))
-            return unavailable;
-        if (conversion.is_string()) {
-            const size_t size =
-                strnlen(argument->pointee,
-                        std::min(sizeof argument->pointee, shape.precision.value_or(npos)));
-            return traced({argument->pointee, size}) +
-                   (size + 1 >= sizeof argument->pointee ? "..." : "");
-        }
-        if (points)
-            return address_text(conversion, *argument);
+        const probec_printk_argument argument = take(true);
+        size_t size = conversion.pointee_bytes();
+        if (conversion.is_hex_dump())
+            size = conversion.width.empty() ? 1 : std::min(size, shape.width);
+        is_available_ &= argument.status >= 0 || size == 0;
+        return pointee_text(conversion, bytes_of({argument.pointee, size}), names_);
+    }
+
+    [[nodiscard]] std::string pointer_text(std::string_view letters, u64 value) const {
         const bool is_code = letters == "pS" || letters == "ps" || letters == "pB";
-        if (const std::string name = is_code && namer_ ? namer_(argument->value) : "";
+        if (const std::string name = is_code && names_.code ? names_.code(value) : "";
             !name.empty())
             return traced(name.substr(0, letters == "ps" ? name.rfind("+0x") : npos));
-        if (letters.starts_with('p') && !conversion.is_unknown_extension())
-            return fmt::format("{:#x}", argument->value);
+        if (letters == "pe" && value >= static_cast<u64>(-highest_errno))
+            return '-' + errno_name(-value);
+        return dialect_ == Dialect::Printk && !is_code ? fmt::format("{:016x}", value)
+                                                       : fmt::format("{:#x}", value);
+    }
+
+    std::string converted(const Shape& shape) {
+        const Conversion& conversion = shape.conversion;
+        const std::string_view letters = conversion.letters;
+        const bool is_known = dialect_ == Dialect::BpfPrintk ? conversion.is_basic()
+                                                             : !conversion.is_unknown_extension();
+        if (conversion.is_string())
+            return string_text(take(true), shape.precision.value_or(npos));
+        if (is_known && conversion.follows_members())
+            return letters == "pg" ? block_device_text() : path_text(conversion.path_depth());
+        if (is_known && conversion.pointee_bytes() != 0)
+            return copied_text(shape);
+        const u64 value = take(false).value;
+        if (is_known && letters.starts_with('p'))
+            return pointer_text(letters, value);
         if (letters == "c")
-            return traced(std::string(1, static_cast<char>(argument->value)));
+            return traced(std::string(1, static_cast<char>(value)));
         if (letters.find_first_of("diuxXo") == 0)
-            return number_text(shape, argument->value);
+            return number_text(shape, value);
         return fmt::format("<unknown conversion %{}>", letters);
     }
 
-    const Source& next_;
-    const CodeNamer& namer_;
-    bool escapes_;
+    const ArgumentSource& next_;
+    const MessageNames& names_;
+    Dialect dialect_;
+    bool is_available_ = true; // whether all that the present conversion needs could be read
 };
 
 std::string_view take_format(Reader& reader, u64 size) {
@@ -152,34 +201,80 @@ std::string_view take_format(Reader& reader, u64 size) {
     return format.substr(0, format.find('\0'));
 }
 
+// The parts of a probec_printf.
+class Message {
+public:
+    explicit Message(Bytes payload) : pointees_(payload, "an event") {
+        const auto head = pointees_.read<probec_printf>();
+        format = take_format(pointees_, head.format_bytes);
+        for (u16 i = 0; i < head.count; i++)
+            values_.push_back(pointees_.read<u64>());
+    }
+
+    u64 take_last() {
+        if (values_.empty())
+            fail("an event is too short");
+        const u64 last = values_.back();
+        values_.pop_back();
+        return last;
+    }
+
+    std::string text(const MessageNames& names, Dialect dialect, u64 unavailable_values) {
+        size_t used = 0;
+        const ArgumentSource next = [&](bool points) -> std::optional<probec_printk_argument> {
+            if (used == values_.size() || (points && pointees_.done()))
+                return std::nullopt;
+            const size_t at = used++;
+            const auto argument = points ? pointees_.read<probec_printk_argument>()
+                                         : probec_printk_argument{values_[at]};
+            return at < 64 && (unavailable_values >> at & 1) != 0 ? std::nullopt
+                                                                  : std::optional(argument);
+        };
+        return Formatter(next, names, dialect).format(format);
+    }
+
+    std::string_view format;
+
+private:
+    Reader pointees_;
+    std::vector<u64> values_;
+};
+
 } // namespace
 
-std::string format_printk(Bytes payload, const CodeNamer& namer) {
+std::string format_printk(Bytes payload, const MessageNames& names) {
     Reader reader(payload, "an event");
     const auto head = reader.read<probec_printk>();
     std::string_view format = take_format(reader, head.format_bytes);
     if (format.ends_with('\n'))
         format.remove_suffix(1);
     u32 used = 0;
-    const Source next = [&](bool /*points*/) {
+    const ArgumentSource next = [&](bool /*points*/) {
         return used++ < head.count ? std::optional(reader.read<probec_printk_argument>())
                                    : std::nullopt;
     };
-    return Formatter(next, namer, false).format(format);
+    return Formatter(next, names, Dialect::BpfPrintk).format(format);
 }
 
-std::string format_printf(Bytes payload, const CodeNamer& namer) {
-    Reader reader(payload, "an event");
-    const auto head = reader.read<probec_printf>();
-    const std::string_view format = take_format(reader, head.format_bytes);
-    Reader values(reader.take(head.count * sizeof(u64)), "an event");
-    const Source next = [&](bool points) -> std::optional<probec_printk_argument> {
-        if (values.done() || (points && reader.done()))
-            return std::nullopt;
-        const auto value = values.read<u64>();
-        return points ? reader.read<probec_printk_argument>() : probec_printk_argument{value};
-    };
-    return Formatter(next, namer, true).format(format);
+std::string format_printf(Bytes payload, const MessageNames& names) {
+    return Message(payload).text(names, Dialect::Printf, 0);
+}
+
+u64 message_flags(Bytes payload) {
+    return Message(payload).take_last();
+}
+
+std::string format_site_message(Bytes payload, const MessageNames& names) {
+    Message message(payload);
+    const bool is_line = (message.take_last() & PROBEC_MESSAGE_IS_LINE) != 0;
+    const u64 unavailable_values = message.take_last();
+    if (!is_line)
+        return message.text(names, Dialect::Printf, unavailable_values);
+    while (message.format.size() >= 2 && message.format[0] == '\1') // KERN_INFO and the like
+        message.format.remove_prefix(2);
+    if (message.format.ends_with('\n'))
+        message.format.remove_suffix(1);
+    return message.text(names, Dialect::Printk, unavailable_values);
 }
 
 } // namespace probec

@@ -17,7 +17,10 @@ public:
 
     void add(const Event& event) override {
         if (event.kind == Event::Kind::Printf) {
-            add_printed(message_of(event.arguments));
+            std::string message(message_of(event.arguments));
+            if (event.origin->doubt)
+                message.insert(message.size() - (message.ends_with('\n') ? 1 : 0), " [unsure]");
+            add_printed(message);
             return;
         }
         end_line();

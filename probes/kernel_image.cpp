@@ -1,5 +1,6 @@
 // The Resolver's queries about vmlinux as a whole.
 
+#include "common/base/reader.h"
 #include "probes/sites/catalog.h"
 
 namespace probec {
@@ -39,6 +40,21 @@ RelativeAddress Resolver::kernel_relative_address(u64 address) {
         if (image.symbols().named(holder->name).size() == 1)
             return {holder->name, address - holder->address};
     return {"_text", address - image.target()->text_address};
+}
+
+std::vector<Enumerator> Resolver::flag_names(const std::string& table) {
+    std::vector<Enumerator> names;
+    ElfFile* file = catalog_->kernel().code();
+    const auto address = file != nullptr ? kernel_symbol(table) : std::nullopt;
+    for (Reader reader(address ? file->bytes_at(*address) : Bytes(), "flag names");
+         !reader.done();) {
+        const auto mask = reader.read<u64>();
+        const std::string_view text = text_of(file->bytes_at(reader.read<u64>()));
+        if (text.empty() || mask == 0)
+            break;
+        names.push_back({std::string(text.substr(0, text.find('\0'))), mask});
+    }
+    return names;
 }
 
 } // namespace probec

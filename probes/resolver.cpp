@@ -278,7 +278,9 @@ Probe Resolver::resolve(const Spec& spec) {
 
 Probe Resolver::resolve_afresh(const Spec& spec) {
     if (!spec.trigger.is_address()) {
-        Probe probe = resolve_trigger(spec, *running_types_, string_bytes_);
+        Probe probe = resolve_trigger(
+            spec, *running_types_, string_bytes_,
+            spec.is_probe && spec.trigger.is_tracepoint() ? &catalog_->kernel() : nullptr);
         probe.name = spec.event.empty() ? probe.name : spec.event;
         return probe;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/kernel/facts.h"
+#include "common/model/point_scope.h"
 #include "common/model/stored_sites.h"
 #include "probes/elf/program_files.h"
 #include "probes/spec/spec.h"
@@ -61,6 +62,11 @@ public:
     // The sites that `probe` gains in a module that has just been loaded.
     std::vector<Site> resolve_in_module(const Spec& spec, const Probe& probe,
                                         const std::string& module);
+
+    // What names mean at the spec's point. The result must not outlive the resolver.
+    std::unique_ptr<PointScope> scope_of(const Spec& spec);
+    // One of the kernel's arrays of struct trace_print_flags. Empty without a vmlinux file.
+    std::vector<Enumerator> flag_names(const std::string& table);
 
     std::vector<ListedFunction> list_functions(const Spec& spec);
     // From each function's declaration to its last line with code.

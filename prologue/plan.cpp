@@ -24,6 +24,9 @@ const std::string& Plan::event_name(const PlannedSite& planned) const {
 void Plan::add_sites(size_t probe, std::vector<Site> added) {
     const PlannedProbe& owner = probes[probe];
     for (Site& site : added) {
+        if (const auto& builds = owner.signature.build_ids;
+            builds && site.trigger.is_attached() && !builds->contains(site.target->build_id))
+            site.skipped = Reason::OtherBuild;
         PayloadLayout layout = payload_layout(site);
         PlannedSite& planned =
             sites.emplace_back(PlannedSite{probe, std::move(site), std::move(layout)});

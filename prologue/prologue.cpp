@@ -445,7 +445,8 @@ private:
     }
 
     void pass_block(const Signature& handler) {
-        if (on_stack_) {
+        // A PROBE takes no copies, so the payload's own words serve.
+        if (on_stack_ || handler.build_ids) {
             out_.point(R3, payload_register, static_cast<i64>(layout_.words_at));
         } else {
             // The verifier tracks pointers stored on the stack but not in a map value, so the

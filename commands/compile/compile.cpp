@@ -127,7 +127,7 @@ std::vector<u8> standalone_object(Script script, const CompileOptions& options) 
     for (const PlannedProbe& probe : plan.probes)
         handlers.insert(probe.handler);
     return compile_source(script.source + standalone_source(script, plan, resolver), options.script,
-                          handlers);
+                          nullptr, handlers);
 }
 
 CompileOptions settled(CompileOptions options) {

@@ -209,7 +209,11 @@ void check_standalone(const Script& script) {
         refuse(fmt::format("'{}', a map in the section \"maps\", which libbpf refuses",
                            object.legacy_maps[0].name),
                "define it in \".maps\", and leave out <stdio.h>");
-    if (object.uses_services)
+    if (std::ranges::any_of(object.handlers,
+                            [](const Handler& one) { return one.point_size.has_value(); }))
+        refuse("a PROBE, which needs probec's runtime",
+               "use --resolve, or name the arguments in a section");
+    if (object.uses_services || object.uses_site_services)
         refuse("printf or probec_exit, which need probec's runtime", "use bpf_printk");
     for (const ScriptSection& section : script.sections) {
         const Trigger& trigger = section.spec.trigger;

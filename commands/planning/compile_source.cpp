@@ -55,6 +55,8 @@ CompileRequest request_for(std::string source, const ScriptOptions& options) {
         return c_header_of(types.get(), names);
     };
     const KernelHeaders headers = headers_for(options, release, arch);
+    const u32 version = image ? version_code_of(banner) : running_version_code();
+    constexpr u32 unsigned_char_version = 0x060200; // kbuild has -funsigned-char from 6.2
     const auto may_read = [found = options.kernel_headers
                                        ? std::vector<std::string>{}
                                        : headers.directories](const std::string& file) {
@@ -68,7 +70,7 @@ CompileRequest request_for(std::string source, const ScriptOptions& options) {
         .defines = options.defines,
         .include_directories = options.include_directories,
         .arch = &arch,
-        .kernel_version = image ? version_code_of(banner) : running_version_code(),
+        .kernel_version = version,
         .colour = wants_colour(STDERR_FILENO),
         .kernel_types = kernel_types,
         .kernel_directories = headers.directories,
@@ -76,6 +78,8 @@ CompileRequest request_for(std::string source, const ScriptOptions& options) {
         .headers_embed_tags = headers.embeds_tags,
         .may_read = may_read,
         .clang_options = options.clang_options,
+        .is_char_signed = arch.is_char_signed &&
+                          (version < unsigned_char_version || !options.resolver.program.empty()),
     };
 }
 
@@ -169,15 +173,19 @@ bool compiles_alike(const BpfObject& object, const std::string& source,
 }
 
 std::vector<u8> compile_source(const std::string& source, const ScriptOptions& options,
-                               const std::set<std::string>& callees) {
+                               ProbeScopes* scopes, const std::set<std::string>& callees) {
     CompileRequest request = request_for(source, options);
     request.callees = callees;
+    if (scopes != nullptr)
+        request.scope_of = std::bind_front(&ProbeScopes::of, scopes);
     CompileResult result = [&] {
         const Progress progress("compiling");
         return compile(request);
     }();
     if (callees.empty() || result.errors != 0)
         report_verbatim(result.diagnostics);
+    if (scopes != nullptr && result.diagnostics.find("undeclared") != npos)
+        report_verbatim(scopes->notes());
     if (result.lacks_header && request.kernel_directories.empty())
         report_verbatim(
             fmt::format("note: for the kernel's own headers, install those of {} or name "

@@ -3,6 +3,7 @@
 #include "commands/planning/options.h"
 #include "compiler/object/object.h"
 
+#include "commands/planning/probe_scopes.h"
 #include <set>
 
 namespace probec {
@@ -18,7 +19,7 @@ std::string as_source(const std::string& path, std::string contents);
 // Compiles for the kernel that `options` names, and prints Clang's diagnostics. With `callees`, it
 // is a standalone object's second compilation, whose warnings have been shown already.
 std::vector<u8> compile_source(const std::string& source, const ScriptOptions& options,
-                               const std::set<std::string>& callees = {});
+                               ProbeScopes* scopes, const std::set<std::string>& callees = {});
 
 // Flags that make an editor's Clang see the same headers as probec's. It writes the bundled headers
 // to the user's cache directory for that.

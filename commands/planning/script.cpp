@@ -60,8 +60,11 @@ private:
 
 void add_section(Script& script, const std::string& text, std::optional<Handler> handler) {
     Spec spec = Locator(script, handler, text).around([&] {
-        return parse_spec(text, handler ? SpecSource::Section : SpecSource::CommandLine);
+        return parse_spec(text, !handler              ? SpecSource::CommandLine
+                                : handler->point_size ? SpecSource::Probe
+                                                      : SpecSource::Section);
     });
+    spec.handler_reads_memory = handler && handler->reads_memory;
     script.sections.push_back({std::move(spec), std::move(handler)});
 }
 
@@ -86,7 +89,9 @@ Script read_script(const ScriptOptions& options) {
         std::vector<u8> object(contents.begin(), contents.end());
         if (!contents.starts_with(ELFMAG)) {
             script.source = as_source(script.path, std::move(contents));
-            object = timed("compile", [&] { return compile_source(script.source, options); });
+            ProbeScopes scopes(options.resolver, script.source);
+            object =
+                timed("compile", [&] { return compile_source(script.source, options, &scopes); });
         }
         const BpfObject& read = script.object.emplace(read_object(script.path, std::move(object)));
         for (const Handler& handler : read.handlers)
@@ -95,6 +100,12 @@ Script read_script(const ScriptOptions& options) {
     for (const std::string& text : options.specs)
         add_section(script, text, std::nullopt);
     for (ScriptSection& section : script.sections) {
+        if (section.spec.is_probe &&
+            (options.to_ftrace ||
+             (options.specs.empty() && !(options.counts.empty() && options.histograms.empty()))))
+            fail(fmt::format("{} does not apply to a PROBE",
+                             options.to_ftrace ? "--ftrace" : "counting"),
+                 "use a section with arguments, or a spec after -e");
         if (options.to_ftrace)
             section.sink = ToFtrace{};
         section.filter.admits_most_tasks = options.for_all_tasks;

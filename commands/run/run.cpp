@@ -21,6 +21,7 @@ bool prints_writes(const Plan& plan) {
 
 RunOptions settled(RunOptions options) {
     take_terms(options.script, options.trace);
+    options.script.resolver.traced = traced_by(options.trace);
     options.script.for_all_tasks = options.trace.traces_everything();
     if (options.reloads && !is_file(options.script.input))
         fail("--watch needs a script in a file", "name one that exists");

@@ -19,7 +19,7 @@ std::vector<u64> take_chain(Reader& reader, u64 room, i32 bytes) {
 
 EventMaker::EventMaker(const Plan& plan, Resolver& resolver, AddressBook& addresses,
                        const std::vector<std::string>& perf_buffers)
-    : plan_(plan), addresses_(addresses), symbolizer_(resolver, tasks_) {
+    : plan_(plan), resolver_(resolver), addresses_(addresses), symbolizer_(resolver, tasks_) {
     for (const std::string& name : perf_buffers)
         perf_buffers_.push_back({name});
 }
@@ -80,25 +80,42 @@ CallStack EventMaker::stack(const probec_record& header, Bytes rest) {
     return symbolizer_.stack(kernel, header.pid, user, head.frames);
 }
 
-Event EventMaker::make(const probec_record& header, Bytes rest) {
+Event EventMaker::message(const probec_record& header, Bytes rest) {
     static const Origin printk{"printk"};
     static const Origin printf{"printf"};
+    const u64 flags = header.kind == PROBEC_RECORD_MESSAGE ? message_flags(rest) : 0;
+    const bool has_site = (flags & PROBEC_MESSAGE_HAS_SITE) != 0;
+    const bool is_line =
+        header.kind == PROBEC_RECORD_PRINTK || (flags & PROBEC_MESSAGE_IS_LINE) != 0;
+    const MessageNames names{[&](u64 address) { return symbolizer_.name(header.pid, address); },
+                             [&](const std::string& table) -> const std::vector<Enumerator>& {
+                                 if (!flag_names_.contains(table))
+                                     flag_names_[table] = resolver_.flag_names(table);
+                                 return flag_names_[table];
+                             },
+                             has_site ? plan_.sites.at(header.site).site.function : ""};
+    Event event = event_from(header, is_line ? Event::Kind::Printk : Event::Kind::Printf,
+                             has_site  ? origin_of(header.site)
+                             : is_line ? printk
+                                       : printf);
+    const auto format = header.kind == PROBEC_RECORD_PRINTK   ? format_printk
+                        : header.kind == PROBEC_RECORD_PRINTF ? format_printf
+                                                              : format_site_message;
+    event.arguments.push_back({"message", {Value::Text{format(rest, names)}}});
+    if (header.stack_bytes != 0)
+        event.stack = stack(header, rest);
+    return event;
+}
+
+Event EventMaker::make(const probec_record& header, Bytes rest) {
     if (header.kind == PROBEC_RECORD_OUTPUT) {
         Event event = event_from(header, Event::Kind::Output, perf_buffers_.at(header.site));
         event.comm = tasks_.name_of(header.tid);
         event.arguments.push_back(decode_output(rest));
         return event;
     }
-    if (header.kind != PROBEC_RECORD_HIT) {
-        const bool is_printk = header.kind == PROBEC_RECORD_PRINTK;
-        const CodeNamer namer = [&](u64 address) { return symbolizer_.name(header.pid, address); };
-        Event event = event_from(header, is_printk ? Event::Kind::Printk : Event::Kind::Printf,
-                                 is_printk ? printk : printf);
-        event.arguments.push_back(
-            {"message",
-             {Value::Text{is_printk ? format_printk(rest, namer) : format_printf(rest, namer)}}});
-        return event;
-    }
+    if (header.kind != PROBEC_RECORD_HIT)
+        return message(header, rest);
     const PlannedSite& planned = plan_.sites.at(header.site);
     Event event = event_from(header, Event::Kind::Hit, origin_of(header.site));
     event.arguments = decode_arguments(rest, planned.site, planned.layout);

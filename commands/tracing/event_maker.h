@@ -32,7 +32,11 @@ public:
     const Origin& origin_of(u32 site);
 
 private:
+    Event message(const probec_record& header, Bytes rest);
+
     const Plan& plan_;
+    Resolver& resolver_;
+    std::map<std::string, std::vector<Enumerator>> flag_names_;
     AddressBook& addresses_;
     TaskTable tasks_;
     Symbolizer symbolizer_;

@@ -11,10 +11,14 @@
 
 namespace probec {
 
+Traced traced_by(const TraceOptions& options) {
+    return {options.pids, options.command.empty() ? "" : options.command[0]};
+}
+
 ResolverOptions live_target(const Script& script, const ResolverOptions& given,
                             const TraceOptions& options) {
     ResolverOptions target = target_for(script, given);
-    target.traced = {options.pids, options.command.empty() ? "" : options.command[0]};
+    target.traced = traced_by(options);
     std::set<std::string> pmus;
     for (const ScriptSection& section : script.sections)
         if (const char* pmu =

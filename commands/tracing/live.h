@@ -6,6 +6,8 @@
 
 namespace probec {
 
+Traced traced_by(const TraceOptions& options);
+
 // The resolver's options for running `script` on this kernel. Fails if the user lacks privileges,
 // or the kernel lacks the kprobes or uprobes that the script needs.
 ResolverOptions live_target(const Script& script, const ResolverOptions& given,

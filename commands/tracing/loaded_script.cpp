@@ -29,8 +29,16 @@ bool names_user_code(const Plan& plan) {
     });
 }
 
-u32 buffer_bytes(const TraceOptions& options) {
-    const u64 usual_kib = options.stacks.frames != 0 ? 32768 : 8192;
+// dump_stack() and WARN_ON() need stacks, whatever the options say.
+StackOptions stacks_for(const Job& job, const TraceOptions& options) {
+    StackOptions stacks = options.stacks;
+    if (stacks.frames == 0 && job.object != nullptr && job.object->dumps_stack)
+        stacks.frames = limits::stack_frames;
+    return stacks;
+}
+
+u32 buffer_bytes(const Job& job, const TraceOptions& options) {
+    const u64 usual_kib = stacks_for(job, options).frames != 0 ? 32768 : 8192;
     return static_cast<u32>(std::bit_ceil(options.buffer_kib != 0 ? options.buffer_kib : usual_kib)
                             << 10);
 }
@@ -62,9 +70,9 @@ SessionOptions session_options(const Job& job, const TraceOptions& options,
     SessionOptions made{{{!options.command.empty() && !options.all_tasks,
                           options.all_tasks ? std::vector<int>{} : workload.pids(), excluded,
                           options.follows_children, options.admits_all},
-                         options.stacks,
+                         stacks_for(job, options),
                          options.pin_directory,
-                         buffer_bytes(options),
+                         buffer_bytes(job, options),
                          options.verbose},
                         {options.map_terms, options.event_names, excluded},
                         job.observer != nullptr};
@@ -107,7 +115,7 @@ LoadedScript::LoadedScript(Job job, const TraceOptions& options, Workload& workl
     PerfBuffers& perf_buffers = session_.perf_buffers();
     maker_ = std::make_unique<EventMaker>(plan, job_.resolver, session_.loader().addresses(),
                                           perf_buffers.names());
-    if (const bool mappings = options.stacks.frames != 0 || names_user_code(plan);
+    if (const bool mappings = stacks_for(job_, options).frames != 0 || names_user_code(plan);
         mappings || !perf_buffers.names().empty()) {
         perf_buffers.watch_tasks(mappings);
         maker_->follow_tasks(mappings);

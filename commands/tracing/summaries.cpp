@@ -87,7 +87,9 @@ void add_globals(Summary& globals, const Map& map, BtfTypes& types) {
         for (const btf_var_secinfo& place :
              std::span(btf_var_secinfos(section), btf_vlen(section))) {
             const btf_type* variable = btf__type_by_id(types.raw(), place.type);
-            if (place.size != 0)
+            if (place.size != 0 &&
+                !std::string_view(btf__name_by_offset(types.raw(), variable->name_off))
+                     .ends_with(".probec_warned"))
                 globals.rows.push_back(
                     {word(btf__name_by_offset(types.raw(), variable->name_off)),
                      copied_value(*type_for(&types, variable->type, place.size),

@@ -43,6 +43,7 @@ struct KernelPort {
     std::vector<std::string_view> blacklisted_areas;
     std::string_view return_thunk;         // a jump to this symbol is a return
     bool has_ftrace_call_at_entry = false; // so kprobe-multi fires where a kprobe would
+    u64 page_size = 0;                     // 0 if the config chooses it
 };
 
 struct Arch {
@@ -66,6 +67,7 @@ struct Arch {
     std::vector<u32> preserved_registers; // callee-saved
     u64 pushed_by_call = 0;               // stack bytes that a call instruction pushes
     u64 return_address_bits = 64;         // higher bits may hold a pointer authentication code
+    bool is_char_signed = false;
     CallingConvention convention;
 
     InstructionSet code;

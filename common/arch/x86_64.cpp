@@ -218,6 +218,7 @@ const Arch& x86_64() {
         .result_registers = {0, 1},
         .preserved_registers = {3, 6, 12, 13, 14, 15},
         .pushed_by_call = 8,
+        .is_char_signed = true,
         .convention = {pass, needs_memory, true},
         .code = {decode, effects_of, moved_value, may_begin_displacement, 5},
         .kernel = {.name = "x86",
@@ -229,7 +230,8 @@ const Arch& x86_64() {
                    .kprobe_pc_skew = 1, // the int3
                    .can_probe_fixups = true,
                    .return_thunk = "__x86_return_thunk",
-                   .has_ftrace_call_at_entry = true},
+                   .has_ftrace_call_at_entry = true,
+                   .page_size = 4096},
     };
     return arch;
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <vector>
 
 namespace probec {
 
@@ -17,20 +18,54 @@ struct Conversion {
 
     [[nodiscard]] bool has(char flag) const { return flags.find(flag) != std::string_view::npos; }
     [[nodiscard]] bool takes_value() const { return letters != "%" && !letters.empty(); }
+    // How many of the call's arguments it takes. The last of them is its value.
+    [[nodiscard]] size_t arguments() const {
+        return size_t{width == "*"} + (precision == ".*") + takes_value();
+    }
+    // How many more values the compiler puts after that, for a conversion that follows members.
+    [[nodiscard]] size_t further_values() const {
+        return letters == "pg" ? 1 : std::max<size_t>(path_depth(), 1) - 1;
+    }
+    // Whether bpf_printk, and objects of format version 2, can have this conversion.
+    [[nodiscard]] bool is_basic() const {
+        constexpr std::string_view basic[] = {"pK",  "px",  "pS",  "ps",  "pB", "pks",
+                                              "pus", "pI4", "pi4", "pI6", "pi6"};
+        return letters.size() <= 1 || std::ranges::count(basic, letters) != 0;
+    }
     // Whether this is a kernel %p extension that probec does not support.
     [[nodiscard]] bool is_unknown_extension() const {
-        constexpr std::string_view known[] = {"pK",  "px",  "pS",  "ps",  "pB", "pks",
-                                              "pus", "pI4", "pi4", "pI6", "pi6"};
-        return letters.size() > 1 && std::ranges::count(known, letters) == 0;
+        return !is_basic() && letters != "pe" && !follows_members() && pointee_bytes() == 0;
     }
     [[nodiscard]] bool is_string() const {
         return letters == "s" || letters == "pks" || letters == "pus";
     }
-    // The size of the IP address that %pI4, %pI6 and the like point at; 0 for other conversions.
-    [[nodiscard]] u64 address_bytes() const {
-        return letters == "pI4" || letters == "pi4"   ? 4
-               : letters == "pI6" || letters == "pi6" ? 16
-                                                      : 0;
+    // How many components of a path %pd or %pD prints; 0 for other conversions.
+    [[nodiscard]] size_t path_depth() const {
+        if (!is("pd", "234") && !is("pD", "234"))
+            return 0;
+        return letters.size() == 2 ? 1 : static_cast<size_t>(letters[2] - '0');
+    }
+    // Whether it reads the kernel's structs, and so needs their layouts.
+    [[nodiscard]] bool follows_members() const { return path_depth() != 0 || letters == "pg"; }
+    [[nodiscard]] bool is_hex_dump() const { return is("ph", "CDN"); }
+    // The size of what %pI4, %pM and the like point at, and for %ph the most; else 0.
+    [[nodiscard]] u64 pointee_bytes() const {
+        if (is("pI4", "hnbl") || is("pi4", "hnbl") || letters == "pGg")
+            return 4;
+        if (is("pM", "RF") || is("pm", "R"))
+            return 6;
+        if (is("pa", "pd") || letters == "pGp" || letters == "pGv")
+            return 8;
+        if (is("pI6", "c") || letters == "pi6" || is("pU", "bBlL"))
+            return 16;
+        if (is("pIS", "pc") || is("piS", "p"))
+            return 28; // struct sockaddr_in6
+        return is_hex_dump() ? 64 : 0;
+    }
+    // Whether the letters are `stem`, and then only some of `options`.
+    [[nodiscard]] bool is(std::string_view stem, std::string_view options) const {
+        return letters.starts_with(stem) &&
+               letters.find_first_not_of(options, stem.size()) == std::string_view::npos;
     }
 };
 
@@ -58,6 +93,15 @@ inline Conversion take_conversion(std::string_view& format) {
                                        format.begin())
                  : 1);
     return conversion;
+}
+
+inline std::vector<Conversion> conversions_of(std::string_view format) {
+    std::vector<Conversion> all;
+    for (size_t at = format.find('%'); at != std::string_view::npos; at = format.find('%')) {
+        format.remove_prefix(at + 1);
+        all.push_back(take_conversion(format));
+    }
+    return all;
 }
 
 } // namespace probec

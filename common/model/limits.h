@@ -12,6 +12,7 @@ constexpr size_t object_bytes = size_t{128} << 20;
 constexpr size_t spec_bytes = 16384;
 constexpr size_t arguments = 128;
 constexpr size_t handler_arguments = 16;
+constexpr size_t probe_variables = 64; // a bit each in the handler's `err`
 constexpr size_t argument_steps = 32;
 constexpr size_t sites = 20000;
 constexpr size_t copy_bytes = 4096;

@@ -5,13 +5,14 @@
 #include <linux/types.h>
 
 enum probec_record_kind {
-    PROBEC_RECORD_HIT,    /* the site's payload follows */
-    PROBEC_RECORD_PRINTK, /* a probec_printk follows */
-    PROBEC_RECORD_MODULE, /* a module was loaded or unloaded */
-    PROBEC_RECORD_PRINTF, /* a probec_printf follows */
-    PROBEC_RECORD_EXIT,   /* a handler ended the run */
-    PROBEC_RECORD_ENTRY,  /* like a hit, with the arguments read at function entry */
-    PROBEC_RECORD_CALL,   /* a system call's entry or exit follows */
+    PROBEC_RECORD_HIT,     /* the site's payload follows */
+    PROBEC_RECORD_PRINTK,  /* a probec_printk follows */
+    PROBEC_RECORD_MODULE,  /* a module was loaded or unloaded */
+    PROBEC_RECORD_PRINTF,  /* a probec_printf follows */
+    PROBEC_RECORD_EXIT,    /* a handler ended the run */
+    PROBEC_RECORD_ENTRY,   /* like a hit, with the arguments read at function entry */
+    PROBEC_RECORD_CALL,    /* a system call's entry or exit follows */
+    PROBEC_RECORD_MESSAGE, /* a probec_printf follows, whose last two words are described below */
     /* probec makes these two in user space, from the records in perf buffers. */
     PROBEC_RECORD_OUTPUT, /* bpf_perf_event_output data; `site` is an index in PerfBuffers */
     PROBEC_RECORD_TASK,   /* a fork, an exit, a new comm or an mmap */
@@ -71,5 +72,21 @@ struct probec_printf {
     __u16 count;
     __u16 pointees;
 };
+
+/* The last word of a PROBEC_RECORD_MESSAGE has these flags. The word before it has a bit for each
+ * earlier word, set if that value is unavailable. */
+enum probec_message_flag {
+    PROBEC_MESSAGE_IS_LINE = 1,   /* from printk, and not printf */
+    PROBEC_MESSAGE_HAS_SITE = 2,  /* the record's `site` is valid */
+    PROBEC_MESSAGE_HAS_STACK = 4, /* as for dump_stack() */
+};
+
+/* Addresses that cannot exist, and stand for a string in a message. */
+#define PROBEC_STRING_FUNCTION 0x5555000000000001ULL /* the name of the site's function */
+#define PROBEC_STRING_EMPTY 0x5555000000000002ULL
+#define PROBEC_STRING_ABSENT 0x5555000000000003ULL /* a path has fewer components */
+
+/* Why a PROBE did not run to its end. */
+enum probec_stop { PROBEC_STOP_UNAVAILABLE, PROBEC_STOP_LOOP, PROBEC_STOP_BUG, PROBEC_STOPS };
 
 #endif

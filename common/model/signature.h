@@ -2,6 +2,8 @@
 
 #include "common/base/ints.h"
 
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,6 +29,8 @@ struct Signature {
     bool may_tail_call = false;
     bool uses_context = false;
     bool only_computes = false; // it calls nothing, and writes only to its stack
+    // Set for a PROBE, which is compiled with the types of these builds and is valid for no other.
+    std::optional<std::set<std::string>> build_ids;
 };
 
 } // namespace probec

@@ -7,6 +7,8 @@
 #include "compiler/passes/last_pass.h"
 #include "compiler/passes/narrowing.h"
 
+#include "compiler/clang/body_skipper.h"
+#include "compiler/clang/probe_scope.h"
 #include <clang/AST/ASTConsumer.h>
 #include <clang/Basic/Version.h>
 #include <clang/CodeGen/CodeGenAction.h>
@@ -33,12 +35,15 @@ struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
     std::string headers;
     std::set<std::string> callees;
     const VersionUses* version = nullptr;
+    std::deque<ProbeBody>* probes = nullptr;
+    const CompileResult* result = nullptr;
 
     llvm::PreservedAnalyses run(llvm::Module& module,
                                 llvm::ModuleAnalysisManager& /*unused*/) const {
+        lower_probes(module, *probes, result->with_assembly);
         pin_narrowed_members(module);
         if (callees.empty())
-            prepare_handlers(module, headers, *version);
+            prepare_handlers(module, headers, *version, *probes);
         else
             demote_handlers(module, callees);
         return llvm::PreservedAnalyses::none();
@@ -87,6 +92,11 @@ std::vector<std::string> arguments_for(const CompileRequest& request, const Atte
                                        "-nostdsysteminc",
                                        "-nobuiltininc"};
     std::ranges::move(header_options(request, attempt, bundle), std::back_inserter(arguments));
+    if (request.has_probes && !request.is_char_signed)
+        arguments.emplace_back("-fno-signed-char");
+    if (request.has_probes) // as kbuild has them
+        arguments.insert(arguments.end(),
+                         {"-relaxed-aliasing", "-fwrapv", "-fno-delete-null-pointer-checks"});
     if (request.colour)
         arguments.emplace_back("-fcolor-diagnostics");
     arguments.insert(
@@ -131,41 +141,12 @@ private:
     std::string clashing_;
 };
 
-// Many inline functions in the kernel's headers contain assembly that is invalid for BPF. So a body
-// is skipped until an attempt shows that the script uses it, which is also much faster.
-class BodySkipper : public clang::ASTConsumer {
-public:
-    BodySkipper(const Attempt& attempt, CompileResult& result)
-        : attempt_(attempt), result_(result) {}
-
-    bool shouldSkipFunctionBody(clang::Decl* declaration) override {
-        const clang::SourceManager& sources = declaration->getASTContext().getSourceManager();
-        const clang::SourceLocation place = sources.getExpansionLoc(declaration->getLocation());
-        const clang::FunctionDecl* function = declaration->getAsFunction();
-        if (function == nullptr || !sources.isInSystemHeader(place) ||
-            sources.getFilename(place).starts_with(bundle) ||
-            attempt_.bodies.contains(function->getNameAsString()))
-            return false;
-        skipped_.push_back(function);
-        return true;
-    }
-
-    void HandleTranslationUnit(clang::ASTContext& /*unused*/) override {
-        for (const clang::FunctionDecl* function : skipped_)
-            if (function->isUsed())
-                result_.missing_bodies.insert(function->getNameAsString());
-    }
-
-private:
-    const Attempt& attempt_;
-    CompileResult& result_;
-    std::vector<const clang::FunctionDecl*> skipped_;
-};
-
 class Action : public clang::EmitObjAction {
 public:
-    Action(const Attempt& attempt, CompileResult& result, VersionUses& version)
-        : attempt_(attempt), result_(result), version_(version) {}
+    Action(const CompileRequest& request, const Attempt& attempt, CompileResult& result,
+           VersionUses& version, std::deque<ProbeBody>& probes)
+        : request_(request), attempt_(attempt), result_(result), version_(version),
+          probes_(probes) {}
 
 protected:
     std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& clang,
@@ -173,15 +154,19 @@ protected:
         bound_macros(clang.getPreprocessor());
         clang.getPreprocessor().addPPCallbacks(std::make_unique<VersionCounter>(version_));
         std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
-        consumers.push_back(std::make_unique<BodySkipper>(attempt_, result_));
+        if (request_.has_probes)
+            consumers.push_back(probe_scopes(request_, result_, probes_, clang));
+        consumers.push_back(body_skipper(request_, attempt_, result_, clang.getPreprocessor()));
         consumers.push_back(EmitObjAction::CreateASTConsumer(clang, file));
         return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
     }
 
 private:
+    const CompileRequest& request_;
     const Attempt& attempt_;
     CompileResult& result_;
     VersionUses& version_;
+    std::deque<ProbeBody>& probes_;
 };
 
 void initialise_target() {
@@ -230,10 +215,15 @@ bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& r
     clang.getPreprocessorOpts().addRemappedFile(
         arguments.back(),
         llvm::MemoryBuffer::getMemBufferCopy(request.source, request.path).release());
-    clang.getFrontendOpts().SkipFunctionBodies = attempt.with_kernel_headers;
+    clang.getFrontendOpts().SkipFunctionBodies = attempt.with_kernel_headers || request.has_probes;
+    std::deque<ProbeBody> probes;
     VersionUses version{request.kernel_version};
-    const HandlerPass pass{
-        {}, attempt.with_kernel_headers ? request.kernel_release : "", request.callees, &version};
+    const HandlerPass pass{{},
+                           attempt.with_kernel_headers ? request.kernel_release : "",
+                           request.callees,
+                           &version,
+                           &probes,
+                           &result};
     clang.getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& builder) {
         builder.registerPipelineStartEPCallback(
             [&](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
@@ -248,7 +238,7 @@ bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& r
     if (attempt.only_lists_names)
         return clang.ExecuteAction(*name_lister(result.names));
     clang.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
-    Action action(attempt, result, version);
+    Action action(request, attempt, result, version, probes);
     return clang.ExecuteAction(action);
 }
 

@@ -4,12 +4,12 @@
 namespace probec::object_format {
 
 constexpr const char* section = ".probec";
-constexpr int version = 2;
+constexpr int version = 3;
 constexpr const char* sites_section = ".probec.sites";
 constexpr unsigned sites_version = 1;
 
-// Made-up BPF helper IDs for calls into probec's runtime. They need format version 2; an object
-// that calls none is written as version 1.
-enum Service : int { BeginMessage = 0x70620001, EndMessage, Exit };
+// Made-up BPF helper IDs for calls into probec's runtime. The first three need format version 2,
+// and the rest version 3. An object is written as the lowest version that has all it needs.
+enum Service : int { BeginMessage = 0x70620001, EndMessage, Exit, EndSiteMessage, Stop };
 
 } // namespace probec::object_format

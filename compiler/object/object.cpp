@@ -61,6 +61,15 @@ Signature signature_of(const btf* types, const std::string& function) {
     return signature;
 }
 
+void read_probe(Handler& handler, const nlohmann::json& entry) {
+    handler.point_size = std::min(entry.at("point_size").get<size_t>(), handler.section.size());
+    handler.reads_memory = entry.at("reads_memory");
+    handler.signature = {.known = true,
+                         .takes_block = true,
+                         .result_size = 0,
+                         .build_ids = entry.at("build_ids").get<std::set<std::string>>()};
+}
+
 void read_description(BpfObject& object, std::string_view text) {
     try {
         const auto description = parse_plain_json(text);
@@ -70,12 +79,15 @@ void read_description(BpfObject& object, std::string_view text) {
                  "upgrade probec, or compile the script again");
         object.kernel_headers = description.value("kernel_headers", "");
         object.kernel_version = description.value("kernel_version", u32{0});
+        object.dumps_stack = description.value("dumps_stack", false);
         for (Handler& handler : object.handlers) {
             const auto entry =
                 description.at("handlers").value(handler.name, nlohmann::json::object());
             handler.signature.takes_block = entry.value("convention", "") == "block";
             handler.file = entry.value("file", "");
             handler.line = entry.value("line", u64{0});
+            if (entry.value("convention", "") == "probe")
+                read_probe(handler, entry);
             if (handler.signature.takes_block && !handler.signature.known)
                 fail(fmt::format("'{}' has lost the BTF that describes '{}'", object.name,
                                  handler.name),
@@ -129,6 +141,8 @@ BpfObject read_object(std::string name, std::vector<u8> bytes) {
             const Bytes code = file.contents(section);
             object.uses_services |=
                 calls_any(code, object_format::BeginMessage, object_format::Exit);
+            object.uses_site_services |=
+                calls_any(code, object_format::EndSiteMessage, object_format::Stop);
             object.uses_printk |= calls_any(code, BPF_FUNC_trace_printk, BPF_FUNC_trace_printk) ||
                                   calls_any(code, BPF_FUNC_trace_vprintk, BPF_FUNC_trace_vprintk);
         }

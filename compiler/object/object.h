@@ -12,6 +12,9 @@ struct Handler {
     Signature signature;
     std::string file; // where it was defined, if the object says
     u64 line = 0;
+    // For a PROBE, the length of what the user wrote. The compiler appended the rest of `section`.
+    std::optional<size_t> point_size;
+    bool reads_memory = false; // of the traced code, in a PROBE's body
 };
 
 // A BPF ELF object, from probec or from plain Clang.
@@ -27,6 +30,8 @@ struct BpfObject {
     bool has_license = false;
     bool uses_printk = false;
     bool uses_services = false;
+    bool uses_site_services = false; // those of format version 3
+    bool dumps_stack = false;
     std::shared_ptr<const StoredSites> sites; // or null
 };
 

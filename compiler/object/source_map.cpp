@@ -99,7 +99,7 @@ SourceMap::SourceMap(Handler handler, std::string_view source)
     LiteralScanner scanner(source_);
     for (auto literal = scanner.next(); literal && literal->offsets[0] < limit;
          literal = scanner.next())
-        if (literal->text == handler_.section)
+        if (literal->text == handler_.section.substr(0, handler_.point_size.value_or(npos)))
             offsets_ = std::move(literal->offsets);
 }
 
@@ -119,11 +119,29 @@ SourcePosition SourceMap::position_in_section(Span span) const {
             handler_.file + (handler_.line != 0 ? ':' + std::to_string(handler_.line) : "");
         return place;
     }
+    if (handler_.point_size && span.begin >= *handler_.point_size)
+        return position_of_use(handler_.section.substr(span.begin, span.size));
     const auto offset = [&](size_t index) {
         return offsets_[std::min(index, offsets_.size() - 1)];
     };
     const size_t last = span.begin + std::max<size_t>(span.size, 1) - 1;
     return place_at(offset(span.begin), offset(last) - offset(span.begin) + 1);
+}
+
+// The first mention, in a PROBE's body, of the variable that `argument` names.
+SourcePosition SourceMap::position_of_use(std::string_view argument) const {
+    argument.remove_prefix(argument.find_last_of("&@") + 1);
+    const std::string_view name = argument.substr(0, argument.find_first_of("):?"));
+    for (size_t at = source_.find(name, offsets_.back()); at != npos;
+         at = source_.find(name, at + 1))
+        if (const size_t end = at + name.size();
+            !is_word(source_[at - 1]) && source_[at - 1] != '>' && source_[at - 1] != '.' &&
+            (end == source_.size() || !is_word(source_[end])) &&
+            std::ranges::count(source_.substr(offsets_.back() + 1, at - offsets_.back() - 1), '"') %
+                    2 ==
+                0)
+            return place_at(at, name.size());
+    return place_at(offsets_[0], offsets_.back() - offsets_[0]);
 }
 
 SourcePosition SourceMap::position_of_parameter(const std::string& name) const {

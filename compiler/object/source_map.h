@@ -15,6 +15,7 @@ public:
     [[nodiscard]] SourcePosition position_of_parameter(const std::string& name) const;
 
 private:
+    [[nodiscard]] SourcePosition position_of_use(std::string_view argument) const;
     [[nodiscard]] SourcePosition place_at(size_t offset, size_t width) const;
 
     Handler handler_;

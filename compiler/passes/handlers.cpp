@@ -74,6 +74,19 @@ void add_section(llvm::Module& module, llvm::json::Object description) {
 
 } // namespace
 
+void lower_probes(llvm::Module& module, std::deque<ProbeBody>& probes,
+                  const std::set<std::string>& with_assembly) {
+    for (ProbeBody& probe : probes)
+        if (llvm::Function* handler = module.getFunction(probe.handler))
+            lower_probe(*handler, probe, with_assembly);
+    if (probes.empty())
+        return;
+    // The routines of probec/scope.h were kept only for this.
+    llvm::removeFromUsedLists(module, [](const llvm::Constant* used) {
+        return llvm::isa<llvm::Function>(used) && used->getName().starts_with("probec_");
+    });
+}
+
 void demote_handlers(llvm::Module& module, const std::set<std::string>& names) {
     llvm::removeFromUsedLists(
         module, [&](const llvm::Constant* used) { return names.contains(used->getName().str()); });
@@ -86,9 +99,12 @@ void demote_handlers(llvm::Module& module, const std::set<std::string>& names) {
         }
 }
 
-void prepare_handlers(llvm::Module& module, const std::string& headers, VersionUses version) {
-    llvm::json::Object description{
-        {"version", lower_services(module) ? object_format::version : 1}};
+void prepare_handlers(llvm::Module& module, const std::string& headers, VersionUses version,
+                      const std::deque<ProbeBody>& probes) {
+    const ServiceNeeds needs = lower_services(module);
+    llvm::json::Object description{{"version", probes.empty() ? needs.version : 3}};
+    if (needs.dumps_stack)
+        description["dumps_stack"] = true;
     if (!headers.empty())
         description["kernel_headers"] = llvm::json::isUTF8(headers) ? headers : "?";
 
@@ -110,6 +126,13 @@ void prepare_handlers(llvm::Module& module, const std::string& headers, VersionU
         if (block)
             function = take_block(*function);
         llvm::json::Object entry{{"convention", block ? "block" : "registers"}};
+        for (const ProbeBody& probe : probes)
+            if (probe.handler == function->getName())
+                entry =
+                    llvm::json::Object{{"convention", "probe"},
+                                       {"point_size", probe.point.size()},
+                                       {"reads_memory", probe.reads_memory},
+                                       {"build_ids", llvm::json::Array(probe.scope->build_ids)}};
         if (const llvm::DISubprogram* source = function->getSubprogram()) {
             const llvm::StringRef file = source->getFilename();
             entry["file"] = llvm::json::isUTF8(file) ? file.str() : llvm::json::fixUTF8(file);

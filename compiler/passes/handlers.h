@@ -1,5 +1,7 @@
 #pragma once
 
+#include "compiler/passes/probe.h"
+#include <deque>
 #include <set>
 #include <string>
 
@@ -18,7 +20,11 @@ struct VersionUses {
 // BPF has five argument registers, so a handler with more parameters is rewritten to take a pointer
 // to a block of them. Also writes the .probec section. docs/formats.md describes both. `headers` is
 // the release of the kernel whose headers the script used, if any.
-void prepare_handlers(llvm::Module& module, const std::string& headers, VersionUses version);
+void prepare_handlers(llvm::Module& module, const std::string& headers, VersionUses version,
+                      const std::deque<ProbeBody>& probes);
+
+void lower_probes(llvm::Module& module, std::deque<ProbeBody>& probes,
+                  const std::set<std::string>& with_assembly);
 
 // Turns the named handlers into static always_inline functions with no section.
 void demote_handlers(llvm::Module& module, const std::set<std::string>& names);

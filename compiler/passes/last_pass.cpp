@@ -12,8 +12,11 @@ namespace {
 
 std::string complaint_about(const llvm::GlobalValue& value) {
     const std::string name = value.getName().str();
+    if (name.starts_with(refusal_prefix))
+        return name.substr(std::strlen(refusal_prefix));
     if (value.getName().contains("printk"))
-        return "a handler cannot call the kernel's " + name + "; use printf or bpf_printk";
+        return "a handler cannot call the kernel's " + name +
+               "; use printf or bpf_printk, or write a PROBE";
     return llvm::isa<llvm::Function>(value)
                ? "a handler cannot call '" + name +
                      "', which is not defined in the script; use a "
@@ -23,15 +26,14 @@ std::string complaint_about(const llvm::GlobalValue& value) {
                      "it in the section, as an argument";
 }
 
-// An extern with a section (.ksyms or .kconfig) counts as defined, since libbpf resolves it.
+} // namespace
+
 bool is_undefined(const llvm::Value* operand) {
     const auto* value = llvm::dyn_cast<llvm::GlobalObject>(operand->stripInBoundsConstantOffsets());
     return value != nullptr && value->isDeclaration() && !value->hasSection() &&
            !value->getName().starts_with("llvm.") &&
            !value->hasMetadata(llvm::LLVMContext::MD_preserve_access_index);
 }
-
-} // namespace
 
 void attribute_to_script(llvm::Module& module) {
     const auto path_of = [](const llvm::DIScope& scope) {

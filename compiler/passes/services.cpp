@@ -19,49 +19,80 @@ namespace {
 
 using Builder = llvm::IRBuilder<>;
 
-llvm::Value* call_service(Builder& builder, object_format::Service service, llvm::Type* result,
-                          llvm::ArrayRef<llvm::Value*> arguments) {
-    std::vector<llvm::Type*> types;
-    for (const llvm::Value* argument : arguments)
-        types.push_back(argument->getType());
-    return builder.CreateCall(
-        llvm::FunctionType::get(result, types, false),
-        builder.CreateIntToPtr(builder.getInt64(static_cast<u64>(service)), builder.getPtrTy()),
-        arguments);
+// The name of a message's call in a PROBE. It has two more arguments at the end: the mask of
+// unavailable values, and the flags. The context comes after them.
+constexpr llvm::StringRef site_message = "probec.site_message";
+constexpr unsigned site_arguments = 3;
+
+u64 flags_of(llvm::StringRef callee) {
+    if (callee == "printf")
+        return 0;
+    return callee == "probec_printk" ? PROBEC_MESSAGE_IS_LINE
+                                     : PROBEC_MESSAGE_IS_LINE | PROBEC_MESSAGE_HAS_STACK;
 }
 
 struct Block {
     std::vector<llvm::Value*> words;
     u64 values = 0;
     u64 pointees = 0;
+    bool is_basic = true;
+
+    void add_pointee(size_t value, llvm::Value* size) {
+        words.insert(words.end(), {words[value], size});
+        pointees++;
+    }
 };
 
-// Fills `block` from the arguments of a printf call. Returns an error message, or "".
+// How many bytes to copy for a conversion whose value is word `at`; 0 for a string.
+llvm::Value* pointee_size(const Conversion& conversion, const Block& block, size_t at,
+                          Builder& builder) {
+    llvm::Value* most = builder.getInt64(conversion.pointee_bytes());
+    if (!conversion.is_hex_dump())
+        return most;
+    u64 width = 1;
+    llvm::StringRef(conversion.width).getAsInteger(10, width);
+    llvm::Value* given = block.words[at + 1 - conversion.arguments()];
+    return builder.CreateBinaryIntrinsic(llvm::Intrinsic::umin, most,
+                                         conversion.width == "*" && given->getType()->isIntegerTy()
+                                             ? builder.CreateZExt(given, builder.getInt64Ty())
+                                             : builder.getInt64(width));
+}
+
+// Fills `block` from the arguments of a message's call. Returns an error message, or "".
 std::string lay_out(Block& block, llvm::CallInst& call, std::string_view format) {
     Builder builder(&call);
-    block.words.assign(call.arg_begin() + 1, call.arg_end());
+    const bool in_probe = call.getCalledOperand()->getName() == site_message;
+    const size_t given = call.arg_size() - 1 - (in_probe ? site_arguments : 0);
+    block.words.assign(call.arg_begin() + 1, call.arg_end() - (in_probe ? 1 : 0));
     block.values = block.words.size();
     for (const llvm::Value* value : block.words)
         if (!value->getType()->isIntOrPtrTy() || value->getType()->getPrimitiveSizeInBits() > 64)
             return "printf takes integers and pointers only";
     size_t used = 0;
-    for (size_t at = format.find('%'); at != std::string_view::npos; at = format.find('%')) {
-        format.remove_prefix(at + 1);
-        const Conversion conversion = take_conversion(format);
-        used += size_t{conversion.width == "*"} + (conversion.precision == ".*") +
-                conversion.takes_value();
+    for (const Conversion& conversion : conversions_of(format)) {
+        const std::string name = '%' + std::string(conversion.letters);
         if (conversion.is_unknown_extension())
-            return "printf has no %" + std::string(conversion.letters) +
+            return "printf has no " + name +
                    "; print the members that you want with %s or %d, or put a space after a plain "
                    "%p";
-        if (used > block.values)
+        if (conversion.follows_members() &&
+            (!in_probe || llvm::isa<llvm::Constant>(call.getArgOperand(call.arg_size() - 1))))
+            return "printf has " + name +
+                   " only in a PROBE, which knows the kernel's structs; use one, or print the name "
+                   "with %s";
+        const size_t at = used + conversion.arguments() - 1;
+        used += conversion.arguments() + conversion.further_values();
+        if (used > given)
             return "this format needs more arguments";
-        if (conversion.is_string() || conversion.address_bytes() != 0) {
-            block.words.insert(block.words.end(), {block.words[used - 1],
-                                                   builder.getInt64(conversion.address_bytes())});
-            block.pointees++;
-        }
+        block.is_basic &= conversion.is_basic();
+        if (conversion.is_string() || conversion.follows_members() ||
+            conversion.pointee_bytes() != 0)
+            block.add_pointee(at, pointee_size(conversion, block, at, builder));
+        for (size_t level = 1; level < conversion.path_depth(); level++)
+            block.add_pointee(at + level, builder.getInt64(0));
     }
+    if (in_probe && given > 64)
+        return "a message in a PROBE takes at most 64 arguments; split it in two";
     return block.words.size() > PROBEC_PRINTF_WORDS
                ? "printf takes at most 512 arguments, with a string counting as three"
                : "";
@@ -79,18 +110,13 @@ llvm::Instruction* earliest_store(llvm::Value* value, llvm::CallInst& call,
                                             : source->getNextNode();
 }
 
-void lower_printf(llvm::CallInst& call) {
-    llvm::StringRef format;
+void lower_message(llvm::CallInst& call, ServiceNeeds& needs) {
+    const auto format = format_of(call);
     Block block;
-    const std::string fault =
-        call.arg_size() != 0 && llvm::getConstantStringInfo(call.getArgOperand(0), format)
-            ? lay_out(block, call, format)
-            : "printf's format must be a string literal";
-    if (!fault.empty()) {
-        call.getContext().diagnose(
-            llvm::DiagnosticInfoUnsupported(*call.getFunction(), fault, call.getDebugLoc()));
-        return;
-    }
+    if (const std::string fault =
+            format ? lay_out(block, call, *format) : "printf's format must be a string literal";
+        !fault.empty())
+        return report_error(call, fault);
     const llvm::PostDominatorTree later(*call.getFunction());
     std::vector<llvm::Instruction*> places;
     llvm::Instruction* first = &call;
@@ -110,39 +136,111 @@ void lower_printf(llvm::CallInst& call) {
                             builder.CreateConstGEP1_64(builder.getInt64Ty(), memory, i), true);
     }
     builder.SetInsertPoint(&call);
-    call_service(builder, object_format::EndMessage, builder.getInt32Ty(),
-                 {call.getArgOperand(0), builder.getInt64(format.size() + 1), memory,
-                  builder.getInt64(block.values), builder.getInt64(block.pointees)});
+    llvm::Value* size = builder.getInt64(format->size() + 1);
+    if (call.getCalledOperand()->getName() != site_message) {
+        needs.version = std::max(needs.version, block.is_basic ? 2 : 3);
+        call_service(builder, object_format::EndMessage, builder.getInt32Ty(),
+                     {call.getArgOperand(0), size, memory, builder.getInt64(block.values),
+                      builder.getInt64(block.pointees)});
+        return;
+    }
+    const u64 flags = llvm::cast<llvm::ConstantInt>(block.words[block.values - 1])->getZExtValue();
+    needs = {3, needs.dumps_stack || (flags & PROBEC_MESSAGE_HAS_STACK) != 0};
+    call_service(builder, object_format::EndSiteMessage, builder.getInt32Ty(),
+                 {call.getArgOperand(0), size, memory,
+                  builder.getInt64(block.values | block.pointees << 16 | flags << 32),
+                  call.getArgOperand(call.arg_size() - 1)});
 }
 
-void lower_exit(llvm::CallInst& call) {
+void lower_exit(llvm::CallInst& call, ServiceNeeds& needs) {
     Builder builder(&call);
+    needs.version = std::max(needs.version, 2);
     call_service(builder, object_format::Exit, builder.getInt32Ty(),
                  {call.arg_size() != 0 ? call.getArgOperand(0) : builder.getInt32(0)});
 }
 
-bool lower_calls(llvm::Function* function, void (*lower)(llvm::CallInst&)) {
+// A printk in an ordinary handler has no site, and all its values are available.
+void add_no_site(llvm::CallInst& call, ServiceNeeds& /*needs*/) {
+    Builder builder(&call);
+    with_site(call, llvm::ConstantPointerNull::get(builder.getPtrTy()), builder.getInt64(0), false);
+}
+
+void lower_calls(llvm::Function* function, void (*lower)(llvm::CallInst&, ServiceNeeds&),
+                 ServiceNeeds& needs) {
     if (function == nullptr || !function->isDeclaration())
-        return false;
+        return;
     for (llvm::User* user : std::vector(function->user_begin(), function->user_end())) {
         auto* call = llvm::dyn_cast<llvm::CallInst>(user);
         if (call == nullptr || call->getCalledOperand() != function)
             continue;
-        lower(*call);
+        lower(*call, needs);
         if (!call->getType()->isVoidTy())
             call->replaceAllUsesWith(llvm::Constant::getNullValue(call->getType()));
         call->eraseFromParent();
     }
     if (function->use_empty())
         function->eraseFromParent();
-    return true;
 }
 
 } // namespace
 
-bool lower_services(llvm::Module& module) {
-    const bool prints = lower_calls(module.getFunction("printf"), lower_printf);
-    return lower_calls(module.getFunction("probec_exit"), lower_exit) || prints;
+llvm::Value* call_service(Builder& builder, object_format::Service service, llvm::Type* result,
+                          llvm::ArrayRef<llvm::Value*> arguments) {
+    std::vector<llvm::Type*> types;
+    for (const llvm::Value* argument : arguments)
+        types.push_back(argument->getType());
+    return builder.CreateCall(
+        llvm::FunctionType::get(result, types, false),
+        builder.CreateIntToPtr(builder.getInt64(static_cast<u64>(service)), builder.getPtrTy()),
+        arguments);
+}
+
+bool is_message(const llvm::Instruction& instruction) {
+    const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+    const auto* callee =
+        call != nullptr ? llvm::dyn_cast<llvm::Function>(call->getCalledOperand()) : nullptr;
+    return callee != nullptr && callee->isDeclaration() &&
+           llvm::is_contained<llvm::StringRef>(
+               {"printf", "probec_printk", "probec_warn", "dump_stack", site_message},
+               callee->getName());
+}
+
+std::optional<std::string_view> format_of(const llvm::Instruction& instruction) {
+    llvm::StringRef format;
+    if (!is_message(instruction) || llvm::cast<llvm::CallInst>(instruction).arg_size() == 0 ||
+        !llvm::getConstantStringInfo(instruction.getOperand(0), format))
+        return std::nullopt;
+    return format;
+}
+
+llvm::CallInst* with_site(llvm::CallInst& call, llvm::Value* context, llvm::Value* unavailable,
+                          bool has_site) {
+    Builder builder(&call);
+    u64 flags = flags_of(call.getCalledOperand()->getName());
+    flags = has_site ? flags | PROBEC_MESSAGE_HAS_SITE : flags & PROBEC_MESSAGE_IS_LINE;
+    std::vector<llvm::Value*> arguments(call.arg_begin(), call.arg_end());
+    if (arguments.empty())
+        arguments.push_back(builder.CreateGlobalString("Call Trace:", ".str"));
+    arguments.insert(arguments.end(), {unavailable, builder.getInt64(flags), context});
+    return builder.CreateCall(
+        call.getModule()->getOrInsertFunction(site_message,
+                                              llvm::FunctionType::get(builder.getInt32Ty(), true)),
+        arguments);
+}
+
+void report_error(const llvm::Instruction& place, const std::string& message) {
+    place.getContext().diagnose(
+        llvm::DiagnosticInfoUnsupported(*place.getFunction(), message, place.getDebugLoc()));
+}
+
+ServiceNeeds lower_services(llvm::Module& module) {
+    ServiceNeeds needs;
+    for (const char* name : {"probec_printk", "probec_warn"})
+        lower_calls(module.getFunction(name), add_no_site, needs);
+    for (const llvm::StringRef name : {llvm::StringRef("printf"), site_message})
+        lower_calls(module.getFunction(name), lower_message, needs);
+    lower_calls(module.getFunction("probec_exit"), lower_exit, needs);
+    return needs;
 }
 
 } // namespace probec

@@ -93,6 +93,9 @@ struct probec_state {
     __u64 unmarked;  /* tasks or objects that probec_marks had no room for */
     __u64 unwritten; /* lines that bpf_trace_vprintk refused */
 
+    __u64 stopped[PROBEC_STOPS];    /* hits whose PROBE ended early, by enum probec_stop */
+    __u64 stopped_at[PROBEC_STOPS]; /* the script's line at which the last one did */
+
     __u64 spare_block[1 + PROBEC_PRINTF_WORDS];
 };
 

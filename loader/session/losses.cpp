@@ -34,6 +34,18 @@ std::vector<Diagnostic> Session::losses() const {
         "trace all tasks with -a");
     add(state.undecided, "hit", "left out {} for which --if needed a value that was unavailable",
         "test a pointer before following it, as in 'p && p->member > 0'");
+    const auto add_stops = [&](probec_stop why, const char* cause, const char* note) {
+        if (const u64 count = state.stopped[why]; count != 0)
+            losses.push_back(
+                diagnose(fmt::format("cut short {} at {}, the last on line {}",
+                                     counted(count, "hit"), cause, u64{state.stopped_at[why]}),
+                         note));
+    };
+    add_stops(PROBEC_STOP_UNAVAILABLE, "a value that was unavailable",
+              "test a pointer before following it, or ask with AVAILABLE(value)");
+    add_stops(PROBEC_STOP_LOOP, "the bound of a loop",
+              "the verifier allows more turns for a loop that reads and prints less");
+    add_stops(PROBEC_STOP_BUG, "BUG() or unreachable code", "");
     add(state.uncounted, "hit", "did not count {}: there were too many different values",
         "narrow the probe with --if, or use --hist");
     add(state.unmarked, "time", "the table of watched tasks and objects was full {}",

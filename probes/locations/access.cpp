@@ -24,8 +24,12 @@ public:
           user_(spec.user || context.space == Space::User) {}
 
     Argument walk() {
-        for (const Step& step : spec_.steps)
-            apply(step);
+        for (auto step = spec_.steps.begin(); step != spec_.steps.end(); ++step)
+            if (step->kind == Step::Kind::AddressOf && step + 1 != spec_.steps.end() &&
+                step[1].kind == Step::Kind::RawLoad && is_inside(step[1].number))
+                take_bytes(*++step);
+            else
+                apply(*step);
         Argument argument = finish();
         argument.name = spec_.name;
         argument.found_as = found_as_;
@@ -99,6 +103,17 @@ private:
             untyped_ = true;
             break;
         }
+    }
+
+    [[nodiscard]] bool is_inside(i64 offset) const {
+        return !type_->is_reference && bit_size_ == 0 && static_cast<u64>(offset) < type_->size &&
+               address_of(storage_).value == nullptr;
+    }
+
+    // +8(&variable) of a variable that has no address, because it is in registers.
+    void take_bytes(const Step& load) {
+        become(types_.raw_word(), slice(storage_, static_cast<u64>(load.number) * 8));
+        untyped_ = true;
     }
 
     void index(i64 number, Span span) {

@@ -84,6 +84,28 @@ const Type* ImageScope::type_named(const std::string& name) {
     return nullptr;
 }
 
+const Type* ImageScope::enum_with(const std::string& name) {
+    std::vector<const Type*> found;
+    auto visit = [&](Die die, int tag) {
+        if (tag == DW_TAG_enumeration_type)
+            for (const Die child : Children(die))
+                if (name == name_of(child))
+                    found.push_back(image_.types().type(die));
+    };
+    if (unit_ != nullptr)
+        for_each_outer_entry(unit_->root, visit);
+    for (Image* owner = &image_; owner != nullptr && found.empty(); owner = owner->kernel())
+        if (owner->btf() != nullptr)
+            found = owner->btf()->enums_with(name);
+    const auto value_in = [&](const Type* type) {
+        return std::ranges::find(*type->enumerators, name, &Enumerator::name)->value;
+    };
+    if (std::ranges::any_of(found,
+                            [&](const Type* one) { return value_in(one) != value_in(found[0]); }))
+        throw ValueUnavailable(Reason(Reason::AmbiguousType, name));
+    return found.empty() ? nullptr : found[0];
+}
+
 std::optional<Variable> ImageScope::global_in(Image& owner, const Unit& unit,
                                               const std::string& name) {
     std::vector<Die> entries;

@@ -19,6 +19,9 @@ public:
     const Type* type_named(const std::string& name) override;
     std::optional<Expr> symbol_address(const std::string& name) override;
 
+    // The enum that has this enumerator, or null. Throws ValueUnavailable if it is ambiguous.
+    const Type* enum_with(const std::string& name);
+
 protected:
     [[nodiscard]] Image& image() const { return image_; }
     [[nodiscard]] const Image::KnownPc& vantage() const { return vantage_; }
@@ -31,6 +34,18 @@ private:
     Image& image_;
     const Unit* unit_;
     Image::KnownPc vantage_;
+};
+
+// The scope outside any function: of one unit or, if that is null, of the whole image.
+class FileScope final : public ImageScope {
+public:
+    FileScope(Image& image, const Unit* unit, u64 address = 0)
+        : ImageScope(image, unit, {expr::reg(image.arch().program_counter), address}) {}
+
+    std::optional<Variable> local(const std::string& /*name*/) override { return {}; }
+    std::vector<std::string> names(bool /*with_locals*/) override { return {}; }
+    Variable result() override { return {}; }
+    bool at_standard_entry() override { return false; }
 };
 
 std::unique_ptr<Scope> symbol_scope(Image& image, const Candidate& candidate,

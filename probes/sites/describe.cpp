@@ -278,7 +278,11 @@ private:
             return found ? found : scope_->global(spec.root_name, spec.root_file);
         if (found && !found->is_parameter && site_.at_return)
             found = outer_scope().local(spec.root_name);
-        return found ? found : outer_scope().global(spec.root_name, spec.root_file);
+        if (!found)
+            found = outer_scope().global(spec.root_name, spec.root_file);
+        // A PROBE has C's scopes, in which another file's static is not visible.
+        return found && describer_.spec_.is_probe && !found->foreign_file.empty() ? std::nullopt
+                                                                                  : found;
     }
 
     std::optional<Variable> root_of(const ArgumentSpec& spec) {
@@ -348,7 +352,8 @@ Site Describer::describe(Image& image, const Candidate& candidate) {
         at_site.add(spec_.arguments[i], histories[i]);
     if (spec_.extend)
         at_site.extend(warning);
-    if (!site.doubt && candidate.function != nullptr && reads_beyond_the_stack(site) &&
+    if (!site.doubt && candidate.function != nullptr &&
+        (spec_.handler_reads_memory || reads_beyond_the_stack(site)) &&
         moved_stores(candidate).elsewhere)
         site.doubt = Reason::StoreMoved;
     slide_back(site, moved);

@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "probes/locations/scopes.h"
 #include <algorithm>
 
 namespace probec {
@@ -71,13 +72,24 @@ private:
     NamedTypes& types_;
 };
 
+// Only a PROBE can name the kernel's variables at a tracepoint. `kernel` is null for other specs.
+std::optional<Variable> root_of(const ArgumentSpec& spec, Scope& fields, Scope* kernel,
+                                TypeStore& types) {
+    if (spec.root == ArgumentSpec::Root::Variable) {
+        auto field = fields.local(spec.root_name);
+        return field || kernel == nullptr ? field : kernel->global(spec.root_name, "");
+    }
+    if (spec.root == ArgumentSpec::Root::Symbol && kernel != nullptr)
+        if (const auto address = kernel->symbol_address(spec.root_name))
+            return Variable{types.raw_word(), memory_storage(*address, Space::Kernel)};
+    return std::nullopt;
+}
+
 Argument field_argument(const ArgumentSpec& spec, const std::string& tracepoint,
-                        const AccessContext& context) {
+                        const AccessContext& context, Scope* kernel = nullptr) {
     if (spec.root == ArgumentSpec::Root::TaskName)
         return task_name_argument(spec);
-    const auto root = spec.root == ArgumentSpec::Root::Variable
-                          ? context.scope.local(spec.root_name)
-                          : std::nullopt;
+    const auto root = root_of(spec, context.scope, kernel, *context.store);
     if (!root)
         fail_at(spec.root_span, fmt::format("{} has no such field", tracepoint),
                 "it has " + join_some(context.scope.names(true), 20));
@@ -91,15 +103,16 @@ Argument field_argument(const ArgumentSpec& spec, const std::string& tracepoint,
 }
 
 void add_fields(Site& site, const Spec& spec, const TraceFormat& format, NamedTypes& types,
-                u64 string_bytes) {
+                u64 string_bytes, Scope* kernel) {
     RecordScope scope(format, types);
-    const AccessContext context{scope, Space::Kernel, string_bytes};
+    const AccessContext context{
+        .scope = scope, .string_bytes = string_bytes, .store = &types.store()};
     std::vector<ArgumentSpec> wanted = spec.arguments;
-    if (std::ranges::all_of(wanted, &ArgumentSpec::hidden))
+    if (!spec.is_probe && std::ranges::all_of(wanted, &ArgumentSpec::hidden))
         wanted.insert(wanted.begin(), {.root = ArgumentSpec::Root::Variables});
     for (const ArgumentSpec& argument : wanted) {
         if (!argument.is_list()) {
-            site.arguments.push_back(field_argument(argument, site.trigger.name, context));
+            site.arguments.push_back(field_argument(argument, site.trigger.name, context, kernel));
             site.arguments.back().hidden = argument.hidden;
             continue;
         }
@@ -116,8 +129,14 @@ void add_fields(Site& site, const Spec& spec, const TraceFormat& format, NamedTy
 
 } // namespace
 
-Probe resolve_trigger(const Spec& spec, NamedTypes& types, u64 string_bytes) {
-    static const auto kernel = std::make_shared<const Target>(Target{.arch = &host_arch()});
+std::unique_ptr<Scope> tracepoint_scope(const TraceFormat& format, NamedTypes& types) {
+    return std::make_unique<RecordScope>(format, types);
+}
+
+Probe resolve_trigger(const Spec& spec, NamedTypes& types, u64 string_bytes, Image* image) {
+    static const auto any_kernel = std::make_shared<const Target>(Target{.arch = &host_arch()});
+    const auto kernel = image != nullptr ? image->target() : any_kernel;
+    const auto globals = image != nullptr ? std::make_unique<FileScope>(*image, nullptr) : nullptr;
     Probe probe{.name = spec.trigger.name, .warnings = spec.warnings};
     if (!spec.trigger.is_tracepoint()) {
         probe.sites.push_back(
@@ -133,7 +152,7 @@ Probe resolve_trigger(const Spec& spec, NamedTypes& types, u64 string_bytes) {
                  .symbol = name,
                  .trigger = {Trigger::Kind::Tracepoint, name, format->id, spec.trigger.records}});
         if (spec.trigger.records)
-            add_fields(site, spec, *format, types, string_bytes);
+            add_fields(site, spec, *format, types, string_bytes, globals.get());
     }
     if (probe.sites.empty()) {
         const bool like_a_line = parse_number(split(spec.trigger.name, ':').back()).has_value();

@@ -253,6 +253,8 @@ private:
         while (!cursor_.done()) {
             if (cursor_.accept_word("@user"))
                 argument_.user = true;
+            else if (cursor_.accept("?"))
+                argument_.optional = true;
             else if (cursor_.accept_word("@return"))
                 argument_.at_return = true;
             else if (argument_.format.kind == Format::Kind::Natural && cursor_.accept(":"))

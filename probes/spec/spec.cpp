@@ -44,7 +44,7 @@ bool parse_setting(Cursor& cursor, Spec& spec, SpecSource source) {
     const std::string_view key = trim(piece.substr(0, equals));
     const std::string_view value = equals != npos ? trim(piece.substr(equals + 1)) : "";
     if (equals == npos) {
-        if (source == SpecSource::CommandLine)
+        if (source != SpecSource::Section)
             return false;
         if (!key.empty())
             spec.warnings.push_back(
@@ -140,6 +140,7 @@ Spec parse_spec(std::string text, SpecSource source) {
     Spec spec;
     spec.text = std::move(text);
     spec.own_size = spec.text.size();
+    spec.is_probe = source == SpecSource::Probe;
     Cursor cursor(spec.text, {0, spec.text.size()});
     while (parse_setting(cursor, spec, source)) {
     }

@@ -98,13 +98,15 @@ struct Spec {
     std::string group;
     Trigger trigger;             // unless it is an address, `point` has only its span
     bool reads_on_entry = false; // at a return, all but $retval and @return is read on entry
+    bool is_probe = false;       // of a PROBE: the arguments are the variables that its body uses
+    bool handler_reads_memory = false;
     u64 copy_bytes = limits::copy_bytes;    // the most bytes copied of a struct or array
     std::function<void(SiteDraft&)> extend; // called for each site once its arguments are located
     size_t own_size = 0;                    // of `text`, before --if and the like were appended
 };
 
-// A section must name its event; on the command line that is optional.
-enum class SpecSource : u8 { Section, CommandLine };
+// A section must name its event; on the command line and in a PROBE that is optional.
+enum class SpecSource : u8 { Section, CommandLine, Probe };
 
 Spec parse_spec(std::string text, SpecSource source);
 

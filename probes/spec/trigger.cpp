@@ -76,12 +76,14 @@ bool names_tracepoint(std::string_view word, SpecSource source) {
 
 std::optional<Trigger> parse_trigger(std::string_view text, Span where, SpecSource source) {
     const std::string_view word = text.substr(where.begin, where.size);
-    if (source == SpecSource::Section) {
+    if (source != SpecSource::CommandLine) {
         if (word == "BEGIN" || word == "END")
             return Trigger{word == "END" ? Trigger::Kind::End : Trigger::Kind::Begin,
                            std::string(word), 0, false};
         if (word.starts_with("interval:"))
             return interval_trigger(word.substr(word.find(':') + 1), where);
+    }
+    if (source == SpecSource::Section) {
         if (word.starts_with('!'))
             return Trigger{Trigger::Kind::TailCall, std::string(word.substr(1)), 0, false};
         if (const size_t slash = word.find('/'); slash != npos && word.find_first_of(".:") > slash)

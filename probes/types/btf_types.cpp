@@ -69,6 +69,7 @@ const Type* BtfTypes::convert(const btf_type& raw, int depth) {
             (btf_int_encoding(&raw) & BTF_INT_BOOL) != 0 ? Type::Kind::Bool : Type::Kind::Integer;
         made.is_signed = (btf_int_encoding(&raw) & BTF_INT_SIGNED) != 0;
         made.is_character = name == "char";
+        made.is_long_long = std::string_view(name).starts_with("long long");
         break;
     case BTF_KIND_ENUM:
     case BTF_KIND_ENUM64:
@@ -138,13 +139,14 @@ const Type* NamedTypes::find(std::string_view spelling) {
     return found_[std::string(spelling)] = type;
 }
 
-const Type* BtfTypes::enum_with(std::string_view enumerator) {
+std::vector<const Type*> BtfTypes::enums_with(std::string_view enumerator) {
+    std::vector<const Type*> found;
     for (u32 id = 1; id < btf__type_cnt(raw()); id++)
         if (const btf_type* candidate = btf__type_by_id(raw(), id);
             btf_is_any_enum(candidate) &&
             std::ranges::count(enumerators(*candidate), enumerator, &Enumerator::name) != 0)
-            return type(id);
-    return nullptr;
+            found.push_back(type(id));
+    return found;
 }
 
 std::optional<Prototype> BtfTypes::prototype(const std::string& function) {

@@ -21,8 +21,8 @@ public:
     [[nodiscard]] btf* raw() const { return btf_.get(); }
     // Every definition that C would call `name`: "struct file" or "pid_t".
     std::vector<const Type*> named(std::string_view name);
-    // The enum that has `enumerator`, or null.
-    const Type* enum_with(std::string_view enumerator);
+    // Every enum that has `enumerator`.
+    std::vector<const Type*> enums_with(std::string_view enumerator);
     std::optional<Prototype> prototype(const std::string& function);
     const Type* type(u32 id, int depth = 0);
 

@@ -29,6 +29,7 @@ Type base_type(Die die) {
         type.irregular = true;
     }
     type.is_character = type.name == "char";
+    type.is_long_long = type.name.starts_with("long long");
     return type;
 }
 

@@ -1,0 +1,112 @@
+// The verifier follows every turn of a loop. It gives up after a million instructions, or with
+// 8,192 branches still to follow. So each loop that has no small bound of its own gets a counter,
+// whose limit is as high as an estimate of that work allows.
+
+#include "compiler/passes/probe.h"
+#include "compiler/passes/services.h"
+
+#include <llvm/Analysis/AssumptionCache.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/Passes/PassBuilder.h>
+
+namespace probec {
+namespace {
+
+constexpr u64 most_turns = 1024;
+constexpr u64 most_own_turns = 256; // a loop that is known to end by then needs no counter
+
+struct VerifierWork {
+    u64 instructions = 0;
+    u64 branches = 0;
+
+    void add(const VerifierWork& part, u64 times) {
+        instructions = llvm::SaturatingMultiplyAdd(part.instructions, times, instructions);
+        branches = llvm::SaturatingMultiplyAdd(part.branches, times, branches);
+    }
+};
+
+// The estimate is rough, so this is well below the verifier's limits.
+constexpr VerifierWork affordable{300'000, 6000};
+
+VerifierWork work_for(const llvm::Instruction& instruction) {
+    if (format_of(instruction))
+        return {1500 + (u64{60} * instruction.getNumOperands()),
+                20 + u64{instruction.getNumOperands()}};
+    if (llvm::isa<llvm::LoadInst>(instruction))
+        return {20, 1};
+    if (instruction.isTerminator() && instruction.getNumSuccessors() > 1)
+        return {20, instruction.getNumSuccessors()}; // one of them for an unavailable condition
+    return {1, llvm::isa<llvm::SelectInst>(instruction) ? 1U : 0U};
+}
+
+class LoopBounder {
+public:
+    LoopBounder(llvm::Function& handler, llvm::LoopInfo& loops, llvm::ScalarEvolution& evolution)
+        : handler_(handler), loops_(loops) {
+        for (const llvm::Loop* loop : loops.getLoopsInPreorder())
+            if (const u64 turns = evolution.getSmallConstantMaxTripCount(loop);
+                turns != 0 && turns <= most_own_turns)
+                own_bounds_[loop] = turns;
+    }
+
+    void bound() {
+        u64 limit = most_turns;
+        while (limit > 2 && !fits(limit))
+            limit -= std::max<u64>(limit / 16, 1);
+        std::vector<llvm::Instruction*> tests;
+        for (const llvm::Loop* loop : loops_.getLoopsInPreorder())
+            if (!own_bounds_.contains(loop))
+                tests.push_back(add_counter(*loop, limit));
+        for (llvm::Instruction* test : tests)
+            stop_if(test, *test->getNextNode(), PROBEC_STOP_LOOP);
+    }
+
+private:
+    [[nodiscard]] bool fits(u64 limit) const {
+        VerifierWork all;
+        for (const llvm::BasicBlock& block : handler_) {
+            u64 turns = 1;
+            for (const llvm::Loop* loop = loops_.getLoopFor(&block); loop != nullptr;
+                 loop = loop->getParentLoop())
+                turns = llvm::SaturatingMultiply(
+                    turns, own_bounds_.contains(loop) ? own_bounds_.at(loop) : limit);
+            for (const llvm::Instruction& instruction : block)
+                all.add(work_for(instruction), turns);
+        }
+        return all.instructions <= affordable.instructions && all.branches <= affordable.branches;
+    }
+
+    // Returns the test of whether the loop has reached `limit`.
+    static llvm::Instruction* add_counter(const llvm::Loop& loop, u64 limit) {
+        llvm::BasicBlock* header = loop.getHeader();
+        llvm::IRBuilder<> builder(header, header->begin());
+        llvm::PHINode* turn = builder.CreatePHI(builder.getInt64Ty(), 2);
+        builder.SetInsertPoint(&*header->getFirstInsertionPt());
+        llvm::Value* next = builder.CreateAdd(turn, builder.getInt64(1));
+        for (llvm::BasicBlock* from : llvm::predecessors(header))
+            turn->addIncoming(loop.contains(from) ? next : builder.getInt64(0), from);
+        auto* test =
+            llvm::cast<llvm::Instruction>(builder.CreateICmpUGT(turn, builder.getInt64(limit)));
+        test->getNextNode()->setDebugLoc(loop.getStartLoc());
+        return test;
+    }
+
+    llvm::Function& handler_;
+    llvm::LoopInfo& loops_;
+    std::map<const llvm::Loop*, u64> own_bounds_;
+};
+
+} // namespace
+
+void bound_loops(llvm::Function& handler) {
+    llvm::FunctionAnalysisManager analyses;
+    llvm::PassBuilder().registerFunctionAnalyses(analyses);
+    LoopBounder(handler, analyses.getResult<llvm::LoopAnalysis>(handler),
+                analyses.getResult<llvm::ScalarEvolutionAnalysis>(handler))
+        .bound();
+}
+
+} // namespace probec
