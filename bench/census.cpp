@@ -14,6 +14,7 @@
 
 #include <fmt/core.h>
 
+#include "probes/names/kernel_names.h"
 #include <algorithm>
 #include <set>
 
@@ -61,15 +62,15 @@ void count_parameters(const Site& site, Census& census) {
     }
 }
 
-void count_function(const Function& function, Census& census) {
+void count_function(const Function& function, KernelNames& names, Census& census) {
     static const Spec spec = parse_spec("f $params", SpecSource::CommandLine);
     const size_t shapes_before = census.shapes.size();
     for (size_t i = 1; i < function.instances.size(); i++) {
         const std::vector<Candidate> candidates = entry_candidates(function, i);
         census.calls += !candidates.empty();
         for (const Candidate& candidate : candidates) {
-            const Site site =
-                Describer(spec, limits::default_string_bytes).describe(function.image, candidate);
+            const Site site = Describer(spec, limits::default_string_bytes, names)
+                                  .describe(function.image, candidate);
             census.sites++;
             census.refusals[site.skipped ? "accepted" : site.skipped.name()]++;
             census.doubts[site.doubt ? "not flagged" : site.doubt.name()]++;
@@ -84,6 +85,7 @@ void count_function(const Function& function, Census& census) {
 // Of all functions, or only of those in `wanted`.
 Census take_census(Image& kernel, const std::set<u64>* wanted) {
     Census census;
+    KernelNames names({.compiler = {.kernel_headers = ""}}, [&]() -> Image& { return kernel; });
     for (const Die root : kernel.dwarf()->units()) {
         const auto has_wanted = [&](const Range& range) {
             return wanted->lower_bound(range.begin) != wanted->lower_bound(range.end);
@@ -93,7 +95,7 @@ Census take_census(Image& kernel, const std::set<u64>* wanted) {
         const Unit unit(*kernel.dwarf(), root);
         for_each_function(kernel, unit, [&](const Function& function) {
             if (wanted == nullptr || wanted->contains(function.entry()))
-                count_function(function, census);
+                count_function(function, names, census);
         });
     }
     return census;

@@ -19,9 +19,9 @@ namespace {
 
 // Whether explain's argument is a spec, and not the name of a script or an object.
 bool is_spec(const std::string& input) {
-    const bool like_a_file = (input.ends_with(".c") || input.ends_with(".o")) &&
-                             input.find_first_of("@=;:") == std::string::npos &&
-                             input.find("->") == std::string::npos;
+    const bool like_a_file =
+        (input.ends_with(".c") || input.ends_with(".o") || input.ends_with(".patch")) &&
+        input.find_first_of("@=;:") == std::string::npos && input.find("->") == std::string::npos;
     return !input.empty() && !like_a_file && !is_file(input) && !input.starts_with("/dev/") &&
            input != "-";
 }

@@ -51,19 +51,73 @@ std::string declaration(const Argument& argument, const std::string& name,
                        printable(type.name));
 }
 
-std::string script_for(const Spec& spec, const Probe& probe, const ResolverOptions& target) {
+std::string settings_of(const Spec& spec, const ResolverOptions& target) {
+    const std::string program = spec.program.empty() ? target.program : spec.program;
+    const std::string module = spec.module.empty() ? target.module : spec.module;
+    return !program.empty()  ? "exec=" + program + ';'
+           : !module.empty() ? "module=" + module + ';'
+                             : "";
+}
+
+// How pr_info() prints a variable of this type, or "" if it cannot.
+std::string conversion_for(const Type& type, bool in_program) {
+    if (type.kind == Type::Kind::Array)
+        return type.target->is_character ? "%s" : "";
+    if (type.kind == Type::Kind::Pointer) {
+        const std::string tag = in_program ? "" : type.target->tag;
+        return tag == "file"                           ? "%pD"
+               : tag == "dentry"                       ? "%pd"
+               : type.target->kind == Type::Kind::Code ? "%ps"
+                                                       : "%px";
+    }
+    if (!type.is_scalar() || type.kind == Type::Kind::Float || type.size > 8)
+        return "";
+    return fmt::format("%{}{}",
+                       type.size < 8       ? ""
+                       : type.is_long_long ? "ll"
+                                           : "l",
+                       type.is_signed ? 'd' : 'u');
+}
+
+// It prints each variable that can be read at some site.
+std::string probe_for(Spec spec, Resolver& resolver, const ResolverOptions& target) {
+    constexpr size_t most_variables = 12;
+    if (spec.point.at_return)
+        spec.arguments.push_back(
+            {.name = "$retval", .root = ArgumentSpec::Root::ReturnValue, .optional = true});
+    spec.arguments.push_back({.root = spec.point.line || !spec.point.pattern.empty()
+                                          ? ArgumentSpec::Root::Variables
+                                          : ArgumentSpec::Root::Parameters,
+                              .span = spec.point.span,
+                              .optional = true});
+    const Probe probe = resolver.resolve(spec);
+    const auto scope = resolver.scope_of(spec);
+    std::string format = "%s:";
+    std::vector<std::string> values{"__func__"};
+    for (size_t i = 0; i < probe.arguments.size() && values.size() <= most_variables; i++) {
+        const std::string& name = probe.arguments[i].name;
+        const std::string conversion =
+            scope->locals.contains(name)
+                ? conversion_for(*scope->locals[name], scope->is_in_program)
+                : "";
+        if (conversion.empty() || std::ranges::none_of(probe.sites, [&](const Site& site) {
+                return site.arguments[i].location.has_value();
+            }))
+            continue;
+        format += fmt::format(" {}={}", name.substr(name.starts_with('$') ? 1 : 0), conversion);
+        values.push_back(name);
+    }
+    return fmt::format("#include <bpf.h>\n\n/* Write here what you would have written in the "
+                       "source. */\nPROBE({}) {{\n\tpr_info({},\n\t\t{});\n}}\n",
+                       quoted(settings_of(spec, target) + spec.text.substr(spec.point.span.begin)),
+                       quoted(format + '\n'), join(values, ", "));
+}
+
+std::string section_for(const Spec& spec, const Probe& probe, const ResolverOptions& target) {
     std::set<std::string> structs;
     std::vector<std::string> parameters{"void *ctx", "int err"};
     std::string section = spec.text.substr(spec.point.span.begin);
-    const bool lists = spec.arguments.size() == 1 && spec.arguments[0].span.size == 0;
     for (const Argument& argument : probe.arguments) {
-        const bool is_somewhere = std::ranges::any_of(probe.sites, [&](const Site& site) {
-            return site.arguments[static_cast<size_t>(&argument - probe.arguments.data())]
-                .location.has_value();
-        });
-        if (lists && !is_somewhere)
-            continue;
-        section += lists ? ' ' + argument.name : "";
         const bool is_free =
             is_identifier(argument.name) && argument.name != "ctx" && argument.name != "err";
         if (parameters.size() < limits::handler_arguments + 2)
@@ -74,19 +128,15 @@ std::string script_for(const Spec& spec, const Probe& probe, const ResolverOptio
     std::string event =
         spec.event.empty() ? probe.name.substr(0, probe.name.rfind("__return")) : spec.event;
     std::ranges::replace_if(event, [](char c) { return !is_word(c); }, '_');
-    const std::string program = spec.program.empty() ? target.program : spec.program;
-    const std::string module = spec.module.empty() ? target.module : spec.module;
-    const std::string settings = !program.empty()  ? "exec=" + program + ';'
-                                 : !module.empty() ? "module=" + module + ';'
-                                                   : "";
     const bool is_long = join(parameters, ", ").size() + event.size() > 70;
     return fmt::format(
         "#include <bpf.h>\n\n{}{}"
         "/* A pointer is only an address: name its members in the section, as in p->member. */\n"
         "SEC({})\nint on_{}({})\n{{\n\treturn 1; /* non-zero: print this event */\n}}\n",
         join({structs.begin(), structs.end()}, ""), structs.empty() ? "" : "\n",
-        quoted(spec.trigger.is_tracepoint() ? section : settings + event + '=' + section), event,
-        join(parameters, is_long ? ",\n\t" : ", "));
+        quoted(spec.trigger.is_tracepoint() ? section
+                                            : settings_of(spec, target) + event + '=' + section),
+        event, join(parameters, is_long ? ",\n\t" : ", "));
 }
 
 } // namespace
@@ -97,19 +147,9 @@ int new_command(const NewOptions& options) {
              "give -o another name, or remove it");
     Resolver resolver(with_build_tree(options.resolver));
     std::string text;
-    with_spec(options.spec, [&](Spec spec) {
-        if (spec.point.at_return && spec.arguments.empty()) {
-            Spec with_result = parse_spec(spec.text + " $retval", SpecSource::CommandLine);
-            with_result.arguments[0].optional = true;
-            if (resolver.resolve(with_result).sites[0].arguments[0].location)
-                spec.text = with_result.text + " $params";
-            spec = parse_spec(spec.text, SpecSource::CommandLine);
-        }
-        if (spec.arguments.empty())
-            spec.arguments = {{.root = spec.point.line ? ArgumentSpec::Root::Variables
-                                                       : ArgumentSpec::Root::Parameters,
-                               .span = {spec.point.span.begin, 0}}};
-        text = script_for(spec, resolver.resolve(spec), options.resolver);
+    with_spec(options.spec, [&](const Spec& spec) {
+        text = spec.arguments.empty() ? probe_for(spec, resolver, options.resolver)
+                                      : section_for(spec, resolver.resolve(spec), options.resolver);
     });
     if (options.output.empty())
         print(text);

@@ -1,7 +1,8 @@
 # All that uses Clang or LLVM is in a library of its own, which only commands that compile open.
 file(GLOB sources CONFIGURE_DEPENDS clang/*.cpp passes/*.cpp)
 list(FILTER sources EXCLUDE REGEX no_extensions)
-add_library(probec_clang MODULE ${sources} options.cpp)
+add_library(probec_clang MODULE ${sources} options.cpp ../common/model/expr.cpp)
+set_property(SOURCE ../common/model/expr.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(probec_clang PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(probec_clang PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(probec_clang SYSTEM PRIVATE ${llvm_includedir})

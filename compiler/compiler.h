@@ -4,6 +4,7 @@
 #include "common/base/embedded.h"
 #include "common/model/used_names.h"
 
+#include "common/model/expr.h"
 #include "common/model/point_scope.h"
 #include <exception>
 #include <functional>
@@ -34,8 +35,9 @@ struct CompileRequest {
     // added.
     std::set<std::string> callees;
 
-    // Gives the scope of a PROBE, from its point and its place in the script. It may throw.
-    std::function<PointScope&(const std::string& point, const std::string& file, u64 line)>
+    // Gives the scope of a PROBE, from its point and its place in the script. It may throw. Null
+    // leaves the PROBE out.
+    std::function<PointScope*(const std::string& point, const std::string& file, u64 line)>
         scope_of;
     bool is_char_signed = true; // in the traced code
     bool has_probes = false;    // compile() sets it
@@ -52,6 +54,14 @@ struct Attempt {
     bool types_embed_tags = false; // vmlinux.h has a tagged struct as an anonymous member
 };
 
+// What PROBEC_TRANSLATE(expression) in a PROBE computes.
+struct Translation {
+    Expr value; // its Op::Payload nodes stand for the variables, by their indexes
+    std::vector<std::string> variables; // as arguments of a spec
+    std::string type;
+    u32 pointers = 0; // to that type
+};
+
 struct CompileResult {
     size_t errors = 0;       // a fatal error counts as 100
     std::string diagnostics; // formatted by Clang
@@ -65,6 +75,7 @@ struct CompileResult {
     bool has_probes = false;
     std::set<std::string> with_assembly; // inline functions that a PROBE cannot call
     std::exception_ptr failure;          // what `scope_of` or a scope threw
+    std::vector<Translation> translations;
     UsedNames names;
     Attempt attempt; // the attempt that gave this result; its kernel_types pointer dangles
 };

@@ -1,5 +1,5 @@
 #include "loader/runtime_sizes.h"
-#include "prologue/condition.h"
+#include "prologue/tally.h"
 
 namespace probec {
 namespace {
@@ -14,7 +14,12 @@ std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
     };
     unless(sizes.has_returns,
            {"probec_save", "probec_restore", "probec_announce", "probec_discard"});
-    unless(plan.has_sink<ToTallies>(), {"probec_count", "probec_histogram"});
+    unless(plan.has_sink<ToTallies>(), {"probec_tally"});
+    unless(std::ranges::any_of(plan.probes,
+                               [](const PlannedProbe& probe) {
+                                   return probe.spec.text.find(":path") != std::string::npos;
+                               }),
+           {"probec_path"});
     unless(plan.has_sink<ToFtrace>(),
            {"probec_tame", "probec_ftrace", "probec_end_ftrace_message"});
     unless(script != nullptr && script->uses_services,
@@ -31,11 +36,8 @@ std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
 
 u64 tally_bytes(const Plan& plan, const PlannedSite& planned) {
     u64 largest = 0;
-    for (const Tally& tally : tallies_of(plan.probes[planned.probe].sink)) {
-        const Argument& argument =
-            planned.site.arguments[argument_index(planned.site, tally.argument)];
-        largest = std::max({largest, argument.type->size, u64{8}});
-    }
+    for (const Tally& tally : tallies_of(plan.probes[planned.probe].sink))
+        largest = std::max(largest, key_size(tally, planned.site));
     return largest;
 }
 
@@ -59,7 +61,9 @@ RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> po
     if (script != nullptr && script->uses_services)
         made.scratch_bytes = PROBEC_PRINTF_WORDS * sizeof(u64);
     for (const Variant& variant : plan.variants)
-        made.scratch_bytes = std::max(made.scratch_bytes, variant.code.scratch_size + allowance);
+        made.scratch_bytes =
+            std::max({made.scratch_bytes, variant.code.scratch_size + allowance,
+                      variant.entry ? variant.entry->scratch_size + allowance : 0});
     made.idle_routines = idle_routines(plan, script, made);
     if (!options.kernel)
         return made;

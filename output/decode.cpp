@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "output/styles.h"
 #include <algorithm>
 
 namespace probec {
@@ -25,8 +26,15 @@ Value decode_argument(Bytes payload, const Site& site, const PayloadLayout& layo
     const ValueType& type = *site.arguments[index].type;
     if ((reader.seek(index / 8).byte() >> index % 8 & 1) != 0)
         return {};
-    return type.is_copied() ? copied_value(type, reader.seek(layout.copy_at[index]).take(type.size))
-                            : scalar_value(type, reader.seek(layout.word_at(index)).read<u64>());
+    Value value = type.is_copied()
+                      ? copied_value(type, reader.seek(layout.copy_at[index]).take(type.size))
+                      : scalar_value(type, reader.seek(layout.word_at(index)).read<u64>());
+    // A system call's tracepoint has the program's pointers, and -1 is a common one.
+    if ((type.kind == ValueType::Kind::Pointer ? type.style == ValueType::Style::Plain
+                                               : type.kind == ValueType::Kind::Struct) &&
+        site.target->kind != Target::Kind::Program && !site.trigger.name.starts_with("syscalls:"))
+        name_error_pointers(value);
+    return value;
 }
 
 Value::Members decode_arguments(Bytes payload, const Site& site, const PayloadLayout& layout) {

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "output/styles.h"
 #include <algorithm>
 #include <bit>
 #include <charconv>
@@ -61,6 +62,29 @@ double widened(float value) {
     return result;
 }
 
+Value plain_scalar(const ValueType& type, u64 bits) {
+    switch (type.kind) {
+    case ValueType::Kind::Pointer: return {Value::Pointer{bits, "", type.points_to_code}};
+    case ValueType::Kind::Hex: return {Value::Hex{extend_bits(bits, type.bits, false)}};
+    case ValueType::Kind::Float:
+        if (type.size == sizeof(float))
+            return {widened(std::bit_cast<float>(static_cast<u32>(bits)))};
+        return type.size == sizeof(double) ? Value{std::bit_cast<double>(bits)}
+                                           : Value{Value::Hex{bits}};
+    case ValueType::Kind::Bool:
+        if (bits <= 1)
+            return {bits != 0};
+        break;
+    case ValueType::Kind::Enum:
+        if (const auto named = std::ranges::find(type.enumerators, bits, &Enumerator::value);
+            named != type.enumerators.end())
+            return {Value::Word{named->name}};
+        break;
+    default: break;
+    }
+    return type.is_signed ? Value{static_cast<i64>(bits)} : Value{bits};
+}
+
 struct TextMaker {
     std::string& out;
 
@@ -103,26 +127,9 @@ struct TextMaker {
 } // namespace
 
 Value scalar_value(const ValueType& type, u64 bits) {
-    switch (type.kind) {
-    case ValueType::Kind::Pointer: return {Value::Pointer{bits, "", type.points_to_code}};
-    case ValueType::Kind::Hex: return {Value::Hex{extend_bits(bits, type.bits, false)}};
-    case ValueType::Kind::Float:
-        if (type.size == sizeof(float))
-            return {widened(std::bit_cast<float>(static_cast<u32>(bits)))};
-        return type.size == sizeof(double) ? Value{std::bit_cast<double>(bits)}
-                                           : Value{Value::Hex{bits}};
-    case ValueType::Kind::Bool:
-        if (bits <= 1)
-            return {bits != 0};
-        break;
-    case ValueType::Kind::Enum:
-        if (const auto named = std::ranges::find(type.enumerators, bits, &Enumerator::value);
-            named != type.enumerators.end())
-            return {Value::Word{named->name}};
-        break;
-    default: break;
-    }
-    return type.is_signed ? Value{static_cast<i64>(bits)} : Value{bits};
+    return type.style == ValueType::Style::Plain
+               ? plain_scalar(type, bits)
+               : styled_value(type, bits, plain_scalar(type, bits));
 }
 
 Value copied_value(const ValueType& type, Bytes bytes) {
@@ -138,6 +145,8 @@ Value copied_value(const ValueType& type, Bytes bytes) {
                             : text)}};
     case ValueType::Kind::Struct: return struct_value(type, bytes);
     case ValueType::Kind::Array: {
+        if (type.style == ValueType::Style::Ip && (bytes.size() == 4 || bytes.size() == 16))
+            return ip_address_value(bytes);
         Value::Elements elements;
         for (Reader reader(bytes, "an event"); type.element->size != 0 && !reader.done();)
             elements.push_back(copied_value(*type.element, reader.take(type.element->size)));
@@ -177,6 +186,8 @@ const Value::Members* struct_members(const Value& value) {
 std::optional<u64> number_in(const Value* value) {
     if (value == nullptr)
         return std::nullopt;
+    if (const auto* named = std::get_if<Value::Formatted>(&value->is))
+        return number_in(named->plain.data());
     if (const auto* number = std::get_if<i64>(&value->is))
         return static_cast<u64>(*number);
     if (const auto* hex = std::get_if<Value::Hex>(&value->is))

@@ -42,19 +42,8 @@ RelativeAddress Resolver::kernel_relative_address(u64 address) {
     return {"_text", address - image.target()->text_address};
 }
 
-std::vector<Enumerator> Resolver::flag_names(const std::string& table) {
-    std::vector<Enumerator> names;
-    ElfFile* file = catalog_->kernel().code();
-    const auto address = file != nullptr ? kernel_symbol(table) : std::nullopt;
-    for (Reader reader(address ? file->bytes_at(*address) : Bytes(), "flag names");
-         !reader.done();) {
-        const auto mask = reader.read<u64>();
-        const std::string_view text = text_of(file->bytes_at(reader.read<u64>()));
-        if (text.empty() || mask == 0)
-            break;
-        names.push_back({std::string(text.substr(0, text.find('\0'))), mask});
-    }
-    return names;
+const std::vector<Enumerator>& Resolver::flag_names(const std::string& table) {
+    return catalog_->names().table(table);
 }
 
 } // namespace probec

@@ -11,6 +11,7 @@
 
 #include "common/base/report.h"
 #include "common/base/text.h"
+#include "probes/alternatives.h"
 #include <fmt/core.h>
 
 namespace probec {
@@ -183,6 +184,12 @@ private:
 } // namespace
 
 std::unique_ptr<PointScope> Resolver::scope_of(const Spec& spec) {
+    std::unique_ptr<PointScope> scope;
+    at_first_point(spec, [&](const Spec& one, size_t /*index*/) { scope = scope_of_point(one); });
+    return scope;
+}
+
+std::unique_ptr<PointScope> Resolver::scope_of_point(const Spec& spec) {
     const Progress progress("resolving");
     auto scope = std::make_unique<SitesScope>();
     if (spec.trigger.is_address()) {
@@ -193,7 +200,11 @@ std::unique_ptr<PointScope> Resolver::scope_of(const Spec& spec) {
         if (scope->functions.empty())
             fail_for_point(*catalog_, spec, report);
     } else if (spec.trigger.is_tracepoint()) {
-        for (const Site& site : resolve_afresh(spec).sites)
+        for (const Site& site : resolve_point({.text = spec.text,
+                                               .point = spec.point,
+                                               .trigger = spec.trigger,
+                                               .is_probe = true})
+                                    .sites)
             if (const auto format = tracepoint_format(site.trigger.name)) {
                 scope->add_locals(*tracepoint_scope(*format, *running_types_));
                 scope->functions.insert(site.trigger.name);

@@ -13,6 +13,9 @@
 
 #include <fmt/core.h>
 
+#include "probes/alternatives.h"
+#include "probes/locations/operand.h"
+#include "probes/names/expand_macros.h"
 #include <algorithm>
 
 namespace probec {
@@ -136,7 +139,8 @@ void warn_of_gaps(Probe& probe, const Spec& spec, const std::vector<const Site*>
         const auto named = std::ranges::find(spec.arguments, argument.name, &ArgumentSpec::name);
         const bool is_named = named != spec.arguments.end();
         if (const size_t missing = shortfall_of(sites, argument.name).missing;
-            missing != 0 && (is_named ? !named->optional : !lists_are_optional && !argument.hidden))
+            missing != 0 && (!spec.is_probe || missing != sites.size()) &&
+            (is_named ? !named->optional : !lists_are_optional && !argument.hidden))
             gaps.push_back(fmt::format("'{}' at {}", argument.name, missing));
     }
     if (!gaps.empty())
@@ -148,16 +152,15 @@ void warn_of_gaps(Probe& probe, const Spec& spec, const std::vector<const Site*>
 void warn_of_foreign_statics(Probe& probe, const Spec& spec, const Describer& describer) {
     for (size_t i = 0; i < spec.arguments.size(); i++)
         if (const auto& foreign = describer.histories[i].foreign) {
-            const ArgumentSpec& argument = spec.arguments[i];
             Diagnostic& warning = probe.warnings.emplace_back(
-                diagnose_at(argument.root_span,
+                diagnose_at(foreign->span,
                             fmt::format("{} has no variable '{}', so this is the static of {}",
-                                        foreign->function, argument.root_name, foreign->file),
+                                        foreign->function, foreign->name, foreign->file),
                             "in scope there: " + (foreign->in_scope.empty()
                                                       ? "no parameter or local"
                                                       : join_some(foreign->in_scope, 20))));
-            warning.notes.push_back(fmt::format("if you mean the static, write {}@{}",
-                                                argument.root_name, foreign->file));
+            warning.notes.push_back(
+                fmt::format("if you mean the static, write {}@{}", foreign->name, foreign->file));
         }
 }
 
@@ -213,7 +216,9 @@ const Probe* Resolver::stored_probe(const Spec& spec) {
     const StoredSites* stored = options_.stored.get();
     if (stored == nullptr || options_.string_bytes != 0 || stored->program != options_.program ||
         stored->module != options_.module ||
-        std::ranges::any_of(spec.arguments, &ArgumentSpec::hidden))
+        std::ranges::any_of(spec.arguments, [](const ArgumentSpec& one) {
+            return one.hidden && !one.names_constant;
+        }))
         return nullptr;
     const bool in_program = probes_a_program(spec, options_);
     if (!in_program && stored_kernel() == nullptr)
@@ -227,7 +232,7 @@ const Probe* Resolver::stored_probe(const Spec& spec) {
 Probe Resolver::revive(const Probe& stored, const Spec& spec) {
     Probe probe = stored;
     probe.has_glob = is_glob(spec.point.function);
-    if (!probes_a_program(spec, options_))
+    if (!probes_a_program(spec, options_) || probe.sites.empty())
         return probe;
     Spec named = spec;
     Target target = *probe.sites.at(0).target;
@@ -277,15 +282,38 @@ Probe Resolver::resolve(const Spec& spec) {
 }
 
 Probe Resolver::resolve_afresh(const Spec& spec) {
+    std::optional<Probe> probe;
+    at_first_point(spec, [&](const Spec& one, size_t index) {
+        probe.emplace(resolve_with_macros(one)).alternative = index;
+    });
+    if (probe)
+        return std::move(*probe);
+    const std::string name =
+        spec.trigger.is_address() || !spec.event.empty() ? event_name(spec) : spec.trigger.name;
+    inform(fmt::format("{}: left out, since its point is optional and does not exist", name));
+    return {.name = name};
+}
+
+Spec Resolver::with_macros_expanded(const Spec& spec) {
+    return expand_macros(spec, *scope_of_point(spec), catalog_->names(), options_);
+}
+
+Probe Resolver::resolve_with_macros(const Spec& spec) {
+    try {
+        return resolve_point(spec);
+    } catch (const NeedsMacros&) {
+        return resolve_point(with_macros_expanded(spec));
+    }
+}
+
+Probe Resolver::resolve_point(const Spec& spec) {
     if (!spec.trigger.is_address()) {
-        Probe probe = resolve_trigger(
-            spec, *running_types_, string_bytes_,
-            spec.is_probe && spec.trigger.is_tracepoint() ? &catalog_->kernel() : nullptr);
+        Probe probe = resolve_trigger(spec, {*running_types_, *catalog_, string_bytes_});
         probe.name = spec.event.empty() ? probe.name : spec.event;
         return probe;
     }
     Probe probe{.name = event_name(spec), .warnings = spec.warnings, .group = spec.group};
-    Describer describer(spec, string_bytes_);
+    Describer describer(spec, string_bytes_, catalog_->names());
     const CatalogReport report = catalog_->search(spec, collect(spec, describer, probe.sites));
     if (probe.sites.empty() && report.search.name_exists && !spec.point.parameter_type.empty())
         fail(fmt::format("no function that matches '{}' takes a pointer to {}", spec.point.function,
@@ -293,6 +321,7 @@ Probe Resolver::resolve_afresh(const Spec& spec) {
              "check the struct's name, or widen the glob; inlined calls do not count");
     if (describer.warning)
         probe.warnings.push_back(*describer.warning);
+    std::ranges::move(describer.expression_warnings, std::back_inserter(probe.warnings));
     if (probe.sites.empty())
         fail_for_point(*catalog_, spec, report);
     probe.has_glob = is_glob(spec.point.function);
@@ -310,8 +339,15 @@ Probe Resolver::resolve_afresh(const Spec& spec) {
         const Shortfall shortfall = shortfall_of(live, spec.arguments[i].name);
         if (shortfall.missing == live.size() &&
             (!live[0]->skipped || !describer.histories[i].exists))
-            fail_for_argument(*catalog_, spec, i, describer.histories[i],
-                              shortfall.commonest_reason);
+            try {
+                fail_for_argument(*catalog_, spec, i, describer.histories[i],
+                                  shortfall.commonest_reason);
+            } catch (const Error& error) {
+                if (!spec.is_probe || !describer.histories[i].exists)
+                    throw;
+                probe.warnings.push_back(
+                    error.diagnostic); // the rest of the body may still be of use
+            }
     }
     if (!awaits_btf)
         warn_of_gaps(probe, spec, live);
@@ -323,6 +359,8 @@ Probe Resolver::resolve_afresh(const Spec& spec) {
 std::vector<Site> Resolver::resolve_in_module(const Spec& spec, const Probe& probe,
                                               const std::string& module) {
     std::vector<Site> sites;
+    if (probe.alternative != 0 && probe.alternative <= spec.other_points.size())
+        return resolve_in_module(alternative_of(spec, probe.alternative), probe, module);
     if (const Probe* stored = stored_probe(spec))
         std::ranges::copy_if(stored->sites, std::back_inserter(sites),
                              [&, id = module_build_id(module)](const Site& site) {
@@ -330,8 +368,12 @@ std::vector<Site> Resolver::resolve_in_module(const Spec& spec, const Probe& pro
                              });
     if (!sites.empty())
         return sites;
-    Describer describer(spec, string_bytes_);
-    catalog_->search_loaded(spec, module, collect(spec, describer, sites));
+    Describer describer(spec, string_bytes_, catalog_->names());
+    try {
+        catalog_->search_loaded(spec, module, collect(spec, describer, sites));
+    } catch (const NeedsMacros&) {
+        return resolve_in_module(with_macros_expanded(spec), probe, module);
+    }
     align(sites, probe, spec);
     return sites;
 }

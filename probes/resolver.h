@@ -3,6 +3,7 @@
 #include "common/kernel/facts.h"
 #include "common/model/point_scope.h"
 #include "common/model/stored_sites.h"
+#include "compiler/options.h"
 #include "probes/elf/program_files.h"
 #include "probes/spec/spec.h"
 
@@ -17,7 +18,7 @@ struct ResolverOptions {
     std::string module;  // likewise; a name or a path
     std::vector<std::string> source_roots;
     u64 string_bytes = 0;
-
+    CompilerOptions compiler;                  // for a script, and for the macros in an expression
     std::shared_ptr<const StoredSites> stored; // used where the build IDs still match
     std::optional<Traced> traced; // set for a live run, whose `kernel` must be the running one
 };
@@ -63,10 +64,11 @@ public:
     std::vector<Site> resolve_in_module(const Spec& spec, const Probe& probe,
                                         const std::string& module);
 
-    // What names mean at the spec's point. The result must not outlive the resolver.
+    // What names mean at the spec's point, or null if that is optional and missing. The result must
+    // not outlive the resolver.
     std::unique_ptr<PointScope> scope_of(const Spec& spec);
     // One of the kernel's arrays of struct trace_print_flags. Empty without a vmlinux file.
-    std::vector<Enumerator> flag_names(const std::string& table);
+    const std::vector<Enumerator>& flag_names(const std::string& table);
 
     std::vector<ListedFunction> list_functions(const Spec& spec);
     // From each function's declaration to its last line with code.
@@ -91,7 +93,13 @@ public:
     Catalog& catalog() { return *catalog_; }
 
 private:
+    // Each of these calls the next: for each alternative point; with macros expanded, if it has
+    // any.
     Probe resolve_afresh(const Spec& spec);
+    Probe resolve_with_macros(const Spec& spec);
+    Probe resolve_point(const Spec& spec);
+    Spec with_macros_expanded(const Spec& spec);
+    std::unique_ptr<PointScope> scope_of_point(const Spec& spec);
     Probe revive(const Probe& stored, const Spec& spec);
     // Null unless sites were stored for the kernel in question.
     const StoredKernel* stored_kernel();

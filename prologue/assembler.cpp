@@ -31,8 +31,8 @@ const char* name_of(Routine routine) {
     case Routine::Discard: return "probec_discard";
     case Routine::Mark: return "probec_mark";
     case Routine::Undecided: return "probec_undecided";
-    case Routine::Count: return "probec_count";
-    case Routine::Histogram: return "probec_histogram";
+    case Routine::Tally: return "probec_tally";
+    case Routine::Path: return "probec_path";
     case Routine::Tame: return "probec_tame";
     case Routine::Ftrace: return "probec_ftrace";
     case Routine::Handler: break;

@@ -22,8 +22,8 @@ enum class Routine : u8 {
     Discard,
     Mark,
     Undecided,
-    Count,
-    Histogram,
+    Tally,
+    Path,
     Tame,
     Ftrace,
     Handler

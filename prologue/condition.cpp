@@ -7,16 +7,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 namespace probec {
 namespace {
 
 using expr::binary;
-
-struct Number {
-    Expr value;
-    bool is_unsigned = false;
-};
 
 std::optional<u64> enumerator_in(const ValueType& type, const std::string& name) {
     const auto found = std::ranges::find(type.enumerators, name, &Enumerator::name);
@@ -25,42 +21,59 @@ std::optional<u64> enumerator_in(const ValueType& type, const std::string& name)
 
 class Compiler {
 public:
-    Compiler(const Site& site, const PayloadLayout& layout) : site_(site), layout_(layout) {}
+    Compiler(const Site& site, const PayloadLayout& layout, std::vector<Diagnostic>& warnings)
+        : site_(site), layout_(layout), warnings_(warnings) {}
 
     [[nodiscard]] Number compile(const Condition& node) const {
         switch (node.kind) {
-        case Condition::Kind::Number: return {expr::constant(node.number), node.number >> 63 != 0};
-        case Condition::Kind::Constant: return {expr::constant(constant(node))};
+        case Condition::Kind::Number: return literal_number(node.number, node.literal);
+        case Condition::Kind::Constant: return constant(node);
         case Condition::Kind::Argument: return argument(node);
         case Condition::Kind::String:
             fail_at(node.span, "a string can only be compared with a variable",
                     "write NAME == \"text\" or NAME != \"text\"");
         case Condition::Kind::Operator: break;
         }
-        if (node.operands.size() == 1)
-            return unary(node.text, compile(node.operands[0]));
+
         if (node.text == "==" || node.text == "!=")
             for (const size_t side : {0U, 1U})
                 if (node.operands[side].kind == Condition::Kind::String &&
                     node.operands[1 - side].kind == Condition::Kind::Argument)
                     return {binary(node.text == "==" ? Op::Equal : Op::NotEqual,
                                    difference(node.operands[1 - side], node.operands[side]), 0)};
-        return combine(node.text, compile(node.operands[0]), compile(node.operands[1]));
+        std::vector<Number> operands;
+        for (const Condition& operand : node.operands)
+            operands.push_back(compile(operand));
+        if (node.operands.size() == 2 && (node.text == "+" || node.text == "-") &&
+            std::ranges::any_of(node.operands, std::bind_front(&Compiler::is_scaled_in_c, this)))
+            warnings_.push_back(diagnose_at(
+                node.span,
+                "C would count in what the pointer points at, but a condition counts in bytes",
+                "cast the pointer to (char *), or write &p[n]"));
+        return apply_operator(node.text, node.span, operands, warnings_);
     }
 
 private:
-    [[nodiscard]] u64 constant(const Condition& node) const {
+    [[nodiscard]] bool is_scaled_in_c(const Condition& node) const {
+        if (node.kind != Condition::Kind::Argument)
+            return false;
+        const ValueType& type = *site_.arguments[argument_index(site_, node.text)].type;
+        return type.kind == ValueType::Kind::Pointer && !type.name.ends_with("char *") &&
+               !type.name.ends_with("void *") && !type.name.ends_with("u8 *");
+    }
+
+    [[nodiscard]] Number constant(const Condition& node) const {
         for (const Argument& one : site_.arguments)
             if (const auto value = enumerator_in(*one.type, node.text))
-                return *value;
-        if (node.text == "NULL")
-            return 0;
-        const auto number = errno_number(node.text);
-        if (!number)
+                return literal_number(*value, {.is_long = extend_bits(*value, 32, true) != *value});
+        if (const auto number = node.text == "NULL" ? 0 : errno_number(node.text))
+            return literal_number(*number, {});
+        const auto fetched =
+            std::ranges::find(site_.arguments, '(' + node.text + ')', &Argument::name);
+        if (fetched == site_.arguments.end() || fetched->reason == Reason::NotAVariable)
             fail_at(node.span, fmt::format("unknown constant '{}'", node.text),
-                    "errno names and the enumerators of the arguments are known, but not macros: "
-                    "write the number");
-        return *number;
+                    "check its spelling; a macro needs the kernel's headers, and the debug info");
+        return argument({Condition::Kind::Argument, fetched->name, 0, {}, node.span});
     }
 
     [[nodiscard]] static Expr if_available(size_t index, Expr value) {
@@ -74,8 +87,11 @@ private:
         if (type.is_copied() || type.kind == ValueType::Kind::Float)
             fail_at(node.span, fmt::format("'{}' is neither an integer nor a pointer", type.name),
                     "name one of its members, or compare it with a string");
-        return {if_available(index, expr::payload(layout_.word_at(index))),
-                !type.is_signed && type.bits == 64};
+        const auto& location = site_.arguments[index].location;
+        const bool is_known = location && constant_of(std::get<Expr>(*location));
+        return promoted(is_known ? std::get<Expr>(*location)
+                                 : if_available(index, expr::payload(layout_.word_at(index))),
+                        type.bits, type.is_signed);
     }
 
     // An expression that is zero if the two strings are equal.
@@ -107,56 +123,9 @@ private:
         return if_available(index, differing);
     }
 
-    static Number unary(std::string_view sign, const Number& operand) {
-        if (sign == "!")
-            return {binary(Op::Equal, operand.value, 0)};
-        return {sign == "~" ? binary(Op::Xor, operand.value, ~u64{0})
-                            : binary(Op::Subtract, expr::constant(0), operand.value),
-                operand.is_unsigned};
-    }
-
-    static Number combine(std::string_view sign, const Number& left, const Number& right) {
-        const Expr& a = left.value;
-        const Expr& b = right.value;
-        const bool is_unsigned = left.is_unsigned || right.is_unsigned;
-        const Op less = is_unsigned ? Op::LessUnsigned : Op::LessSigned;
-        if (sign == "&&")
-            return {expr::select(a, binary(Op::NotEqual, b, 0), expr::constant(0))};
-        if (sign == "||")
-            return {expr::select(a, expr::constant(1), binary(Op::NotEqual, b, 0))};
-        if (sign == "<" || sign == ">")
-            return {sign == "<" ? binary(less, a, b) : binary(less, b, a)};
-        if (sign == "<=" || sign == ">=")
-            return {binary(Op::Equal, sign == ">=" ? binary(less, a, b) : binary(less, b, a), 0)};
-        if (sign == "==" || sign == "!=")
-            return {binary(sign == "==" ? Op::Equal : Op::NotEqual, a, b)};
-        if (sign == "<<" || sign == ">>")
-            return {binary(sign == "<<"       ? Op::ShiftLeft
-                           : left.is_unsigned ? Op::ShiftRight
-                                              : Op::ShiftRightSigned,
-                           a, b),
-                    left.is_unsigned};
-        return {arithmetic(sign[0], a, b, is_unsigned), is_unsigned};
-    }
-
-    static Expr arithmetic(char sign, const Expr& a, const Expr& b, bool is_unsigned) {
-        switch (sign) {
-        case '+': return binary(Op::Add, a, b);
-        case '-': return binary(Op::Subtract, a, b);
-        case '*': return binary(Op::Multiply, a, b);
-        case '&': return binary(Op::And, a, b);
-        case '|': return binary(Op::Or, a, b);
-        case '^': return binary(Op::Xor, a, b);
-        case '/': return binary(is_unsigned ? Op::DivideUnsigned : Op::DivideSigned, a, b);
-        default:
-            return is_unsigned ? binary(Op::ModuloUnsigned, a, b)
-                               : binary(Op::Subtract, a,
-                                        binary(Op::Multiply, binary(Op::DivideSigned, a, b), b));
-        }
-    }
-
     const Site& site_;
     const PayloadLayout& layout_;
+    std::vector<Diagnostic>& warnings_;
 };
 
 } // namespace
@@ -168,9 +137,10 @@ size_t argument_index(const Site& site, const std::string& name) {
     return static_cast<size_t>(found - site.arguments.begin());
 }
 
-Expr compile_condition(const Condition& condition, const Site& site, const PayloadLayout& layout) {
+Expr compile_condition(const Condition& condition, const Site& site, const PayloadLayout& layout,
+                       std::vector<Diagnostic>& warnings) {
     constexpr u64 heaviest = 5000;
-    Expr value = Compiler(site, layout).compile(condition).value;
+    Expr value = whole_value(Compiler(site, layout, warnings).compile(condition), warnings);
     if (value->weight > heaviest)
         fail_at(condition.span, "this condition is too long for a prologue",
                 "move the logic into a script");

@@ -6,8 +6,9 @@
 namespace probec {
 
 // Compiles a condition to an expression over the fetched payload, which fails if it needs an
-// unavailable argument. Arithmetic is 64-bit, and signed unless an operand is a 64-bit unsigned.
-Expr compile_condition(const Condition& condition, const Site& site, const PayloadLayout& layout);
+// unavailable argument. The warnings say where C would give another answer.
+Expr compile_condition(const Condition& condition, const Site& site, const PayloadLayout& layout,
+                       std::vector<Diagnostic>& warnings);
 
 // The index of the named argument, which the site must have.
 size_t argument_index(const Site& site, const std::string& name);

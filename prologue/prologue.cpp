@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "prologue/tally.h"
 #include <algorithm>
 #include <bit>
 #include <limits>
@@ -26,6 +27,7 @@ public:
           values_(out_, *site.target->arch, layout_.saved_at), scratch_size_(layout_.size),
           on_stack_(!site.at_return && !layout_.has_copies() &&
                     !std::holds_alternative<ToFtrace>(sink) &&
+                    (tallies_of(sink).empty() || tallies_of(sink)[0].groups.empty()) &&
                     site.arguments.size() <= limits::handler_arguments) {}
 
     Code hit(const Signature* handler, const std::string& name) {
@@ -53,10 +55,10 @@ public:
             return end();
         if (filters_last)
             admit();
-        for (size_t i = 0; i < tallies_of(sink_).size(); i++)
-            tally(tallies_of(sink_)[i], i);
+        if (!tallies_of(sink_).empty())
+            tally();
         if (std::holds_alternative<ToFtrace>(sink_))
-            scratch_size_ = write_to_ftrace(out_, name, site_, layout_);
+            need_scratch(write_to_ftrace(out_, name, site_, layout_));
         else if (std::holds_alternative<ToRingBuffer>(sink_))
             pass_payload(Routine::Record);
         return end();
@@ -171,7 +173,8 @@ private:
 
     void evaluate_condition() {
         out_.set(fault_register, 0);
-        values_.compile(compile_condition(*filter_.condition, site_, layout_));
+        std::vector<Diagnostic> reported_earlier;
+        values_.compile(compile_condition(*filter_.condition, site_, layout_, reported_earlier));
         const auto decided = out_.jump_if(BPF_JSGE, fault_register, i64{0});
         out_.call(Routine::Undecided);
         out_.land(decided);
@@ -219,29 +222,17 @@ private:
         }
     }
 
-    void tally(const Tally& wanted, size_t number) {
-        const size_t index = argument_index(site_, wanted.argument);
-        const ValueType& type = *site_.arguments[index].type;
-        const bool counts = wanted.kind == Tally::Kind::Count;
-        if (!counts && (type.is_copied() || type.kind == ValueType::Kind::Float))
-            fail_at(wanted.span, fmt::format("--hist needs an integer, not '{}'", type.name),
-                    "use --count, or name a member");
-        // The tag is twice the tally's number, plus one if the argument is unavailable.
-        out_.load(R2, payload_register, static_cast<i64>(index / 64 * 8));
-        out_.compute(BPF_RSH, R2, static_cast<i64>(index % 64));
-        out_.compute(BPF_AND, R2, 1);
-        out_.compute(BPF_OR, R2, static_cast<i64>(number * 2));
-        out_.move(R1, context_register);
-        const u64 at = type.is_copied() ? layout_.copy_at[index] : layout_.word_at(index);
-        if (counts) {
-            out_.point(R3, payload_register, static_cast<i64>(at));
-            out_.set(R4, type.is_copied() ? type.size : 8);
-        } else {
-            out_.load(R3, payload_register, static_cast<i64>(at));
-            out_.set(R4, type.is_signed ? 1 : 0);
+    void tally() {
+        const i64 key_at = on_stack_ ? out_.allocate(16) : static_cast<i64>(layout_.size);
+        for (const Tally& one : tallies_of(sink_)) {
+            add_to_tally(out_, one, static_cast<size_t>(&one - tallies_of(sink_).data()), site_,
+                         layout_, on_stack_ ? FramePointer : payload_register, key_at);
+            if (!on_stack_)
+                need_scratch(layout_.size + key_size(one, site_));
         }
-        out_.call(counts ? Routine::Count : Routine::Histogram);
     }
+
+    void need_scratch(u64 size) { scratch_size_ = std::max(scratch_size_, size); }
 
     void pass_payload(Routine routine) {
         out_.move(R1, context_register);
@@ -392,7 +383,29 @@ private:
         out_.call(helper);
     }
 
+    // The walk has its room in the scratch space, after the payload.
+    void copy_path(const Expr& dentry, const PathWalk& path, u64 offset, u64 size) {
+        need_scratch(layout_.size + sizeof(probec_path_walk));
+        values_.compile(dentry);
+        store(layout_.size + offsetof(probec_path_walk, dentry), R0);
+        values_.compile(path.mount);
+        store(layout_.size + offsetof(probec_path_walk, mount), R0);
+        for (size_t i = 0; i < path.offsets.size(); i++) {
+            out_.set(R0, path.offsets[i]);
+            store(layout_.size + offsetof(probec_path_walk, offsets) + (i * 8), R0);
+        }
+        out_.point(R1, payload_register, static_cast<i64>(layout_.size));
+        out_.point(R2, payload_register, static_cast<i64>(offset));
+        out_.set(R3, size);
+        out_.call(Routine::Path);
+        out_.compute(BPF_OR, fault_register, R0);
+    }
+
     void copy_string(const StringAt& string, u64 offset, u64 size) {
+        if (string.path) {
+            copy_path(string.address, *string.path, offset, size);
+            return;
+        }
         values_.compile(string.address);
         out_.move(R3, R0);
         out_.point(R1, payload_register, static_cast<i64>(offset));

@@ -44,6 +44,8 @@ add_test(NAME package COMMAND ${here}/package llvm-config-22)
 set(seed 0)
 foreach(series newest 6.1 6.12)
     math(EXPR seed "${seed} + 1")
+    add_test(NAME fixtures-${series} COMMAND ${here}/fixtures/build-for-guest ${output}/for-guest
+             ${series} $<TARGET_FILE:probec>)
     add_test(NAME guest-${series} COMMAND ${in_guest} ${series})
     add_test(NAME proof-${series} COMMAND probec_proof ${output}/proof-${series} ${seed} 1
              "'${guest}' -k ${series} -d '${PROJECT_BINARY_DIR}'" $<TARGET_FILE:probec>)
@@ -57,7 +59,7 @@ add_test(NAME guest-rt COMMAND ${CMAKE_COMMAND} -E env ONLY=crowd|interrupts ${i
 add_test(NAME patching COMMAND ${guest} -k 6.12 "tests/patching 150"
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
-# The tiers of scripts/test. Each test is in one.
+# The tiers of scripts/test. Each test is in one, or is a fixture of one that is.
 set_tests_properties(unit fixtures host PROPERTIES LABELS quick)
 set_tests_properties(guest-6.1 guest-newest PROPERTIES LABELS guest)
 set_tests_properties(sanitize package docs proof-ptrace proof-newest PROPERTIES LABELS ci)
@@ -69,3 +71,7 @@ set_tests_properties(fixtures PROPERTIES FIXTURES_SETUP fixtures)
 set_tests_properties(host ${guests} PROPERTIES FIXTURES_REQUIRED fixtures)
 set_tests_properties(fixtures ${guests} PROPERTIES COST 100)
 set_tests_properties(sanitize package PROPERTIES COST 50)
+foreach(series newest 6.1 6.12)
+    set_tests_properties(fixtures-${series} PROPERTIES FIXTURES_SETUP fixtures-${series} COST 100)
+    set_property(TEST guest-${series} APPEND PROPERTY FIXTURES_REQUIRED fixtures-${series})
+endforeach()

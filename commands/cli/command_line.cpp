@@ -69,17 +69,19 @@ void add_target_options(CLI::App& app, ResolverOptions& options) {
         ->type_name("MODULE")
         ->excludes(program);
     add_repeated(app, "--source", options.source_roots, "DIR",
-                 "A source tree, for patterns and --lines");
+                 "A source tree, for patches, patterns and --lines");
     app.add_flag_callback("--timings", enable_timings, "Print how long each step takes");
 }
 
 void add_script_options(CLI::App& app, ScriptOptions& options) {
-    add_repeated(app, "-D", options.defines, "NAME[=VALUE]", "Define a macro");
-    add_repeated(app, "-I", options.include_directories, "DIR", "Look for headers here");
-    add_repeated(app, "--clang-opt", options.clang_options, "OPTION",
+    add_repeated(app, "-D", options.resolver.compiler.defines, "NAME[=VALUE]", "Define a macro");
+    add_repeated(app, "-I", options.resolver.compiler.include_directories, "DIR",
+                 "Look for headers here");
+    add_repeated(app, "--clang-opt", options.resolver.compiler.clang_options, "OPTION",
                  "Give Clang's front end an option");
     app.add_option_function<std::string>(
-           "--kernel-headers", [&](const std::string& path) { options.kernel_headers = path; },
+           "--kernel-headers",
+           [&](const std::string& path) { options.resolver.compiler.kernel_headers = path; },
            "The kernel's build tree or folder of headers; '' for none")
         ->type_name("DIR");
     add_target_options(app, options.resolver);
@@ -96,12 +98,26 @@ void add_spec_options(CLI::App& app, ScriptOptions& options) {
     app.add_option("--if", options.condition, "Keep only the hits for which this holds")
         ->type_name("CONDITION");
     add_string_size(app, options.resolver);
-    auto* count =
-        add_repeated(app, "--count", options.counts, "ARG", "Count the hits by this value");
-    auto* histogram =
-        add_repeated(app, "--hist", options.histograms, "ARG", "Draw a histogram of this value");
-    app.add_flag("--ftrace", options.to_ftrace, "Write events to the kernel's trace buffer instead")
-        ->excludes(count, histogram);
+    auto* to_ftrace = app.add_flag("--ftrace", options.to_ftrace,
+                                   "Write events to the kernel's trace buffer instead");
+    for (const auto& [kind, help] : {std::pair(PROBEC_TALLY_COUNT, "Count the hits by this value"),
+                                     {PROBEC_TALLY_HISTOGRAM, "Draw a histogram of this value"},
+                                     {PROBEC_TALLY_SUM, "Add up this value"},
+                                     {PROBEC_TALLY_AVERAGE, "Show the mean of this value"},
+                                     {PROBEC_TALLY_MINIMUM, "Show the least of this value"},
+                                     {PROBEC_TALLY_MAXIMUM, "Show the greatest of this value"}}) {
+        const auto add = [&options, own = kind](const std::vector<std::string>& values) {
+            for (const std::string& value : values)
+                options.tallies.emplace_back(own, value);
+        };
+        app.add_option_function<std::vector<std::string>>(option_of(kind), add, help)
+            ->type_name("EXPRESSION")
+            ->allow_extra_args(false)
+            ->excludes(to_ftrace);
+    }
+    add_repeated(app, "--by", options.groups, "EXPRESSION,...",
+                 "Do that for each distinct value of these; alone, count the hits")
+        ->excludes(to_ftrace);
     add_script_options(app, options);
 }
 
@@ -156,7 +172,7 @@ void require_input(const ScriptOptions& options) {
 
 // -I is an include directory, or an interval in ms if it is a number and no such directory exists.
 void take_interval(ScriptOptions& script, TraceOptions& trace) {
-    std::erase_if(script.include_directories, [&](const std::string& value) {
+    std::erase_if(script.resolver.compiler.include_directories, [&](const std::string& value) {
         const auto number = is_directory(value) ? std::nullopt : parse_number(value, 10);
         if (number && (*number == 0 || *number > longest_interval_ms))
             throw CLI::ValidationError("-I takes a folder, or 1 to 86400000 milliseconds");
@@ -168,8 +184,9 @@ void take_interval(ScriptOptions& script, TraceOptions& trace) {
 void add_run(CLI::App& app, RunOptions& options, int& status) {
     CLI::App& run = *app.add_subcommand("run", "Run a script and print its events");
     TraceOptions& trace = options.trace;
-    run.add_option("script", options.script.input,
-                   "SCRIPT.c or OBJECT.o, with perf's /TERMS/ if any");
+    run.add_option(
+        "script", options.script.input,
+        "SCRIPT.c, OBJECT.o or a patch, with perf's /TERMS/ if any; - is standard input");
     add_spec_options(run, options.script);
     add_trace_options(run, trace);
     add_number(run, "--interval", trace.interval_ms, "MS", 1, longest_interval_ms,
@@ -197,7 +214,8 @@ void add_run(CLI::App& app, RunOptions& options, int& status) {
         ->excludes("--stat", "--stat-events");
     run.get_option("--ftrace")
         ->excludes("--output", "--json", "--folded", "--max-stack", "--max-events");
-    run.get_option("--folded")->excludes("--count", "--hist");
+    run.get_option("--folded")
+        ->excludes("--count", "--hist", "--sum", "--avg", "--min", "--max", "--by");
     run.callback([&] {
         require_input(options.script);
         take_interval(options.script, trace);
@@ -378,7 +396,7 @@ void add_doctor(CLI::App& app, ResolverOptions& options, int& status) {
 void add_explain(CLI::App& app, ExplainOptions& options, int& status) {
     CLI::App& explain =
         *app.add_subcommand("explain", "Show sites, locations and variants, loading nothing");
-    explain.add_option("script", options.script.input, "SCRIPT.c, OBJECT.o or 'SPEC'");
+    explain.add_option("script", options.script.input, "SCRIPT.c, OBJECT.o, a patch or 'SPEC'");
     add_spec_options(explain, options.script);
     explain.add_flag("--json", options.json, "Print one JSON object a site");
     explain.add_flag("--insns", options.instructions, "Show each variant's prologue");

@@ -217,6 +217,11 @@ void check_standalone(const Script& script) {
         refuse("printf or probec_exit, which need probec's runtime", "use bpf_printk");
     for (const ScriptSection& section : script.sections) {
         const Trigger& trigger = section.spec.trigger;
+        if (std::ranges::any_of(section.spec.arguments, [](const ArgumentSpec& one) {
+                return one.format.kind == Format::Kind::Path;
+            }))
+            refuse(":path, which needs probec's runtime",
+                   "use --resolve, or name the dentry's d_name.name:string");
         if (!trigger.is_attached())
             refuse(fmt::format("the section \"{}\", which no other loader would run",
                                section.spec.text),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/model/tally.h"
 #include "probes/resolver.h"
 
 namespace probec {
@@ -7,16 +8,12 @@ namespace probec {
 struct ScriptOptions {
     std::string input;              // C source or a BPF object
     std::vector<std::string> specs; // given on the command line, with no handler
-    std::vector<std::string> defines;
-    std::vector<std::string> include_directories;
-    std::vector<std::string> clang_options;
-    std::optional<std::string> kernel_headers; // empty: use none
     ResolverOptions resolver;
 
-    // --if, --count and --hist apply to `specs`, or to the script's sections if there are none.
+    // --if and the tallies apply to `specs`, or to the script's sections if there are none.
     std::string condition;
-    std::vector<std::string> counts;
-    std::vector<std::string> histograms;
+    std::vector<std::pair<probec_tally_kind, std::string>> tallies;
+    std::vector<std::string> groups; // the lists of --by
     bool to_ftrace = false;
     bool for_all_tasks = false;
 };

@@ -7,8 +7,12 @@
 #include "common/base/text.h"
 #include "compiler/object/source_map.h"
 
+#include "commands/planning/patch_script.h"
+#include "compiler/patch/diff.h"
+#include "prologue/condition.h"
 #include <elf.h>
 #include <fmt/core.h>
+#include <set>
 
 namespace probec {
 namespace {
@@ -71,13 +75,42 @@ void add_section(Script& script, const std::string& text, std::optional<Handler>
 void apply_options(ScriptSection& section, const ScriptOptions& options) {
     if (!options.condition.empty())
         section.filter.condition = add_condition(section.spec, options.condition);
+    std::vector<Term> groups;
+    for (const std::string& list : options.groups)
+        std::ranges::move(add_terms(section.spec, "--by", list), std::back_inserter(groups));
+    if (groups.size() > limits::groups)
+        fail_at(groups.back().span,
+                fmt::format("--by takes at most {} expressions", limits::groups),
+                "leave some out, or use a map in a script");
     std::vector<Tally> tallies;
-    for (const std::string& text : options.counts)
-        tallies.push_back(add_tally(section.spec, Tally::Kind::Count, text));
-    for (const std::string& text : options.histograms)
-        tallies.push_back(add_tally(section.spec, Tally::Kind::Histogram, text));
+    for (const auto& [kind, text] : options.tallies)
+        tallies.push_back({kind, add_term(section.spec, option_of(kind), text), groups});
+    if (tallies.empty() && !groups.empty())
+        tallies.push_back({.groups = groups});
     if (!tallies.empty())
         section.sink = ToTallies{std::move(tallies)};
+}
+
+std::vector<u8> compile_input(Script& script, std::string text, ScriptOptions options) {
+    if (trim(text).empty() && options.input == "-")
+        fail("standard input is empty", "pipe in a script, or a patch that adds statements");
+    script.source = std::move(text);
+    ProbeScopes scopes(options.resolver, script.source);
+    if (is_patch(options.input, script.source)) {
+        PatchScript made = timed("place", [&] {
+            return script_for_patch(script.path, script.source, options, scopes.resolver());
+        });
+        script.source = std::move(made.source);
+        std::ranges::move(made.clang_options,
+                          std::back_inserter(options.resolver.compiler.clang_options));
+    }
+    return timed("compile", [&] { return compile_source(script.source, options, &scopes); });
+}
+
+void add_condition_warnings(Probe& probe, const Condition& condition) {
+    for (const Site& site : probe.sites)
+        if (!site.skipped)
+            compile_condition(condition, site, payload_layout(site), probe.warnings);
 }
 
 } // namespace
@@ -88,10 +121,7 @@ Script read_script(const ScriptOptions& options) {
         std::string contents = read_input(options.input);
         std::vector<u8> object(contents.begin(), contents.end());
         if (!contents.starts_with(ELFMAG)) {
-            script.source = as_source(script.path, std::move(contents));
-            ProbeScopes scopes(options.resolver, script.source);
-            object =
-                timed("compile", [&] { return compile_source(script.source, options, &scopes); });
+            object = compile_input(script, as_source(script.path, std::move(contents)), options);
         }
         const BpfObject& read = script.object.emplace(read_object(script.path, std::move(object)));
         for (const Handler& handler : read.handlers)
@@ -102,7 +132,7 @@ Script read_script(const ScriptOptions& options) {
     for (ScriptSection& section : script.sections) {
         if (section.spec.is_probe &&
             (options.to_ftrace ||
-             (options.specs.empty() && !(options.counts.empty() && options.histograms.empty()))))
+             (options.specs.empty() && !(options.tallies.empty() && options.groups.empty()))))
             fail(fmt::format("{} does not apply to a PROBE",
                              options.to_ftrace ? "--ftrace" : "counting"),
                  "use a section with arguments, or a spec after -e");
@@ -137,6 +167,9 @@ Plan plan_script(const Script& script, Resolver& resolver) {
         PlannedProbe& planned = probes.emplace_back(
             PlannedProbe{locator.around([&] { return resolver.resolve(section.spec); }),
                          section.spec, section.filter, section.sink});
+        if (section.filter.condition)
+            locator.around(
+                [&] { add_condition_warnings(planned.probe, *section.filter.condition); });
         if (section.handler) {
             planned.handler = section.handler->name;
             planned.signature = section.handler->signature;
@@ -149,8 +182,10 @@ Plan plan_script(const Script& script, Resolver& resolver) {
                 warn(diagnostic);
             }
         }
+        std::set<std::pair<std::string, size_t>> said; // each site may give the same warning
         for (const Diagnostic& warning : planned.probe.warnings)
-            warn(locator.located(warning));
+            if (said.emplace(warning.message, warning.span.value_or(Span{}).begin).second)
+                warn(locator.located(warning));
     }
     const Timer timer("generate");
     Plan plan;

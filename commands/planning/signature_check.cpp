@@ -39,7 +39,7 @@ std::optional<ParameterProblem> check_type(const Parameter& parameter, const Arg
 std::vector<ParameterProblem> check_signature(const Handler& handler, const Probe& probe) {
     std::vector<ParameterProblem> problems;
     const std::vector<Parameter>& parameters = handler.signature.parameters;
-    for (size_t i = 0; i < parameters.size(); i++) {
+    for (size_t i = 0; i < parameters.size() && !probe.sites.empty(); i++) {
         const Parameter& parameter = parameters[i];
         const auto refuse = [&](std::string message, std::string note) {
             problems.push_back(

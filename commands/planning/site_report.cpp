@@ -70,8 +70,10 @@ void report_sites(const Plan& plan, size_t first, bool verbose) {
 
 void require_live_sites(const Plan& plan) {
     const std::vector<SiteCounts> counts = count_sites(plan, 0);
+    if (!plan.probes.empty() && plan.sites.empty())
+        fail("none of the optional points exists", "'probec list' shows what does");
     for (size_t probe = 0; probe < counts.size(); probe++) {
-        if (counts[probe].skipped.size() != counts[probe].sites)
+        if (counts[probe].skipped.size() != counts[probe].sites || counts[probe].sites == 0)
             continue;
         Diagnostic error =
             diagnose(fmt::format("{}: no site can be probed", plan.probes[probe].probe.name));

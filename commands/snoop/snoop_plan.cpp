@@ -18,7 +18,11 @@ using Root = ArgumentSpec::Root;
 using Role = SnoopProbe::Role;
 
 bool is_return_value(const ArgumentSpec& argument) {
-    return argument.root == Root::ReturnValue || argument.at_return;
+    bool is_late = false;
+    for_each_part(argument, [&](const ArgumentSpec& part) {
+        is_late |= part.root == Root::ReturnValue || part.at_return;
+    });
+    return is_late;
 }
 
 class Planner {

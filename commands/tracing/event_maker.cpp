@@ -89,9 +89,7 @@ Event EventMaker::message(const probec_record& header, Bytes rest) {
         header.kind == PROBEC_RECORD_PRINTK || (flags & PROBEC_MESSAGE_IS_LINE) != 0;
     const MessageNames names{[&](u64 address) { return symbolizer_.name(header.pid, address); },
                              [&](const std::string& table) -> const std::vector<Enumerator>& {
-                                 if (!flag_names_.contains(table))
-                                     flag_names_[table] = resolver_.flag_names(table);
-                                 return flag_names_[table];
+                                 return resolver_.flag_names(table);
                              },
                              has_site ? plan_.sites.at(header.site).site.function : ""};
     Event event = event_from(header, is_line ? Event::Kind::Printk : Event::Kind::Printf,

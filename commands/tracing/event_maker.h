@@ -36,7 +36,6 @@ private:
 
     const Plan& plan_;
     Resolver& resolver_;
-    std::map<std::string, std::vector<Enumerator>> flag_names_;
     AddressBook& addresses_;
     TaskTable tasks_;
     Symbolizer symbolizer_;

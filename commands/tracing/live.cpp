@@ -42,8 +42,8 @@ ResolverOptions live_target(const Script& script, const ResolverOptions& given,
 }
 
 Script read_live_script(const ScriptOptions& options) {
-    const std::string named = options.kernel_headers.value_or("");
-    if (!named.empty() && !options.input.empty() && !options.input.ends_with(".o"))
+    const std::string named = options.resolver.compiler.kernel_headers.value_or("");
+    if (!named.empty() && !options.input.ends_with(".o"))
         if (const KernelHeaders headers = kernel_headers_in(named, host_arch());
             !headers.directories.empty() && headers.release != kernel_release())
             fail(fmt::format("the headers in '{}' are for {}, not {}", named, headers.release,

@@ -3,7 +3,6 @@
 #include "common/base/reader.h"
 #include "loader/session/map_setup.h"
 #include "probes/types/btf_types.h"
-#include "prologue/condition.h"
 
 #include <fmt/core.h>
 
@@ -52,18 +51,11 @@ Value per_cpu_value(const ValueType& type, Bytes all) {
     return {std::move(cpus)};
 }
 
-// A sort key: numbers first, in numeric order, then everything else by its text.
-auto rank_of(const Value& key) {
-    const auto number = number_in(&key);
-    const bool is_negative = number && std::holds_alternative<i64>(key.is) && *number >> 63 != 0;
-    return std::tuple(!number, !is_negative, number.value_or(0), number ? "" : to_text(key));
-}
-
 Summary summarise_map(const Map& map, BtfTypes* types) {
     const bool is_array = map.type == BPF_MAP_TYPE_ARRAY || map.type == BPF_MAP_TYPE_PERCPU_ARRAY;
     const ValueTypePtr key_type = type_for(types, map.key_type, map.key_size);
     const ValueTypePtr value_type = type_for(types, map.value_type, map.value_size);
-    std::multimap<decltype(rank_of({})), Row> sorted;
+    std::multimap<Rank, Row> sorted;
     for_each_entry(map, [&](Bytes key, Bytes value) {
         if (is_array && is_zero(value))
             return;
@@ -98,28 +90,13 @@ void add_globals(Summary& globals, const Map& map, BtfTypes& types) {
     });
 }
 
-struct Gathered {
-    std::map<std::string, std::pair<Value, u64>> counts; // by the value's text
-    std::map<i64, u64> buckets;
-    u64 unavailable = 0;
-};
-
-Summary summary_of(const Gathered& gathered, const Tally& tally, const std::string& probe) {
-    const bool counts = tally.kind == Tally::Kind::Count;
-    Summary summary{counts ? Summary::Kind::Count : Summary::Kind::Histogram, 0,
-                    fmt::format("{} by {}", probe, tally.label), histogram_rows(gathered.buckets)};
-    for (const auto& [text, entry] : gathered.counts)
-        summary.rows.push_back({entry.first, {entry.second}});
-    if (counts)
-        std::ranges::stable_sort(summary.rows, {}, [](const Row& row) {
-            return std::pair(~*number_in(&row.value), rank_of(row.key));
-        });
-    if (gathered.unavailable != 0)
-        summary.rows.push_back({{}, {gathered.unavailable}});
-    return summary;
-}
-
 } // namespace
+
+Rank rank_of(const Value& key) {
+    const auto number = number_in(&key);
+    const bool is_negative = number && std::holds_alternative<i64>(key.is) && *number >> 63 != 0;
+    return std::tuple(!number, !is_negative, number.value_or(0), number ? "" : to_text(key));
+}
 
 std::vector<Row> histogram_rows(const std::map<i64, u64>& buckets) {
     std::vector<Row> rows;
@@ -150,36 +127,6 @@ std::vector<Summary> summarise_script(const ScriptObject& script) {
     }
     if (all[0].rows.empty())
         all.erase(all.begin());
-    return all;
-}
-
-std::vector<Summary> summarise_tallies(const Plan& plan, const Map& tallies) {
-    std::map<std::pair<size_t, size_t>, Gathered> gathered; // by probe and tally
-    for_each_entry(tallies, [&](Bytes key, Bytes value) {
-        Reader reader(key, "a tally");
-        const auto tag = reader.read<u32>();
-        const PlannedSite& planned = plan.sites.at(reader.read<u32>());
-        const Tally& tally =
-            std::get<ToTallies>(plan.probes[planned.probe].sink).tallies.at(tag / 2);
-        const ValueType& type =
-            *planned.site.arguments[argument_index(planned.site, tally.argument)].type;
-        const auto count = Reader(value, "a tally").read<u64>();
-        Gathered& own = gathered[{planned.probe, tag / 2}];
-        if (tag % 2 != 0) {
-            own.unavailable += count;
-        } else if (tally.kind == Tally::Kind::Histogram) {
-            own.buckets[reader.read<i64>()] += count;
-        } else {
-            const Value counted = type.is_copied() ? copied_value(type, reader.take(type.size))
-                                                   : scalar_value(type, reader.read<u64>());
-            own.counts.try_emplace(to_text(counted), counted, 0).first->second.second += count;
-        }
-    });
-    std::vector<Summary> all;
-    for (size_t probe = 0; probe < plan.probes.size(); probe++)
-        for (size_t i = 0; i < tallies_of(plan.probes[probe].sink).size(); i++)
-            all.push_back(summary_of(gathered[{probe, i}], tallies_of(plan.probes[probe].sink)[i],
-                                     plan.probes[probe].probe.name));
     return all;
 }
 

@@ -5,6 +5,10 @@
 
 namespace probec {
 
+// A sort key: numbers first, in numeric order, then everything else by its text.
+using Rank = std::tuple<bool, bool, u64, std::string>;
+Rank rank_of(const Value& key);
+
 // Summaries of a script's global variables and maps, decoded with its BTF.
 std::vector<Summary> summarise_script(const ScriptObject& script);
 // What --count and --hist have gathered in `tallies`.

@@ -47,6 +47,7 @@ const Arch* find_arch(u16 elf_machine) {
 
 std::string supported_files_hint() {
     std::vector<std::string> names;
+    names.reserve(std::size(processors));
     for (const auto describe : processors)
         names.emplace_back(describe().name);
     return "probec reads " + join(names, " and ") + " files";

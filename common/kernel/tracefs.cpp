@@ -9,6 +9,7 @@
 #include <sys/mount.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <event-parse.h>
 
 namespace probec {
@@ -80,6 +81,41 @@ void mark_symbols(TraceFormat& format, const tep_print_fmt& print) {
                 arguments[i]->type == TEP_PRINT_FIELD && field.name == arguments[i]->field.name;
 }
 
+// The field in `(type)REC->field`, or for flags in `REC->field & mask`. Otherwise "".
+std::string_view printed_field(const tep_print_arg* value, bool are_flags) {
+    while (value != nullptr &&
+           (value->type == TEP_PRINT_TYPE ||
+            (are_flags && value->type == TEP_PRINT_OP && std::string_view(value->op.op) == "&")))
+        value = value->type == TEP_PRINT_TYPE ? value->typecast.item : value->op.left;
+    return value != nullptr && value->type == TEP_PRINT_FIELD ? value->field.name : "";
+}
+
+// Takes the tables of __print_flags() and __print_symbolic().
+void add_names(TraceFormat& format, const tep_print_arg* argument) {
+    if (argument != nullptr && argument->type == TEP_PRINT_OP) {
+        add_names(format, argument->op.left);
+        add_names(format, argument->op.right);
+    }
+    if (argument == nullptr ||
+        (argument->type != TEP_PRINT_FLAGS && argument->type != TEP_PRINT_SYMBOL))
+        return;
+    const bool are_flags = argument->type == TEP_PRINT_FLAGS;
+    const auto field = std::ranges::find(
+        format.fields,
+        printed_field(are_flags ? argument->flags.field : argument->symbol.field, are_flags),
+        &TraceField::name);
+    if (field == format.fields.end() || !field->names.empty())
+        return;
+    field->names_are_flags = are_flags;
+    for (const tep_print_flag_sym* one = are_flags ? argument->flags.flags
+                                                   : argument->symbol.symbols;
+         one != nullptr; one = one->next)
+        if (one->value != nullptr && one->str != nullptr &&
+            (is_digit(one->value[0]) || one->value[0] == '-'))
+            field->names.push_back({one->str, extend_bits(std::strtoull(one->value, nullptr, 0),
+                                                          field->size * 8, field->is_signed)});
+}
+
 } // namespace
 
 TraceFormat parse_trace_format(std::string_view text) {
@@ -95,8 +131,11 @@ TraceFormat parse_trace_format(std::string_view text) {
     for (const tep_format_field* field = event->format.fields; field != nullptr;
          field = field->next)
         format.fields.push_back(field_from(*field));
-    if ((static_cast<unsigned>(event->flags) & TEP_EVENT_FL_FAILED) == 0)
+    if ((static_cast<unsigned>(event->flags) & TEP_EVENT_FL_FAILED) == 0) {
         mark_symbols(format, event->print_fmt);
+        for (const tep_print_arg* one = event->print_fmt.args; one != nullptr; one = one->next)
+            add_names(format, one);
+    }
     return format;
 }
 

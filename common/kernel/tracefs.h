@@ -6,6 +6,7 @@
 
 #include "common/base/ints.h"
 
+#include "common/model/value_type.h"
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,7 +22,9 @@ struct TraceField {
     bool is_array = false;
     // The field holds the place of the data: from the record's start, or from its own end.
     enum class Indirection : u8 { None, Absolute, Relative } indirection = Indirection::None;
-    bool names_code = false; // the kernel prints it as a symbol
+    bool names_code = false;       // the kernel prints it as a symbol
+    std::vector<Enumerator> names; // that the kernel prints for its values, or for its bits
+    bool names_are_flags = false;
 };
 
 struct TraceFormat {

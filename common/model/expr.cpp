@@ -210,6 +210,24 @@ Expr plus(Expr left, u64 right) {
     return binary(Op::Add, std::move(left), right);
 }
 
+Expr swap_bytes(const Expr& value, u64 size) {
+    Expr swapped = constant(0);
+    for (u64 at = 0; at < size * 8; at += 8)
+        swapped = binary(Op::Or, swapped,
+                         binary(Op::ShiftLeft, extend(binary(Op::ShiftRight, value, at), 8, false),
+                                (size * 8) - 8 - at));
+    return swapped;
+}
+
+Expr with_operands(const Node& like, std::vector<Expr> operands) {
+    switch (like.op) {
+    case Op::Load: return load(operands[0], like.value, like.space);
+    case Op::Extend: return extend(operands[0], like.value, like.is_signed);
+    case Op::Select: return select(operands[0], operands[1], operands[2]);
+    default: return binary(like.op, operands[0], operands[1]);
+    }
+}
+
 } // namespace expr
 
 std::optional<u64> constant_of(const Expr& value) {

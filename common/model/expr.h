@@ -96,6 +96,10 @@ Expr select(Expr condition, Expr then, Expr otherwise);
 Expr binary(Op op, Expr left, Expr right);
 Expr binary(Op op, Expr left, u64 right);
 Expr plus(Expr left, u64 right);
+// Reverses the order of the low `size` bytes.
+Expr swap_bytes(const Expr& value, u64 size);
+// A node like `like`, which is no leaf, with other operands.
+Expr with_operands(const Node& like, std::vector<Expr> operands);
 
 } // namespace expr
 

@@ -3,6 +3,8 @@
 
 #include "common/base/error.h"
 
+#include "common/model/arithmetic.h"
+#include "common/model/tally.h"
 #include <optional>
 #include <span>
 #include <variant>
@@ -17,15 +19,27 @@ struct Condition {
     u64 number = 0;
     std::vector<Condition> operands;
     Span span;
+    IntegerType literal; // of a number
 };
 
-struct Tally {
-    enum class Kind : u8 { Count, Histogram };
-    Kind kind = Kind::Count;
+// An expression of an option, which is fetched as one of the probe's arguments.
+struct Term {
     std::string argument;
     std::string label; // as the user wrote it
     Span span;
 };
+
+struct Tally {
+    probec_tally_kind kind = PROBEC_TALLY_COUNT;
+    std::optional<Term> value; // none to count the hits alone
+    std::vector<Term> groups;
+};
+
+// As in "--count".
+inline const char* option_of(probec_tally_kind kind) {
+    constexpr const char* options[] = {"--count", "--hist", "--sum", "--avg", "--min", "--max"};
+    return options[kind];
+}
 
 // An operation on a BPF map of counts, keyed by an argument's value, such as a task's address.
 struct Mark {

@@ -21,6 +21,7 @@ constexpr size_t string_bytes = 4096;
 constexpr size_t payload_bytes = 30000; // below the kernel's 32 KiB for a per-CPU map value
 constexpr size_t expression_nodes = 1000;
 constexpr size_t condition_nodes = 200;
+constexpr size_t groups = 8;         // expressions of --by
 constexpr size_t stack_frames = 127; // the kernel's default for perf_event_max_stack
 constexpr size_t user_stack_bytes = 65536;
 

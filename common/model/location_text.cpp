@@ -87,6 +87,9 @@ std::string to_text(const Expr& tree, const Arch& arch) {
 std::string to_text(const Location& location, const Arch& arch) {
     if (const auto* scalar = std::get_if<Expr>(&location))
         return to_text(*scalar, arch);
+    if (const auto* string = std::get_if<StringAt>(&location); string != nullptr && string->path)
+        return fmt::format("path of dentry {} on mount {}", to_text(string->address, arch),
+                           to_text(string->path->mount, arch));
     if (const auto* string = std::get_if<StringAt>(&location))
         return fmt::format("string at {}[{}]", string->space ? name_of(*string->space) : "",
                            to_text(string->address, arch));

@@ -17,6 +17,7 @@ struct Probe {
     std::string group;
     bool has_glob = false;         // the function is a glob, so each event names its function
     bool lacks_debug_info = false; // so inlined calls may be missing
+    size_t alternative = 0;        // which of the points in `a|b` exists
 };
 
 } // namespace probec

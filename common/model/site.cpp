@@ -7,7 +7,8 @@ std::vector<Expr> trees_of(const Location& location) {
     if (const auto* value = std::get_if<Expr>(&location))
         trees.push_back(*value);
     else if (const auto* string = std::get_if<StringAt>(&location))
-        trees.push_back(string->address);
+        trees = string->path ? std::vector{string->address, string->path->mount}
+                             : std::vector{string->address};
     else if (const auto* chunks = std::get_if<std::vector<Chunk>>(&location))
         for (const Chunk& chunk : *chunks)
             trees.push_back(chunk.value);
@@ -18,7 +19,8 @@ std::optional<Footprint> footprint_of(const Argument& argument) {
     if (!argument.location)
         return std::nullopt;
     if (const auto* string = std::get_if<StringAt>(&*argument.location))
-        return Footprint{string->address, argument.type->size};
+        return string->path ? std::nullopt
+                            : std::optional(Footprint{string->address, argument.type->size});
     if (const auto* chunks = std::get_if<std::vector<Chunk>>(&*argument.location);
         chunks != nullptr && chunks->size() == 1 && chunks->front().memory)
         return Footprint{chunks->front().value, chunks->front().size};

@@ -7,6 +7,8 @@
 #include "common/model/trigger.h"
 #include "common/model/value_type.h"
 
+#include "common/model/path_walk.h"
+#include <array>
 #include <variant>
 
 namespace probec {
@@ -20,9 +22,15 @@ struct Chunk {
     std::optional<Space> memory;
 };
 
+struct PathWalk {
+    Expr mount;
+    std::array<u64, PROBEC_PATH_MEMBERS> offsets{};
+};
+
 struct StringAt {
     Expr address;
-    std::optional<Space> space; // nullopt: chosen at run time, from the address
+    std::optional<Space> space;   // nullopt: chosen at run time, from the address
+    std::optional<PathWalk> path; // if set, the string is the path of the dentry at `address`
 };
 
 struct TaskName {};
@@ -92,6 +100,7 @@ struct Site {
     std::vector<Expr> saved; // evaluated on entry, for Op::Saved; 0 on failure
 
     Trigger trigger; // unless this is an address, `symbol` holds the trigger's name
+    u64 view = 0;    // the location view, which orders the statements at one address
 };
 
 } // namespace probec

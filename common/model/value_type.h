@@ -38,6 +38,18 @@ struct ValueType {
         Struct,
     };
 
+    // What text output adds to a number.
+    enum class Style : u8 {
+        Plain,
+        Flags,  // the `enumerators` whose bits it has
+        Choice, // the one of them that it equals
+        Errno,
+        Mode,
+        Device,
+        BigEndian,
+        Ip, // for 4 or 16 bytes, which are shown only as the address
+    };
+
     Kind kind = Kind::Integer;
     std::string name; // as C spells it
     u64 size = 0;
@@ -48,6 +60,7 @@ struct ValueType {
     ValueTypePtr element;
     bool points_to_code = false;
     bool shows_tail = false; // for a char array: also print the bytes after the first NUL
+    Style style = Style::Plain;
 
     // Whether a handler gets a pointer to a copy, and not the value.
     [[nodiscard]] bool is_copied() const { return kind >= Kind::String || size > 8; }

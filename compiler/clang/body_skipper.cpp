@@ -2,7 +2,9 @@
 
 #include "compiler/clang/bundle.h"
 
+#include "compiler/clang/probe_scope.h"
 #include <clang/AST/ASTContext.h>
+#include <clang/AST/Attr.h>
 #include <clang/AST/Decl.h>
 
 namespace probec {
@@ -21,6 +23,8 @@ public:
         const clang::SourceManager& sources = input_.getSourceManager();
         const clang::SourceLocation place = sources.getExpansionLoc(declaration->getLocation());
         const clang::FunctionDecl* function = declaration->getAsFunction();
+        if (has_probes_ && is_probe(function))
+            return !function->hasAttr<clang::SectionAttr>();
         if (function == nullptr || !attempt_.with_kernel_headers ||
             !sources.isInSystemHeader(place) || sources.getFilename(place).starts_with(bundle) ||
             attempt_.bodies.contains(function->getNameAsString()))

@@ -239,7 +239,11 @@ bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& r
         return clang.ExecuteAction(*name_lister(result.names));
     clang.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
     Action action(request, attempt, result, version, probes);
-    return clang.ExecuteAction(action);
+    const bool succeeded = clang.ExecuteAction(action);
+    for (const ProbeBody& probe : probes)
+        if (probe.translation)
+            result.translations.push_back(*probe.translation);
+    return succeeded;
 }
 
 } // namespace

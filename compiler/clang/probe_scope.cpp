@@ -115,6 +115,11 @@ public:
             sema_.IdResolver.RemoveDecl(local);
         for (const auto& [name, macro] : hidden_macros_)
             sema_.getPreprocessor().appendDefMacroDirective(name, macro);
+        for (const clang::Decl* declaration : handler_.decls())
+            if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
+                variable != nullptr && variable->getName() == "probec_result" &&
+                !variable->isInvalidDecl())
+                body_.translation = type_of_translation(variable->getType());
         LayoutUses uses;
         uses.add(handler_.getBody());
         for (const auto& [record, place] : uses.records)
@@ -168,6 +173,22 @@ public:
     }
 
 private:
+    // The type in words that the debug info knows, whatever typedefs the headers have.
+    [[nodiscard]] Translation type_of_translation(clang::QualType type) const {
+        Translation made{.type = "void"};
+        for (; type->isPointerType(); type = type->getPointeeType())
+            made.pointers++;
+        if (const clang::RecordDecl* record = type->getAsRecordDecl();
+            record != nullptr && record->getIdentifier() != nullptr)
+            made.type = (record->isUnion() ? "union " : "struct ") + record->getName().str();
+        else if (made.pointers != 0 && type->isCharType())
+            made.type = type->isSpecificBuiltinType(clang::BuiltinType::UChar) ? "u8" : "char";
+        else if (type->isIntegerType())
+            made.type =
+                (type->isSignedIntegerType() ? 's' : 'u') + std::to_string(ast_.getTypeSize(type));
+        return made;
+    }
+
     void error(clang::SourceLocation place, const std::string& message) {
         clang::DiagnosticsEngine& engine = sema_.getDiagnostics();
         engine.Report(place, engine.getCustomDiagID(clang::DiagnosticsEngine::Error, "%0"))
@@ -285,19 +306,20 @@ public:
     // Clang calls this just before it parses a body, when the function's scope is already entered.
     bool shouldSkipFunctionBody(clang::Decl* declaration) override {
         clang::FunctionDecl* function = declaration->getAsFunction();
-        if (function == nullptr || function->getNumParams() <= ArgumentsParameter ||
-            !function->hasAttr<clang::SectionAttr>() ||
-            function->getParamDecl(ArgumentsParameter)->getName() != "probec_arguments")
+        if (!is_probe(function) || !function->hasAttr<clang::SectionAttr>())
             return true;
         result_.has_probes = true;
         source_.guarded([&] {
             const std::string point = function->getAttr<clang::SectionAttr>()->getName().str();
             const clang::PresumedLoc place =
                 source_.sema->getSourceManager().getPresumedLoc(function->getLocation());
-            PointScope& scope = request_.scope_of(point, place.getFilename(), place.getLine());
-            source_.open.emplace(
-                *source_.sema, *function,
-                bodies_.emplace_back(ProbeBody{function->getNameAsString(), point, &scope}));
+            PointScope* scope = request_.scope_of(point, place.getFilename(), place.getLine());
+            if (scope == nullptr)
+                function->dropAttr<clang::SectionAttr>(); // which has the body skipped
+            else
+                source_.open.emplace(
+                    *source_.sema, *function,
+                    bodies_.emplace_back(ProbeBody{function->getNameAsString(), point, scope}));
         });
         return true; // a body is skipped only if every consumer agrees
     }
@@ -319,6 +341,11 @@ private:
 };
 
 } // namespace
+
+bool is_probe(const clang::FunctionDecl* function) {
+    return function != nullptr && function->getNumParams() > ArgumentsParameter &&
+           function->getParamDecl(ArgumentsParameter)->getName() == "probec_arguments";
+}
 
 std::unique_ptr<clang::ASTConsumer> probe_scopes(const CompileRequest& request,
                                                  CompileResult& result,

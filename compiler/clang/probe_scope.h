@@ -14,6 +14,8 @@
 
 namespace probec {
 
+bool is_probe(const clang::FunctionDecl* function);
+
 // The consumer must be asked about each function body first, and never skips one. It adds each
 // PROBE to `bodies`.
 std::unique_ptr<clang::ASTConsumer> probe_scopes(const CompileRequest& request,

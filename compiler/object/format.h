@@ -6,7 +6,7 @@ namespace probec::object_format {
 constexpr const char* section = ".probec";
 constexpr int version = 3;
 constexpr const char* sites_section = ".probec.sites";
-constexpr unsigned sites_version = 1;
+constexpr unsigned sites_version = 2;
 
 // Made-up BPF helper IDs for calls into probec's runtime. The first three need format version 2,
 // and the rest version 3. An object is written as the lowest version that has all it needs.

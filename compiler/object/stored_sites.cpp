@@ -24,6 +24,7 @@ const Names<Op> operations = {{Op::Constant, "constant"},
                               {Op::Register, "register"},
                               {Op::Address, "address"},
                               {Op::Cpu, "cpu"},
+                              {Op::Task, "task"},
                               {Op::Saved, "saved"},
                               {Op::Fail, "fail"},
                               {Op::Load, "load"},
@@ -55,6 +56,15 @@ const Names<ValueType::Kind> type_kinds = {
     {ValueType::Kind::Float, "float"},     {ValueType::Kind::Pointer, "pointer"},
     {ValueType::Kind::String, "string"},   {ValueType::Kind::Characters, "characters"},
     {ValueType::Kind::Array, "array"},     {ValueType::Kind::Struct, "struct"}};
+
+const Names<ValueType::Style> styles = {{ValueType::Style::Plain, "plain"},
+                                        {ValueType::Style::Flags, "flags"},
+                                        {ValueType::Style::Choice, "choice"},
+                                        {ValueType::Style::Errno, "errno"},
+                                        {ValueType::Style::Mode, "mode"},
+                                        {ValueType::Style::Device, "device"},
+                                        {ValueType::Style::BigEndian, "big_endian"},
+                                        {ValueType::Style::Ip, "ip"}};
 
 struct Damaged : std::exception {};
 
@@ -103,11 +113,11 @@ public:
                                {"target", target(kernel.target)},
                                {"symbols", kernel.symbols},
                                {"probes", probes(kernel.probes)}});
-        Json whole{{"version", object_format::sites_version},
-                   {"program", sites.program},
+        Json whole{{"program", sites.program},
                    {"module", sites.module},
                    {"in_programs", probes(sites.in_programs)},
                    {"kernels", std::move(kernels)}};
+        whole["version"] = version_;
         whole["types"] = types_.entries;
         whole["targets"] = targets_.entries;
         return whole;
@@ -141,6 +151,10 @@ private:
                   {"bits", own.bits},
                   {"signed", own.is_signed},
                   {"to_code", own.points_to_code}};
+        if (own.style != ValueType::Style::Plain)
+            made["style"] = name_in(styles, own.style);
+        if (own.style == ValueType::Style::Ip)
+            version_ = 2;
         for (const Enumerator& one : own.enumerators)
             made["enumerators"].push_back(Json::array({one.name, one.value}));
         for (const Field& field : own.fields)
@@ -151,9 +165,12 @@ private:
         return types_.add(made);
     }
 
-    static Json tree(const Expr& node) {
+    Json tree(const Expr& node) {
+        if (node->op == Op::Task)
+            version_ = 2;
         Json made = Json::array({name_in(operations, node->op)});
-        if (node->op <= Op::Extend && node->op != Op::Cpu && node->op != Op::Fail)
+        if (node->op <= Op::Extend && node->op != Op::Cpu && node->op != Op::Task &&
+            node->op != Op::Fail)
             made.push_back(node->value);
         if (node->op == Op::Address || node->op == Op::Load || node->op == Op::Extend)
             made.push_back(node->op == Op::Address ? Json(node->base)
@@ -164,7 +181,14 @@ private:
         return made;
     }
 
-    static void add_location(Json& made, const Location& location) {
+    void add_location(Json& made, const Location& location) {
+        if (const auto* string = std::get_if<StringAt>(&location);
+            string != nullptr && string->path) {
+            made["path"] = Json::array(
+                {tree(string->address), tree(string->path->mount), string->path->offsets});
+            version_ = 2;
+            return;
+        }
         if (const auto* value = std::get_if<Expr>(&location))
             made["value"] = tree(*value);
         else if (const auto* string = std::get_if<StringAt>(&location))
@@ -225,6 +249,10 @@ private:
                                                 {"group", probe.group},
                                                 {"arguments", arguments(probe.arguments)},
                                                 {"watches_modules", probe.watches_modules}};
+            if (probe.alternative != 0)
+                made["alternative"] = probe.alternative;
+            if (probe.sites.empty() || probe.alternative != 0)
+                version_ = 2;
             for (const Site& one : probe.sites)
                 made["sites"].push_back(site(one));
             for (const Diagnostic& warning : probe.warnings)
@@ -235,6 +263,7 @@ private:
 
     Table types_;
     Table targets_;
+    unsigned version_ = 1; // the lowest that has all that is stored
 };
 
 const Json& list_in(const Json& object, const char* key) {
@@ -277,6 +306,7 @@ private:
         ValueType made{value_in(type_kinds, entry.at("kind")), entry.at("name"), entry.at("size"),
                        entry.at("bits"), entry.at("signed")};
         made.points_to_code = entry.at("to_code");
+        made.style = value_in(styles, entry.value("style", "plain"));
         check(made.size <= limits::payload_bytes &&
               (made.kind != ValueType::Kind::String || made.size >= 2));
         Bulk bulk;
@@ -309,6 +339,7 @@ private:
             return expr::reg(static_cast<u32>(value));
         case Op::Address: return expr::address({node.at(2), value});
         case Op::Cpu: return expr::cpu();
+        case Op::Task: return expr::task();
         case Op::Saved: check(value < site.saved.size()); return expr::saved(value);
         case Op::Fail: return expr::failure();
         case Op::Load:
@@ -330,6 +361,9 @@ private:
             return tree(entry.at("value"), site);
         if (entry.contains("task_name"))
             return TaskName{};
+        if (const auto path = entry.find("path"); path != entry.end())
+            return StringAt{tree(path->at(0), site), Space::Kernel,
+                            PathWalk{tree(path->at(1), site), path->at(2)}};
         if (entry.contains("string")) {
             const Space space = value_in(spaces, entry.at("string").at(0));
             return StringAt{tree(entry.at("string").at(1), site),
@@ -388,7 +422,8 @@ private:
             Probe& made = all[section] = {.name = entry.at("name"),
                                           .arguments = arguments(entry, nullptr),
                                           .watches_modules = entry.at("watches_modules"),
-                                          .group = entry.at("group")};
+                                          .group = entry.at("group"),
+                                          .alternative = entry.value("alternative", size_t{0})};
             for (const Json& one : list_in(entry, "sites")) {
                 made.sites.push_back(site(one));
                 check(std::ranges::equal(made.sites.back().arguments, made.arguments, {},
@@ -396,7 +431,6 @@ private:
             }
             for (const Json& warning : list_in(entry, "warnings"))
                 made.warnings.push_back(diagnose(warning));
-            check(!made.sites.empty());
         }
         return all;
     }

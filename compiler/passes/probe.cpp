@@ -62,6 +62,10 @@ void lower_probe(llvm::Function& handler, ProbeBody& body,
     flatten(handler, with_assembly);
     follow_format_members(handler, *body.scope);
     bind_variables(handler, body);
+    if (body.translation) {
+        translate_body(handler, body);
+        return;
+    }
     bound_loops(handler);
     check_reads(handler, body);
     std::string section = body.point + ' ';

@@ -8,6 +8,7 @@
 #include "common/model/point_scope.h"
 #include "common/model/record.h"
 
+#include "compiler/compiler.h"
 #include <llvm/IR/IRBuilder.h>
 
 namespace probec {
@@ -29,6 +30,8 @@ struct ProbeBody {
     std::vector<std::string> arguments;           // for the spec
     std::map<llvm::Value*, size_t> argument_uses; // loads of an argument, with its index
     bool reads_memory = false;
+    std::optional<Translation>
+        translation; // if the body is a PROBEC_TRANSLATE, of which Clang sets the type
 };
 
 // The handler's parameters; see PROBE in probec/scope.h.
@@ -43,6 +46,9 @@ void follow_format_members(llvm::Function& handler, PointScope& scope);
 
 // Replaces each use of a traced variable by an argument that the prologue fetches.
 void bind_variables(llvm::Function& handler, ProbeBody& body);
+
+// For a PROBEC_TRANSLATE, in place of the remaining steps. It leaves the handler empty.
+void translate_body(llvm::Function& handler, ProbeBody& body);
 
 // Gives each loop a bound that the verifier can follow.
 void bound_loops(llvm::Function& handler);

@@ -2,6 +2,7 @@
 
 #include "loader/bpf/ftrace.h"
 #include "loader/bpf/marks.h"
+#include "loader/bpf/paths.h"
 #include "loader/bpf/printf.h"
 #include "loader/bpf/printk.h"
 #include "loader/bpf/returns.h"

@@ -2,6 +2,8 @@
 #include "common/base/reader.h"
 #include "common/base/report.h"
 #include "common/kernel/running.h"
+#include <algorithm>
+#include <numeric>
 #include <unistd.h>
 
 namespace probec {
@@ -14,8 +16,18 @@ Session::Session(const BpfObject* object, const Plan& plan, SessionOptions optio
 std::vector<AttachPoint> Session::points_from(size_t first_site) const {
     const AttachPolicy policy{[](Feature feature) { return running_kernel().has(feature); },
                               options_.loader.stacks.frames != 0, options_.is_profiled};
+    // Of the probes at one address, the last that is attached runs first. PROBEs print, so they
+    // should
+    // run in the order of their lines.
+    std::vector<size_t> order(plan_.sites.size() - first_site);
+    std::iota(order.begin(), order.end(), first_site);
+    std::ranges::stable_sort(order, {}, [&](size_t index) {
+        const PlannedSite& planned = plan_.sites[index];
+        return plan_.probes[planned.probe].spec.is_probe ? std::pair(~planned.site.view, ~index)
+                                                         : std::pair<u64, size_t>();
+    });
     std::vector<AttachPoint> points;
-    for (size_t site = first_site; site < plan_.sites.size(); site++)
+    for (const size_t site : order)
         std::ranges::move(plan_attachment(plan_, site, policy), std::back_inserter(points));
     return points;
 }

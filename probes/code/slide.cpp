@@ -16,12 +16,7 @@ Expr before(const Expr& tree, const Effects& effects, const Expr& moved) {
     for (const Expr& operand : tree->operands)
         if (!parts.emplace_back(before(operand, effects, moved)))
             return nullptr;
-    switch (tree->op) {
-    case Op::Load: return expr::load(parts[0], tree->value, tree->space);
-    case Op::Extend: return expr::extend(parts[0], tree->value, tree->is_signed);
-    case Op::Select: return expr::select(parts[0], parts[1], parts[2]);
-    default: return expr::binary(tree->op, parts[0], parts[1]);
-    }
+    return expr::with_operands(*tree, std::move(parts));
 }
 
 bool rewrite(Location& location, const Effects& effects, const Expr& moved) {
@@ -31,7 +26,7 @@ bool rewrite(Location& location, const Effects& effects, const Expr& moved) {
     if (auto* value = std::get_if<Expr>(&location))
         return update(*value);
     if (auto* string = std::get_if<StringAt>(&location))
-        return update(string->address);
+        return update(string->address) && (!string->path || update(string->path->mount));
     auto* chunks = std::get_if<std::vector<Chunk>>(&location);
     return chunks == nullptr || std::ranges::all_of(*chunks, update, &Chunk::value);
 }

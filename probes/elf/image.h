@@ -5,6 +5,7 @@
 #include "probes/code/kernel_tables.h"
 #include "probes/code/program_map.h"
 #include "probes/dwarf/debug_info.h"
+#include "probes/dwarf/name_search.h"
 #include "probes/locations/storage.h"
 #include "probes/types/btf_types.h"
 #include "probes/types/dwarf_types.h"
@@ -77,6 +78,7 @@ public:
 
     // Caches searches of all units for a type: nullopt if undefined, null if definitions differ.
     std::map<std::string, std::optional<const Type*>> definitions;
+    std::map<std::string, std::vector<NamingUnit>> units_by_file; // of the FILE:LINE points so far
 
 private:
     [[nodiscard]] ElfFile& described() const { return files_.debug ? *files_.debug : *files_.code; }

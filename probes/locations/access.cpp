@@ -1,9 +1,8 @@
 #include "probes/locations/access.h"
 
-#include "common/base/text.h"
 #include "probes/locations/capture.h"
+#include "probes/names/kernel_names.h"
 
-#include "common/model/limits.h"
 #include <fmt/core.h>
 
 namespace probec {
@@ -17,235 +16,40 @@ ValueTypePtr string_type(u64 longest) {
         ValueType{ValueType::Kind::String, "string", longest + 2});
 }
 
-class Walker {
+class Presenter {
 public:
-    Walker(const Variable& root, const ArgumentSpec& spec, const AccessContext& context)
-        : spec_(spec), context_(context), type_(root.type), storage_(root.storage),
-          user_(spec.user || context.space == Space::User) {}
+    Presenter(const ArgumentSpec& spec, const AccessContext& context)
+        : spec_(spec), context_(context),
+          value_(operand_of(spec, context, context.space), context) {}
 
-    Argument walk() {
-        for (auto step = spec_.steps.begin(); step != spec_.steps.end(); ++step)
-            if (step->kind == Step::Kind::AddressOf && step + 1 != spec_.steps.end() &&
-                step[1].kind == Step::Kind::RawLoad && is_inside(step[1].number))
-                take_bytes(*++step);
-            else
-                apply(*step);
+    Access present() {
+        const Type* reached = own_.type;
         Argument argument = finish();
+        if (context_.space != Space::User)
+            argument.type = context_.names.styled(argument.type);
         argument.name = spec_.name;
-        argument.found_as = found_as_;
-        if (context_.reached != nullptr)
-            *context_.reached = type_;
-        return argument;
+        argument.found_as = own_.found_as;
+        return {std::move(argument),
+                spec_.format.kind == Format::Kind::Natural ? own_.type : reached, own_.moment};
     }
 
 private:
-    [[nodiscard]] Space pointee_space() const {
-        return user_ ? Space::User : spec_.in_any_space ? Space::Any : Space::Kernel;
-    }
-
-    void become(const Type* type, Storage storage) {
-        type_ = type;
-        storage_ = std::move(storage);
-        bit_size_ = 0;
-        untyped_ = false;
-    }
-
-    void become(const Type* type, const Reading& reading) {
-        become(type, reading.value ? value_storage(reading.value) : missing(reading.reason));
-    }
-
-    [[nodiscard]] Reading scalar() const {
-        const u64 bits = std::min<u64>(bit_size_ != 0 ? bit_size_ : type_->size * 8, 64);
-        Reading reading = read_bits(storage_, bits);
-        if (reading.value)
-            reading.value = expr::extend(reading.value, bits, type_->is_signed);
-        return reading;
-    }
-
-    const Type* complete(const Type* type, Span span) {
-        if (!type->only_declared)
-            return type;
-        const std::string name = (type->kind == Kind::Union ? "union " : "struct ") + type->tag;
-        const Type* defined = context_.scope.type_named(name);
-        if (defined == nullptr || defined->only_declared)
-            fail_at(span,
-                    fmt::format("'{}' is declared, but defined nowhere in the debug info", name),
-                    "cast the pointer to a type that is, as in ((struct other *)p)->member");
-        return defined;
-    }
-
-    void apply(const Step& step) {
-        if (type_->is_reference)
-            index(0, step.span);
-        switch (step.kind) {
-        case Step::Kind::Arrow:
-            if (type_->is_record())
-                fail_at(step.span, fmt::format("'{}' is not a pointer", type_->name),
-                        fmt::format("write '.{}'", step.member));
-            index(0, step.span);
-            select(step);
-            break;
-        case Step::Kind::Dot:
-            if (type_->kind == Kind::Pointer)
-                fail_at(step.span, fmt::format("'{}' is a pointer", type_->name),
-                        fmt::format("write '->{}'", step.member));
-            select(step);
-            break;
-        case Step::Kind::Index:
-        case Step::Kind::Dereference: index(step.number, step.span); break;
-        case Step::Kind::AddressOf: take_address(step.span); break;
-        case Step::Kind::Cast: cast(step); break;
-        case Step::Kind::MarkUser: user_ = true; break;
-        case Step::Kind::RawLoad:
-            need_scalar(step.span);
-            become(type_, scalar());
-            become(types_.raw_word(), dereference(storage_, step.number, pointee_space()));
-            untyped_ = true;
-            break;
-        }
-    }
-
-    [[nodiscard]] bool is_inside(i64 offset) const {
-        return !type_->is_reference && bit_size_ == 0 && static_cast<u64>(offset) < type_->size &&
-               address_of(storage_).value == nullptr;
-    }
-
-    // +8(&variable) of a variable that has no address, because it is in registers.
-    void take_bytes(const Step& load) {
-        become(types_.raw_word(), slice(storage_, static_cast<u64>(load.number) * 8));
-        untyped_ = true;
-    }
-
-    void index(i64 number, Span span) {
-        if (type_->kind != Kind::Pointer && type_->kind != Kind::Array)
-            fail_at(span, fmt::format("'{}' is neither a pointer nor an array", type_->name),
-                    "cast it if it holds an address, as in ((struct file *)value)->f_mode");
-        const Type* element = complete(type_->target, span);
-        if (element->kind == Kind::Void || element->kind == Kind::Code)
-            fail_at(span, fmt::format("cannot read through '{}'", type_->name),
-                    "cast it first, as in ((struct file *)pointer)->f_mode");
-        if (element->kind == Kind::Array && element->size == 0 && number != 0)
-            fail_at(span, fmt::format("the size of '{}' is known only at run time", element->name),
-                    "index the first row with the whole distance, as in [0][12]");
-        const u64 offset = static_cast<u64>(number) * element->size;
-        if (type_->kind == Kind::Pointer) {
-            become(element, dereference(storage_, static_cast<i64>(offset), pointee_space()));
-            return;
-        }
-        // A trailing [1] is the old form of a flexible array member, so it is not bounds-checked.
-        if (number < 0 || offset > ~u32{0} ||
-            (type_->count > 1 && static_cast<u64>(number) >= type_->count))
-            fail_at(span, fmt::format("index {} is outside '{}'", number, type_->name),
-                    "cast the array to a pointer to read past it");
-        become(element, slice(storage_, offset * 8));
-    }
-
-    void select(const Step& step) {
-        if (!type_->is_record())
-            fail_at(step.span, fmt::format("'{}' has no members", type_->name),
-                    "remove the member, or cast to the struct that you mean");
-        const Type* record = complete(type_, step.span);
-        const std::vector<FoundMember> found = find_members(*record, step.member);
-        if (found.size() > 1)
-            fail_at(step.span,
-                    fmt::format("'{}' is ambiguous: '{}' has it from both '{}' and '{}'",
-                                step.member, record->tag, found[0].owner, found[1].owner),
-                    fmt::format("cast to the one that you mean, as in ((struct {} *)pointer)->{}",
-                                found[0].owner, step.member));
-        auto member = found.empty() ? std::nullopt : std::optional(found[0].member);
-        if (!member && spec_.searches_members)
-            member = find_nested_member(*record, step.member, found_as_);
-        if (!member) {
-            const auto names = member_names(*record);
-            const std::string hint = suggest(step.member, names);
-            const std::string_view shown = record->name;
-            fail_at(step.span,
-                    fmt::format("'{}' has no member '{}'",
-                                shown.substr(shown.starts_with("const ") ? 6 : 0), step.member),
-                    !hint.empty() ? hint : "it has " + join_some({names.begin(), names.end()}, 20));
-        }
-        become(member->type, slice(storage_, member->bit_offset));
-        bit_size_ = member->bit_size;
-    }
-
-    void take_address(Span span) {
-        if (bit_size_ != 0)
-            fail_at(span, "a bitfield has no address", "remove the '&'");
-        become(types_.pointer_to(type_), address_of(storage_));
-    }
-
-    void decay(Span span) {
-        if (type_->kind != Kind::Array)
-            return;
-        type_ = type_->target;
-        take_address(span);
-    }
-
-    void need_scalar(Span span) {
-        decay(span);
-        if (!type_->is_scalar() || type_->kind == Kind::Float)
-            fail_at(span, fmt::format("'{}' is neither an integer nor a pointer", type_->name),
-                    "name one of its members, or take its address with '&'");
-    }
-
-    // Adjusts a pointer as static_cast does between a class and one of its bases. Null stays null.
-    void adjust_for_inheritance(const Type& wanted, Span span) {
-        if (!wanted.is_record() || !type_->target->is_record())
-            return;
-        const std::vector<u64> up = base_offsets(*type_->target, wanted.tag);
-        const std::vector<u64> down = base_offsets(wanted, type_->target->tag);
-        if (up.size() + down.size() > 1)
-            fail_at(span, "this cast is ambiguous: the base class is there more than once",
-                    "cast to a class in between first");
-        const u64 distance = !up.empty() ? up[0] / 8 : !down.empty() ? -(down[0] / 8) : 0;
-        if (distance == 0)
-            return;
-        Reading pointer = scalar();
-        if (pointer.value)
-            pointer.value =
-                expr::select(pointer.value, expr::plus(pointer.value, distance), expr::constant(0));
-        become(type_, pointer);
-    }
-
-    void cast(const Step& step) {
-        const Type* type = types_.built_in(step.type.base);
-        if (type == nullptr)
-            type = context_.scope.type_named(step.type.base);
-        if (type == nullptr)
-            fail_at(step.span, fmt::format("unknown type '{}'", step.type.base),
-                    "write it as C does, with 'struct' or 'union' where it has one");
-        for (u32 i = 0; i < step.type.pointers; i++)
-            type = types_.pointer_to(type);
-        if (!type->is_scalar() || type->kind == Kind::Float || type->size > 8)
-            fail_at(step.span, fmt::format("cannot cast to '{}'", type->name),
-                    "cast to an integer or a pointer");
-        need_scalar(step.span);
-        user_ |= step.type.user;
-        if (type->kind == Kind::Pointer && type_->kind == Kind::Pointer) {
-            adjust_for_inheritance(*type->target, step.span);
-            type_ = type; // keeps the storage, which may be a DW_OP_implicit_pointer
-            return;
-        }
-        Reading value = scalar();
-        if (value.value && type->kind == Kind::Bool)
-            value.value = expr::binary(Op::NotEqual, value.value, 0);
-        become(type, value);
-    }
-
     Argument as_string(std::optional<Space> space) {
         const Span span = spec_.format.span;
-        if (type_->kind == Kind::Array && type_->count > 1 &&
-            type_->size <= context_.string_bytes && type_->target->size == 1)
-            return capture(*types_.array_of(types_.built_in("char"), type_->count), storage_, 0);
-        if (type_->kind == Kind::Array || untyped_) {
-            space = storage_.empty() ? space : storage_[0].space;
-            take_address(span);
+        if (own_.type->kind == Kind::Array && own_.type->count > 1 &&
+            own_.type->size <= context_.string_bytes && own_.type->target->size == 1)
+            return capture(
+                *context_.types.array_of(context_.types.built_in("char"), own_.type->count),
+                own_.storage, 0);
+        if (own_.type->kind == Kind::Array || own_.is_untyped) {
+            space = own_.storage.empty() ? space : own_.storage[0].space;
+            value_.take_address(span);
         }
-        need_scalar(span);
-        if (type_->size != 8)
-            fail_at(span, fmt::format("'{}' cannot be a string", type_->name),
+        value_.need_scalar(span);
+        if (own_.type->size != 8)
+            fail_at(span, fmt::format("'{}' cannot be a string", own_.type->name),
                     "a string needs a pointer or a char array");
-        const Reading address = scalar();
+        const Reading address = value_.scalar();
         Argument argument{.type = string_type(context_.string_bytes), .reason = address.reason};
         if (address.value)
             argument.location = StringAt{address.value, space};
@@ -253,27 +57,84 @@ private:
     }
 
     Argument as_number() {
-        const Format& format = spec_.format;
-        const bool is_bitfield = format.kind == Format::Kind::Bitfield;
-        const u64 wanted = is_bitfield ? format.container_bits : format.bits;
-        const u64 size = wanted != 0 ? wanted / 8 : std::min<u64>(type_->size, 8);
-        const Type* number = types_.integer(size, format.kind == Format::Kind::Signed);
-        if (format.count != 0) {
-            number = types_.array_of(number, format.count);
-            if (type_->kind == Kind::Pointer)
-                become(number, dereference(storage_, 0, pointee_space()));
-        }
-        const bool converts = type_->is_scalar() && type_->kind != Kind::Float && !untyped_;
-        if (converts && format.count == 0)
-            become(number, scalar());
-        else if (!untyped_ && (size == 0 || (type_->size != 0 && number->size > type_->size)))
-            fail_at(format.span, fmt::format("'{}' is smaller than this type", type_->name),
-                    "choose a smaller one, or leave it out");
-        Argument argument = is_bitfield
-                                ? capture(*number, slice(storage_, format.bit_offset), format.bits)
-                                : capture(*number, storage_, 0);
-        if (format.kind == Format::Kind::Hex)
+        value_.convert(spec_.format);
+        Argument argument = capture(*own_.type, own_.storage, own_.bit_size);
+        if (spec_.format.kind == Format::Kind::Hex)
             argument.type = in_hex(*argument.type);
+        return argument;
+    }
+
+    static Argument with_style(Argument argument, ValueType::Style style,
+                               std::vector<Enumerator> names = {}) {
+        ValueType type = *argument.type;
+        if (type.kind == ValueType::Kind::Enum)
+            type.kind = ValueType::Kind::Integer;
+        type.style = style;
+        type.enumerators = std::move(names);
+        argument.type = std::make_shared<const ValueType>(std::move(type));
+        return argument;
+    }
+
+    Argument as_named_number(ValueType::Style style) {
+        value_.need_scalar(spec_.format.span);
+        Argument argument = capture(*own_.type, own_.storage, own_.bit_size);
+        if (style == ValueType::Style::Errno)
+            return with_style(std::move(argument), style);
+        return with_style(std::move(argument), style,
+                          context_.names.flags(spec_.format, context_.scope, context_.space));
+    }
+
+    Argument as_ip() {
+        const Span span = spec_.format.span;
+        if (own_.type->kind == Kind::Pointer)
+            value_.index(0, span);
+        const u64 size = own_.is_untyped ? 4 : value_.complete(own_.type, span)->size;
+        if (size != 4 && size != 16)
+            fail_at(
+                span, fmt::format("'{}' is not an IP address", own_.type->name),
+                "name 4 or 16 bytes, such as a __be32 or a struct in6_addr, or a pointer to them");
+        return with_style(capture(*context_.types.array_of(context_.types.integer(1, false), size),
+                                  own_.storage, 0),
+                          ValueType::Style::Ip);
+    }
+
+    [[nodiscard]] u64 offset_in(const std::string& record, std::string_view path) const {
+        const Span span = spec_.format.span;
+        const auto member = value_.member_at(*value_.type_called({record}, span), path, span);
+        if (!member)
+            fail_at(span, fmt::format("this kernel's '{}' has no '{}'", record, path),
+                    "follow the members yourself, and end with :string");
+        return member->bit_offset / 8;
+    }
+
+    Argument as_path() {
+        const Span span = spec_.format.span;
+        if (own_.type->kind == Kind::Pointer)
+            value_.index(0, span);
+        const std::string& tag = own_.type->tag;
+        if ((tag != "file" && tag != "path" && tag != "dentry") || context_.space == Space::User)
+            fail_at(span, fmt::format("'{}' has no path", own_.type->name),
+                    "name the kernel's struct file, path or dentry, or a pointer to one");
+        const auto pointer = [&](const std::string& member) {
+            return read_bits(
+                slice(own_.storage,
+                      offset_in("struct " + tag, (tag == "file" ? "f_path." : "") + member) * 8),
+                64);
+        };
+        const Reading dentry = tag == "dentry" ? address_of(own_.storage) : pointer("dentry");
+        const Reading mount = tag == "dentry" ? Reading{expr::constant(0)} : pointer("mnt");
+        const u64 inner = offset_in("struct mount", "mnt");
+        const PathWalk walk{
+            mount.value,
+            {offset_in("struct dentry", "d_name.name"), offset_in("struct dentry", "d_parent"),
+             offset_in("struct dentry", "d_sb"), offset_in("struct super_block", "s_id"),
+             offset_in("struct vfsmount", "mnt_root"),
+             offset_in("struct mount", "mnt_parent") - inner,
+             offset_in("struct mount", "mnt_mountpoint") - inner, inner}};
+        Argument argument{.type = string_type(context_.string_bytes),
+                          .reason = dentry.value ? mount.reason : dentry.reason};
+        if (dentry.value && mount.value)
+            argument.location = StringAt{dentry.value, Space::Kernel, walk};
         return argument;
     }
 
@@ -286,51 +147,49 @@ private:
     }
 
     Argument finish() {
-        if (type_->is_reference && type_->target->is_scalar())
-            index(0, spec_.span);
-        const std::optional<Space> string_space = user_ ? std::optional(Space::User) : std::nullopt;
+        if (own_.type->is_reference && own_.type->target->is_scalar())
+            value_.index(0, spec_.span);
+        const std::optional<Space> string_space =
+            own_.pointee_space == Space::User ? std::optional(Space::User) : std::nullopt;
         switch (spec_.format.kind) {
         case Format::Kind::Natural: break;
         case Format::Kind::String: return as_string(string_space);
         case Format::Kind::UserString: return as_string(Space::User);
+        case Format::Kind::Path: return as_path();
+        case Format::Kind::Ip: return as_ip();
+        case Format::Kind::Errno: return as_named_number(ValueType::Style::Errno);
+        case Format::Kind::Flags: return as_named_number(ValueType::Style::Flags);
         default: return as_number();
         }
-        if (type_->kind == Kind::Array && type_->target->is_character &&
-            (type_->count == 0 || type_->size > context_.copy_bytes))
+        if (own_.number)
+            whole_value(*own_.number, context_.warnings);
+        if (own_.type->kind == Kind::Array && own_.type->target->is_character &&
+            (own_.type->count == 0 || own_.type->size > context_.spec.copy_bytes))
             return as_string(string_space);
-        if (type_->kind == Kind::Array && type_->count == 0)
-            decay(spec_.span);
-        type_ = complete(type_, spec_.span);
-        if (type_->size > context_.copy_bytes)
+        if (own_.type->kind == Kind::Array && own_.type->count == 0)
+            value_.decay(spec_.span);
+        own_.type = value_.complete(own_.type, spec_.span);
+        if (own_.type->size > context_.spec.copy_bytes)
             fail_at(spec_.span,
-                    fmt::format("'{}' has {} bytes, and at most {} are copied", type_->name,
-                                type_->size, context_.copy_bytes),
+                    fmt::format("'{}' has {} bytes, and at most {} are copied", own_.type->name,
+                                own_.type->size, context_.spec.copy_bytes),
                     "name the members that you want, or take its address with '&'");
-        return capture(*type_, storage_, bit_size_);
+        return capture(*own_.type, own_.storage, own_.bit_size);
     }
 
     const ArgumentSpec& spec_;
     const AccessContext& context_;
-    TypeStore own_types_;
-    TypeStore& types_ = context_.store != nullptr ? *context_.store : own_types_;
-    std::string found_as_;
-    const Type* type_;
-    Storage storage_;
-    u64 bit_size_ = 0;
-    bool user_; // what the current value points at is user memory
-    // The value is raw memory (@symbol or +8(%di)), whose width the user's :TYPE decides.
-    bool untyped_ = spec_.root == ArgumentSpec::Root::Symbol;
+    OperandEditor value_;
+    Operand& own_ = value_.operand;
 };
 
 } // namespace
 
-Argument access(const Variable& root, const ArgumentSpec& spec, const AccessContext& context) {
-    return Walker(root, spec, context).walk();
-}
-
-Argument task_name_argument(const ArgumentSpec& spec) {
+Access access(const ArgumentSpec& expression, const AccessContext& context) {
     constexpr u64 longest_name = 15;
-    return {.name = spec.name, .type = string_type(longest_name), .location = TaskName{}};
+    if (expression.root != ArgumentSpec::Root::TaskName)
+        return Presenter(expression, context).present();
+    return {{.name = expression.name, .type = string_type(longest_name), .location = TaskName{}}};
 }
 
 } // namespace probec

@@ -1,25 +1,18 @@
-// Applies what the user wrote after a variable: members, indexes, casts and a type.
+// Makes an argument of an expression, in the format that the user asked for.
 #pragma once
 
-#include "common/model/limits.h"
-#include "probes/locations/scope.h"
-#include "probes/spec/spec.h"
+#include "common/model/site.h"
+#include "probes/locations/operand.h"
 
 namespace probec {
 
-struct AccessContext {
-    Scope& scope;
-    Space space = Space::Kernel; // of the probed code
-    u64 string_bytes = 0;
-    u64 copy_bytes = limits::copy_bytes;
-    const Type** reached = nullptr; // gets the type that the steps lead to
-    TypeStore* store = nullptr;     // if set, owns new types, so that *reached outlives the call
+struct Access {
+    Argument argument;          // an unavailable one only lacks a location
+    const Type* type = nullptr; // what the expression's steps lead to
+    Moment moment = Moment::Any;
 };
 
-// A step that the types do not allow throws Error. An unavailable value only lacks a location.
-Argument access(const Variable& root, const ArgumentSpec& spec, const AccessContext& context);
-
-// For $comm.
-Argument task_name_argument(const ArgumentSpec& spec);
+// Throws as operand_of() does.
+Access access(const ArgumentSpec& expression, const AccessContext& context);
 
 } // namespace probec

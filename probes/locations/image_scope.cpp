@@ -4,6 +4,7 @@
 #include "probes/locations/scopes.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace probec {
 namespace {
@@ -84,19 +85,26 @@ const Type* ImageScope::type_named(const std::string& name) {
     return nullptr;
 }
 
-const Type* ImageScope::enum_with(const std::string& name) {
+std::vector<const Type*> ImageScope::enums_matching(const std::string& pattern) {
     std::vector<const Type*> found;
     auto visit = [&](Die die, int tag) {
         if (tag == DW_TAG_enumeration_type)
             for (const Die child : Children(die))
-                if (name == name_of(child))
+                if (glob_matches(pattern, name_of(child))) {
                     found.push_back(image_.types().type(die));
+                    return;
+                }
     };
     if (unit_ != nullptr)
         for_each_outer_entry(unit_->root, visit);
     for (Image* owner = &image_; owner != nullptr && found.empty(); owner = owner->kernel())
         if (owner->btf() != nullptr)
-            found = owner->btf()->enums_with(name);
+            found = owner->btf()->enums_with(pattern);
+    return found;
+}
+
+const Type* Scope::enum_with(const std::string& name) {
+    const std::vector<const Type*> found = enums_matching(name);
     const auto value_in = [&](const Type* type) {
         return std::ranges::find(*type->enumerators, name, &Enumerator::name)->value;
     };

@@ -39,6 +39,10 @@ public:
     virtual std::optional<Variable> global(const std::string& name, const std::string& file) = 0;
     // Takes "struct file" or "pid_t". Null if unknown; throws ValueUnavailable if ambiguous.
     virtual const Type* type_named(const std::string& name) = 0;
+    // The enum that has this enumerator, or null. Throws ValueUnavailable if it is ambiguous.
+    const Type* enum_with(const std::string& name);
+    // The enums that have an enumerator whose name matches the glob.
+    virtual std::vector<const Type*> enums_matching(const std::string& pattern) = 0;
     virtual std::optional<Expr> symbol_address(const std::string& name) = 0;
 };
 

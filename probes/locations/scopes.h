@@ -19,8 +19,7 @@ public:
     const Type* type_named(const std::string& name) override;
     std::optional<Expr> symbol_address(const std::string& name) override;
 
-    // The enum that has this enumerator, or null. Throws ValueUnavailable if it is ambiguous.
-    const Type* enum_with(const std::string& name);
+    std::vector<const Type*> enums_matching(const std::string& pattern) override;
 
 protected:
     [[nodiscard]] Image& image() const { return image_; }

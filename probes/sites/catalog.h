@@ -1,6 +1,7 @@
 #pragma once
 
 #include "probes/elf/module_files.h"
+#include "probes/names/kernel_names.h"
 #include "probes/resolver.h"
 #include "probes/sites/find_candidates.h"
 
@@ -32,6 +33,7 @@ public:
     // Null if nothing is known about the module.
     Image* module(const std::string& name);
     Sources& sources() { return *sources_; }
+    KernelNames& names() { return names_; }
     // A hint for the user on how to get debug info for `image`.
     [[nodiscard]] std::string debug_hint(const Image& image) const;
 
@@ -49,6 +51,7 @@ private:
     void search_other_modules(Pass& pass);
 
     ResolverOptions options_;
+    KernelNames names_{options_, [this]() -> Image& { return kernel(); }};
     Lazy<std::unique_ptr<Image>> kernel_;
     Lazy<ModuleFiles> module_files_;
     Lazy<Sources> sources_;

@@ -34,14 +34,6 @@ bool reads_beyond_the_stack(const Site& site) {
     });
 }
 
-bool follows_pointer(const ArgumentSpec& spec) {
-    const auto reads = [](const Step& step) {
-        return step.kind != Step::Kind::Cast && step.kind != Step::Kind::MarkUser;
-    };
-    return std::ranges::any_of(spec.steps, reads) || spec.format.count != 0 ||
-           spec.format.kind == Format::Kind::String || spec.format.kind == Format::Kind::UserString;
-}
-
 std::optional<Variable> parameter_of_type(Scope& scope, const std::string& type, u64 number) {
     for (const std::string& name : scope.names(false))
         if (auto found = scope.local(name); found && found->type->kind == Type::Kind::Pointer &&
@@ -63,7 +55,8 @@ Site bare_site(Image& image, const Candidate& candidate, const Spec& spec) {
               .inlined = candidate.instance != 0,
               .skipped = candidate.skipped,
               .doubt = candidate.doubt,
-              .at_return = at_return};
+              .at_return = at_return,
+              .view = candidate.position.view};
     const auto holders = image.symbols().functions_at(address);
     const auto own = std::ranges::find_if(holders, [&](const Symbol* holder) {
         return parse_symbol_name(holder->name).function == candidate.name;
@@ -93,7 +86,7 @@ Site bare_site(Image& image, const Candidate& candidate, const Spec& spec) {
 
 class Describer::AtSite {
 public:
-    AtSite(const Describer& describer, Image& image, const Candidate& candidate, Site& site)
+    AtSite(Describer& describer, Image& image, const Candidate& candidate, Site& site)
         : describer_(describer), image_(image), candidate_(candidate), site_(site),
           program_counter_(expr::reg(image.arch().program_counter)),
           scope_(scope_at(image, candidate, program_counter_)) {}
@@ -149,8 +142,13 @@ private:
 
     Argument argument(const ArgumentSpec& spec, ArgumentHistory& history) {
         Argument made;
+        const bool existed = history.exists;
         try {
             made = locate(spec, history);
+        } catch (const UnknownName& unknown) {
+            history.exists = existed;
+            history.culprit = unknown.leaf;
+            made.reason = Reason::NotAVariable;
         } catch (const ValueUnavailable& unavailable) {
             history.exists = true;
             made.reason = unavailable.reason;
@@ -165,35 +163,36 @@ private:
         return made;
     }
 
-    Argument locate(const ArgumentSpec& spec, ArgumentHistory& history) {
-        if (spec.root == Root::TaskName) {
-            history.exists = true;
-            Argument name = task_name_argument(spec);
-            name.on_entry = site_.at_return && reads_on_entry(spec);
-            return name;
-        }
-        auto root = root_of(spec);
+    std::optional<Operand> find(const ArgumentSpec& leaf, ArgumentHistory& history) {
+        auto root = root_of(leaf);
         if (!root)
-            return {.reason = Reason::NotAVariable};
+            return std::nullopt;
         history.exists = true;
         if (!root->foreign_file.empty() && !history.foreign)
-            history.foreign = {root->foreign_file, candidate_.name, scope_->names(true)};
-        const bool follows = follows_pointer(spec);
-        const bool from_entry = site_.at_return && (root->is_parameter || reads_on_entry(spec));
-        const bool deferred = from_entry && spec.at_return && follows;
-        if (from_entry && spec.at_return && !follows)
-            fail_at(spec.span,
-                    fmt::format("@return reads what a pointer points at, and '{}' itself is known "
-                                "only on entry",
-                                spec.root_name),
-                    "remove it to get the value on entry, or probe the line that returns");
-        if (deferred)
-            root->storage = saved_pointer(*root, spec);
-        Argument made = access(*root, spec,
-                               {*scope_, image_.space(), describer_.string_bytes_,
-                                describer_.spec_.copy_bytes, &reached_, &types_});
-        made.on_entry = from_entry && !deferred;
-        return made;
+            history.foreign = {leaf.root_name, leaf.root_span, root->foreign_file, candidate_.name,
+                               scope_->names(true)};
+        if (!history.culprit && root->storage.size() == 1 &&
+            root->storage[0].kind == Piece::Kind::Missing)
+            history.culprit = leaf;
+        const bool from_entry = root->is_parameter || reads_on_entry(leaf);
+        return Operand{root->type, std::move(root->storage),
+                       !site_.at_return ? Moment::Any
+                       : from_entry     ? Moment::Entry
+                                        : Moment::Return};
+    }
+
+    Argument locate(const ArgumentSpec& spec, ArgumentHistory& history) {
+        Access made =
+            access(spec, {describer_.spec_, *scope_, image_.space(), describer_.string_bytes_,
+                          types_, describer_.names_, describer_.expression_warnings,
+                          [&](const ArgumentSpec& leaf) { return find(leaf, history); },
+                          [&](const Expr& value) { return save(value); }});
+        history.exists = true;
+        reached_ = made.type;
+        made.argument.on_entry =
+            made.moment == Moment::Entry ||
+            (made.moment == Moment::Any && site_.at_return && reads_on_entry(spec));
+        return std::move(made.argument);
     }
 
     Expr save(const Expr& value) {
@@ -203,18 +202,6 @@ private:
         if (known == site_.saved.end())
             site_.saved.push_back(value);
         return expr::saved(index);
-    }
-
-    Storage saved_pointer(const Variable& root, const ArgumentSpec& spec) {
-        if (root.type->size != 8 || !root.type->is_scalar())
-            fail_at(spec.span, fmt::format("@return needs a pointer, not '{}'", root.type->name),
-                    "remove it to get the value on entry");
-        const Reading pointer = read_bits(root.storage, 64);
-        if (!pointer.value)
-            return missing(pointer.reason);
-        const Expr kept = save(pointer.value);
-        return value_storage(pointer.value->can_fail ? expr::select(kept, kept, expr::failure())
-                                                     : kept);
     }
 
     // The scope for globals. At a return the program counter is elsewhere, so a program's addresses
@@ -295,8 +282,6 @@ private:
             return parameter_of_type(*scope_, describer_.spec_.point.parameter_type, spec.number);
         case Root::AbiArgument: return abi_argument(spec.number);
         case Root::ReturnValue: return return_value(spec);
-        case Root::Constant:
-            return Variable{types_.integer(8, true), value_storage(expr::constant(spec.number))};
         case Root::Symbol:
             if (const auto address = outer_scope().symbol_address(spec.root_name))
                 return Variable{types_.raw_word(),
@@ -306,7 +291,7 @@ private:
         }
     }
 
-    const Describer& describer_;
+    Describer& describer_;
     Image& image_;
     const Candidate& candidate_;
     Site& site_;

@@ -5,8 +5,12 @@
 
 namespace probec {
 
+class KernelNames;
+
 // A name that resolved to another file's static variable, because nothing in scope has it.
 struct ForeignStatic {
+    std::string name;
+    Span span;
     std::string file;
     std::string function;
     std::vector<std::string> in_scope;
@@ -18,13 +22,15 @@ struct ArgumentHistory {
     std::optional<Diagnostic> error; // the first type error at any site
     std::vector<std::string> names;  // what $params or $vars stood for, as first seen
     std::optional<ForeignStatic> foreign;
+    std::optional<ArgumentSpec> culprit; // the first part of it that a site lacked
 };
 
 // Turns candidates into sites.
 class Describer {
 public:
-    Describer(const Spec& spec, u64 string_bytes)
-        : histories(spec.arguments.size()), spec_(spec), string_bytes_(string_bytes) {}
+    Describer(const Spec& spec, u64 string_bytes, KernelNames& names)
+        : histories(spec.arguments.size()), spec_(spec), string_bytes_(string_bytes),
+          names_(names) {}
 
     // Applies the spec's `out_of_line` and `parameter_type` filters.
     [[nodiscard]] bool wants(Image& image, const Candidate& candidate) const;
@@ -32,13 +38,15 @@ public:
     Site describe(Image& image, const Candidate& candidate);
 
     std::vector<ArgumentHistory> histories;
-    std::optional<Diagnostic> warning; // from the spec's `extend`
+    std::optional<Diagnostic> warning;           // from the spec's `extend`
+    std::vector<Diagnostic> expression_warnings; // with repeats
 
 private:
     class AtSite;
 
     const Spec& spec_;
     u64 string_bytes_;
+    KernelNames& names_;
 };
 
 } // namespace probec

@@ -125,6 +125,10 @@ private:
                 match->second = names(function.unit, instance.die);
             if (!match->second)
                 continue;
+            if (const auto line =
+                    point_.source ? first_misfit(function, files_of(function, i), *point_.source)
+                                  : std::nullopt)
+                throw Error(misfit_diagnostic(point_.file, name_of(function.die()), *line));
             report_.name_exists = true;
             report_.is_global |= attribute_of(instance.die, DW_AT_external).has_value();
             report_.in_a_header |=
@@ -142,19 +146,25 @@ private:
             return;
         report_.in_a_header = point_.file.ends_with(".h");
         report_.is_global = true;
-        in_units(all_units(*image_.dwarf()), [&](const Unit& unit, const NamingUnit&) {
-            const LineTable& table = unit.lines();
-            std::map<std::string, std::vector<u32>> by_path;
-            for (u32 file = 0; file < table.file_count(); file++)
-                if (table.file_name(file) == base_name(point_.file) &&
-                    path_ends_with(table.path(file), point_.file))
-                    by_path[table.path(file)].push_back(file);
-            report_.file_exists |= !by_path.empty();
-            for (const auto& entry : by_path)
-                for_each_function(image_, unit, [&](const Function& function) {
-                    search_lines(function, entry.second, nullptr);
-                });
-        });
+        std::vector<NamingUnit> holders;
+        const auto known = image_.units_by_file.find(point_.file);
+        in_units(known != image_.units_by_file.end() ? known->second : all_units(*image_.dwarf()),
+                 [&](const Unit& unit, const NamingUnit& found) {
+                     const LineTable& table = unit.lines();
+                     std::map<std::string, std::vector<u32>> by_path;
+                     for (u32 file = 0; file < table.file_count(); file++)
+                         if (table.file_name(file) == base_name(point_.file) &&
+                             path_ends_with(table.path(file), point_.file))
+                             by_path[table.path(file)].push_back(file);
+                     report_.file_exists |= !by_path.empty();
+                     if (!by_path.empty())
+                         holders.push_back(found);
+                     for (const auto& entry : by_path)
+                         for_each_function(image_, unit, [&](const Function& function) {
+                             search_lines(function, entry.second, nullptr);
+                         });
+                 });
+        image_.units_by_file[point_.file] = std::move(holders);
     }
 
     // All the lines of the function's file that the point's pattern matches.
@@ -185,6 +195,12 @@ private:
             return candidates;
         };
         const std::vector<u64> lines = statement_lines(function, files);
+        // A line that has no code may be one because the file is another, so its function is
+        // checked too.
+        if (point_.source && point_.line && !lines.empty() && lines.front() <= *point_.line &&
+            *point_.line <= lines.back())
+            if (const auto line = first_misfit(function, files, *point_.source))
+                throw Error(misfit_diagnostic(point_.file, name_of(function.die()), *line));
         const std::set<u64>* matches =
             point_.pattern.empty() || lines.empty() ? nullptr : &matching_lines(function, files);
         if (matches != nullptr)

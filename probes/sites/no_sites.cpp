@@ -69,7 +69,8 @@ Neighbourhood look_around(Catalog& catalog, const Spec& spec, const ArgumentSpec
     one.point.at_return = false;
     one.extend = nullptr;
     one.arguments[0].at_return = false;
-    Describer describer(one, limits::default_string_bytes);
+    one.has_macros_expanded = true;
+    Describer describer(one, limits::default_string_bytes, catalog.names());
     size_t visited = 0;
     catalog.search(spec, [&](Image& image, const Candidate& candidate) {
         constexpr size_t enough_sites = 4;
@@ -126,8 +127,9 @@ void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogRepor
             fmt::format("a pattern needs the source, and '{}' was not found", found.missing_source),
             "name the source tree with --source DIR");
     if (point.function.empty() && !found.file_exists)
-        fail_here(fmt::format("{} has no code from a file '{}'", image.title(), point.file),
-                  "give the end of the file's path, as in fs/open.c");
+        throw MissingPoint(diagnose_at(
+            point.span, fmt::format("{} has no code from a file '{}'", image.title(), point.file),
+            "give the end of the file's path, as in fs/open.c"));
     if (point.function.empty() || found.name_exists) {
         if (!found.matched_lines.empty())
             fail_here("this pattern matches only lines without code: " +
@@ -139,7 +141,8 @@ void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogRepor
             fail_here("no line with code matches this pattern",
                       "a pattern must match the whole line; put * at its ends");
         if (point.line)
-            fail_here("this line has no code", nearest_lines(spec, found));
+            throw NoCodeThere(
+                diagnose_at(point.span, "this line has no code", nearest_lines(spec, found)));
         fail_here(fmt::format("'{}' has no call to probe: it exists only inlined or in pieces",
                               point.function),
                   spec.inlines ? "probe one of its lines" : "remove inlines=no");
@@ -154,14 +157,18 @@ void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogRepor
     if (image.dwarf() == nullptr)
         unknown.notes.push_back("if it is inlined, it takes debug info to find it: " +
                                 catalog.debug_hint(image));
-    throw Error(unknown);
+    throw MissingPoint(unknown);
 }
 
 void fail_for_argument(Catalog& catalog, const Spec& spec, size_t index,
                        const ArgumentHistory& history, const std::string& reason) {
-    const ArgumentSpec& argument = spec.arguments[index];
+    ArgumentSpec argument = spec.arguments[index];
     if (history.error)
         throw Error(*history.error);
+    if (history.culprit && history.culprit->root_span.begin != argument.root_span.begin) {
+        argument = *history.culprit;
+        argument.name = argument.root_name;
+    }
     if (argument.root == ArgumentSpec::Root::Symbol && !history.exists)
         fail_at(argument.root_span, fmt::format("there is no symbol '{}'", argument.root_name),
                 "check its spelling with nm, or in /proc/kallsyms");

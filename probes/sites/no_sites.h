@@ -6,6 +6,16 @@
 
 namespace probec {
 
+// The line, or the function, is in the source but left no code.
+struct NoCodeThere : Error {
+    using Error::Error;
+};
+
+// The function, file or tracepoint that a point names does not exist.
+struct MissingPoint : Error {
+    using Error::Error;
+};
+
 [[noreturn]] void fail_for_point(const Catalog& catalog, const Spec& spec,
                                  const CatalogReport& report);
 

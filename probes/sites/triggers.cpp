@@ -9,6 +9,8 @@
 #include <fmt/core.h>
 
 #include "probes/locations/scopes.h"
+#include "probes/sites/catalog.h"
+#include "probes/sites/no_sites.h"
 #include <algorithm>
 
 namespace probec {
@@ -48,6 +50,10 @@ public:
     std::optional<Variable> global(const std::string&, const std::string&) override { return {}; }
     const Type* type_named(const std::string& name) override { return types_.find(name); }
     std::optional<Expr> symbol_address(const std::string&) override { return {}; }
+    std::vector<const Type*> enums_matching(const std::string& pattern) override {
+        return types_.btf() != nullptr ? types_.btf()->enums_with(pattern)
+                                       : std::vector<const Type*>{};
+    }
 
 private:
     const Type* type_of(const TraceField& field) {
@@ -72,55 +78,120 @@ private:
     NamedTypes& types_;
 };
 
-// Only a PROBE can name the kernel's variables at a tracepoint. `kernel` is null for other specs.
-std::optional<Variable> root_of(const ArgumentSpec& spec, Scope& fields, Scope* kernel,
-                                TypeStore& types) {
-    if (spec.root == ArgumentSpec::Root::Variable) {
-        auto field = fields.local(spec.root_name);
-        return field || kernel == nullptr ? field : kernel->global(spec.root_name, "");
-    }
-    if (spec.root == ArgumentSpec::Root::Symbol && kernel != nullptr)
-        if (const auto address = kernel->symbol_address(spec.root_name))
-            return Variable{types.raw_word(), memory_storage(*address, Space::Kernel)};
-    return std::nullopt;
-}
+class FieldReader {
+public:
+    FieldReader(const Spec& spec, const TraceFormat& format, const TriggerSetting& setting,
+                Site& site, std::vector<Diagnostic>& warnings)
+        : format_(format), setting_(setting), site_(site), fields_(format, setting.types),
+          context_{spec,
+                   fields_,
+                   Space::Kernel,
+                   setting.string_bytes,
+                   setting.types.store(),
+                   setting.catalog.names(),
+                   warnings,
+                   [this](const ArgumentSpec& leaf) { return find(leaf); }} {}
 
-Argument field_argument(const ArgumentSpec& spec, const std::string& tracepoint,
-                        const AccessContext& context, Scope* kernel = nullptr) {
-    if (spec.root == ArgumentSpec::Root::TaskName)
-        return task_name_argument(spec);
-    const auto root = root_of(spec, context.scope, kernel, *context.store);
-    if (!root)
-        fail_at(spec.root_span, fmt::format("{} has no such field", tracepoint),
-                "it has " + join_some(context.scope.names(true), 20));
-    Argument argument = access(*root, spec, context);
-    if (root->type->kind == Type::Kind::Array && spec.steps.empty() &&
-        argument.type->kind == ValueType::Kind::Pointer) {
-        argument.location.reset();
-        argument.reason = Reason(Reason::VariableLengthArray, spec.name);
+    Argument read(const ArgumentSpec& spec) {
+        Argument argument;
+        try {
+            argument = access(spec, context_).argument;
+        } catch (const UnknownName& unknown) {
+            if (!spec.optional)
+                fail_at(unknown.leaf.root_span,
+                        fmt::format("{} has no such field", site_.trigger.name),
+                        "it has " + join_some(fields_.names(true), 20));
+            argument = absent(spec, Reason::NotAVariable);
+        } catch (const ValueUnavailable& unavailable) {
+            if (!spec.optional && !context_.spec.is_probe)
+                fail_at(spec.span,
+                        fmt::format("'{}' cannot be read: it is {}", spec.name,
+                                    unavailable.reason.text()),
+                        "probe a function that can see it");
+            argument = absent(spec, unavailable.reason);
+        } catch (const Error& error) {
+            if (!spec.optional)
+                throw;
+            argument = absent(spec, {Reason::TypeError, error.diagnostic.message});
+        }
+        if (const auto field = std::ranges::find(format_.fields, spec.root_name, &TraceField::name);
+            field != format_.fields.end() && spec.is_bare(ArgumentSpec::Root::Variable))
+            show_as_the_kernel_does(argument, *field);
+        argument.hidden = spec.hidden;
+        return argument;
     }
-    return argument;
-}
 
-void add_fields(Site& site, const Spec& spec, const TraceFormat& format, NamedTypes& types,
-                u64 string_bytes, Scope* kernel) {
-    RecordScope scope(format, types);
-    const AccessContext context{
-        .scope = scope, .string_bytes = string_bytes, .store = &types.store()};
+private:
+    static Argument absent(const ArgumentSpec& spec, Reason reason) {
+        return {spec.name,
+                std::make_shared<const ValueType>(ValueType{ValueType::Kind::Hex, "?", 8, 64}),
+                std::nullopt, std::move(reason)};
+    }
+
+    static void show_as_the_kernel_does(Argument& argument, const TraceField& field) {
+        if (argument.type->kind == ValueType::Kind::Pointer &&
+            (field.indirection != Indirection::None || field.is_array || field.size == 0)) {
+            argument.location.reset();
+            argument.reason = Reason(Reason::VariableLengthArray, argument.name);
+        } else if (argument.type->kind == ValueType::Kind::Integer && !field.names.empty()) {
+            ValueType named = *argument.type;
+            named.style =
+                field.names_are_flags ? ValueType::Style::Flags : ValueType::Style::Choice;
+            named.enumerators = field.names;
+            argument.type = std::make_shared<const ValueType>(std::move(named));
+        }
+    }
+
+    // The kernel's image is opened only for a name that is not a field's.
+    std::optional<Variable> global(const ArgumentSpec& leaf) {
+        Image& kernel = setting_.catalog.kernel();
+        FileScope scope(kernel, nullptr);
+        auto found = leaf.root == ArgumentSpec::Root::Variable
+                         ? scope.global(leaf.root_name, leaf.root_file)
+                         : std::nullopt;
+        if (const auto address = leaf.root == ArgumentSpec::Root::Symbol
+                                     ? scope.symbol_address(leaf.root_name)
+                                     : std::nullopt)
+            found = {setting_.types.store().raw_word(),
+                     memory_storage(expr::plus(*address, leaf.number), Space::Kernel)};
+        if (!found || !found->foreign_file.empty())
+            return std::nullopt;
+        site_.target = kernel.target();
+        return found;
+    }
+
+    std::optional<Operand> find(const ArgumentSpec& leaf) {
+        if (leaf.root == ArgumentSpec::Root::Task)
+            return Operand{setting_.types.store().raw_word(), value_storage(expr::task())};
+        auto found = leaf.root == ArgumentSpec::Root::Variable ? fields_.local(leaf.root_name)
+                                                               : std::nullopt;
+        if (!found && leaf.root_name != "current" && !is_in_capitals(leaf.root_name))
+            found = global(leaf);
+        return found ? std::optional(Operand{found->type, found->storage}) : std::nullopt;
+    }
+
+    const TraceFormat& format_;
+    const TriggerSetting& setting_;
+    Site& site_;
+    RecordScope fields_;
+    AccessContext context_;
+};
+
+void add_fields(Site& site, const Spec& spec, const TraceFormat& format,
+                const TriggerSetting& setting, std::vector<Diagnostic>& warnings) {
+    if (spec.is_probe)
+        site.target = setting.catalog.kernel().target();
+    FieldReader reader(spec, format, setting, site, warnings);
     std::vector<ArgumentSpec> wanted = spec.arguments;
     if (!spec.is_probe && std::ranges::all_of(wanted, &ArgumentSpec::hidden))
         wanted.insert(wanted.begin(), {.root = ArgumentSpec::Root::Variables});
-    for (const ArgumentSpec& argument : wanted) {
-        if (!argument.is_list()) {
-            site.arguments.push_back(field_argument(argument, site.trigger.name, context, kernel));
-            site.arguments.back().hidden = argument.hidden;
-            continue;
-        }
-        for (const std::string& name : scope.names(true))
-            site.arguments.push_back(
-                field_argument({.name = name, .root_name = name, .span = spec.point.span},
-                               site.trigger.name, context));
-    }
+    for (const ArgumentSpec& argument : wanted)
+        if (!argument.is_list())
+            site.arguments.push_back(reader.read(argument));
+        else
+            for (const std::string& name : RecordScope(format, setting.types).names(true))
+                site.arguments.push_back(
+                    reader.read({.name = name, .root_name = name, .span = spec.point.span}));
     if (site.arguments.size() > limits::arguments ||
         payload_layout(site).size > limits::payload_bytes)
         fail_at(spec.point.span, fmt::format("the fields of {} are too large", site.trigger.name),
@@ -133,10 +204,8 @@ std::unique_ptr<Scope> tracepoint_scope(const TraceFormat& format, NamedTypes& t
     return std::make_unique<RecordScope>(format, types);
 }
 
-Probe resolve_trigger(const Spec& spec, NamedTypes& types, u64 string_bytes, Image* image) {
-    static const auto any_kernel = std::make_shared<const Target>(Target{.arch = &host_arch()});
-    const auto kernel = image != nullptr ? image->target() : any_kernel;
-    const auto globals = image != nullptr ? std::make_unique<FileScope>(*image, nullptr) : nullptr;
+Probe resolve_trigger(const Spec& spec, const TriggerSetting& setting) {
+    static const auto kernel = std::make_shared<const Target>(Target{.arch = &host_arch()});
     Probe probe{.name = spec.trigger.name, .warnings = spec.warnings};
     if (!spec.trigger.is_tracepoint()) {
         probe.sites.push_back(
@@ -152,13 +221,14 @@ Probe resolve_trigger(const Spec& spec, NamedTypes& types, u64 string_bytes, Ima
                  .symbol = name,
                  .trigger = {Trigger::Kind::Tracepoint, name, format->id, spec.trigger.records}});
         if (spec.trigger.records)
-            add_fields(site, spec, *format, types, string_bytes, globals.get());
+            add_fields(site, spec, *format, setting, probe.warnings);
     }
     if (probe.sites.empty()) {
         const bool like_a_line = parse_number(split(spec.trigger.name, ':').back()).has_value();
-        fail_at(spec.point.span, fmt::format("there is no tracepoint '{}'", spec.trigger.name),
-                like_a_line ? fmt::format("for a line, name the event: NAME={}", spec.trigger.name)
-                            : suggest_tracepoint(spec.trigger.name));
+        throw MissingPoint(diagnose_at(
+            spec.point.span, fmt::format("there is no tracepoint '{}'", spec.trigger.name),
+            like_a_line ? fmt::format("for a line, name the event: NAME={}", spec.trigger.name)
+                        : suggest_tracepoint(spec.trigger.name)));
     }
     probe.arguments = std::ranges::min(probe.sites, {}, [](const Site& site) {
                           return site.arguments.size();

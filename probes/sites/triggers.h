@@ -9,10 +9,16 @@
 
 namespace probec {
 
+class Catalog;
+
+struct TriggerSetting {
+    NamedTypes& types;
+    Catalog& catalog;
+    u64 string_bytes = 0;
+};
+
 // A tracepoint's glob gives a site for each match, with that tracepoint's own fields.
-// With the kernel's `image`, the arguments may also name its globals.
-Probe resolve_trigger(const Spec& spec, NamedTypes& types, u64 string_bytes,
-                      Image* image = nullptr);
+Probe resolve_trigger(const Spec& spec, const TriggerSetting& setting);
 
 // The fields of a tracepoint's record, as variables.
 std::unique_ptr<Scope> tracepoint_scope(const TraceFormat& format, NamedTypes& types);

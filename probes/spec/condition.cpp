@@ -1,193 +1,162 @@
-// Parses --if, --count and --hist. Their text is appended to the spec's, so that a diagnostic can
-// point into it. Each value that they name becomes a hidden argument unless the spec has it.
-
-#include "common/model/limits.h"
+// Adds the expressions of --if, --count and the like to a spec. Their text is appended to the
+// spec's, so that a diagnostic can point into it. Each value that they need becomes a hidden
+// argument, unless the spec has it.
+#include "common/base/text.h"
+#include "common/model/errno_names.h"
 #include "probes/spec/cursor.h"
 #include "probes/spec/spec.h"
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace probec {
 namespace {
 
-struct BinaryOperator {
-    std::string_view text;
-    int precedence;
-};
+using Root = ArgumentSpec::Root;
 
-// C's operators and precedences. Longer spellings come first, so that `<<` is not read as `<`.
-constexpr BinaryOperator binary_operators[] = {
-    {"||", 1}, {"&&", 2}, {"==", 6}, {"!=", 6}, {"<=", 7}, {">=", 7},
-    {"<<", 8}, {">>", 8}, {"|", 3},  {"^", 4},  {"&", 5},  {"<", 7},
-    {">", 7},  {"+", 9},  {"-", 9},  {"*", 10}, {"/", 10}, {"%", 10},
-};
-
-Span append_text(Spec& spec, std::string_view option, std::string_view text) {
+std::vector<ArgumentSpec> append_expressions(Spec& spec, std::string_view option,
+                                             std::string_view text) {
     if (text.size() > limits::spec_bytes)
         fail(fmt::format("{} can be at most {} bytes long", option, limits::spec_bytes),
              "move the logic into a script");
     spec.text += fmt::format(" {} {}", option, text);
-    return {spec.text.size() - text.size(), text.size()};
+    return parse_expressions(spec.text, {spec.text.size() - text.size(), text.size()});
 }
 
-// Finds or adds the argument for the expression at `where` in the spec's text, and gives its name.
-std::string argument_for(Spec& spec, Span where, bool as_string) {
-    const std::string text = spec.text.substr(where.begin, where.size);
+ArgumentSpec only_one(std::vector<ArgumentSpec> all, std::string_view option) {
+    if (all.size() > 1)
+        fail_at(all[1].span, fmt::format("{} takes one expression", option),
+                option == "--if" ? "join conditions with && or ||"
+                                 : "repeat the option, or group with --by");
+    return std::move(all[0]);
+}
+
+std::string text_at(const Spec& spec, Span span) {
+    return spec.text.substr(span.begin, span.size);
+}
+
+// The argument that the spec calls `name`, unless that is just the variable of that name.
+const ArgumentSpec* argument_called(const Spec& spec, std::string_view name) {
+    const auto found = std::ranges::find(spec.arguments, name, &ArgumentSpec::name);
+    return found != spec.arguments.end() && !found->is_list() && found->root_name != name ? &*found
+                                                                                          : nullptr;
+}
+
+std::string with_arguments_spelt_out(const Spec& spec, std::string_view call) {
+    std::string text;
+    for (Cursor cursor(call, {0, call.size()}); !cursor.done();) {
+        text += cursor.take_while([](char c) { return !is_word(c); });
+        const std::string_view word = cursor.word();
+        const bool is_variable = !text.ends_with("->") && !text.ends_with('.') &&
+                                 !text.ends_with('$') && cursor.peek() != '(' &&
+                                 std::ranges::count(text, '"') % 2 == 0;
+        const ArgumentSpec* named = is_variable ? argument_called(spec, word) : nullptr;
+        text += named != nullptr ? '(' + text_at(spec, named->body) + ')' : std::string(word);
+    }
+    return text;
+}
+
+// Lets `expression` use the spec's arguments by name. Before `->` and the like, a variable of that
+// name comes first.
+void use_named_arguments(const Spec& spec, ArgumentSpec& expression) {
+    for (ArgumentSpec& operand : expression.operands)
+        use_named_arguments(spec, operand);
+    for (Step& step : expression.steps)
+        for (ArgumentSpec& index : step.index)
+            use_named_arguments(spec, index);
+    if (expression.root == Root::Macro)
+        expression.root_name = with_arguments_spelt_out(spec, expression.root_name);
+    const ArgumentSpec* named = expression.root == Root::Variable && expression.root_file.empty()
+                                    ? argument_called(spec, expression.root_name)
+                                    : nullptr;
+    if (named == nullptr)
+        return;
+    if (expression.has_suffix() ||
+        (!expression.steps.empty() && expression.steps[0].kind != Step::Kind::Cast))
+        expression.operands.push_back({.root_name = expression.root_name,
+                                       .span = expression.root_span,
+                                       .root_span = expression.root_span});
+    expression.operands.push_back(*named);
+    expression.root = Root::Alternatives;
+}
+
+// Finds or adds the argument for `expression`, and gives its name.
+std::string argument_for(Spec& spec, ArgumentSpec expression, bool as_string) {
+    const Span where = expression.span;
+    const std::string text = text_at(spec, where);
     const auto named = std::ranges::find_if(spec.arguments, [&](const ArgumentSpec& one) {
-        return !one.is_list() &&
-               (one.name == text || spec.text.substr(one.span.begin, one.span.size) == text);
+        return !one.is_list() && (one.name == text || text_at(spec, one.span) == text);
     });
-    ArgumentSpec argument =
-        named != spec.arguments.end() ? *named : parse_argument(spec.text, where);
-    if (argument.is_list())
+    if (named != spec.arguments.end())
+        expression = *named;
+    else
+        use_named_arguments(spec, expression);
+    if (expression.is_list())
         fail_at(where, fmt::format("'{}' is not one value", text), "name one variable");
-    const bool converts = as_string && argument.format.kind == Format::Kind::Natural &&
-                          argument.root != ArgumentSpec::Root::TaskName;
+    const bool converts = as_string && expression.format.kind == Format::Kind::Natural &&
+                          expression.root != Root::TaskName;
     if (named != spec.arguments.end() && !converts)
-        return argument.name;
+        return expression.name;
     if (converts)
-        argument.format = {.kind = Format::Kind::String, .span = where};
-    argument.name = fmt::format("({}{})", text, converts ? ":string" : "");
-    argument.hidden = true;
-    if (std::ranges::count(spec.arguments, argument.name, &ArgumentSpec::name) == 0)
-        add_argument(spec, argument);
-    return argument.name;
+        expression.format = {.kind = Format::Kind::String, .span = where};
+    expression.name = fmt::format("({}{})", text, converts ? ":string" : "");
+    expression.hidden = true;
+    if (std::ranges::count(spec.arguments, expression.name, &ArgumentSpec::name) == 0)
+        add_argument(spec, expression);
+    return expression.name;
 }
 
-class Parser {
-public:
-    Parser(const std::string& text, Span where) : cursor_(text, where) {}
-
-    Condition parse() {
-        Condition whole = binary(1);
-        if (!cursor_.done())
-            cursor_.fail("expected an operator", cursor_.peek() == '='
-                                                     ? "compare with '=='"
-                                                     : "a condition is written as in C");
-        return whole;
+// The operators at the top stay in the condition, which runs on the fetched arguments. So a
+// condition on the spec's own arguments needs no debug info, and fetches nothing twice.
+Condition condition_for(Spec& spec, ArgumentSpec expression, bool beside_string) {
+    if (expression.is_bare(Root::Constant))
+        return {Condition::Kind::Number, "", expression.number, {}, expression.span,
+                expression.literal};
+    if (expression.is_bare(Root::Text))
+        return {Condition::Kind::String, expression.root_name, 0, {}, expression.span};
+    if (expression.is_bare(Root::Variable) && is_in_capitals(expression.root_name) &&
+        !beside_string &&
+        std::ranges::count(spec.arguments, expression.root_name, &ArgumentSpec::name) == 0) {
+        expression.optional = expression.names_constant = true;
+        if (expression.root_name != "NULL" && !errno_number(expression.root_name))
+            argument_for(spec, expression, false);
+        return {Condition::Kind::Constant, expression.root_name, 0, {}, expression.span};
     }
+    if (!expression.is_bare(Root::Operator))
+        return {Condition::Kind::Argument,
+                argument_for(spec, expression, beside_string),
+                0,
+                {},
+                expression.span};
+    Condition made{Condition::Kind::Operator, expression.root_name, 0, {}, expression.root_span};
+    const bool has_string =
+        std::ranges::count(expression.operands, Root::Text, &ArgumentSpec::root) != 0;
+    for (ArgumentSpec& operand : expression.operands)
+        made.operands.push_back(condition_for(
+            spec, std::move(operand), has_string && (made.text == "==" || made.text == "!=")));
+    return made;
+}
 
-private:
-    void count_node() {
-        if (++nodes_ > limits::condition_nodes)
-            cursor_.fail(
-                fmt::format("a condition can have at most {} parts", limits::condition_nodes),
-                "move the logic into a script");
-    }
-
-    Condition binary(int lowest) {
-        Condition left = unary();
-        for (;;) {
-            cursor_.skip_space();
-            const auto* found = std::ranges::find_if(binary_operators, [&](const auto& one) {
-                return cursor_.rest().starts_with(one.text);
-            });
-            if (found == std::end(binary_operators) || found->precedence < lowest)
-                return left;
-            Condition joined{Condition::Kind::Operator,
-                             std::string(found->text),
-                             0,
-                             {},
-                             {cursor_.at(), found->text.size()}};
-            cursor_.accept(found->text);
-            joined.operands.push_back(std::move(left));
-            joined.operands.push_back(binary(found->precedence + 1));
-            left = std::move(joined);
-        }
-    }
-
-    Condition unary() {
-        count_node();
-        cursor_.skip_space();
-        const size_t begin = cursor_.at();
-        for (const char* sign : {"!", "~", "-"})
-            if (cursor_.accept(sign))
-                return {Condition::Kind::Operator, sign, 0, {unary()}, {begin, 1}};
-        if (cursor_.peek() == '"')
-            return string();
-        if (is_digit(cursor_.peek()))
-            return number();
-        if (cursor_.accept("(")) {
-            Condition inner = binary(1);
-            if (!cursor_.accept(")"))
-                cursor_.fail("expected ')'", "for a cast, name it in the spec: NAME=(TYPE)VALUE");
-            return inner;
-        }
-        return operand();
-    }
-
-    Condition number() {
-        const size_t begin = cursor_.at();
-        std::string_view digits = cursor_.word();
-        digits = digits.substr(0, digits.find_last_not_of("uUlL") + 1);
-        const bool is_octal = digits.size() > 1 && digits[0] == '0' && is_digit(digits[1]);
-        const auto value = parse_number(digits, is_octal ? 8 : 0);
-        if (!value)
-            fail_at(cursor_.since(begin), "expected an integer of at most 64 bits",
-                    "write it as in C: 4096, 0x1000 or 0644");
-        return {Condition::Kind::Number, "", *value, {}, cursor_.since(begin)};
-    }
-
-    Condition string() {
-        const size_t begin = cursor_.at();
-        std::string bytes;
-        for (cursor_.accept("\""); !cursor_.accept("\""); cursor_.move_to(cursor_.at() + 1)) {
-            const bool escaped = cursor_.accept("\\");
-            if (cursor_.done())
-                fail_at(cursor_.since(begin), "this quote is not closed", "add a \"");
-            const size_t known = std::string_view("nt\\\"").find(cursor_.peek());
-            if (escaped && known == std::string_view::npos)
-                cursor_.fail("unknown escape", R"(the escapes are \n, \t, \\ and \")");
-            bytes += escaped ? "\n\t\\\""[known] : cursor_.peek();
-        }
-        return {Condition::Kind::String, bytes, 0, {}, cursor_.since(begin)};
-    }
-
-    Condition operand() {
-        const size_t begin = cursor_.at();
-        cursor_.take_while([](char c) { return c == '*' || c == '&' || c == '$' || c == '%'; });
-        if (cursor_.word().empty())
-            cursor_.fail("expected a value", "for example: count > 4096 && $comm == \"cat\"");
-        while (cursor_.accept("->") || cursor_.accept(".") || cursor_.accept("@") ||
-               cursor_.accept(":") || cursor_.accept("[") || cursor_.accept("]"))
-            cursor_.word();
-        const Span span = cursor_.since(begin);
-        cursor_.move_to(begin);
-        const std::string text(cursor_.rest().substr(0, span.size));
-        cursor_.move_to(begin + span.size);
-        const bool is_constant = is_identifier(text) && text.size() > 1 &&
-                                 std::ranges::none_of(text, [](char c) { return c >= 'a'; });
-        return {
-            is_constant ? Condition::Kind::Constant : Condition::Kind::Argument, text, 0, {}, span};
-    }
-
-    Cursor cursor_;
-    size_t nodes_ = 0;
-};
-
-void name_arguments(Spec& spec, Condition& condition) {
-    const bool beside_string =
-        (condition.text == "==" || condition.text == "!=") &&
-        std::ranges::count(condition.operands, Condition::Kind::String, &Condition::kind) != 0;
-    for (Condition& operand : condition.operands) {
-        if (operand.kind == Condition::Kind::Argument)
-            operand.text = argument_for(spec, operand.span, beside_string);
-        name_arguments(spec, operand);
-    }
+Term term_for(Spec& spec, const ArgumentSpec& expression) {
+    return {argument_for(spec, expression, false), text_at(spec, expression.span), expression.span};
 }
 
 } // namespace
 
 Condition add_condition(Spec& spec, std::string_view text) {
-    const Span where = append_text(spec, "--if", text);
-    Condition holder{.operands = {Parser(spec.text, where).parse()}};
-    name_arguments(spec, holder);
-    return std::move(holder.operands[0]);
+    return condition_for(spec, only_one(append_expressions(spec, "--if", text), "--if"), false);
 }
 
-Tally add_tally(Spec& spec, Tally::Kind kind, std::string_view text) {
-    const Span where = append_text(spec, kind == Tally::Kind::Count ? "--count" : "--hist", text);
-    return {kind, argument_for(spec, where, false), std::string(text), where};
+Term add_term(Spec& spec, std::string_view option, std::string_view text) {
+    return term_for(spec, only_one(append_expressions(spec, option, text), option));
+}
+
+std::vector<Term> add_terms(Spec& spec, std::string_view option, std::string_view text) {
+    std::vector<Term> terms;
+    for (const ArgumentSpec& expression : append_expressions(spec, option, text))
+        terms.push_back(term_for(spec, expression));
+    return terms;
 }
 
 } // namespace probec

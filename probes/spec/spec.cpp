@@ -57,11 +57,13 @@ bool parse_setting(Cursor& cursor, Spec& spec, SpecSource source) {
         spec.target_span = span;
     } else if (key == "inlines") {
         spec.inlines = parse_yes_or_no(value, span);
+    } else if (key == "optional") {
+        spec.is_optional = parse_yes_or_no(value, span);
     } else if (key == "force") {
         spec.is_forced = parse_yes_or_no(value, span);
     } else if (could_be_body(cursor.rest().substr(piece.size() + 1))) {
         fail_at({span.begin, key.size()}, fmt::format("unknown setting '{}'", key),
-                "the settings are exec, module, inlines and force");
+                "the settings are exec, module, inlines, optional and force");
     } else {
         return false;
     }
@@ -115,6 +117,43 @@ Span take_token(Cursor& cursor, bool is_argument) {
     return cursor.since(begin);
 }
 
+// `fd + 1` is one argument. `a * p` is two, as `* p` is a dereference.
+Span take_argument(Cursor& cursor) {
+    Span whole = take_token(cursor, true);
+    for (;;) {
+        const auto next = words(cursor.rest().substr(0, 16));
+        const bool is_product = next.size() > 1 && next[0] == "*" && is_digit(next[1][0]);
+        if (whole.size == 0 || next.empty() ||
+            (!is_product &&
+             std::ranges::count(words("+ - / % & | ^ < > <= >= == != << >> && || ? : ??"),
+                                next[0]) == 0))
+            return whole;
+        cursor.skip_space();
+        cursor.accept(next[0]);
+        take_token(cursor, true);
+        whole = cursor.since(whole.begin);
+    }
+}
+
+// The parts of `a|b`. C++'s operator| and a line pattern keep their bars.
+std::vector<Span> alternatives_in(std::string_view text, Span point) {
+    const std::string_view whole = text.substr(point.begin, point.size);
+    if (whole.find_first_of(";\"'\\") != npos || whole.find("operator|") != npos)
+        return {point};
+    std::vector<Span> parts;
+    for (const std::string_view part : split(whole, '|'))
+        parts.push_back({static_cast<size_t>(part.data() - text.data()), part.size()});
+    return parts;
+}
+
+OtherPoint parse_one_point(std::string_view text, Span where, SpecSource source) {
+    if (const auto trigger = parse_trigger(text, where, source))
+        return {{.span = where}, *trigger};
+    if (source == SpecSource::Section)
+        fail_at(where, "this section does not name its event", section_form);
+    return {parse_point(text, where)};
+}
+
 } // namespace
 
 void add_argument(Spec& spec, ArgumentSpec argument) {
@@ -122,11 +161,15 @@ void add_argument(Spec& spec, ArgumentSpec argument) {
         fail_at(argument.span,
                 fmt::format("a probe can have at most {} arguments", limits::arguments),
                 "split them over two sections");
-    const bool is_return_value = argument.root == ArgumentSpec::Root::ReturnValue;
-    if ((is_return_value || argument.at_return) && !spec.point.at_return)
-        fail_at(argument.span,
-                fmt::format("{} needs a return probe", is_return_value ? "$retval" : "@return"),
-                "add %return to the function's name");
+    for_each_part(argument, [&](const ArgumentSpec& part) {
+        const bool is_return_value = part.root == ArgumentSpec::Root::ReturnValue;
+        if ((is_return_value || part.at_return) && !spec.point.at_return)
+            fail_at(part.span,
+                    fmt::format("{} needs a return probe", is_return_value ? "$retval" : "@return"),
+                    "add %return to the function's name");
+        if (part.is_list() && &part != &argument)
+            fail_at(part.span, "$params and $vars are not one value", "name one variable");
+    });
     const std::string stem = argument.name;
     for (int copy = 2; std::ranges::count(spec.arguments, argument.name, &ArgumentSpec::name) != 0;)
         argument.name = fmt::format("{}_{}", stem, copy++);
@@ -145,17 +188,19 @@ Spec parse_spec(std::string text, SpecSource source) {
     while (parse_setting(cursor, spec, source)) {
     }
     const bool named = parse_event_name(cursor, spec);
-    const Span point = take_token(cursor, false);
-    if (const auto trigger =
-            parse_trigger(spec.text, point, named ? SpecSource::CommandLine : source)) {
-        spec.trigger = *trigger;
-        spec.point.span = point;
-    } else if (!named && source == SpecSource::Section) {
-        fail_at(point, "this section does not name its event", section_form);
-    } else {
-        spec.point = parse_point(spec.text, point);
+    for (const Span part : alternatives_in(spec.text, take_token(cursor, false))) {
+        const OtherPoint& last = spec.other_points.emplace_back(
+            parse_one_point(spec.text, part, named ? SpecSource::CommandLine : source));
+        if (last.point.at_return != spec.other_points[0].point.at_return ||
+            (spec.other_points.size() > 1 &&
+             !(last.trigger.records && spec.other_points[0].trigger.records)))
+            fail_at(part, "this is another kind of point than the first",
+                    "put %return on all alternatives or on none, and use specs only");
     }
-    for (Span token = take_token(cursor, true); token.size != 0; token = take_token(cursor, true)) {
+    spec.point = spec.other_points[0].point;
+    spec.trigger = spec.other_points[0].trigger;
+    spec.other_points.erase(spec.other_points.begin());
+    for (Span token = take_argument(cursor); token.size != 0; token = take_argument(cursor)) {
         if (!spec.trigger.records)
             fail_at(token, "this kind of section takes no arguments", section_form);
         add_argument(spec, parse_argument(spec.text, token));

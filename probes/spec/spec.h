@@ -1,6 +1,7 @@
 // What the user wrote, parsed. docs/specs.md has the grammar.
 #pragma once
 
+#include "common/model/expr.h"
 #include "common/model/filter.h"
 #include "common/model/limits.h"
 #include "common/model/trigger.h"
@@ -18,6 +19,8 @@ struct ProbePoint {
     bool every_line = false;    // probe each line of the function too
     std::string parameter_type; // only out-of-line functions that take a pointer to this
     Span span;
+    // If set, the text that the file must have been compiled from.
+    std::shared_ptr<const std::vector<std::string>> source;
 };
 
 struct TypeName {
@@ -26,26 +29,54 @@ struct TypeName {
     bool user = false;
 };
 
+struct ArgumentSpec;
+
 struct Step {
-    enum class Kind : u8 { Arrow, Dot, Index, Dereference, AddressOf, Cast, MarkUser, RawLoad };
+    enum class Kind : u8 {
+        Arrow,
+        Dot,
+        Index,
+        Dereference,
+        AddressOf,
+        Cast,
+        MarkUser,
+        RawLoad,
+        ContainerOf
+    };
     Kind kind = Kind::Arrow;
     Span span;
     std::string member;
     i64 number = 0; // an index, or a raw load's offset
     TypeName type;
+    std::vector<ArgumentSpec> index; // one element, if the index is not a number
 };
 
 // The `:type` suffix.
 struct Format {
-    enum class Kind : u8 { Natural, Unsigned, Signed, Hex, String, UserString, Bitfield };
+    enum class Kind : u8 {
+        Natural,
+        Unsigned,
+        Signed,
+        Hex,
+        String,
+        UserString,
+        Bitfield,
+        Path,
+        Errno,
+        Ip,
+        BigEndian,
+        Flags
+    };
     Kind kind = Kind::Natural;
     u64 bits = 0; // 0 keeps the value's own width
     u64 bit_offset = 0;
     u64 container_bits = 0;
     u64 count = 0; // the 16 of :u8[16]
     Span span;
+    std::string prefix; // of :flags(PREFIX)
 };
 
+// An expression: a root, then steps from it, then a format. A root may have expressions of its own.
 struct ArgumentSpec {
     enum class Root : u8 {
         Variable,
@@ -58,7 +89,13 @@ struct ArgumentSpec {
         TaskName,
         Task, // Task, Time and Typed have no syntax; commands add them
         Time,
-        Typed, // the number-th parameter that points at the point's parameter_type
+        Typed,        // the number-th parameter that points at the point's parameter_type
+        Operator,     // `root_name`, such as "+" or "?", applied to the operands
+        SizeOf,       // of the operand or, without one, of `sized`
+        Text,         // a string literal
+        Alternatives, // the first operand whose names and types exist at the site
+        Macro,        // `root_name` is a call that only Clang can read
+        Translated,   // `translation`, whose Op::Payload nodes stand for the operands
         Parameters,
         Variables,
     };
@@ -67,18 +104,53 @@ struct ArgumentSpec {
     std::string root_name;
     std::string root_file;
     u64 number = 0;
+    IntegerType literal; // of a constant
+    std::vector<ArgumentSpec> operands;
+    TypeName sized;
+    Expr translation;
     std::vector<Step> steps;
     Format format;
     bool user = false;
     bool at_return = false;
     Span span;
     Span root_span;
+    Span body; // without the name and the suffixes
     bool hidden = false;
+    bool names_constant = false; // for a word in a condition, which may not need debug info
+
     bool optional = false;         // no error if it is missing at every site
     bool in_any_space = false;     // a pointer's value decides between kernel and user memory
     bool searches_members = false; // look for a member in nested structs too
 
     [[nodiscard]] bool is_list() const { return root >= Root::Parameters; }
+    [[nodiscard]] bool has_suffix() const {
+        return format.kind != Format::Kind::Natural || user || at_return;
+    }
+    [[nodiscard]] bool is_bare(Root kind) const {
+        return root == kind && steps.empty() && !has_suffix();
+    }
+};
+
+// Visits `expression` and then each expression within it.
+template <typename MaybeConstSpec, typename Visit>
+void for_each_part(MaybeConstSpec& expression, const Visit& visit) {
+    visit(expression);
+    for (auto& operand : expression.operands)
+        for_each_part(operand, visit);
+    for (auto& step : expression.steps)
+        for (auto& index : step.index)
+            for_each_part(index, visit);
+}
+
+// Whether `name` is written as macros and enumerators are.
+bool is_in_capitals(std::string_view name);
+
+// An expression with the value of `inner`, which can take steps and suffixes of its own.
+ArgumentSpec grouped(ArgumentSpec inner);
+
+struct OtherPoint {
+    ProbePoint point;
+    Trigger trigger;
 };
 
 struct SiteDraft;
@@ -103,6 +175,9 @@ struct Spec {
     u64 copy_bytes = limits::copy_bytes;    // the most bytes copied of a struct or array
     std::function<void(SiteDraft&)> extend; // called for each site once its arguments are located
     size_t own_size = 0;                    // of `text`, before --if and the like were appended
+    std::vector<OtherPoint> other_points;   // tried in order, if `point` does not exist
+    bool is_optional = false;               // no error if none of them exists
+    bool has_macros_expanded = false;
 };
 
 // A section must name its event; on the command line and in a PROBE that is optional.
@@ -112,7 +187,10 @@ Spec parse_spec(std::string text, SpecSource source);
 
 // Both parse `text`, and add to the spec the hidden arguments that it needs.
 Condition add_condition(Spec& spec, std::string_view text);
-Tally add_tally(Spec& spec, Tally::Kind kind, std::string_view text);
+Term add_term(Spec& spec, std::string_view option, std::string_view text);
+
+// The same for a list with commas.
+std::vector<Term> add_terms(Spec& spec, std::string_view option, std::string_view text);
 // A duplicate name gets a suffix (_2, _3), since the name is the argument's key in JSON.
 void add_argument(Spec& spec, ArgumentSpec argument);
 
@@ -120,5 +198,8 @@ void add_argument(Spec& spec, ArgumentSpec argument);
 std::optional<Trigger> parse_trigger(std::string_view text, Span where, SpecSource source);
 ProbePoint parse_point(std::string_view text, Span where);
 ArgumentSpec parse_argument(std::string_view text, Span where);
+
+// The expressions of an option such as --if, in which a suffix belongs to the nearest operand.
+std::vector<ArgumentSpec> parse_expressions(std::string_view text, Span where);
 
 } // namespace probec

@@ -139,14 +139,16 @@ const Type* NamedTypes::find(std::string_view spelling) {
     return found_[std::string(spelling)] = type;
 }
 
-std::vector<const Type*> BtfTypes::enums_with(std::string_view enumerator) {
-    std::vector<const Type*> found;
-    for (u32 id = 1; id < btf__type_cnt(raw()); id++)
+const std::vector<const Type*>& BtfTypes::enums_with(const std::string& pattern) {
+    const auto [found, is_new] = enums_.try_emplace(pattern);
+    const auto matches = [&](const Enumerator& one) {
+        return glob_matches(pattern, one.name.c_str());
+    };
+    for (u32 id = 1; is_new && id < btf__type_cnt(raw()); id++)
         if (const btf_type* candidate = btf__type_by_id(raw(), id);
-            btf_is_any_enum(candidate) &&
-            std::ranges::count(enumerators(*candidate), enumerator, &Enumerator::name) != 0)
-            found.push_back(type(id));
-    return found;
+            btf_is_any_enum(candidate) && std::ranges::any_of(enumerators(*candidate), matches))
+            found->second.push_back(type(id));
+    return found->second;
 }
 
 std::optional<Prototype> BtfTypes::prototype(const std::string& function) {

@@ -21,8 +21,8 @@ public:
     [[nodiscard]] btf* raw() const { return btf_.get(); }
     // Every definition that C would call `name`: "struct file" or "pid_t".
     std::vector<const Type*> named(std::string_view name);
-    // Every enum that has `enumerator`.
-    std::vector<const Type*> enums_with(std::string_view enumerator);
+    // Every enum with an enumerator that matches the glob.
+    const std::vector<const Type*>& enums_with(const std::string& pattern);
     std::optional<Prototype> prototype(const std::string& function);
     const Type* type(u32 id, int depth = 0);
 
@@ -35,6 +35,7 @@ private:
     SharedBtf btf_;
     TypeStore store_;
     std::map<u32, const Type*> converted_;
+    std::map<std::string, std::vector<const Type*>> enums_;
     std::unordered_multimap<std::string_view, u32> by_name_;
     std::unordered_map<std::string_view, u32> functions_;
 };

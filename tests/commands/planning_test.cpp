@@ -18,7 +18,9 @@ std::string error_of(const std::function<void()>& step) {
 
 TEST(Planning, OptionsBecomeAFilterASinkAndHiddenArguments) {
     const ScriptSection section =
-        read_script({.specs = {"f a"}, .condition = "a > b", .counts = {"c"}}).sections.at(0);
+        read_script(
+            {.specs = {"f a"}, .condition = "a > b", .tallies = {{PROBEC_TALLY_COUNT, "c"}}})
+            .sections.at(0);
     EXPECT_EQ(section.filter.condition.value().text, ">");
     EXPECT_EQ(tallies_of(section.sink).size(), 1U);
     EXPECT_EQ(std::ranges::count_if(section.spec.arguments, &ArgumentSpec::hidden), 2);

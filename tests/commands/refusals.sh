@@ -68,7 +68,7 @@ test_kernels_printk_and_formats_that_printf_lacks_are_refused_at_their_lines() {
     says "script.c:4:5: error: a handler cannot call the kernel's _printk; use printf"
     script <<<'SEC("f=vfs_read file") int f(void *c, int err, void *file) { printf("%pD", file); return 0; }'
     exits 1 probec compile -k "$KERNEL" script.c -o script.o
-    says 'printf has no %pD'
+    says 'printf has %pD only in a PROBE'
 }
 
 test_one_object_for_kernels_that_take_different_branches_is_refused() {

@@ -95,7 +95,10 @@ test_new_script_compiles_without_a_warning_from_standard_input() {
         succeeds probec explain -k "$KERNEL" - <script.c
         never_says '<stdin>'
     done
-    succeeds probec new -k "$KERNEL" vfs_read -o read.c
+    succeeds probec new -k "$KERNEL" vfs_read
+    prints 'PROBE("vfs_read") {'
+    prints 'pr_info("%s: file=%pD buf=%px count=%lu pos=%px\n",'
+    succeeds probec new -k "$KERNEL" 'vfs_read file buf count pos' -o read.c
     tr -d '\n\t' <read.c | grep -qF 'int on_vfs_read(void *ctx,int err,struct file *file,char *buf,size_t count,loff_t *pos)'
     refuses 'exists already' probec new -k "$KERNEL" vfs_write -o read.c
 }

@@ -22,7 +22,7 @@ void try_input(Bytes input) {
     if (!lines[1].empty())
         filter.condition = add_condition(spec, lines[1]);
     if (!lines[2].empty())
-        sink = ToTallies{{add_tally(spec, Tally::Kind::Histogram, lines[2])}};
+        sink = ToTallies{{{PROBEC_TALLY_HISTOGRAM, add_term(spec, "--hist", lines[2])}}};
     Site site{.target = std::make_shared<Target>(Target{.arch = &x86_64()})};
     for (const ArgumentSpec& argument : spec.arguments)
         site.arguments.push_back(

@@ -2,7 +2,8 @@
 
 EXAMPLE=$ROOT/examples/setscheduler.c
 MODULE=$FIXTURES/$(uname -r)/probec_cases.ko
-export EXAMPLE MODULE
+COMPILED=$BUILD/tests/for-guest/$(uname -r)
+export EXAMPLE MODULE COMPILED
 
 # These are used in conditions, where a failure stops nothing, so a tool's own failure has to end the case.
 kernel_is_clean() {

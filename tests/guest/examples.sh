@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The examples, compiled for this kernel on the host, which is much faster. scripts.sh has the first.
 
-example() { echo "$FIXTURES/$(uname -r)/$1.o"; }
+example() { echo "$COMPILED/$1.o"; }
 
 test_example_failed_opens() {
     succeeds probec run -m vmlinux "$(example failed_opens)" -- "$FIXTURES/workload" open /etc/passwd/x

@@ -70,7 +70,7 @@ TEST(Spec, ErrorsPointAtTheirCause) {
     EXPECT_EQ(blamed("inline=no;e=f"), "inline");
     EXPECT_EQ(blamed("e=f:1+2"), "+2");
     EXPECT_EQ(blamed("e=f a:u7"), "u7");
-    EXPECT_EQ(blamed("e=f a[i]"), "i");
+    EXPECT_EQ(blamed("e=f a[i+]"), "]");
     EXPECT_EQ(blamed("e=f a, b"), ",");
     EXPECT_EQ(blamed("e=f $retval"), "$retval");
     EXPECT_EQ(blamed("e=f " + std::string(5000, '(') + "a"), "(");

@@ -22,6 +22,12 @@ int probec_warn(const char* format, ...) __attribute__((__format__(__printf__, 1
 void dump_stack(void);
 extern const char probec_function[];
 
+/* For an expression of the command line that has a macro; see probes/names/expand_macros.h. */
+void probec_translate(unsigned long long value);
+#define PROBEC_TRANSLATE(...)                                                                      \
+    __auto_type probec_result = (__VA_ARGS__);                                                     \
+    probec_translate((unsigned long long)probec_result)
+
 #define AVAILABLE(value) probec_available(0, (value))
 #define __func__ probec_function
 

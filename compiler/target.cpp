@@ -1,0 +1,80 @@
+#include "compiler/target.h"
+
+#include "common/base/error.h"
+#include "common/base/report.h"
+#include "common/base/trust.h"
+#include "common/elf/elf_file.h"
+#include "common/kernel/btf.h"
+#include "common/kernel/btf_header.h"
+#include "common/kernel/build_tree.h"
+#include "common/kernel/headers.h"
+#include "common/kernel/running.h"
+#include "common/kernel/version.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "common/base/output.h"
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+KernelHeaders headers_for(const CompilerOptions& options, const std::string& path,
+                          const std::string& release, const Arch& arch) {
+    if (!options.kernel_headers)
+        return find_kernel_headers(release, path.empty() ? build_tree_image() : path, arch);
+    const std::string& named = *options.kernel_headers;
+    KernelHeaders headers = named.empty() ? KernelHeaders{} : kernel_headers_in(named, arch);
+    if (!named.empty() && headers.directories.empty())
+        fail(fmt::format("'{}' has no configured kernel headers", named),
+             "name a tree after 'make modules_prepare', or a folder such as "
+             "/lib/modules/RELEASE/build");
+    return headers;
+}
+
+} // namespace
+
+CompileRequest request_for_target(const std::string& path, bool is_program,
+                                  const CompilerOptions& options) {
+    const auto image = path.empty() ? nullptr : std::make_shared<ElfFile>(path);
+    const Arch* own = image ? find_arch(image->machine()) : nullptr;
+    const Arch& arch = own != nullptr ? *own : host_arch();
+    const std::string banner = image ? banner_of(*image) : "";
+    const std::string release = image ? release_of(banner) : kernel_release();
+    const auto kernel_types = [image](const UsedNames* names) {
+        const SharedBtf types =
+            image ? SharedBtf(btf_from(image->contents(".BTF"))) : running_kernel_btf();
+        if (!types)
+            fail(fmt::format("vmlinux.h is made from BTF, and {} has none",
+                             image ? image->path() : "the running kernel"),
+                 "name a kernel built with CONFIG_DEBUG_INFO_BTF with -k, or declare the types");
+        return c_header_of(types.get(), names);
+    };
+    const KernelHeaders headers = headers_for(options, path, release, arch);
+    const u32 version = image ? version_code_of(banner) : running_version_code();
+    constexpr u32 unsigned_char_version = 0x060200; // kbuild has -funsigned-char from 6.2
+    const auto may_read = [found = options.kernel_headers
+                                       ? std::vector<std::string>{}
+                                       : headers.directories](const std::string& file) {
+        return std::ranges::none_of(
+                   found, [&](const std::string& folder) { return file.starts_with(folder); }) ||
+               trusted(file);
+    };
+    return {
+        .defines = options.defines,
+        .include_directories = options.include_directories,
+        .arch = &arch,
+        .kernel_version = version,
+        .colour = wants_colour(STDERR_FILENO),
+        .kernel_types = kernel_types,
+        .kernel_directories = headers.directories,
+        .kernel_release = options.kernel_headers ? headers.release : release,
+        .headers_embed_tags = headers.embeds_tags,
+        .may_read = may_read,
+        .clang_options = options.clang_options,
+        .is_char_signed = arch.is_char_signed && (version < unsigned_char_version || is_program),
+    };
+}
+
+} // namespace probec
