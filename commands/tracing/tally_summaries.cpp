@@ -92,7 +92,7 @@ void add_histograms(std::vector<Summary>& summaries, const TotalsByText& all, co
         summaries.push_back({Summary::Kind::Histogram, 0, name});
     for (const auto& [text, totals] : all) {
         const std::string group = tally.groups.size() == 1
-                                      ? fmt::format(", for {} {}", tally.groups[0].label, text)
+                                      ? fmt::format(", for {}: {}", tally.groups[0].label, text)
                                   : tally.groups.empty() ? ""
                                                          : ", for " + text;
         Summary& summary = summaries.emplace_back(

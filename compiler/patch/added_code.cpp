@@ -16,7 +16,8 @@ constexpr const char* rebuild_note =
 const Token* first_use(Tokens tokens, std::string_view name) {
     for (const Token& token : tokens)
         if (token == name &&
-            (&token == tokens.data() || ((&token)[-1] != "->" && (&token)[-1] != ".")))
+            (&token == tokens.data() ||
+             std::ranges::count(words("-> . struct union enum goto"), (&token)[-1].text) == 0))
             return &token;
     return nullptr;
 }

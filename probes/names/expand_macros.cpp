@@ -45,7 +45,8 @@ public:
         const std::string_view rest =
             std::string_view(diagnostics_)
                 .substr(std::min(diagnostics_.find("error: "), diagnostics_.size() - 7) + 7);
-        const std::string_view message = rest.substr(0, rest.find('\n'));
+        const std::string_view message =
+            rest.substr(0, std::min(rest.find('\n'), rest.find("; ISO C99")));
         fail_at(call.root_span,
                 std::string(message.substr(
                     message.starts_with("in function") ? message.find("): ") + 3 : 0)),

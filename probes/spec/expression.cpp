@@ -32,6 +32,13 @@ bool is_one_of(char c, std::string_view choices) {
     return choices.find(c) != npos;
 }
 
+const BinaryOperator* operator_at(const Cursor& cursor) {
+    const auto* found = std::ranges::find_if(binary_operators, [&](const BinaryOperator& one) {
+        return trim(cursor.rest()).starts_with(one.text);
+    });
+    return found != std::end(binary_operators) ? found : nullptr;
+}
+
 class ExpressionParser {
 public:
     ExpressionParser(std::string_view text, Span where, bool is_argument)
@@ -74,7 +81,7 @@ public:
 
 private:
     struct Setting {
-        bool takes_suffixes = true; // on each operand; otherwise they are left for the whole
+        bool takes_suffixes = true; // on each operand; otherwise the last are left for the whole
         bool awaits_colon = false;  // between the ? and the : of a conditional
     };
 
@@ -171,19 +178,23 @@ private:
                         {std::move(test), std::move(yes), std::move(no)});
     }
 
+    [[nodiscard]] bool has_suffix_before_operator() const {
+        ExpressionParser ahead = *this;
+        ArgumentSpec ignored;
+        ahead.parse_suffixes(ignored, false);
+        return operator_at(ahead.cursor_) != nullptr;
+    }
+
     ArgumentSpec binary(int lowest, Setting setting) {
         cursor_.skip_space();
         const size_t begin = cursor_.at();
         ArgumentSpec left = unary();
-        if (setting.takes_suffixes)
+        if (setting.takes_suffixes || has_suffix_before_operator())
             parse_suffixes(left, false, !setting.awaits_colon);
         left.span = cursor_.since(begin);
         for (;;) {
-            const auto* found =
-                std::ranges::find_if(binary_operators, [&](const BinaryOperator& one) {
-                    return trim(cursor_.rest()).starts_with(one.text);
-                });
-            if (found == std::end(binary_operators) || found->precedence < lowest)
+            const BinaryOperator* found = operator_at(cursor_);
+            if (found == nullptr || found->precedence < lowest)
                 return left;
             accept_next(found->text);
             const Span span{cursor_.at() - found->text.size(), found->text.size()};
