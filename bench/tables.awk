@@ -52,6 +52,7 @@ function host() {
     beside("private memory, `list_add`", value("inlined.kib") / 1024, "perf", value("inlined.perf.kib") / 1024, " MiB", 4)
     beside("compile the example", value("compile"), "clang", value("clang"), " ms", 1)
     beside("compile it with `vmlinux.h`", value("typed"), "clang without", value("clang"), " ms", 1)
+    beside("compile and resolve a `PROBE` with `<linux/fs.h>`", value("headers"), "the limit,", 1000, " ms", 1)
 }
 
 function counted(    kernels, k, on, peer) {
@@ -63,6 +64,7 @@ function counted(    kernels, k, on, peer) {
         beside(on ": resolved object to the same", value("counted." on ".object.cpu"), "bpftrace", peer, " M", 10)
         beside(on ": a rejected hit", added(on, "all"), "libbpf", added(on, "libbpf"), "", 0.91)
         beside(on ": a rejected hit", added(on, "all"), "bpftrace", added(on, "bpftrace"), "", 1)
+        beside(on ": a rejected hit of a `PROBE`", added(on, "probe"), "with arguments", added(on, "all"), "", 0.83)
         beside(on ": a rejected hit, following a command", added(on, "command"), "libbpf, unfiltered,", added(on, "libbpf"), "", 0)
     }
 }

@@ -154,6 +154,8 @@ private:
             return "probec_end_site_message";
         if (calls_helper(insn, object_format::Stop))
             return "probec_stop";
+        if (calls_helper(insn, object_format::SiteIndex))
+            return "probec_site_index";
         if (inputs_.to_ftrace)
             return "";
         if (calls_helper(insn, BPF_FUNC_trace_printk))

@@ -141,6 +141,7 @@ Refusals Loader::attach(std::span<const AttachPoint> points) {
     std::map<const Target*, bool> is_present;
     // kprobe-multi batches, by variant and then by address. A batch cannot have an address twice.
     std::map<size_t, std::map<std::pair<std::string, u64>, AttachPoint>> batches;
+    std::vector<size_t> batch_order; // that of the points
     size_t done = 0;
     for (AttachPoint point : points) {
         const PlannedSite& planned = plan_.sites[point.site_index];
@@ -154,6 +155,8 @@ Refusals Loader::attach(std::span<const AttachPoint> points) {
         if (!present->second || refusals.contains(point.site_index))
             continue;
         if (point.mechanism->batches) {
+            if (!batches.contains(planned.variant.value_or(0)))
+                batch_order.push_back(planned.variant.value_or(0));
             if (batches[planned.variant.value_or(0)]
                     .try_emplace({point.address.base, point.address.offset}, point)
                     .second)
@@ -163,7 +166,8 @@ Refusals Loader::attach(std::span<const AttachPoint> points) {
         attach_or_bisect({&point, 1}, refusals);
         progress.update(++done, points.size());
     }
-    for (const auto& [variant, by_address] : batches) {
+    for (const size_t variant : batch_order) {
+        const auto& by_address = batches[variant];
         const auto batch = std::views::values(by_address);
         attach_or_bisect(std::vector<AttachPoint>(batch.begin(), batch.end()), refusals);
         progress.update(done += by_address.size(), points.size());

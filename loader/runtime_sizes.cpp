@@ -25,7 +25,7 @@ std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
     unless(script != nullptr && script->uses_services,
            {"probec_begin_message", "probec_end_message", "probec_exit"});
     unless(script != nullptr && script->uses_site_services,
-           {"probec_end_site_message", "probec_stop"});
+           {"probec_end_site_message", "probec_stop", "probec_site_index"});
     unless(
         script != nullptr && script->uses_printk,
         {"probec_printk0", "probec_printk1", "probec_printk2", "probec_printk3", "probec_vprintk"});

@@ -51,7 +51,7 @@ bool ExprCompiler::compile_leaf(const Expr& tree, Reg to) {
         out_.load(to, payload_register, static_cast<i64>(saved_at_ + (tree->value * 8)));
         return true;
     case Op::Payload: out_.load(to, payload_register, static_cast<i64>(tree->value)); return true;
-    case Op::Context: out_.move(to, context_register); return true;
+
     case Op::Load: {
         const auto offset = field_offset(tree);
         if (offset)
@@ -66,6 +66,12 @@ void ExprCompiler::compile(const Expr& tree) {
     if (compile_leaf(tree, R0))
         return;
     switch (tree->op) {
+    case Op::Context: // through a helper, since the verifier allows little arithmetic on a pointer
+        out_.store(FramePointer, spare_slot(), context_register);
+        out_.point(R0, FramePointer, spare_slot());
+        copy(FramePointer, spare_slot(), 8, Space::Kernel);
+        out_.load(R0, FramePointer, spare_slot());
+        break;
     case Op::Cpu: out_.call(BPF_FUNC_get_smp_processor_id); break;
     case Op::Task: out_.call(BPF_FUNC_get_current_task); break;
     case Op::Time: out_.call(BPF_FUNC_ktime_get_ns); break;

@@ -40,6 +40,12 @@ public:
             in_script || !is_file(handler.file) ? "" : try_read_file(handler.file).value_or("");
         if (handler.file.empty() || in_script)
             handler.file = script_.path;
+        // The user did not write the arguments of a PROBE.
+        if (handler.point_size && diagnostic.span &&
+            diagnostic.span->begin >= *handler.point_size) {
+            diagnostic.position = {handler.file, handler.line};
+            return diagnostic;
+        }
         const SourceMap map(handler, in_script ? script_.source : other);
         diagnostic.position = parameter != nullptr
                                   ? map.position_of_parameter(*parameter)
@@ -173,6 +179,8 @@ Plan plan_script(const Script& script, Resolver& resolver) {
         if (section.handler) {
             planned.handler = section.handler->name;
             planned.signature = section.handler->signature;
+            planned.signature.uses_context &=
+                !section.spec.is_probe; // it passes that on only for the cookie
             for (const ParameterProblem& problem :
                  check_signature(*section.handler, planned.probe)) {
                 const Diagnostic diagnostic =

@@ -79,6 +79,7 @@ enum probec_message_flag {
     PROBEC_MESSAGE_IS_LINE = 1,   /* from printk, and not printf */
     PROBEC_MESSAGE_HAS_SITE = 2,  /* the record's `site` is valid */
     PROBEC_MESSAGE_HAS_STACK = 4, /* as for dump_stack() */
+    PROBEC_MESSAGE_BY_INDEX = 8,  /* the runtime is given the site's index, and not the context */
 };
 
 /* Addresses that cannot exist, and stand for a string in a message. */

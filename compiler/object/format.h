@@ -10,6 +10,6 @@ constexpr unsigned sites_version = 2;
 
 // Made-up BPF helper IDs for calls into probec's runtime. The first three need format version 2,
 // and the rest version 3. An object is written as the lowest version that has all it needs.
-enum Service : int { BeginMessage = 0x70620001, EndMessage, Exit, EndSiteMessage, Stop };
+enum Service : int { BeginMessage = 0x70620001, EndMessage, Exit, EndSiteMessage, Stop, SiteIndex };
 
 } // namespace probec::object_format

@@ -5,10 +5,14 @@
 #include "compiler/passes/probe.h"
 #include "compiler/passes/services.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/Passes/PassBuilder.h>
 
@@ -28,12 +32,14 @@ struct VerifierWork {
     }
 };
 
-// The estimate is rough, so this is well below the verifier's limits.
-constexpr VerifierWork affordable{300'000, 6000};
+// The estimate is rough, and the user waits for the verifier, so this is well below its limits.
+constexpr VerifierWork affordable{100'000, 4000};
 
 VerifierWork work_for(const llvm::Instruction& instruction) {
-    if (format_of(instruction))
-        return {1500 + (u64{60} * instruction.getNumOperands()),
+    if (is_message(instruction) && is_short_message(instruction))
+        return {60, 0};
+    if (is_message(instruction))
+        return {3000 + (u64{60} * instruction.getNumOperands()),
                 20 + u64{instruction.getNumOperands()}};
     if (llvm::isa<llvm::LoadInst>(instruction))
         return {20, 1};
@@ -42,12 +48,52 @@ VerifierWork work_for(const llvm::Instruction& instruction) {
     return {1, llvm::isa<llvm::SelectInst>(instruction) ? 1U : 0U};
 }
 
+bool is_in_string_routine(const llvm::Instruction& instruction) {
+    const llvm::DILocation* place = instruction.getDebugLoc().get();
+    return place != nullptr &&
+           place->getScope()->getSubprogram()->getName().starts_with("probec_instead_str");
+}
+
+// The most turns that the loop can make, or 0. Where strcmp or the like walks a literal, it ends at
+// the NUL.
+u64 own_bound(const llvm::Loop& loop, llvm::ScalarEvolution& evolution) {
+    for (llvm::BasicBlock* block : loop.blocks())
+        for (llvm::Instruction& instruction : *block) {
+            llvm::Value* address =
+                llvm::isa<llvm::LoadInst>(instruction) ? instruction.getOperand(0) : nullptr;
+            const auto* walk =
+                address != nullptr
+                    ? llvm::dyn_cast<llvm::SCEVAddRecExpr>(evolution.getSCEV(address))
+                    : nullptr;
+            llvm::StringRef text;
+            if (walk != nullptr && walk->getLoop() == &loop && is_in_string_routine(instruction) &&
+                llvm::getConstantStringInfo(llvm::getUnderlyingObject(address, 0), text))
+                return text.size() + 1;
+        }
+    return evolution.getSmallConstantMaxTripCount(&loop);
+}
+
+// Whether `value` goes into an index of the script's own memory, where the verifier must know it.
+bool indexes_own_memory(llvm::Value* value) {
+    llvm::SetVector<llvm::Value*> derived;
+    derived.insert(value);
+    for (size_t i = 0; i < derived.size(); i++)
+        for (llvm::User* user : derived[i]->users()) {
+            if (llvm::isa<llvm::GetElementPtrInst>(user) && is_own_memory(user))
+                return true;
+            if (llvm::isa<llvm::CastInst, llvm::BinaryOperator, llvm::PHINode, llvm::SelectInst>(
+                    user))
+                derived.insert(user);
+        }
+    return false;
+}
+
 class LoopBounder {
 public:
     LoopBounder(llvm::Function& handler, llvm::LoopInfo& loops, llvm::ScalarEvolution& evolution)
         : handler_(handler), loops_(loops) {
         for (const llvm::Loop* loop : loops.getLoopsInPreorder())
-            if (const u64 turns = evolution.getSmallConstantMaxTripCount(loop);
+            if (const u64 turns = own_bound(*loop, evolution);
                 turns != 0 && turns <= most_own_turns)
                 own_bounds_[loop] = turns;
     }
@@ -58,8 +104,10 @@ public:
             limit -= std::max<u64>(limit / 16, 1);
         std::vector<llvm::Instruction*> tests;
         for (const llvm::Loop* loop : loops_.getLoopsInPreorder())
-            if (!own_bounds_.contains(loop))
+            if (!own_bounds_.contains(loop)) {
+                hide_start_values(*loop);
                 tests.push_back(add_counter(*loop, limit));
+            }
         for (llvm::Instruction* test : tests)
             stop_if(test, *test->getNextNode(), PROBEC_STOP_LOOP);
     }
@@ -79,6 +127,33 @@ private:
         return all.instructions <= affordable.instructions && all.branches <= affordable.branches;
     }
 
+    // The verifier knows a variable that counts from a constant, and so would follow the code after
+    // the
+    // loop once for each turn. Counting from a zero that it cannot see makes those states equal.
+    void hide_start_values(const llvm::Loop& loop) {
+        for (llvm::PHINode& phi : loop.getHeader()->phis())
+            for (llvm::Use& start : phi.incoming_values())
+                if (llvm::BasicBlock* from = phi.getIncomingBlock(start);
+                    phi.getType()->isIntegerTy() && !phi.getType()->isIntegerTy(1) &&
+                    !loop.contains(from) && !indexes_own_memory(&phi)) {
+                    llvm::IRBuilder<> builder(from->getTerminator());
+                    phi.setIncomingValueForBlock(
+                        from, builder.CreateAdd(start,
+                                                builder.CreateTrunc(hidden_zero(), phi.getType())));
+                }
+    }
+
+    llvm::Value* hidden_zero() {
+        if (hidden_zero_ == nullptr) {
+            llvm::IRBuilder<> builder(&*handler_.getEntryBlock().getFirstInsertionPt());
+            builder.SetCurrentDebugLocation(
+                llvm::DILocation::get(handler_.getContext(), 0, 0, handler_.getSubprogram()));
+            hidden_zero_ =
+                builder.CreateCall(handler_.getParent()->getFunction("probec_hidden_zero"));
+        }
+        return hidden_zero_;
+    }
+
     // Returns the test of whether the loop has reached `limit`.
     static llvm::Instruction* add_counter(const llvm::Loop& loop, u64 limit) {
         llvm::BasicBlock* header = loop.getHeader();
@@ -96,6 +171,7 @@ private:
 
     llvm::Function& handler_;
     llvm::LoopInfo& loops_;
+    llvm::Value* hidden_zero_ = nullptr;
     std::map<const llvm::Loop*, u64> own_bounds_;
 };
 

@@ -68,6 +68,9 @@ std::vector<llvm::Instruction*> instructions_of(llvm::Function& function);
 llvm::StringRef callee_name(const llvm::Instruction& instruction);
 // Whether `value` is a variable or function of the traced code.
 bool is_traced_global(const llvm::Value* value);
+// Whether `pointer` is to memory that BPF can use directly, and not the traced code's.
+bool is_own_memory(const llvm::Value* pointer);
+
 // Makes `instruction` an error with this message, unless the optimiser finds it unreachable.
 void refuse(llvm::Instruction& instruction, const std::string& message);
 // Ends the hit before `place` if `condition` holds, and has that reported.

@@ -35,15 +35,6 @@ bool is_own_object(const llvm::Value* object) {
     return llvm::isa<llvm::AllocaInst, llvm::GlobalVariable, llvm::Argument>(object);
 }
 
-bool is_own_memory(const llvm::Value* pointer) {
-    llvm::SmallVector<const llvm::Value*> objects;
-    llvm::getUnderlyingObjects(pointer, objects, nullptr, 0);
-    return llvm::any_of(objects, is_own_object) &&
-           llvm::all_of(objects, [](const llvm::Value* object) {
-               return is_own_object(object) || llvm::isa<llvm::ConstantPointerNull>(object);
-           });
-}
-
 const llvm::Value* written_by(const llvm::Instruction& instruction) {
     if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction))
         return store->getPointerOperand();
@@ -222,6 +213,15 @@ private:
 };
 
 } // namespace
+
+bool is_own_memory(const llvm::Value* pointer) {
+    llvm::SmallVector<const llvm::Value*> objects;
+    llvm::getUnderlyingObjects(pointer, objects, nullptr, 0);
+    return llvm::any_of(objects, is_own_object) &&
+           llvm::all_of(objects, [](const llvm::Value* object) {
+               return is_own_object(object) || llvm::isa<llvm::ConstantPointerNull>(object);
+           });
+}
 
 void check_reads(llvm::Function& handler, ProbeBody& body) {
     ReadChecker(handler, body).check();

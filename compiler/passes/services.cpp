@@ -8,11 +8,13 @@
 #include "common/model/record.h"
 #include "compiler/object/format.h"
 
+#include "compiler/passes/probe.h"
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 
 namespace probec {
 namespace {
@@ -23,6 +25,7 @@ using Builder = llvm::IRBuilder<>;
 // unavailable values, and the flags. The context comes after them.
 constexpr llvm::StringRef site_message = "probec.site_message";
 constexpr unsigned site_arguments = 3;
+constexpr size_t short_message_words = 16;
 
 u64 flags_of(llvm::StringRef callee) {
     if (callee == "printf")
@@ -110,6 +113,60 @@ llvm::Instruction* earliest_store(llvm::Value* value, llvm::CallInst& call,
                                             : source->getNextNode();
 }
 
+u64 site_flags(const Block& block) {
+    return llvm::cast<llvm::ConstantInt>(block.words[block.values - 1])->getZExtValue();
+}
+
+void end_site_message(Builder& builder, llvm::Value* format, size_t format_size,
+                      llvm::Value* memory, const Block& block, u64 flags, llvm::Value* context) {
+    call_service(builder, object_format::EndSiteMessage, builder.getInt32Ty(),
+                 {format, builder.getInt64(format_size + 1), memory,
+                  builder.getInt64(block.values | block.pointees << 16 | flags << 32), context});
+}
+
+// The block that a function's short messages share. Its first word says that it is in use.
+llvm::AllocaInst* stack_block(llvm::Function& function) {
+    constexpr const char* mark = "probec.block";
+    for (llvm::Instruction& instruction : function.getEntryBlock())
+        if (instruction.hasMetadata(mark))
+            return llvm::cast<llvm::AllocaInst>(&instruction);
+    Builder builder(&function.getEntryBlock().front());
+    llvm::AllocaInst* made =
+        builder.CreateAlloca(llvm::ArrayType::get(builder.getInt64Ty(), 1 + short_message_words));
+    made->setMetadata(mark, llvm::MDNode::get(function.getContext(), {}));
+    return made;
+}
+
+// Sends a PROBE's message through its own copy of probec_send; see probec/scope.h.
+void send_short_message(llvm::CallInst& call, size_t format_size, const Block& block,
+                        llvm::Function& pattern) {
+    llvm::ValueToValueMapTy copied;
+    llvm::Function* sender = llvm::CloneFunction(&pattern, copied);
+    for (llvm::Instruction* instruction : instructions_of(*sender))
+        if (callee_name(*instruction) == "probec_end_block") {
+            Builder builder(instruction);
+            end_site_message(
+                builder, call.getArgOperand(0), format_size,
+                builder.CreateConstGEP1_64(builder.getInt64Ty(), instruction->getOperand(0), 1),
+                block, site_flags(block) | PROBEC_MESSAGE_BY_INDEX, instruction->getOperand(1));
+            instruction->eraseFromParent();
+        }
+    Builder builder(&call);
+    llvm::Value* memory = stack_block(*call.getFunction());
+    for (size_t i = 0; i <= short_message_words; i++) {
+        llvm::Value* word =
+            i - 1 < block.words.size() ? block.words[i - 1] : builder.getInt64(i == 0 ? 1 : 0);
+        builder.CreateStore(
+            word->getType()->isPointerTy() ? word : builder.CreateSExt(word, builder.getInt64Ty()),
+            builder.CreateConstGEP1_64(builder.getInt64Ty(), memory, i));
+    }
+    builder.CreateCall(
+        sender, {memory, (site_flags(block) & PROBEC_MESSAGE_HAS_SITE) == 0
+                             ? builder.getInt64(0)
+                             : call_service(builder, object_format::SiteIndex, builder.getInt64Ty(),
+                                            {call.getArgOperand(call.arg_size() - 1)})});
+}
+
 void lower_message(llvm::CallInst& call, ServiceNeeds& needs) {
     const auto format = format_of(call);
     Block block;
@@ -117,6 +174,13 @@ void lower_message(llvm::CallInst& call, ServiceNeeds& needs) {
             format ? lay_out(block, call, *format) : "printf's format must be a string literal";
         !fault.empty())
         return report_error(call, fault);
+    const bool in_probe = call.getCalledOperand()->getName() == site_message;
+    const bool dumps_stack = in_probe && (site_flags(block) & PROBEC_MESSAGE_HAS_STACK) != 0;
+    needs = {std::max(needs.version, block.is_basic && !in_probe ? 2 : 3),
+             needs.dumps_stack || dumps_stack};
+    if (llvm::Function* pattern = call.getModule()->getFunction("probec_send");
+        pattern != nullptr && in_probe && !dumps_stack && block.words.size() <= short_message_words)
+        return send_short_message(call, format->size(), block, *pattern);
     const llvm::PostDominatorTree later(*call.getFunction());
     std::vector<llvm::Instruction*> places;
     llvm::Instruction* first = &call;
@@ -136,20 +200,13 @@ void lower_message(llvm::CallInst& call, ServiceNeeds& needs) {
                             builder.CreateConstGEP1_64(builder.getInt64Ty(), memory, i), true);
     }
     builder.SetInsertPoint(&call);
-    llvm::Value* size = builder.getInt64(format->size() + 1);
-    if (call.getCalledOperand()->getName() != site_message) {
-        needs.version = std::max(needs.version, block.is_basic ? 2 : 3);
+    if (in_probe)
+        end_site_message(builder, call.getArgOperand(0), format->size(), memory, block,
+                         site_flags(block), call.getArgOperand(call.arg_size() - 1));
+    else
         call_service(builder, object_format::EndMessage, builder.getInt32Ty(),
-                     {call.getArgOperand(0), size, memory, builder.getInt64(block.values),
-                      builder.getInt64(block.pointees)});
-        return;
-    }
-    const u64 flags = llvm::cast<llvm::ConstantInt>(block.words[block.values - 1])->getZExtValue();
-    needs = {3, needs.dumps_stack || (flags & PROBEC_MESSAGE_HAS_STACK) != 0};
-    call_service(builder, object_format::EndSiteMessage, builder.getInt32Ty(),
-                 {call.getArgOperand(0), size, memory,
-                  builder.getInt64(block.values | block.pointees << 16 | flags << 32),
-                  call.getArgOperand(call.arg_size() - 1)});
+                     {call.getArgOperand(0), builder.getInt64(format->size() + 1), memory,
+                      builder.getInt64(block.values), builder.getInt64(block.pointees)});
 }
 
 void lower_exit(llvm::CallInst& call, ServiceNeeds& needs) {
@@ -193,6 +250,17 @@ llvm::Value* call_service(Builder& builder, object_format::Service service, llvm
         llvm::FunctionType::get(result, types, false),
         builder.CreateIntToPtr(builder.getInt64(static_cast<u64>(service)), builder.getPtrTy()),
         arguments);
+}
+
+bool is_short_message(const llvm::Instruction& message) {
+    size_t words =
+        message.getNumOperands(); // the format and the callee count for the mask and the flags
+    for (const Conversion& conversion : conversions_of(format_of(message).value_or("")))
+        if (conversion.is_string() || conversion.follows_members() ||
+            conversion.pointee_bytes() != 0)
+            words += 2 * std::max<size_t>(conversion.path_depth(), 1);
+    return words <= short_message_words &&
+           (flags_of(callee_name(message)) & PROBEC_MESSAGE_HAS_STACK) == 0;
 }
 
 bool is_message(const llvm::Instruction& instruction) {
@@ -240,6 +308,9 @@ ServiceNeeds lower_services(llvm::Module& module) {
     for (const llvm::StringRef name : {llvm::StringRef("printf"), site_message})
         lower_calls(module.getFunction(name), lower_message, needs);
     lower_calls(module.getFunction("probec_exit"), lower_exit, needs);
+    if (llvm::Function* pattern = module.getFunction("probec_send");
+        pattern != nullptr && module.getFunction("probec_end_block") != nullptr)
+        pattern->eraseFromParent();
     return needs;
 }
 

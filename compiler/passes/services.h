@@ -19,6 +19,9 @@ llvm::Value* call_service(llvm::IRBuilder<>& builder, object_format::Service ser
 
 // Whether this calls printf, printk, WARN or dump_stack.
 bool is_message(const llvm::Instruction& instruction);
+// Whether the verifier will check such a call's own work only once.
+bool is_short_message(const llvm::Instruction& message);
+
 // Such a call's format, if it is a string literal.
 std::optional<std::string_view> format_of(const llvm::Instruction& instruction);
 // Makes a copy of such a call in a PROBE. `unavailable` has a bit for each value after the format.

@@ -44,7 +44,7 @@ static __always_inline int send_message(void* context, const char* format, __u64
             bpf_probe_read_kernel(text + room, count * sizeof *block, block);
         read_pointees((void*)(text + room + (count * sizeof *block)), block + count, pointees);
         if (flags & PROBEC_MESSAGE_HAS_SITE)
-            record->site = site_of(context);
+            record->site = flags & PROBEC_MESSAGE_BY_INDEX ? (__u64)context : site_of(context);
         if (with_stack)
             add_stack(context, record, bytes, 1);
         end_record(record);
@@ -63,6 +63,10 @@ ROUTINE int probec_end_site_message(const char* format, __u64 size, __u64* block
                                     void* context) {
     return send_message(context, format, size, block, shape & 0xffff, shape >> 16 & 0xffff,
                         PROBEC_RECORD_MESSAGE, shape >> 32);
+}
+
+ROUTINE __u32 probec_site_index(void* context) {
+    return site_of(context);
 }
 
 /* Counts a hit whose PROBE ends early, at `line`. */

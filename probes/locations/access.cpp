@@ -58,7 +58,7 @@ private:
 
     Argument as_number() {
         value_.convert(spec_.format);
-        Argument argument = capture(*own_.type, own_.storage, own_.bit_size);
+        Argument argument = capture(*own_.type, own_.storage, own_.bit_size, !own_.is_computed);
         if (spec_.format.kind == Format::Kind::Hex)
             argument.type = in_hex(*argument.type);
         return argument;
@@ -77,7 +77,7 @@ private:
 
     Argument as_named_number(ValueType::Style style) {
         value_.need_scalar(spec_.format.span);
-        Argument argument = capture(*own_.type, own_.storage, own_.bit_size);
+        Argument argument = capture(*own_.type, own_.storage, own_.bit_size, !own_.is_computed);
         if (style == ValueType::Style::Errno)
             return with_style(std::move(argument), style);
         return with_style(std::move(argument), style,
@@ -174,7 +174,7 @@ private:
                     fmt::format("'{}' has {} bytes, and at most {} are copied", own_.type->name,
                                 own_.type->size, context_.spec.copy_bytes),
                     "name the members that you want, or take its address with '&'");
-        return capture(*own_.type, own_.storage, own_.bit_size);
+        return capture(*own_.type, own_.storage, own_.bit_size, !own_.is_computed);
     }
 
     const ArgumentSpec& spec_;

@@ -7,21 +7,6 @@
 namespace probec {
 namespace {
 
-// GCC describes a division of narrow numbers as one of whole registers, whose upper bits are
-// garbage. The symptom is a result that is narrowed while its dividend was never extended.
-bool divides_garbage(const Expr& tree, bool narrowed) {
-    if ((tree->op == Op::DivideSigned || tree->op == Op::ModuloUnsigned) && narrowed) {
-        const Op dividend = tree->operands[0]->op;
-        if (dividend != Op::Extend && dividend != Op::ShiftRightSigned &&
-            dividend != Op::ShiftRight)
-            return true;
-    }
-    narrowed =
-        tree->op != Op::Load && (narrowed || tree->op == Op::Extend || tree->op == Op::ShiftLeft);
-    return std::ranges::any_of(tree->operands,
-                               [&](const Expr& part) { return divides_garbage(part, narrowed); });
-}
-
 // Whether any bit of `bits`, counted from the start of `type`, is more than padding.
 bool holds_data(const ValueType& type, Range bits) {
     if (type.kind != ValueType::Kind::Struct)
@@ -75,7 +60,20 @@ void capture_copy(Argument& argument, const Storage& storage) {
 
 } // namespace
 
-Argument capture(const Type& type, const Storage& storage, u64 bit_size) {
+bool divides_garbage(const Expr& tree, bool narrowed) {
+    if ((tree->op == Op::DivideSigned || tree->op == Op::ModuloUnsigned) && narrowed) {
+        const Op dividend = tree->operands[0]->op;
+        if (dividend != Op::Extend && dividend != Op::ShiftRightSigned &&
+            dividend != Op::ShiftRight)
+            return true;
+    }
+    narrowed =
+        tree->op != Op::Load && (narrowed || tree->op == Op::Extend || tree->op == Op::ShiftLeft);
+    return std::ranges::any_of(tree->operands,
+                               [&](const Expr& part) { return divides_garbage(part, narrowed); });
+}
+
+Argument capture(const Type& type, const Storage& storage, u64 bit_size, bool is_from_dwarf) {
     Argument argument{.type = value_type_of(type)};
     if (holds_variants(type)) {
         argument.reason = Reason::EnumWithData;
@@ -98,7 +96,7 @@ Argument capture(const Type& type, const Storage& storage, u64 bit_size) {
         argument.reason = Reason::UnknownType;
     else if (value.value->weight > limits::expression_nodes)
         argument.reason = Reason::ExpressionTooLong;
-    else if (divides_garbage(value.value, false))
+    else if (is_from_dwarf && divides_garbage(value.value))
         argument.reason = Reason::DoubtfulDivision;
     else
         argument.location = expr::extend(value.value, argument.type->bits, type.is_signed);

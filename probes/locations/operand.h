@@ -24,6 +24,7 @@ struct Operand {
     Space pointee_space = Space::Kernel;
     std::optional<Number> number; // if it is a literal or an operator's result
     std::string found_as;
+    bool is_computed = false; // by the user's operators, and not only by DWARF's
 };
 
 // Thrown for a variable or symbol that the site does not have.
@@ -84,6 +85,8 @@ public:
     void become(const Type* type, const Reading& reading);
     // The value, extended to 64 bits.
     [[nodiscard]] Reading scalar() const;
+    // The same for an operator, which would hide from capture() what DWARF describes wrongly.
+    [[nodiscard]] Reading trusted_scalar() const;
     [[nodiscard]] const Type* complete(const Type* type, Span span) const;
     [[nodiscard]] const Type* type_called(const TypeName& name, Span span) const;
     // Takes a path such as "se.run_node". Nothing if the record lacks it.

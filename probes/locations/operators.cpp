@@ -143,7 +143,7 @@ private:
     }
 
     Number number_of(const OperandEditor& part) {
-        const Reading reading = part.scalar();
+        const Reading reading = part.trusted_scalar();
         if (!reading.value && !lack_)
             lack_ = reading.reason;
         const Operand& own = part.operand;
@@ -156,6 +156,7 @@ private:
 
     [[nodiscard]] Operand finished(Operand made) const {
         made.moment = moment_;
+        made.is_computed = true;
         if (lack_)
             made.storage = missing(lack_);
         return made;

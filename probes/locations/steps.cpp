@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "probes/locations/capture.h"
 #include <algorithm>
 
 namespace probec {
@@ -195,6 +196,15 @@ void OperandEditor::cast(const Step& step) {
     become(type, value);
 }
 
+Reading OperandEditor::trusted_scalar() const {
+    const Reading reading = scalar();
+    if (reading.value && reading.value->weight > limits::expression_nodes)
+        return {nullptr, Reason::ExpressionTooLong};
+    return reading.value && !operand.is_computed && divides_garbage(reading.value)
+               ? Reading{nullptr, Reason::DoubtfulDivision}
+               : reading;
+}
+
 bool OperandEditor::take_bytes(i64 offset) {
     if (operand.type->is_reference || operand.bit_size != 0 ||
         static_cast<u64>(offset) >= operand.type->size || address_of(operand.storage).value)
@@ -273,8 +283,9 @@ void OperandEditor::index_by(const Step& step) {
         index(0, step.span); // which fails, and says why
     operand.moment = bring_together({&operand, &position.operand}, step.span, context_);
     const u64 size = complete(operand.type->target, step.span)->size;
-    const Reading base = scalar();
-    const Reading number = position.scalar();
+    const Reading base = trusted_scalar();
+    const Reading number = position.trusted_scalar();
+    operand.is_computed = true;
     if (base.value && number.value) {
         const Expr address =
             expr::binary(Op::Add, base.value, expr::binary(Op::Multiply, number.value, size));

@@ -86,6 +86,15 @@ private:
     const FunctionVisitor& visit_;
 };
 
+// As `movslq %edi,%rdi`, after which the parameter is still in its register.
+bool only_extends(const Function& function, Flow::Index at, u64 written) {
+    Image& image = function.image;
+    const Expr moved = image.arch().code.moved_value(
+        image.code()->bytes_at(function.flow().instructions()[at].address), image.space());
+    return moved && moved->op == Op::Extend && moved->operands[0]->op == Op::Register &&
+           written == u64{1} << moved->operands[0]->value;
+}
+
 } // namespace
 
 Function::Function(Image& owner, const Unit& home, std::vector<Instance> all)
@@ -158,7 +167,8 @@ bool Function::find_vague_locations() const {
         return true;
     for (Flow::Index at = 0; registers != 0 && at < flow().instructions().size(); at++)
         if (const u64 written = flow().effects(at).writes;
-            written != ~u64{0} && (written & registers) != 0)
+            written != ~u64{0} && (written & registers) != 0 &&
+            !(unit.has_markers && only_extends(*this, at, written)))
             return true;
     return false;
 }

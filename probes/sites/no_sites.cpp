@@ -174,7 +174,8 @@ void fail_for_argument(Catalog& catalog, const Spec& spec, size_t index,
                 "check its spelling with nm, or in /proc/kallsyms");
     if (argument.root != ArgumentSpec::Root::Variable)
         fail_at(argument.span, fmt::format("'{}' cannot be read: it is {}", argument.name, reason),
-                "name a register, such as %ax, if you know where it is");
+                argument.operands.empty() ? "name a register, such as %ax, if you know where it is"
+                                          : "ask for its parts, or write a PROBE");
 
     const Neighbourhood around = look_around(catalog, spec, argument);
     Diagnostic error;

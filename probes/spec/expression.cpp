@@ -171,6 +171,9 @@ private:
             return test;
         accept_next("?");
         const Span span{cursor_.at() - 1, 1};
+        if (cursor_.peek() == ':')
+            for_each_part(test,
+                          [&](const ArgumentSpec&) { count_node(); }); // `a ?: b` has `a` twice
         ArgumentSpec yes = cursor_.peek() == ':' ? test : expression({.awaits_colon = true});
         expect(":");
         ArgumentSpec no = conditional(setting);
@@ -205,11 +208,15 @@ private:
         }
     }
 
-    ArgumentSpec unary() {
+    void count_node() {
         if (++nodes_ > limits::condition_nodes)
             cursor_.fail(
                 fmt::format("an expression can have at most {} parts", limits::condition_nodes),
                 "move the logic into a script");
+    }
+
+    ArgumentSpec unary() {
+        count_node();
         cursor_.skip_space();
         const size_t begin = cursor_.at();
         const char sign = cursor_.peek();

@@ -191,11 +191,19 @@ Spec parse_spec(std::string text, SpecSource source) {
     for (const Span part : alternatives_in(spec.text, take_token(cursor, false))) {
         const OtherPoint& last = spec.other_points.emplace_back(
             parse_one_point(spec.text, part, named ? SpecSource::CommandLine : source));
-        if (last.point.at_return != spec.other_points[0].point.at_return ||
-            (spec.other_points.size() > 1 &&
-             !(last.trigger.records && spec.other_points[0].trigger.records)))
-            fail_at(part, "this is another kind of point than the first",
-                    "put %return on all alternatives or on none, and use specs only");
+        if (spec.other_points.size() > 1 &&
+            !(last.trigger.records && spec.other_points[0].trigger.records))
+            fail_at(part, "this kind of section has no alternatives", "write a section for each");
+    }
+    // In `a|b%return`, the suffix is for both.
+    for (OtherPoint& other : spec.other_points) {
+        const bool is_function = other.trigger.is_address() && !other.point.line &&
+                                 !other.point.offset && other.point.pattern.empty();
+        if (other.point.at_return != spec.other_points.back().point.at_return &&
+            (other.point.at_return || !is_function))
+            fail_at(other.point.span, "this is another kind of point than the last",
+                    "use %return for all alternatives or for none");
+        other.point.at_return = spec.other_points.back().point.at_return;
     }
     spec.point = spec.other_points[0].point;
     spec.trigger = spec.other_points[0].trigger;

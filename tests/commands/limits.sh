@@ -26,7 +26,11 @@ test_specs_past_the_limits_are_refused() {
     succeeds probec explain -x "$PROGRAM" "measure $(repeated 'a%d=n ' 128)"
     capped 128 explain -x "$PROGRAM" "measure $(repeated 'a%d=n ' 129)"
     capped 16384 explain -x "$PROGRAM" "measure $(repeated n 20000)"
-    capped 32 explain -x "$PROGRAM" "measure $(repeated '(' 5000)n$(repeated ')' 5000)"
+    capped 32 explain -x "$PROGRAM" "measure $(repeated '*' 33)n"
+    capped 200 explain -x "$PROGRAM" "measure $(repeated '(' 5000)n$(repeated ')' 5000)"
+    capped 200 explain -x "$PROGRAM" "measure $(repeated '(' 60)n$(repeated '?:1)' 60)"
+    capped 'too long' explain -x "$PROGRAM" "measure n$(repeated '%%n' 99)"
+    capped 8 explain -x "$PROGRAM" -e measure --by "$(repeated 'n+%d,' 8)n"
     capped 200 explain -x "$PROGRAM" -e measure --if "$(repeated '(' 5000)n$(repeated ')' 5000)"
     capped '30000 bytes' explain -x "$PROGRAM" --string-size 4096 "measure $(repeated 'a%d=shape->name:string ' 8)"
     exits 2 probec explain -x "$PROGRAM" --string-size 4097 measure

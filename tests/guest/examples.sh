@@ -34,9 +34,9 @@ test_example_writes_by_file_system() {
     json '.[0].rows | map([.key.text, .value.sum])' '[["devtmpfs",2468]]'
 }
 
-# shows EXAMPLE PATTERN: run on one workload for all, the example prints a line that matches.
-shows() {
-    grep -qE -- "$2" "$1.out" || fail "$1 printed no '$2': $(head -n 5 "$1.out" "$1.err")"
+# example_prints EXAMPLE PATTERN: run on one workload for all, the example prints a line that matches.
+example_prints() {
+    sed 's/ .interrupt.$//' "$1.out" | grep -E -- "$2" >/dev/null || fail "$1 printed no '$2': $(head -n 5 "$1.out" "$1.err")"
     ! grep -F -e unavailable -e 'cut short' "$1.out" "$1.err" || fail "$1 lacked a value"
 }
 
@@ -52,36 +52,36 @@ run_examples() {
 
 test_examples_of_file_systems() {
     run_examples fs 'mkdir d; dd if=/dev/zero of=d/a bs=5000 count=2 conv=fdatasync; : >d/b; mv d/a d/b; /bin/rm -f d/b'
-    shows big_writes 'dd wrote 5000 to a at 5000$'
-    shows syncs 'dd syncs a on [a-z]+, data only$'
-    shows renames 'a becomes b, replacing it$'
-    shows removals 'rm removes d/b, of 10000 bytes$'
-    shows programs 'runs /bin/rm with 2 arguments$'
+    example_prints big_writes 'dd wrote 5000 to a at 5000$'
+    example_prints syncs 'dd syncs a on [a-z]+, data only$'
+    example_prints renames 'a becomes b, replacing it$'
+    example_prints removals 'rm removes d/b, of 10000 bytes$'
+    example_prints programs 'runs /bin/rm with 2 arguments$'
 }
 
 test_examples_of_memory() {
     run_examples mm '(ulimit -v 100000; dd if=/dev/zero bs=1G count=1); for _ in {1..40}; do sleep 1 & done; wait'
-    shows failed_maps '^.* 10737[0-9]+ bytes of \(null\): -ENOMEM$'
-    shows copied_pages 'page [0-9]+ of libc.so.6$'
-    shows large_allocations 'wants (4|8) pages with _*GFP_'
-    shows slab_frees 'frees [0-9]+ bytes of mm_struct$'
-    shows address_spaces 'sleep had [0-9]{2} mappings of [0-9]{4} KiB in all$'
+    example_prints failed_maps '^.* 10737[0-9]+ bytes of \(null\): -ENOMEM$'
+    example_prints copied_pages 'page [0-9]+ of libc.so.6$'
+    example_prints large_allocations 'wants (4|8) pages with _*GFP_'
+    example_prints slab_frees 'frees [0-9]+ bytes of mm_struct$'
+    example_prints address_spaces 'sleep had [0-9]{2} mappings of [0-9]{4} KiB in all$'
 }
 
 test_examples_of_the_network() {
     run_examples net 'echo abc >/dev/udp/127.0.0.1/99; : >/dev/tcp/127.0.0.3/98; busybox httpd -p 8097; pkill busybox'
-    shows datagrams 'lo: 4 bytes from 127.0.0.1 to port 99$'
-    shows connections 'bash to 127.0.0.3:98 with cubic, window 10$'
-    shows resets '127.0.0.1 to port 98: nobody listens$'
-    shows listeners 'busybox listens on port 8097 with a backlog of 9$'
+    example_prints datagrams 'lo: 4 bytes from 127.0.0.1 to port 99$'
+    example_prints connections 'bash to 127.0.0.3:98 with cubic, window 10$'
+    example_prints resets '127.0.0.1 to port 98: nobody listens$'
+    example_prints listeners 'busybox listens on port 8097 with a backlog of 9$'
 }
 
 test_examples_of_the_scheduler() {
     run_examples sched 'nice -n 7 sleep 0.1; sh -c "sleep 3 & echo \$! >pid; until grep -q sleep /proc/\$!/comm; do :; done"'
-    shows niceness 'nice goes from nice 0 to 7$'
-    shows wakeups 'wakes sleep/[0-9]+ from state 0x'
-    shows orphans "sh leaves sleep/$(cat pid) behind$"
-    shows forks "sh/$(cat pid) starts with [1-9] running on CPU [01]$"
+    example_prints niceness 'nice goes from nice 0 to 7$'
+    example_prints wakeups 'wakes sleep/[0-9]+ from state 0x'
+    example_prints orphans "sh leaves sleep/$(cat pid) behind$"
+    example_prints forks "sh/$(cat pid) starts with [1-9] running on CPU [01]$"
 }
 
 test_examples_of_block_devices() {
@@ -90,6 +90,6 @@ test_examples_of_block_devices() {
     device=$(losetup --find --show /dev/disk.img)
     run_examples block "dd if=/dev/zero of=$device bs=4096 seek=3 count=1 oflag=direct"
     losetup --detach "$device"
-    shows submissions "dd writes 8 sectors of ${device#/dev/} at 24$"
-    shows completions "${device#/dev/}: 4096 of 4096 bytes at sector 24, status 0$"
+    example_prints submissions "dd writes 8 sectors of ${device#/dev/} at 24$"
+    example_prints completions "${device#/dev/}: 4096 of 4096 bytes at sector 24, status 0$"
 }

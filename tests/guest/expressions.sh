@@ -4,7 +4,7 @@
 test_expressions_have_operators_indexes_current_and_macros() {
     trace_calls --kernel-headers '' -e 'takes_mixed m->inner + 1 m->numbers[m->a] past=m->numbers[m->b+1] current->comm (m->c < 0 ? GREEN : 9) READ_ONCE(m->label)[2]' \
         --if 'sizeof(m->name) > 1 && @jiffies != 0 && (u8)m->c == 255'
-    events 'takes_mixed(m->inner + 1: 100, numbers: -5, past: <unavailable>, comm: "sh", m->c < 0 ? GREEN : 9: 1, READ_ONCE(m->label)[2]: 108)'
+    events 'takes_mixed(m->inner + 1: 100, numbers: -5, past: <unavailable>, comm: "sh", m->c < 0 ? GREEN : 9: 5, READ_ONCE(m->label)[2]: 108)'
 }
 
 test_return_probe_mixes_values_of_the_entry_and_the_return() {

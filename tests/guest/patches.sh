@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # PROBEs and patches, against what the kernel itself logs for the same statements.
 
+DYNAMIC_DEBUG=/sys/kernel/debug/dynamic_debug/control
 RUN_ORACLE='echo 1 >/sys/module/probec_oracle/parameters/run'
 
 # Each line of the file `printed` must be that line of `logged`, where <unavailable> stands for anything.
@@ -24,7 +25,8 @@ test_patch_prints_what_the_patched_module_logs() {
     rmmod probec_oracle
     jq -r .args.message out >printed
     prints_what_was_logged
-    (($(grep -vc unavailable printed) >= 80))
+    equal "$(wc -l <logged)" 77
+    (($(grep -vc unavailable printed) >= 76))
     json 'map(select(.unsure)) | length' 0
     never_says 'cut short'
 }
@@ -41,26 +43,33 @@ test_patch_from_git_diff_runs_from_standard_input() {
     prints 'run_calls'
 }
 
-# dynamic_debug_line FUNCTION FORMAT ARGUMENTS: switches that pr_debug on, and prints a PROBE like it.
-dynamic_debug_line() {
-    local control=/sys/kernel/debug/dynamic_debug/control line
-    line=$(grep -F "]$1 " "$control" | grep -F -m 1 -- "$2")
-    echo "file ${line%% *} +p" >"$control"
-    printf 'PROBE("%s") { pr_debug(%s, %s); }\n' "${line%% *}" "\"${line#*\"}" "$3"
+# dynamic_debug_probe FUNCTION ARGUMENTS: prints a PROBE like that function's pr_debug, and switches that on.
+dynamic_debug_probe() {
+    local line
+    line=$(grep -E -m 1 "]_*$1 " "$DYNAMIC_DEBUG")
+    echo "file ${line%% *} +p" >"$DYNAMIC_DEBUG"
+    printf 'PROBE("%s") { pr_debug(%s, %s); }\n' "${line%% *}" "\"${line#*\"}" "$2"
 }
 
 test_probes_print_what_dynamic_debug_logs() {
     {
-        dynamic_debug_line parse_args 'parsing ARGS' 'doing, args'
-        dynamic_debug_line parse_args "%s='%s'" 'doing, param, val'
-        dynamic_debug_line device_add "device: '%s'" 'dev->kobj.name, __func__'
+        dynamic_debug_probe parse_args 'doing, args'
+        dynamic_debug_probe class_register 'cls->name'
+        dynamic_debug_probe class_unregister 'cls->name'
+        dynamic_debug_probe class_create_release '__func__, cls->name'
+        dynamic_debug_probe device_unregister 'dev->kobj.name, __func__'
+        dynamic_debug_probe device_create_release 'dev->kobj.name, __func__'
     } | script
-    unload_module
     dmesg --clear
-    succeeds probec run --json -m vmlinux script.c -- sh -c "insmod '$MODULE' run=calls; modprobe loop max_loop=2"
-    echo '-p' >/sys/kernel/debug/dynamic_debug/control
+    succeeds probec run --json -m vmlinux -a script.c -- sh -c 'modprobe msr allow_writes=off; rmmod msr'
+    echo -p >"$DYNAMIC_DEBUG"
     dmesg --notime --level debug >logged
     jq -r .args.message out >printed
     prints_what_was_logged
-    (($(grep -vc unavailable printed) >= 6))
+    (($(grep -vc unavailable printed) >= 8))
+}
+
+# A known failure: most pr_debug lines begin with a static branch that has no plain instruction before it.
+test_line_at_a_static_branch_after_a_test_is_refused() {
+    refuses 'static branch' probec run -m vmlinux -e "$(grep -m 1 ']device_add ' "$DYNAMIC_DEBUG" | cut -d' ' -f1)" -- true
 }

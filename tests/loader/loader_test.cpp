@@ -67,6 +67,19 @@ TEST(StoredSites, FormatOneGivesItsSitesAndLocations) {
     EXPECT_EQ(leave.exits.at(0).attach_at.offset - leave.attach_at.offset, 277U);
 }
 
+// The sample is paths.bpf.c, resolved for Debian's 6.1.195. The offsets are gdb's.
+TEST(StoredSites, FormatTwoGivesPathsTasksAndStyles) {
+    const std::string bytes = read_file(PROBEC_SOURCE_DIR "/tests/samples/sites-v2.o", 1 << 20);
+    const BpfObject object = read_object("sample", {bytes.begin(), bytes.end()});
+    const Probe& probe = object.sites->kernels.at(0).probes.begin()->second;
+    const std::vector<Argument>& arguments = probe.sites.at(0).arguments;
+    EXPECT_EQ(probe.alternative, 1U);
+    EXPECT_EQ(to_text(arguments.at(0).location.value(), x86_64()),
+              "path of dentry kernel64[%di+24] on mount kernel64[%di+16]");
+    EXPECT_EQ(to_text(arguments.at(1).location.value(), x86_64()), "(s32)kernel32[task+2416]");
+    EXPECT_EQ(arguments.at(2).type->style, ValueType::Style::Flags);
+}
+
 TEST(StoredSites, ChangedTextIsRefusedOrGivesPrologues) {
     ElfFile file(PROBEC_SOURCE_DIR "/tests/samples/sites-v1.o");
     const std::string whole(text_of(file.contents(".probec.sites")));

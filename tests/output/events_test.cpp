@@ -44,6 +44,25 @@ TEST(Printk, NumbersComeOutAsPrintfsDo) {
     });
 }
 
+TEST(Style, NameIsAddedToTheNumberInTextOnly) {
+    using enum ValueType::Style;
+    const auto shown = [](ValueType::Style style, u64 size, u64 bits) {
+        return scalar_value({.size = size,
+                             .bits = size * 8,
+                             .enumerators = {{"BOTH", 3}, {"LOW", 1}},
+                             .style = style},
+                            bits);
+    };
+    EXPECT_EQ(to_text(shown(Flags, 4, 0x13)), "19 (BOTH|0x10)");
+    EXPECT_EQ(to_text(shown(Flags, 4, 0x10)), "16");
+    EXPECT_EQ(to_text(shown(Errno, 4, 0xffffffea)), "4294967274 (-EINVAL)");
+    EXPECT_EQ(to_text(shown(Errno, 4, 5)), "5");
+    EXPECT_EQ(to_text(shown(Mode, 2, 041777)), "17407 (S_IFDIR|01777)");
+    EXPECT_EQ(to_text(shown(BigEndian, 2, 0x5000)), "20480 (ntohs 80)");
+    EXPECT_EQ(to_text(shown(BigEndian, 4, 0x0100007f)), "16777343 (ntohl 2130706433, 127.0.0.1)");
+    EXPECT_EQ(json_line({{"device", shown(Device, 4, 0x800001)}}), "{\"device\":8388609}\n");
+}
+
 TEST(Printk, WhatCouldNotBeReadSaysSo) {
     EXPECT_EQ(printk("%s %s %pI4 %d", {{1, 3, "hi"}, {1, -14, ""}, {1, 0, "\x7f\0\0\1"}}),
               "hi <unavailable> 127.0.0.1 <unavailable>");

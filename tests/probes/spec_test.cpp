@@ -65,6 +65,20 @@ TEST(Spec, ArgumentsGetDistinctNames) {
     EXPECT_EQ(spec.arguments[4].root_file, "dir/file.c");
 }
 
+TEST(Spec, SpacesSeparateArgumentsUnlessTheyAreInAnExpression) {
+    const auto names_in = [](const std::string& text) {
+        std::string names;
+        for (const ArgumentSpec& argument : section("e=f " + text).arguments)
+            names += argument.name + ';';
+        return names;
+    };
+    EXPECT_EQ(names_in("a + 1 (b * c) 'd & e':x f(g, h) i ? j : k"),
+              "a + 1;b * c;d & e;f(g, h);i ? j : k;");
+    EXPECT_EQ(names_in("a * p +8(%di) -8(%sp) (t)*q x??y z?"), "a;p;di;sp;q;x;z;");
+    EXPECT_EQ(section("e=f a+b:x").arguments.at(0).format.kind, Format::Kind::Hex);
+    EXPECT_TRUE(section("e=f|g%return").point.at_return);
+}
+
 TEST(Spec, ErrorsPointAtTheirCause) {
     EXPECT_EQ(blamed("vfs_read count"), "vfs_read");
     EXPECT_EQ(blamed("inline=no;e=f"), "inline");

@@ -42,7 +42,26 @@ PROBEC_ROUTINE long probec_read(void* to, unsigned int size, long from) {
     return PROBEC_HELPER(long, READ_USER, void*, unsigned int, long)(to, size, from);
 }
 
+/* A zero that neither the optimiser nor the verifier can tell is one. */
+PROBEC_ROUTINE unsigned long probec_hidden_zero(void) {
+    enum { CURRENT_TASK = 35 };
+    return PROBEC_HELPER(unsigned long, CURRENT_TASK, void)() -
+           PROBEC_HELPER(unsigned long, CURRENT_TASK, void)();
+}
+
 /* Printing */
+
+/* The verifier checks a global function once, however many paths and turns of a loop call it. So
+ * the compiler makes a copy of this for each message that fits, with that message's constants. */
+struct probec_block {
+    unsigned long long words[17];
+};
+void probec_end_block(struct probec_block* block, unsigned long long site);
+__attribute__((__noinline__)) int probec_send(struct probec_block* block, unsigned long long site) {
+    if (block)
+        probec_end_block(block, site);
+    return 0;
+}
 
 #define printk probec_printk
 #define printk_once probec_printk
