@@ -10,6 +10,7 @@
 #include "compiler/clang/body_skipper.h"
 #include "compiler/clang/probe_scope.h"
 #include <clang/AST/ASTConsumer.h>
+#include <clang/Basic/DiagnosticFrontend.h>
 #include <clang/Basic/Version.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
@@ -110,15 +111,30 @@ class Listener : public clang::TextDiagnosticPrinter {
 public:
     template <typename Options>
     Listener(llvm::raw_ostream& messages, Options&& options, CompileResult& result)
-        : TextDiagnosticPrinter(messages, std::forward<Options>(options)), result_(result) {}
+        : TextDiagnosticPrinter(messages, std::forward<Options>(options)), messages_(messages),
+          result_(result) {}
+
+    void EndSourceFile() override {
+        print_unplaced("");
+        TextDiagnosticPrinter::EndSourceFile();
+    }
 
     void HandleDiagnostic(clang::DiagnosticsEngine::Level level,
                           const clang::Diagnostic& info) override {
         constexpr size_t fatal_weight = 100;
-        TextDiagnosticPrinter::HandleDiagnostic(level, info);
         llvm::SmallString<128> text;
         info.FormatDiagnostic(text);
         const llvm::StringRef message = text;
+        // After a #line, Clang cannot find the place of an error in IR. It blames the PROBE macro,
+        // and gives the place in a note.
+        const bool has_place =
+            info.getID() == clang::diag::note_fe_backend_invalid_loc && !unplaced_.empty();
+        print_unplaced(has_place ? message.rsplit(" for ").second.str() + ": " : "");
+        if (info.getID() == clang::diag::err_fe_backend_unsupported &&
+            info.getLocation().isMacroID())
+            unplaced_ = message;
+        else if (!has_place)
+            TextDiagnosticPrinter::HandleDiagnostic(level, info);
         if (level != clang::DiagnosticsEngine::Note) {
             const bool is_error = level >= clang::DiagnosticsEngine::Error;
             const bool is_clash = message.contains("redefinition") ||
@@ -137,7 +153,14 @@ public:
     }
 
 private:
+    void print_unplaced(const std::string& place) {
+        if (!unplaced_.empty())
+            messages_ << place << "error: " << std::exchange(unplaced_, {}) << '\n';
+    }
+
+    llvm::raw_ostream& messages_;
     CompileResult& result_;
+    std::string unplaced_;
     std::string clashing_;
 };
 

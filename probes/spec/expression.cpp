@@ -166,7 +166,7 @@ private:
         // A final ? makes the argument optional.
         if (const std::string_view rest = trim(cursor_.rest());
             rest.size() < 2 || rest[0] != '?' || rest[1] == '?' ||
-            (is_argument_ &&
+            (is_argument_ && brackets_ == 0 &&
              (rest[1] == ':' || rest.starts_with("?@user") || rest.starts_with("?@return"))))
             return test;
         accept_next("?");
@@ -293,7 +293,7 @@ private:
             const char next = cursor_.peek();
             const std::string_view rest = cursor_.rest();
             const bool is_operand =
-                is_word(next) || is_one_of(next, "($\\~") ||
+                is_word(next) || is_one_of(next, "($\\~'") ||
                 (next == '@' && !rest.starts_with("@user") && !rest.starts_with("@return")) ||
                 (next == '!' && !rest.starts_with("!="));
             const bool may_be_operand =

@@ -10,7 +10,10 @@ rejects() {
     grep -E "script.c:$1:[0-9]+: error: " err | grep -qF -- "$2" || fail "no error on line $1 with: $2"
 }
 
-offset_of() { gdb -batch -ex "print/d &((struct $1 *)0)->$2" "$FIXTURES"/6.1.*/probec_cases.ko | cut -d' ' -f3; }
+offset_of() {
+    [ -e types ] || /usr/sbin/bpftool btf dump file "$KERNEL" >types
+    sed -n "/STRUCT '$1' /,/^\[/s/.*'$2' .*bits_offset=//p" types | awk '{ print $1 / 8 }'
+}
 
 test_probe_fetches_just_the_variables_that_it_uses() {
     explains --json "$ROOT/examples/fs/big_writes.c"
@@ -101,6 +104,6 @@ test_patch_that_cannot_be_run_as_written_is_refused() {
     patched '/^    sink = attempt;/i\    pr_info("here");'
     sed -i '1s/^/\n\n\n/' probec_cases.c
     refuses 'does not fit the debug info' "${PATCH[@]}"
-    rm probec_cases.c
+    sed -i 's/probec_cases/absent/' debug.patch
     refuses 'needs the source' "${PATCH[@]}"
 }
