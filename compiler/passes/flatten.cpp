@@ -178,6 +178,13 @@ bool is_in_header(const llvm::Instruction& instruction) {
 
 } // namespace
 
+void lower_signed_divisions(llvm::Function& handler) {
+    for (llvm::Instruction* instruction : instructions_of(handler))
+        if (instruction->getOpcode() == llvm::Instruction::SDiv ||
+            instruction->getOpcode() == llvm::Instruction::SRem)
+            divide_magnitudes(*instruction);
+}
+
 void flatten(llvm::Function& handler, const std::set<std::string>& with_assembly) {
     inline_calls(handler);
     for (llvm::Instruction* instruction : instructions_of(handler))
@@ -205,8 +212,7 @@ void flatten(llvm::Function& handler, const std::set<std::string>& with_assembly
                     PROBEC_STOP_BUG);
             if (call != nullptr)
                 instruction->eraseFromParent();
-        } else if (opcode == llvm::Instruction::SDiv || opcode == llvm::Instruction::SRem) {
-            divide_magnitudes(*instruction);
+
         } else if (const std::string objection =
                        call != nullptr ? objection_to(*call, with_assembly) : "";
                    !objection.empty()) {

@@ -66,6 +66,7 @@ void lower_probe(llvm::Function& handler, ProbeBody& body,
         translate_body(handler, body);
         return;
     }
+    lower_signed_divisions(handler);
     bound_loops(handler);
     check_reads(handler, body);
     std::string section = body.point + ' ';

@@ -50,6 +50,8 @@ void bind_variables(llvm::Function& handler, ProbeBody& body);
 // For a PROBEC_TRANSLATE, in place of the remaining steps. It leaves the handler empty.
 void translate_body(llvm::Function& handler, ProbeBody& body);
 
+void lower_signed_divisions(llvm::Function& handler);
+
 // Gives each loop a bound that the verifier can follow.
 void bound_loops(llvm::Function& handler);
 

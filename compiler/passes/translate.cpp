@@ -99,6 +99,11 @@ private:
         return test.isStrictPredicate() ? less : expr::binary(Op::Equal, less, 0);
     }
 
+    Expr signed_quotient(const llvm::Operator& division) {
+        return expr::binary(Op::DivideSigned, signed_tree_of(division.getOperand(0)),
+                            signed_tree_of(division.getOperand(1)));
+    }
+
     Expr result_of(const llvm::CallInst& call) {
         if (call.isInlineAsm() && call.arg_size() == 1)
             return tree_of(call.getArgOperand(0)); // empty, to hide a value from the optimiser
@@ -122,6 +127,8 @@ private:
             return expr::constant(number->getZExtValue());
         if (llvm::isa<llvm::ConstantPointerNull>(value))
             return expr::constant(0);
+        if (llvm::isa<llvm::UndefValue>(value))
+            return expr::failure();
         const auto* operation = llvm::dyn_cast<llvm::Operator>(value);
         if (operation == nullptr)
             return unsupported();
@@ -132,6 +139,11 @@ private:
         case Instruction::Sub: return binary(Op::Subtract);
         case Instruction::Mul: return binary(Op::Multiply);
         case Instruction::UDiv: return binary(Op::DivideUnsigned);
+        case Instruction::SDiv: return signed_quotient(*operation);
+        case Instruction::SRem:
+            return expr::binary(
+                Op::Subtract, operand(0),
+                expr::binary(Op::Multiply, signed_quotient(*operation), operand(1)));
         case Instruction::URem: return binary(Op::ModuloUnsigned);
         case Instruction::And: return binary(Op::And);
         case Instruction::Or: return binary(Op::Or);
