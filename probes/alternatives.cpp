@@ -1,12 +1,16 @@
 #include "probes/alternatives.h"
 
 #include "probes/sites/no_sites.h"
+#include <utility>
 
 namespace probec {
 
 Spec alternative_of(Spec spec, size_t index) {
     if (index != 0) {
-        spec.point = spec.other_points.at(index - 1).point;
+        // A command may have changed what it wants of the first.
+        const ProbePoint first = std::exchange(spec.point, spec.other_points.at(index - 1).point);
+        spec.point.at_return = first.at_return;
+        spec.point.every_line = first.every_line;
         spec.trigger = spec.other_points[index - 1].trigger;
     }
     spec.other_points.clear();

@@ -3,6 +3,7 @@
 #include "probes/sites/no_sites.h"
 #include "probes/sites/source_check.h"
 
+#include "probes/alternatives.h"
 #include <ranges>
 
 namespace probec {
@@ -21,9 +22,18 @@ Declaration declaration_of(const Candidate& candidate) {
             candidate.function->unit.declaration_of(die).line};
 }
 
+template <typename List>
+std::invoke_result_t<List, const Spec&> at_first_existing(const Spec& spec, const List& list) {
+    std::invoke_result_t<List, const Spec&> found;
+    at_first_point(spec, [&](const Spec& one, size_t /*index*/) { found = list(one); });
+    return found;
+}
+
 } // namespace
 
 std::vector<ListedFunction> Resolver::list_functions(const Spec& spec) {
+    if (!spec.other_points.empty())
+        return at_first_existing(spec, [&](const Spec& one) { return list_functions(one); });
     std::map<std::tuple<std::string, std::string, std::string>, ListedFunction> found;
     const CatalogReport report =
         catalog_->search(spec, [&](Image& image, const Candidate& candidate) {
@@ -55,6 +65,8 @@ std::vector<std::string> Resolver::function_names(std::string_view prefix) {
 }
 
 std::vector<ListedLine> Resolver::list_lines(const Spec& spec) {
+    if (!spec.other_points.empty())
+        return at_first_existing(spec, [&](const Spec& one) { return list_lines(one); });
     struct Body {
         Image* image = nullptr;
         std::map<u64, u64> sites; // by line

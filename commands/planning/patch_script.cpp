@@ -51,6 +51,27 @@ std::pair<std::string, std::string> find_source(const FilePatch& patch,
     throw Error(error);
 }
 
+// The text of a file in the same folder that includes this one, as build_policy.c does deadline.c.
+std::string includer_of(const std::string& path) {
+    for (const std::string& name : list_directory(directory_of(path)))
+        if (std::string text = name.ends_with(".c")
+                                   ? try_read_file(directory_of(path) + '/' + name).value_or("")
+                                   : "";
+            text.find(fmt::format("include \"{}\"", base_name(path))) != npos)
+            return text;
+    return "";
+}
+
+bool compiles(CompileRequest request, const PatchedFile& file, const PlacedAddition& placed,
+              Resolver& resolver) {
+    const auto scope = resolver.scope_of(parse_spec(placed.point, SpecSource::Probe));
+    request.path = file.path + ".trial";
+    request.source = includes_of(file) + script_for(file, {placed});
+    request.clang_options.insert(request.clang_options.end(), {"-idirafter", file.root});
+    request.scope_of = [&](const std::string&, const std::string&, u64) { return scope.get(); };
+    return compile(request).errors == 0;
+}
+
 // A line that was added and then blamed is shown, as the compiler's are.
 void show_line(Diagnostic& diagnostic, const Lines& lines) {
     if (diagnostic.position && diagnostic.position->line - 1 < lines.size())
@@ -67,6 +88,7 @@ PatchScript script_for_patch(const std::string& name, std::string_view patch,
     const std::vector<std::string> roots =
         source_trees(options.input, target, request.kernel_release);
     PatchScript script;
+    std::string bodies;
     size_t refusals = 0;
     size_t probes = 0;
     for (const FilePatch& file : parse_patch(name, patch)) {
@@ -81,8 +103,21 @@ PatchScript script_for_patch(const std::string& name, std::string_view patch,
         const Statement before = parse_file(old_tokens);
         const Statement after = parse_file(new_tokens);
         const std::vector<Addition> additions = find_additions(path, before, after);
-        Placement placement =
-            place(additions, {path, std::make_shared<const Lines>(versions.before)}, resolver);
+        const std::string includer = includer_of(whole);
+        const std::vector<Token> includer_tokens = tokenise(includer);
+        const std::string_view file_name = base_name(path);
+        PatchedFile patched{root,
+                            path,
+                            new_tokens,
+                            std::string(file_name.substr(0, file_name.size() - 2)),
+                            includer_tokens,
+                            target.program.empty() && !request.kernel_directories.empty()};
+        Placement placement = place(additions,
+                                    {path, std::make_shared<const Lines>(versions.before),
+                                     [&](const PlacedAddition& placed) {
+                                         return compiles(request, patched, placed, resolver);
+                                     }},
+                                    resolver);
         for (Diagnostic& refusal : placement.refusals) {
             show_line(refusal, versions.after);
             report_verbatim(render(refusal, "error"));
@@ -96,13 +131,9 @@ PatchScript script_for_patch(const std::string& name, std::string_view patch,
                                    path, placed.addition->statements[0]->tokens[0].line,
                                    placed.tests[0].condition[0].line));
         }
-        const std::string_view file_name = base_name(path);
-        script.source += script_for({root, path, new_tokens,
-                                     placement.module.empty()
-                                         ? std::string(file_name.substr(0, file_name.size() - 2))
-                                         : placement.module,
-                                     target.program.empty() && !request.kernel_directories.empty()},
-                                    placement.placed);
+        patched.module = placement.module.empty() ? patched.module : placement.module;
+        script.source += includes_of(patched);
+        bodies += script_for(patched, placement.placed);
         script.clang_options.insert(script.clang_options.end(), {"-idirafter", root});
     }
     if (refusals != 0)
@@ -110,6 +141,7 @@ PatchScript script_for_patch(const std::string& name, std::string_view patch,
     if (probes == 0)
         fail(fmt::format("'{}' adds no statement to a function", name),
              "add one, such as a pr_info()");
+    script.source += bodies;
     return script;
 }
 

@@ -34,6 +34,8 @@ public:
             return;
         }
         std::optional<PlacedAddition> unsure;
+        u64 unsure_test = 0; // the line of an `if` that has a site, though not a sure one
+
         std::string obstacle = addition.obstacle;
         for (const Anchor& anchor : addition.anchors) {
             const PlacedAddition placed{&addition, point_of(anchor, addition), anchor.tests};
@@ -42,7 +44,10 @@ public:
                 obstacle = verdict.flaw;
             if (verdict.has_site && !unsure && anchor.tests.empty() && !addition.marks_a_path)
                 unsure = placed;
-            if (!verdict.flaw.empty() || calls_a_function(placed))
+            if (verdict.has_site && !verdict.flaw.empty() && anchor.tests.size() == 1 &&
+                anchor.tests[0].holds)
+                unsure_test = anchor.tests[0].condition[0].line;
+            if (!verdict.flaw.empty() || !can_repeat_tests(placed))
                 continue;
             made.placed.push_back(placed);
             return;
@@ -50,7 +55,7 @@ public:
         if (unsure)
             made.placed.push_back(*unsure);
         else
-            refuse(addition, obstacle);
+            refuse(addition, obstacle, unsure_test);
     }
 
     Placement made;
@@ -86,23 +91,15 @@ private:
         return verdict;
     }
 
-    // A probe cannot repeat a condition that does.
-    bool calls_a_function(const PlacedAddition& placed) {
-        const Lazy<std::unique_ptr<PointScope>> scope(
-            [&] { return resolver_.scope_of(parse_spec(placed.point, SpecSource::Probe)); });
+    // What looks like a call in a test may be a macro that only reads. The compiler can tell.
+    [[nodiscard]] bool can_repeat_tests(PlacedAddition placed) const {
+        bool has_call = false;
         for (const Anchor::Test& test : placed.tests)
-            for (size_t i = 1; i + 1 < test.condition.size(); i++) {
-                const std::string name(test.condition[i].text);
-                const bool is_indirect =
-                    test.condition[i - 1] == "->" || test.condition[i - 1] == ".";
-                if (test.condition[i + 1] == "(" && is_identifier(name) &&
-                    !name.starts_with("str") && name != "memcmp" &&
-                    (is_indirect || name.ends_with("_user") || name.find("_and_") != npos ||
-                     (*scope)->locals.contains(name) ||
-                     (*scope)->find(name).kind == Meaning::Kind::Function))
-                    return true;
-            }
-        return false;
+            for (size_t i = 1; i + 1 < test.condition.size(); i++)
+                has_call |= test.condition[i + 1] == "(" && is_identifier(test.condition[i].text) &&
+                            !test.condition[i].text.ends_with("likely");
+        placed.has_only_tests = true;
+        return !has_call || file_.compiles(placed);
     }
 
     std::string nearest_sure_line(const Addition& addition) {
@@ -110,9 +107,8 @@ private:
         std::set<u64> all;
         add_statement_lines(*addition.function, all);
         std::vector<u64> lines(all.upper_bound(0), all.end());
-        std::ranges::stable_sort(lines, {}, [&](u64 line) {
-            return std::max(line, addition.old_line) - std::min(line, addition.old_line);
-        });
+        // Earlier lines come first, since the path goes through them.
+        std::reverse(lines.begin(), std::ranges::upper_bound(lines, addition.old_line));
         lines.resize(std::min(lines.size(), most_tries));
         for (const u64 line : lines)
             if (examine(fmt::format("{}:{}", file_.path, line)).flaw.empty())
@@ -123,9 +119,13 @@ private:
                "caller";
     }
 
-    void refuse(const Addition& addition, const std::string& obstacle) {
+    void refuse(const Addition& addition, const std::string& obstacle, u64 unsure_test) {
         Diagnostic& refusal = made.refusals.emplace_back(
             diagnose("no probe fires only on this path: " + obstacle, nearest_sure_line(addition)));
+        if (unsure_test != 0)
+            refusal.notes.push_back(fmt::format(
+                "or put it before line {}, under the same test; it is then marked [unsure]",
+                unsure_test));
         refusal.position = {file_.path, addition.statements[0]->tokens[0].line};
     }
 

@@ -11,6 +11,7 @@ namespace probec {
 struct OldFile {
     std::string path;
     std::shared_ptr<const Lines> lines;
+    std::function<bool(const PlacedAddition&)> compiles;
 };
 
 struct Placement {

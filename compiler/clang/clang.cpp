@@ -164,6 +164,18 @@ private:
     std::string clashing_;
 };
 
+// After an error, Clang would still lay out the structs of each extern, and crash on an invalid
+// one.
+class Consumers : public clang::MultiplexConsumer {
+public:
+    using MultiplexConsumer::MultiplexConsumer;
+
+    void CompleteExternalDeclaration(clang::DeclaratorDecl* declaration) override {
+        if (!declaration->getASTContext().getDiagnostics().hasErrorOccurred())
+            MultiplexConsumer::CompleteExternalDeclaration(declaration);
+    }
+};
+
 class Action : public clang::EmitObjAction {
 public:
     Action(const CompileRequest& request, const Attempt& attempt, CompileResult& result,
@@ -181,7 +193,7 @@ protected:
             consumers.push_back(probe_scopes(request_, result_, probes_, clang));
         consumers.push_back(body_skipper(request_, attempt_, result_, clang.getPreprocessor()));
         consumers.push_back(EmitObjAction::CreateASTConsumer(clang, file));
-        return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
+        return std::make_unique<Consumers>(std::move(consumers));
     }
 
 private:

@@ -73,14 +73,15 @@ public:
         if (pairs.size() < old.size())
             refuse_change(old[pairs.size()], now.subspan(pairs.empty() ? 0 : pairs.back() + 1),
                           place);
-        bool is_at_start = true;
+        Anchors here = start; // earlier places that are as good as this one
         for (size_t i = 0, next = 0; i <= old.size(); i++) {
             const size_t end = i < old.size() ? pairs[i] : now.size();
             if (next < end)
-                add(now.subspan(next, end - next), old, i, is_at_start ? start : Anchors{}, place);
+                add(now.subspan(next, end - next), old, i, here, place);
             if (i < old.size() && !std::ranges::equal(old[i].tokens, now[end].tokens))
-                descend(old[i], now[end], is_at_start ? start : Anchors{});
-            is_at_start &= i < old.size() && has_no_code(old[i]);
+                descend(old[i], now[end], here);
+            if (i < old.size())
+                here = anchors_past(old[i], now[end], std::move(here));
             next = end + 1;
         }
     }
@@ -126,6 +127,27 @@ private:
         }
         if (old.kind == Statement::Kind::Function)
             function_ = nullptr;
+    }
+
+    // Control passes `if (a) return;` just when `a` is false, so the places before it still serve.
+    [[nodiscard]] Anchors anchors_past(const Statement& old, const Statement& now,
+                                       Anchors before) const {
+        constexpr size_t most_tests = 4;
+        if (has_no_code(old) && old.kind != Statement::Kind::Directive)
+            return before;
+        const Statements branch = old.kind == Statement::Kind::If && old.children.size() == 1
+                                      ? statements_in(old.children[0])
+                                      : Statements();
+        if (branch.size() != 1 || branch[0].tokens.empty() || !is_jump(branch[0].tokens[0]) ||
+            !can_be_repeated(old.head))
+            return {};
+        if (begins_its_line(old))
+            before.insert(before.begin(), {Anchor::Kind::Line, old.tokens[0].line});
+        std::erase_if(before,
+                      [](const Anchor& anchor) { return anchor.tests.size() >= most_tests; });
+        for (Anchor& anchor : before)
+            anchor.tests.push_back({now.head.subspan(1), false});
+        return before;
     }
 
     // Whether no other statement begins before it on its line, which a probe there would stand for.

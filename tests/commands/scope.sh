@@ -107,3 +107,15 @@ test_patch_that_cannot_be_run_as_written_is_refused() {
     sed -i 's/probec_cases/absent/' debug.patch
     refuses 'needs the source' "${PATCH[@]}"
 }
+
+test_header_after_a_probe_that_took_its_struct_is_an_error_and_no_crash() {
+    script <<'C'
+#include <linux/sched.h>
+PROBE("tcp_connect") { pr_info("%d", sk->sk_err); }
+#include <net/tcp.h>
+PROBE("tcp_connect") { pr_info("%d", tcp_current_mss(sk)); }
+C
+    exits 1 probec explain -k "$KERNEL" script.c
+    says 'error: '
+    never_says crashed
+}
