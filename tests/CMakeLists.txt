@@ -38,6 +38,7 @@ add_test(NAME docs COMMAND ${guest} -k newest -t 600 -d ${PROJECT_BINARY_DIR}
          "PATH=${PROJECT_BINARY_DIR}:$PATH tests/docs README.md docs/*.md"
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME guest-nokaslr COMMAND ${in_guest} 6.1 nokaslr)
+add_test(NAME guest-failures COMMAND ${in_guest} 6.1 failures)
 add_test(NAME sanitize COMMAND ${PROJECT_SOURCE_DIR}/scripts/sanitize)
 add_test(NAME package COMMAND ${here}/package llvm-config-22)
 
@@ -62,11 +63,12 @@ add_test(NAME patching COMMAND ${guest} -k 6.12 "tests/patching 150"
 # The tiers of scripts/test. Each test is in one, or is a fixture of one that is.
 set_tests_properties(unit fixtures host PROPERTIES LABELS quick)
 set_tests_properties(guest-6.1 guest-newest PROPERTIES LABELS guest)
-set_tests_properties(sanitize package docs proof-ptrace proof-newest PROPERTIES LABELS ci)
+set_tests_properties(sanitize package docs guest-failures proof-ptrace proof-newest
+                     PROPERTIES LABELS ci)
 set_tests_properties(guest-6.12 guest-nokaslr guest-rt proof-6.1 proof-6.12 proof-wide shapes-6.1
                      shapes-6.12 shapes-newest crowd patching PROPERTIES LABELS wide)
 
-set(guests guest-newest guest-6.1 guest-6.12 crowd guest-rt)
+set(guests guest-newest guest-6.1 guest-6.12 guest-failures crowd guest-rt)
 set_tests_properties(fixtures PROPERTIES FIXTURES_SETUP fixtures)
 set_tests_properties(host ${guests} PROPERTIES FIXTURES_REQUIRED fixtures)
 set_tests_properties(fixtures ${guests} PROPERTIES COST 100)

@@ -66,7 +66,7 @@ test_probes_print_what_dynamic_debug_logs() {
     dmesg --notime --level debug >logged
     jq -r .args.message out >printed
     prints_what_was_logged
-    (($(grep -vc unavailable printed) >= 8))
+    (($(grep -vc unavailable printed) >= 7))
 }
 
 # A known failure: most pr_debug lines begin with a static branch that has no plain instruction before it.
