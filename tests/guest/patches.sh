@@ -6,12 +6,13 @@ RUN_ORACLE='echo 1 >/sys/module/probec_oracle/parameters/run'
 
 # Each line of the file `printed` must be that line of `logged`, where <unavailable> stands for anything.
 prints_what_was_logged() {
-    local ours theirs
+    local ours theirs difference
+    difference=$(diff logged printed || true)
     while IFS= read -r ours <&3 && IFS= read -r theirs <&4; do
         [[ $ours == *'<unavailable>'* && $theirs == "${ours%%<unavailable>*}"*"${ours##*<unavailable>}" ]] ||
-            [ "$ours" = "$theirs" ] || fail "$(diff logged printed)"
+            [ "$ours" = "$theirs" ] || fail "$difference"
     done 3<printed 4<logged
-    [ "$(wc -l <printed)" = "$(wc -l <logged)" ] || fail "$(diff logged printed)"
+    [ "$(wc -l <printed)" = "$(wc -l <logged)" ] || fail "$difference"
 }
 
 test_patch_prints_what_the_patched_module_logs() {
