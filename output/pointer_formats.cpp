@@ -38,7 +38,7 @@ std::string socket_address_text(std::string_view letters, Bytes bytes) {
     const auto family = Reader(bytes, "an address").read<u16>();
     if (family != AF_INET && family != AF_INET6)
         return "(einval)";
-    const std::string host =
+    std::string host =
         ip_text(letters, family == AF_INET ? bytes.subspan(4, 4) : bytes.subspan(8, 16));
     if (letters.find('p', 1) == npos)
         return host;

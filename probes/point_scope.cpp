@@ -34,16 +34,18 @@ Meaning ambiguous(std::string problem) {
     return {.kind = Meaning::Kind::Ambiguous, .problem = std::move(problem)};
 }
 
+bool is_hidden(const Type& whole, const Member& inherited) {
+    const auto found = find_members(whole, inherited.name);
+    return found.size() != 1 || found[0].member.bit_offset != inherited.bit_offset;
+}
+
 // Adds the members of `part`, which is at `bit_offset` in `whole`, unless `whole` hides them.
 void add_members(const Type& whole, const Type& part, u64 bit_offset, std::vector<Member>& all) {
     for (Member member : *part.members) {
         member.bit_offset += bit_offset;
         if (member.is_base) {
             add_members(whole, *member.type, member.bit_offset, all);
-        } else if (&part == &whole || member.name.empty()) {
-            all.push_back(member);
-        } else if (const auto found = find_members(whole, member.name);
-                   found.size() == 1 && found[0].member.bit_offset == member.bit_offset) {
+        } else if (&part == &whole || member.name.empty() || !is_hidden(whole, member)) {
             all.push_back(member);
         }
     }

@@ -42,6 +42,7 @@ public:
                     return {binary(node.text == "==" ? Op::Equal : Op::NotEqual,
                                    difference(node.operands[1 - side], node.operands[side]), 0)};
         std::vector<Number> operands;
+        operands.reserve(node.operands.size());
         for (const Condition& operand : node.operands)
             operands.push_back(compile(operand));
         if (node.operands.size() == 2 && (node.text == "+" || node.text == "-") &&

@@ -89,6 +89,7 @@ void apply_options(ScriptSection& section, const ScriptOptions& options) {
                 fmt::format("--by takes at most {} expressions", limits::groups),
                 "leave some out, or use a map in a script");
     std::vector<Tally> tallies;
+    tallies.reserve(options.tallies.size());
     for (const auto& [kind, text] : options.tallies)
         tallies.push_back({kind, add_term(section.spec, option_of(kind), text), groups});
     if (tallies.empty() && !groups.empty())

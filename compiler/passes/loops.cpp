@@ -14,6 +14,7 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
 
 namespace probec {

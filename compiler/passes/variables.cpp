@@ -8,6 +8,7 @@
 #include "compiler/passes/probe.h"
 #include "compiler/passes/services.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/NoFolder.h>

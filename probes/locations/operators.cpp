@@ -206,6 +206,7 @@ private:
                 return string_comparison(side);
         gather(expression_.operands);
         std::vector<Number> numbers;
+        numbers.reserve(parts_.size());
         for (const OperandEditor& part : parts_)
             numbers.push_back(number_of(part));
         const bool moves = numbers.size() == 2 && (sign == "+" || sign == "-");

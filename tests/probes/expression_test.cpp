@@ -50,7 +50,7 @@ public:
     }
 
 private:
-    static Formula widened(Formula formula) {
+    static Formula widened(const Formula& formula) {
         return {formula.plain, "(0L + " + formula.wide + ')'};
     }
 
