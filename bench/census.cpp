@@ -1,4 +1,4 @@
-// probec_census VMLINUX --list FILE
+// probec_census VMLINUX --list FILE [SOURCE]
 //     Tries every parameter of every inlined call, and lists a function for each shape of prologue.
 // probec_census VMLINUX --load FILE
 //     On that kernel, gives the verifier the prologues of each shape that was listed.
@@ -21,20 +21,20 @@
 namespace probec {
 namespace {
 
-using Counts = std::map<std::string, u64>;
+// By cause, and then by the inlined function.
+using Counts = std::map<std::string, std::map<std::string, u64>>;
 
 struct Census {
     u64 calls = 0;
-    u64 sites = 0;
+    u64 entries = 0; // a call has one for each copy that the compiler made of it
     u64 parameters = 0;
     Counts outcomes;
+    Counts completeness;
     Counts refusals;
     Counts doubts;
     std::map<std::string, Site> shapes;
     std::set<u64> examples; // the address of a function for each shape
 };
-
-constexpr const char* has_prologue = "has a prologue";
 
 // The instructions, without the constants and offsets that do not change what they do.
 std::string shape_of(const Code& code) {
@@ -45,21 +45,50 @@ std::string shape_of(const Code& code) {
     return shape;
 }
 
-void count_parameters(const Site& site, Census& census) {
+std::string outcome_of(const Argument& argument) {
+    if (!argument.location)
+        return argument.reason.name();
+    const auto has = [&](Op op) {
+        return std::ranges::any_of(trees_of(*argument.location),
+                                   [&](const Expr& tree) { return uses(tree, op); });
+    };
+    return has(Op::Fail)   ? "readable, for calls from its own file"
+           : has(Op::Kept) ? "readable, by a second probe"
+                           : "readable";
+}
+
+void count_parameters(const Site& site, size_t declared, Census& census) {
+    census.parameters += declared;
+    if (declared > site.arguments.size())
+        census.outcomes[Reason(Reason::AmbiguousInlinedCall).name()][site.function] +=
+            declared - site.arguments.size();
+    size_t readable = 0;
     for (const Argument& argument : site.arguments) {
-        census.parameters++;
-        if (!argument.location) {
-            census.outcomes[argument.reason.name()]++;
+        census.outcomes[outcome_of(argument)][site.function]++;
+        if (!argument.location)
             continue;
-        }
-        const auto* value = std::get_if<Expr>(&*argument.location);
-        census.outcomes[value != nullptr && uses(*value, Op::Fail)
-                            ? "has a prologue, for calls from its own file"
-                            : has_prologue]++;
+        readable++;
         Site alone = site;
         alone.arguments = {argument};
+        alone.needs_breakpoint = false;
         census.shapes.try_emplace(shape_of(prologue(alone, nullptr)), alone);
     }
+    census.completeness[readable == declared ? "every parameter" : "not every parameter"]
+                       [site.function]++;
+}
+
+// `sites` are those of one entry of a call.
+std::string acceptance_of(const std::vector<Site>& sites) {
+    const Site& first = sites[0];
+    if (const auto refused =
+            std::ranges::find_if(sites, [](const Site& site) { return bool(site.skipped); });
+        refused != sites.end())
+        return refused->needs_breakpoint ? "a hardware breakpoint: " + refused->skipped.name()
+                                         : refused->skipped.name();
+    return sites.size() > 1            ? "kprobes on several edges"
+           : !first.guard              ? "a kprobe"
+           : kept_words(first).empty() ? "a kprobe with a guard"
+                                       : "a kprobe with a guard and a second probe";
 }
 
 void count_function(const Function& function, KernelNames& names, Census& census) {
@@ -67,15 +96,17 @@ void count_function(const Function& function, KernelNames& names, Census& census
     const size_t shapes_before = census.shapes.size();
     for (size_t i = 1; i < function.instances.size(); i++) {
         const std::vector<Candidate> candidates = entry_candidates(function, i);
+        const auto declared =
+            std::ranges::count_if(parameters_of(function.instances[i].die),
+                                  [](Die one) { return name_of(one)[0] != '\0'; });
         census.calls += !candidates.empty();
         for (const Candidate& candidate : candidates) {
-            const Site site = Describer(spec, limits::default_string_bytes, names)
-                                  .describe(function.image, candidate);
-            census.sites++;
-            census.refusals[site.skipped ? "accepted" : site.skipped.name()]++;
-            census.doubts[site.doubt ? "not flagged" : site.doubt.name()]++;
-            if (&candidate == candidates.data())
-                count_parameters(site, census);
+            const std::vector<Site> sites = Describer(spec, limits::default_string_bytes, names)
+                                                .describe(function.image, candidate);
+            census.entries++;
+            census.refusals[acceptance_of(sites)][candidate.name]++;
+            census.doubts[sites[0].doubt ? sites[0].doubt.name() : "sure"][candidate.name]++;
+            count_parameters(sites[0], static_cast<size_t>(declared), census);
         }
     }
     if (census.shapes.size() != shapes_before)
@@ -102,10 +133,17 @@ Census take_census(Image& kernel, const std::set<u64>* wanted) {
 }
 
 void print_table(const std::string& title, const Counts& counts, u64 total) {
-    std::vector<std::pair<std::string, u64>> rows(counts.begin(), counts.end());
-    std::ranges::stable_sort(rows, std::greater(), &std::pair<std::string, u64>::second);
+    std::multimap<u64, std::string, std::greater<>> rows;
+    for (const auto& [cause, functions] : counts) {
+        u64 sum = 0;
+        for (const auto& [name, count] : functions)
+            sum += count;
+        const auto& [name, count] =
+            *std::ranges::max_element(functions, {}, [](const auto& one) { return one.second; });
+        rows.emplace(sum, fmt::format("{:46} most of all {} ({})", cause, name, count));
+    }
     fmt::print("\n{}\n", title);
-    for (const auto& [label, count] : rows)
+    for (const auto& [count, label] : rows)
         fmt::print("{:8} {:6.2f}%  {}\n", count,
                    100.0 * static_cast<double>(count) / static_cast<double>(total), label);
 }
@@ -154,13 +192,17 @@ int run(const std::vector<std::string>& arguments) {
         {.kernel = arguments[0], .traced = load ? std::optional(Traced{}) : std::nullopt});
     if (load)
         return load_listed(catalog.kernel(), read_file(arguments.at(2), 1 << 20)) ? 0 : 1;
+    Sources sources({arguments.begin() + 3, arguments.end()});
+    catalog.kernel().sources = &sources;
     const Census census = take_census(catalog.kernel(), nullptr);
     print_table(fmt::format("{} of {}", counted(census.parameters, "parameter"),
                             counted(census.calls, "inlined call")),
                 census.outcomes, census.parameters);
-    print_table(counted(census.sites, "site") + ", by what the kernel will do", census.refusals,
-                census.sites);
-    print_table(counted(census.sites, "site") + ", by doubt", census.doubts, census.sites);
+    for (const auto& [title, counts] :
+         {std::pair("their parameters", &census.completeness),
+          std::pair("how they are probed", &census.refusals), std::pair("doubt", &census.doubts)})
+        print_table(fmt::format("{} entries, by {}", census.entries, title), *counts,
+                    census.entries);
     fmt::print("\n{} of prologue\n", counted(census.shapes.size(), "distinct shape"));
     std::string list = std::to_string(census.shapes.size());
     for (const u64 address : census.examples)

@@ -41,7 +41,7 @@ Value listing_of(const Code& code) {
 std::vector<std::string> mechanisms_of(const std::vector<AttachPoint>& points) {
     std::vector<std::string> names;
     for (const AttachPoint& point : std::views::reverse(points))
-        if (std::ranges::count(names, point.mechanism->name) == 0)
+        if (!point.keeper && std::ranges::count(names, point.mechanism->name) == 0)
             names.emplace_back(point.mechanism->name);
     return names;
 }
@@ -52,7 +52,8 @@ Value attachments_of(const std::vector<AttachPoint>& points) {
         all.push_back({Value::Members{{"mechanism", word(std::string(point.mechanism->name))},
                                       {"base", optional_word(point.address.base)},
                                       {"address", {Value::Pointer{point.address.offset}}},
-                                      {"on_entry", {point.on_entry}}}});
+                                      {"on_entry", {point.on_entry}},
+                                      {"keeper", {point.keeper.has_value()}}}});
     return {std::move(all)};
 }
 
@@ -71,23 +72,26 @@ Value::Members json_of(const Plan& plan, size_t index, const AttachPolicy& polic
                             {"reason", optional_word(reason.text())},
                             {"reason_code", optional_word(reason.name())}}});
     }
-    Value::Members line{{"probe", word(plan.event_name(planned))},
-                        {"symbol", word(site.symbol)},
-                        {"offset", {site.offset}},
-                        {"address", {Value::Pointer{site.address}}},
-                        {"function", word(site.function)},
-                        {"module", optional_word(in_program ? "" : site.target->name)},
-                        {"program", optional_word(in_program ? site.target->name : "")},
-                        {"file", optional_word(site.file)},
-                        {"line", site.line != 0 ? Value{site.line} : Value{}},
-                        {"inlined", {site.inlined}},
-                        {"variant", planned.variant ? Value{*planned.variant} : Value{}},
-                        {"skipped", optional_word(site.skipped.text())},
-                        {"skipped_code", optional_word(site.skipped.name())},
-                        {"unsure", optional_word(site.doubt.text())},
-                        {"unsure_code", optional_word(site.doubt.name())},
-                        {"attach", attachments_of(plan_attachment(plan, index, policy))},
-                        {"args", {std::move(arguments)}}};
+    Value::Members line{
+        {"probe", word(plan.event_name(planned))},
+        {"symbol", word(site.symbol)},
+        {"offset", {site.offset}},
+        {"address", {Value::Pointer{site.address}}},
+        {"function", word(site.function)},
+        {"module", optional_word(in_program ? "" : site.target->name)},
+        {"program", optional_word(in_program ? site.target->name : "")},
+        {"file", optional_word(site.file)},
+        {"line", site.line != 0 ? Value{site.line} : Value{}},
+        {"inlined", {site.inlined}},
+        {"variant", planned.variant ? Value{*planned.variant} : Value{}},
+        {"skipped", optional_word(site.skipped.text())},
+        {"skipped_code", optional_word(site.skipped.name())},
+        {"unsure", optional_word(site.doubt.text())},
+        {"unsure_code", optional_word(site.doubt.name())},
+        {"guard", optional_word(site.guard ? to_text(site.guard, *site.target->arch) : "")},
+        {"at_call", {site.is_at_call}},
+        {"attach", attachments_of(plan_attachment(plan, index, policy))},
+        {"args", {std::move(arguments)}}};
     if (with_instructions && planned.variant) {
         const Variant& variant = plan.variants[*planned.variant];
         line.push_back({"insns", listing_of(variant.code)});
@@ -98,6 +102,8 @@ Value::Members json_of(const Plan& plan, size_t index, const AttachPolicy& polic
 }
 
 std::string exits_text(const Site& site) {
+    if (site.inlined || site.is_at_call)
+        return counted(site.exits.size(), "instruction") + " after the call";
     std::vector<std::string> parts;
     for (const auto& [kind, noun] : {std::pair(PROBEC_EXIT_RETURN, "return instruction"),
                                      std::pair(PROBEC_EXIT_AFTER_CALL, "call site"),
@@ -115,6 +121,8 @@ std::vector<std::string> lines_of(const PlannedSite& planned,
         heading += fmt::format(" at {:#x}", site.address);
     if (site.inlined)
         heading += fmt::format(", in inlined {}", site.function);
+    if (site.is_at_call)
+        heading += fmt::format(", at a call of {}", site.function);
     if (!site.file.empty())
         heading += fmt::format(", {}:{}", site.file, site.line);
     if (planned.variant)
@@ -125,6 +133,13 @@ std::vector<std::string> lines_of(const PlannedSite& planned,
         lines.push_back("    skipped: " + site.skipped.text());
     if (site.doubt)
         lines.push_back("    unsure: " + site.doubt.text());
+    if (site.skipped && site.needs_breakpoint)
+        lines.emplace_back("    a hardware breakpoint would do, if the probe had few such sites");
+    if (site.guard)
+        lines.push_back("    only if " + to_text(site.guard, *site.target->arch));
+    if (!kept_words(site).empty() && !site.skipped)
+        lines.emplace_back(
+            "    kept() and passed() come from a second probe, earlier in the same call");
     if (site.at_return && !site.skipped)
         lines.push_back("    fires at " + exits_text(site));
     if (site.unseen_exit && !site.skipped)

@@ -28,6 +28,11 @@ std::unique_ptr<ScriptObject> load_script(const BpfObject* object, const Plan& p
                              : nullptr;
 }
 
+// The module whose unloading detaches a site. One that the kernel arms at each load stays.
+std::string holder_of(const Site& site) {
+    return site.awaits_module ? "" : site.target->name;
+}
+
 } // namespace
 
 Loader::Loader(const BpfObject* object, const Plan& plan, std::span<const AttachPoint> points,
@@ -94,7 +99,12 @@ int Loader::program_for(const AttachPoint& point) {
     const PlannedSite& planned = plan_.sites[point.site_index];
     const size_t index = planned.variant.value_or(0);
     const Variant& variant = plan_.variants[index];
-    Programs& programs = armed_[planned.site.target->name].programs[index];
+    Armed& armed = armed_[holder_of(planned.site)];
+    if (point.keeper)
+        return armed.keepers
+            .emplace_back(load(planned, planned.keepers[*point.keeper].code, *point.mechanism))
+            .get();
+    Programs& programs = armed.programs[index];
     const std::pair role(point.on_entry, point.mechanism->attach_type);
     if (!programs.contains(role))
         programs.emplace(role, load(planned,
@@ -119,9 +129,10 @@ void Loader::attach_or_bisect(std::span<const AttachPoint> points, Refusals& ref
     const int program = program_for(first);
     if (mechanism.attach == nullptr)
         return;
-    auto [link, error] = mechanism.attach({points, program, addresses_, dispatch_});
+    auto [link, error, links] = mechanism.attach({points, program, addresses_, dispatch_, events_});
     if (link)
-        armed_[first.site->target->name].links.push_back(std::move(link));
+        links.push_back(std::move(link));
+    std::ranges::move(links, std::back_inserter(armed_[holder_of(*first.site)].links));
     if (error == 0)
         return;
     if (points.size() > 1) {
@@ -131,7 +142,13 @@ void Loader::attach_or_bisect(std::span<const AttachPoint> points, Refusals& ref
         first.mechanism = mechanism.fallback;
         attach_or_bisect({&first, 1}, refusals);
     } else {
-        refusals[first.site_index] = refusal_for(error, plan_, plan_.sites[first.site_index]);
+        const Reason reason = refusal_for(error, plan_, plan_.sites[first.site_index]);
+        if (first.keeper)
+            warn(fmt::format("{}+{} needs a second probe: {}", first.site->symbol,
+                             first.site->offset, reason.text()),
+                 first.site->guard ? "so the site may not fire" : "so a value is unavailable");
+        else
+            refusals[first.site_index] = reason;
     }
 }
 
@@ -150,9 +167,10 @@ Refusals Loader::attach(std::span<const AttachPoint> points) {
         if (is_new && target.kind == Target::Kind::Module)
             present->second =
                 module_is_loaded(target.name) && module_build_id(target.name) == target.build_id;
-        if (present->second && !fits_runtime(planned))
+        const bool can_attach = present->second || planned.site.awaits_module;
+        if (can_attach && !fits_runtime(planned))
             refusals[point.site_index] = Reason::PayloadGrew;
-        if (!present->second || refusals.contains(point.site_index))
+        if (!can_attach || (refusals.contains(point.site_index) && !point.keeper))
             continue;
         if (point.mechanism->batches) {
             if (!batches.contains(planned.variant.value_or(0)))
@@ -177,7 +195,7 @@ Refusals Loader::attach(std::span<const AttachPoint> points) {
 
 std::vector<Loader::Program> Loader::programs_of(const PlannedSite& planned) const {
     std::vector<Program> all;
-    const auto armed = armed_.find(planned.site.target->name);
+    const auto armed = armed_.find(holder_of(planned.site));
     if (armed != armed_.end() && planned.variant &&
         armed->second.programs.contains(*planned.variant))
         for (const auto& [role, program] : armed->second.programs.at(*planned.variant))

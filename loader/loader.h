@@ -1,11 +1,12 @@
 // Loads a plan's programs into the kernel and attaches them.
 //
-// Every program and BPF link is held by a descriptor. Nothing is written to kprobe_events, or
-// pinned unless the user asks, so the kernel removes it all however this process ends. Handlers do
-// nothing until the caller sets probec_state::enabled, after the last attach.
+// Every program and BPF link is held by a descriptor. Nothing is pinned unless the user asks, so
+// the kernel removes it all however this process ends; for the exception, see kprobe_events.h.
+// Handlers do nothing until the caller sets probec_state::enabled, after the last attach.
 #pragma once
 
 #include "loader/attach/attach_plan.h"
+#include "loader/attach/kprobe_events.h"
 #include "loader/attach/syscall_dispatch.h"
 #include "loader/linker.h"
 #include "loader/runtime.h"
@@ -72,6 +73,7 @@ private:
     // The programs and BPF links of one target, so that those of an unloaded module can be closed.
     struct Armed {
         std::map<size_t, Programs> programs;
+        std::vector<Fd> keepers;
         std::vector<Fd> links;
     };
 
@@ -91,7 +93,8 @@ private:
     Runtime runtime_;
     VariantTypes types_;
     SyscallDispatch dispatch_{runtime_};
-    std::map<std::string, Armed> armed_;
+    KprobeEvents events_;
+    std::map<std::string, Armed> armed_; // by holder_of()
 
     u64 skipped_hits_ = 0; // counted by programs and links that have been closed
 };

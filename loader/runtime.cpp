@@ -73,6 +73,21 @@ void describe_preempt_count(probec_config& config, const KernelSymbolLookup& sym
     config.per_cpu_offsets = *offsets;
 }
 
+// Up to Linux 6.13 a section's address follows its bin_attribute. Since then it is in `private`.
+void describe_modules(probec_config& config) {
+    const SharedBtf types = running_kernel_btf();
+    const auto offset = [&](const char* structure, const char* member) {
+        return static_cast<u32>(btf_member_offset(types.get(), structure, member).value_or(0));
+    };
+    config.module_name_at = offset("module", "name");
+    config.module_sections_at = offset("module", "sect_attrs");
+    config.section_list_at =
+        offset("module_sect_attrs", "grp") + offset("attribute_group", "bin_attrs");
+    config.section_address_at = offset("module_sect_attr", "address");
+    if (config.section_address_at == 0)
+        config.section_address_at = offset("bin_attribute", "private");
+}
+
 void describe_stacks(probec_config& config, const StackOptions& stacks) {
     const Arch& arch = host_arch();
     config.stack_frames = stacks.frames;
@@ -136,6 +151,13 @@ Runtime::Runtime(const RuntimeOptions& options)
         add_pid(object_.map("probec_excluded"), pid);
     if (config_.follows_tasks != 0)
         follow_tasks(options.tasks.pids);
+    for (const u64 id : options.sections) {
+        const u64 unknown = 0;
+        set_entry(describe_map("sections", bpf_map__fd(object_.map("probec_sections"))), &id,
+                  &unknown);
+    }
+    if (!options.sections.empty())
+        attach(object_, "probec_layout", "module_load");
     if (options.watches_modules) {
         attach(object_, "probec_module", "module_load");
         attach(object_, "probec_module", "module_free");
@@ -169,6 +191,8 @@ void Runtime::configure(const RuntimeOptions& options) {
     describe_scratch(config_, options);
     describe_pid_namespace(config_);
     describe_stacks(config_, options.stacks);
+    if (!options.sections.empty())
+        describe_modules(config_);
     if (options.kernel_symbol)
         describe_preempt_count(config_, options.kernel_symbol);
     if (bpf_map__set_initial_value(object_.map(".rodata"), &config_, sizeof config_) != 0)
@@ -179,6 +203,7 @@ void Runtime::configure(const RuntimeOptions& options) {
                                   config_.follows_tasks != 0 && config_.new_thread_id_at == 0);
     bpf_program__set_autoload(object_.program("probec_new_id"), config_.new_thread_id_at != 0);
     bpf_program__set_autoload(object_.program("probec_module"), options.watches_modules);
+    bpf_program__set_autoload(object_.program("probec_layout"), !options.sections.empty());
     for (const std::string& name : options.idle_routines)
         bpf_program__set_autoload(object_.program(name.c_str()), false);
 }
@@ -206,6 +231,8 @@ void Runtime::size_maps(const RuntimeOptions& options) {
                  options.dispatches_calls ? PROBEC_DISPATCHERS * PROBEC_DISPATCHED_CALLS : 0);
     set_capacity("probec_verdicts", by_id ? PROBEC_THREAD_IDS / PROBEC_VERDICTS_PER_WORD : 0);
     set_capacity("probec_tallies", options.tally_bytes != 0 ? PROBEC_TALLY_KEYS : 0);
+    set_capacity("probec_kept", options.has_keepers ? PROBEC_KEPT_WORDS : 0);
+    set_capacity("probec_sections", options.sections.size());
     set_capacity("probec_marks", options.has_marks ? PROBEC_TRACKED_TASKS : 0);
     set_capacity("probec_tasks", config_.follows_tasks != 0 && !by_id ? PROBEC_TRACKED_TASKS : 0);
     // probec_tasks gains entries only at a fork, so it need not be preallocated. But kernels

@@ -39,6 +39,8 @@ struct RuntimeOptions {
     u64 tally_bytes = 0; // size of the largest --count or --hist value
     bool has_returns = false;
     bool has_marks = false;
+    bool has_keepers = false;
+    std::set<u64> sections; // the IDs in all Op::Section nodes
     bool watches_modules = false;
     bool probes_programs = false;
     bool dispatches_calls = false;

@@ -14,6 +14,8 @@ std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
     };
     unless(sizes.has_returns,
            {"probec_save", "probec_restore", "probec_announce", "probec_discard"});
+    unless(sizes.has_keepers, {"probec_keep", "probec_recall"});
+    unless(!sizes.sections.empty(), {"probec_section"});
     unless(plan.has_sink<ToTallies>(), {"probec_tally"});
     unless(std::ranges::any_of(plan.probes,
                                [](const PlannedProbe& probe) {
@@ -32,6 +34,15 @@ std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
     return idle;
 }
 
+void add_sections(const Node& tree, std::set<u64>& ids) {
+    if (tree.op == Op::Section)
+        ids.insert(tree.value);
+    for (const Expr& operand : tree.operands)
+        add_sections(*operand, ids);
+    for (const Keeper& keeper : tree.keepers)
+        add_sections(*keeper.value, ids);
+}
+
 } // namespace
 
 u64 tally_bytes(const Plan& plan, const PlannedSite& planned) {
@@ -45,7 +56,7 @@ RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> po
                                const BpfObject* script, const LoaderOptions& options,
                                AddressBook& addresses) {
     RuntimeOptions made{options.tasks, options.stacks, options.buffer_bytes};
-    made.watches_modules = plan.watches_modules();
+    made.has_keepers = made.watches_modules = plan.watches_modules();
     made.dispatches_calls =
         std::ranges::count(points, &mechanism::syscall_dispatch, &AttachPoint::mechanism) != 0;
     // A module that is loaded later may have larger types.
@@ -55,7 +66,10 @@ RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> po
         made.tally_bytes = std::max(made.tally_bytes, tally_bytes(plan, planned));
         made.has_returns |= planned.site.at_return;
         made.probes_programs |= planned.site.target->kind == Target::Kind::Program;
-
+        made.has_keepers |= !planned.keepers.empty();
+        if (planned.site.awaits_module)
+            for (const Expr& tree : trees_of(planned.site, true))
+                add_sections(*tree, made.sections);
         made.has_marks |= !plan.probes[planned.probe].filter.marks.empty();
     }
     if (script != nullptr && script->uses_services)

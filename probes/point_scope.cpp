@@ -187,7 +187,8 @@ private:
 
 std::unique_ptr<PointScope> Resolver::scope_of(const Spec& spec) {
     std::unique_ptr<PointScope> scope;
-    at_first_point(spec, [&](const Spec& one, size_t /*index*/) { scope = scope_of_point(one); });
+    at_first_point(with_labels(spec),
+                   [&](const Spec& one, size_t /*index*/) { scope = scope_of_point(one); });
     return scope;
 }
 

@@ -13,9 +13,12 @@
 
 #include <fmt/core.h>
 
+#include "common/kernel/tracefs.h"
 #include "probes/alternatives.h"
+#include "probes/early_sites.h"
 #include "probes/locations/operand.h"
 #include "probes/names/expand_macros.h"
+#include "probes/sites/fallbacks.h"
 #include <algorithm>
 
 namespace probec {
@@ -26,14 +29,22 @@ const Argument* find_argument(const std::vector<Argument>& arguments, const std:
     return found == arguments.end() ? nullptr : &*found;
 }
 
-Catalog::Visitor collect(const Spec& spec, Describer& describer, std::vector<Site>& sites) {
+Catalog::Visitor collect(const Spec& spec, Describer& describer, std::vector<Site>& sites,
+                         std::vector<RefusedEntry>& refused) {
     return [&](Image& image, const Candidate& candidate) {
         if (!describer.wants(image, candidate))
             return;
-        if (sites.size() == limits::sites)
+        if (sites.size() >= limits::sites)
             fail_at(spec.point.span, fmt::format("this has more than {} sites", limits::sites),
                     "narrow it with @FILE, module= or a longer name");
-        sites.push_back(describer.describe(image, candidate));
+        std::ranges::move(describer.describe(image, candidate), std::back_inserter(sites));
+        const Reason& reason = sites.back().skipped;
+        // A glob's functions would have too many calls.
+        if (candidate.kind == Candidate::Kind::Entry && !spec.is_plain &&
+            !is_glob(spec.point.function) && !spec.point.offset && !spec.point.every_line &&
+            (reason == Reason::Notrace || reason == Reason::Blacklisted ||
+             reason == Reason::Noinstr))
+            refused.push_back({sites.size() - 1, &image, candidate.position.address});
     };
 }
 
@@ -171,10 +182,6 @@ void warn_of_images(Probe& probe, const Catalog& catalog, const CatalogReport& r
                 "{}: there is no debug info for {}, so calls that were inlined are not seen",
                 probe.name, join_some(report.without_dwarf, 3)),
             catalog.debug_hint(*report.first_image)));
-    if (!report.not_loaded.empty())
-        probe.warnings.push_back(diagnose(
-            fmt::format("{}: module {} is not loaded", probe.name, join_some(report.not_loaded, 5)),
-            "the probe is armed just after it loads, too late for its init code"));
 }
 
 std::string event_name(const Spec& spec) {
@@ -243,14 +250,44 @@ Probe Resolver::revive(const Probe& stored, const Spec& spec) {
         spec.point.at_return && is_file(target.name) ? catalog_->image_for(named) : nullptr;
     for (Site& site : probe.sites) {
         site.target = shared;
-        if (image != nullptr && image->target()->build_id == target.build_id && !site.skipped)
+        if (image != nullptr && image->target()->build_id == target.build_id && !site.skipped &&
+            !site.inlined)
             find_program_exits(site, *image, spec.is_forced);
     }
     return probe;
 }
 
-Probe Resolver::resolve(const Spec& spec) {
+Spec Resolver::with_labels(Spec spec) {
+    const auto convert = [&](ProbePoint& point, Trigger& trigger) {
+        const auto parts = split(trigger.name, ':');
+        if (!trigger.is_tracepoint() || !trigger.records ||
+            !std::ranges::all_of(parts, is_identifier) || has_tracepoint(trigger.name))
+            return;
+        Spec labelled = spec;
+        labelled.trigger = {};
+        labelled.point = {
+            .function = std::string(parts[0]), .label = std::string(parts[1]), .span = point.span};
+        if ((probes_a_program(labelled, options_) || !has_tracepoint(labelled.point.function)) &&
+            (stored_probe(labelled) != nullptr || catalog_->may_have_function(labelled))) {
+            point = labelled.point;
+            trigger = {};
+        }
+    };
+    convert(spec.point, spec.trigger);
+    for (OtherPoint& other : spec.other_points)
+        convert(other.point, other.trigger);
+    return spec;
+}
+
+Probe Resolver::resolve(const Spec& written) {
     const Progress progress("resolving");
+    Probe probe = stored_or_afresh(with_labels(written));
+    if (options_.traced)
+        prepare_early_sites(probe);
+    return probe;
+}
+
+Probe Resolver::stored_or_afresh(const Spec& spec) {
     const Probe* found = stored_probe(spec);
     const auto stored = found != nullptr ? std::optional(revive(*found, spec)) : std::nullopt;
     std::string difference = stored && options_.traced ? stale_part(*stored) : "";
@@ -314,7 +351,10 @@ Probe Resolver::resolve_point(const Spec& spec) {
     }
     Probe probe{.name = event_name(spec), .warnings = spec.warnings, .group = spec.group};
     Describer describer(spec, string_bytes_, catalog_->names());
-    const CatalogReport report = catalog_->search(spec, collect(spec, describer, probe.sites));
+    std::vector<RefusedEntry> refused;
+    const CatalogReport report =
+        catalog_->search(spec, collect(spec, describer, probe.sites, refused));
+    use_fallbacks(probe, refused);
     if (probe.sites.empty() && report.search.name_exists && !spec.point.parameter_type.empty())
         fail(fmt::format("no function that matches '{}' takes a pointer to {}", spec.point.function,
                          spec.point.parameter_type),
@@ -367,15 +407,16 @@ std::vector<Site> Resolver::resolve_in_module(const Spec& spec, const Probe& pro
                                  return site.target->name == module && site.target->build_id == id;
                              });
     if (!sites.empty())
-        return sites;
+        return without_init_code(std::move(sites));
     Describer describer(spec, string_bytes_, catalog_->names());
     try {
-        catalog_->search_loaded(spec, module, collect(spec, describer, sites));
+        std::vector<RefusedEntry> refused;
+        catalog_->search_loaded(spec, module, collect(spec, describer, sites, refused));
     } catch (const NeedsMacros&) {
         return resolve_in_module(with_macros_expanded(spec), probe, module);
     }
     align(sites, probe, spec);
-    return sites;
+    return without_init_code(std::move(sites));
 }
 
 std::shared_ptr<const Target> Resolver::kernel() {

@@ -59,7 +59,9 @@ public:
     Resolver& operator=(const Resolver&) = delete;
     ~Resolver();
 
-    Probe resolve(const Spec& spec);
+    // FUNC:LABEL reads like a tracepoint. This makes it a label if only the function exists.
+    Spec with_labels(Spec spec);
+    Probe resolve(const Spec& written);
     // The sites that `probe` gains in a module that has just been loaded.
     std::vector<Site> resolve_in_module(const Spec& spec, const Probe& probe,
                                         const std::string& module);
@@ -95,6 +97,7 @@ public:
 private:
     // Each of these calls the next: for each alternative point; with macros expanded, if it has
     // any.
+    Probe stored_or_afresh(const Spec& spec);
     Probe resolve_afresh(const Spec& spec);
     Probe resolve_with_macros(const Spec& spec);
     Probe resolve_point(const Spec& spec);

@@ -29,6 +29,9 @@ const char* name_of(Routine routine) {
     case Routine::Record: return "probec_record";
     case Routine::Announce: return "probec_announce";
     case Routine::Discard: return "probec_discard";
+    case Routine::Keep: return "probec_keep";
+    case Routine::Recall: return "probec_recall";
+    case Routine::Section: return "probec_section";
     case Routine::Mark: return "probec_mark";
     case Routine::Undecided: return "probec_undecided";
     case Routine::Tally: return "probec_tally";

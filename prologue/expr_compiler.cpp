@@ -79,6 +79,13 @@ void ExprCompiler::compile(const Expr& tree) {
         out_.set(fault_register, ~u64{0});
         out_.set(R0, 0);
         break;
+    case Op::Section: look_up(Routine::Section, tree->value); break;
+    case Op::Kept:
+        compile(tree->operands[0]);
+        out_.move(R3, R0);
+        out_.move(R4, context_register);
+        look_up(Routine::Recall, tree->value);
+        break;
     case Op::Load: compile_load(tree); break;
     case Op::Extend:
         compile(tree->operands[0]);
@@ -87,6 +94,16 @@ void ExprCompiler::compile(const Expr& tree) {
     case Op::Select: compile_select(*tree); break;
     default: compile_binary(*tree);
     }
+}
+
+// The routine stores a word, or fails as a read helper does.
+void ExprCompiler::look_up(Routine routine, u64 id) {
+    out_.clear(FramePointer, spare_slot());
+    out_.point(R1, FramePointer, spare_slot());
+    out_.set(R2, id);
+    out_.call(routine);
+    out_.compute(BPF_OR, fault_register, R0);
+    out_.load(R0, FramePointer, spare_slot());
 }
 
 void ExprCompiler::copy(Reg base, i64 offset, u64 size, Space space) {

@@ -45,6 +45,7 @@ private:
 
     void read_to_stack(const Expr& address, u64 size, Space space, i64 to);
     bool compile_leaf(const Expr& tree, Reg to);
+    void look_up(Routine routine, u64 id);
     void compile_load(const Expr& load);
     void compile_select(const Node& node);
     void compile_binary(const Node& node);

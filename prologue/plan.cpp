@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "prologue/prologue.h"
+#include <set>
 
 namespace probec {
 
@@ -21,23 +22,42 @@ const std::string& Plan::event_name(const PlannedSite& planned) const {
     return planned.site.trigger.is_tracepoint() && is_glob(name) ? planned.site.trigger.name : name;
 }
 
+Reason Plan::breakpoint_refusal(const PlannedProbe& owner, const Arch& arch) const {
+    if (owner.signature.uses_context)
+        return Reason::BreakpointLacksContext;
+    const auto taken = std::ranges::count_if(sites, [](const PlannedSite& planned) {
+        return planned.site.needs_breakpoint && planned.variant;
+    });
+    return taken < arch.kernel.hardware_breakpoints ? Reason::None : Reason::BreakpointsTaken;
+}
+
 void Plan::add_sites(size_t probe, std::vector<Site> added) {
     const PlannedProbe& owner = probes[probe];
+    std::set<std::pair<const Target*, u64>> kept;
     for (Site& site : added) {
         if (const auto& builds = owner.signature.build_ids;
             builds && site.trigger.is_attached() && !builds->contains(site.target->build_id))
             site.skipped = Reason::OtherBuild;
+        if (site.needs_breakpoint && !site.skipped)
+            site.skipped = breakpoint_refusal(owner, *site.target->arch);
         PayloadLayout layout = payload_layout(site);
         PlannedSite& planned =
             sites.emplace_back(PlannedSite{probe, std::move(site), std::move(layout)});
         if (planned.site.skipped)
             continue;
+        for (const Expr& word : kept_words(planned.site))
+            if ((word->value & PROBEC_READ_ONCE) != 0 ||
+                kept.emplace(planned.site.target.get(), word->value).second)
+                for (const Keeper& keeper : word->keepers)
+                    planned.keepers.push_back(
+                        {keeper.attach_at,
+                         keeper_program(*word, keeper, *planned.site.target->arch)});
         Variant variant{probe,
                         prologue(planned.site, owner.handler.empty() ? nullptr : &owner.signature,
                                  owner.filter, owner.sink, event_name(planned))};
         // The key includes the target: identical code is relocated differently in each module.
-        std::string key = std::to_string(probe) + ' ' + planned.site.target->name + ' ' +
-                          fingerprint(variant.code);
+        std::string key = std::to_string(probe) + (planned.site.needs_breakpoint ? '!' : ' ') +
+                          planned.site.target->name + ' ' + fingerprint(variant.code);
         if (planned.site.at_return)
             key += fingerprint(
                 variant.entry.emplace(entry_prologue(planned.site, owner.filter, owner.sink)));

@@ -20,11 +20,17 @@ struct Variant {
     std::optional<Code> entry; // for a return site
 };
 
+struct PlannedKeeper {
+    RelativeAddress attach_at;
+    Code code;
+};
+
 struct PlannedSite {
     size_t probe = 0;
     Site site;
     PayloadLayout layout;
-    std::optional<size_t> variant; // none for a site that is skipped
+    std::optional<size_t> variant;      // none for a site that is skipped
+    std::vector<PlannedKeeper> keepers; // those that no earlier site of the probe has
 };
 
 struct PlannedProbe {
@@ -61,6 +67,8 @@ public:
     std::vector<Variant> variants;
 
 private:
+    [[nodiscard]] Reason breakpoint_refusal(const PlannedProbe& owner, const Arch& arch) const;
+
     std::unordered_map<std::string, size_t> by_fingerprint_;
 };
 

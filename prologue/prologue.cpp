@@ -36,7 +36,7 @@ public:
         const bool filters_last = filter_.admits_most_tasks && on_stack_ && handler != nullptr &&
                                   handler->only_computes && !filter_.condition &&
                                   filter_.marks.empty();
-        begin(!filters_last);
+        begin(!site_.at_return, !filters_last);
         if (site_.at_return) {
             restore();
             change_marks(Mark::Action::Nest, -1);
@@ -91,7 +91,7 @@ public:
 
     Code entry() {
         std::vector<Assembler::Jump> passed_over;
-        begin();
+        begin(true, true);
         require_marks(passed_over);
         init_unavailable_mask();
         fetch_arguments(true);
@@ -130,8 +130,15 @@ private:
         to_exit_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
     }
 
-    void begin(bool filters = true) {
+    // The guard comes first, since it may have a token to take whether or not the task is traced.
+    void begin(bool is_at_own_address, bool filters) {
         out_.move(context_register, R1);
+        if (site_.guard && is_at_own_address) {
+            out_.set(fault_register, 0);
+            values_.compile(site_.guard);
+            to_exit_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+            to_exit_.push_back(out_.jump_if(BPF_JSLT, fault_register, i64{0}));
+        }
         if (filters)
             admit();
         if (on_stack_) {
@@ -529,6 +536,25 @@ Code prologue(const Site& site, const Signature* handler, const Filter& filter, 
         return {};
     Generator generator(site, filter, sink);
     return site.trigger.records ? generator.hit(handler, name) : generator.bare_call();
+}
+
+Code keeper_program(const Node& word, const Keeper& keeper, const Arch& arch) {
+    Assembler out;
+    ExprCompiler values(out, arch, 0);
+    out.move(context_register, R1);
+    out.set(fault_register, 0);
+    values.compile(keeper.value);
+    out.move(payload_register, R0);
+    values.compile(keeper.frame);
+    out.move(R3, R0);
+    out.move(R1, payload_register);
+    out.set(R2, word.value);
+    out.move(R4, context_register);
+    out.move(R5, fault_register);
+    out.call(Routine::Keep);
+    out.set(R0, 0);
+    out.exit();
+    return out.finish();
 }
 
 Code fetch_function(const Site& site, bool on_entry) {

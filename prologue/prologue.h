@@ -16,6 +16,9 @@ Code prologue(const Site& site, const Signature* handler, const Filter& filter =
 // The program for the entry of a function whose return is probed. It saves the payload.
 Code entry_prologue(const Site& site, const Filter& filter = {}, const Sink& sink = {});
 
+// The program for one of the keepers of the Op::Kept node `word`.
+Code keeper_program(const Node& word, const Keeper& keeper, const Arch& arch);
+
 // A BPF function of (context, payload, slide) that only fetches the arguments of a site in vmlinux.
 // `slide` is the KASLR offset.
 Code fetch_function(const Site& site, bool on_entry);

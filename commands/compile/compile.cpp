@@ -38,12 +38,13 @@ void resolve_for(StoredSites& stored, Script script, const ResolverOptions& targ
     // Tracepoints and libbpf's sections need no debug info, and are found when the object is run.
     const auto all = std::exchange(script.sections, {});
     bool in_kernel = false;
-    for (const ScriptSection& section : all) {
+    Resolver resolver(target);
+    for (ScriptSection section : all) {
+        section.spec = resolver.with_labels(section.spec);
         in_kernel |= section.spec.trigger.is_attached() && !probes_a_program(section.spec, target);
         if (section.spec.trigger.is_address())
             script.sections.push_back(section);
     }
-    Resolver resolver(target);
     const Plan plan = script.sections.empty() ? Plan{} : plan_script(script, resolver);
     require_live_sites(plan);
     report_sites(plan, 0, false);
@@ -119,6 +120,8 @@ std::vector<u8> standalone_object(Script script, const CompileOptions& options) 
                              [](const ScriptSection& section) { return section.handler->line; });
     if (script.sections.empty())
         return script.object->bytes;
+    for (ScriptSection& section : script.sections)
+        section.spec.is_plain = true;
     Resolver resolver(options.script.resolver);
     const Plan plan = plan_script(script, resolver);
     require_live_sites(plan);

@@ -171,9 +171,10 @@ Plan plan_script(const Script& script, Resolver& resolver) {
     for (const ScriptSection& section : script.sections) {
         const Timer timer("resolve");
         const Locator locator(script, section.handler, section.spec.text);
-        PlannedProbe& planned = probes.emplace_back(
-            PlannedProbe{locator.around([&] { return resolver.resolve(section.spec); }),
-                         section.spec, section.filter, section.sink});
+        const Spec spec = locator.around([&] { return resolver.with_labels(section.spec); });
+        PlannedProbe& planned =
+            probes.emplace_back(PlannedProbe{locator.around([&] { return resolver.resolve(spec); }),
+                                             spec, section.filter, section.sink});
         if (section.filter.condition)
             locator.around(
                 [&] { add_condition_warnings(planned.probe, *section.filter.condition); });

@@ -12,6 +12,7 @@ namespace {
 struct SiteCounts {
     size_t sites = 0;
     size_t unsure = 0;
+    size_t without_breakpoint = 0;
     std::vector<std::string> skipped;
     std::vector<std::string> unseen_exits;
 };
@@ -26,6 +27,7 @@ std::vector<SiteCounts> count_sites(const Plan& plan, size_t first) {
             own.skipped.push_back(site_name(site) + ": " + site.skipped.text());
         else if (site.unseen_exit)
             own.unseen_exits.push_back(site_name(site) + ": " + site.unseen_exit.text());
+        own.without_breakpoint += site.needs_breakpoint && site.skipped;
         own.unsure += site.doubt && !site.skipped;
     }
     return counts;
@@ -52,6 +54,11 @@ void report_sites(const Plan& plan, size_t first, bool verbose) {
             Diagnostic skipped = diagnose(fmt::format(
                 "{}: skipped {} of {}", name, own.skipped.size(), counted(own.sites, "site")));
             add_reasons(skipped, own.skipped, verbose);
+            if (own.without_breakpoint != 0)
+                skipped.notes.push_back(fmt::format("{} of them could be probed {} at a time, by "
+                                                    "hardware breakpoints; name one by its address",
+                                                    own.without_breakpoint,
+                                                    host_arch().kernel.hardware_breakpoints));
             warn(skipped);
         }
         if (!own.unseen_exits.empty()) {

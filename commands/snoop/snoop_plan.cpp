@@ -99,7 +99,7 @@ private:
         ScriptSection section{std::move(spec)};
         Spec& own = section.spec;
         own.point.at_return = true;
-
+        own.sees_inlined_returns = false; // calls are nested by their stack pointers
         if (own.arguments.empty())
             own.arguments.push_back({.root = Root::Parameters, .span = own.point.span});
         inspect(own, {options_.depth, at_return && options_.shows_changes});
@@ -179,7 +179,7 @@ Script read_functions(const SnoopOptions& options) {
         with_spec(text, [&](const Spec& spec) {
             const ProbePoint& point = spec.point;
             if (point.function.empty() || point.line || point.offset || point.at_return ||
-                !point.pattern.empty())
+                !point.pattern.empty() || !point.label.empty())
                 fail_at(point.span, "snoop takes a function",
                         "it shows the return by itself; for any other point, use 'probec run -e'");
             // The --under function may also be listed among the functions, to give its arguments.

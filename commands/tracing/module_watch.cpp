@@ -15,12 +15,15 @@ namespace {
 
 void arm_module(const std::string& module, Resolver& resolver, Plan& plan, Session& session) {
     const size_t first = plan.sites.size();
-    // A module that was loaded while the plan was being resolved is already in it for some probes.
+    // A module that was loaded while the plan was being resolved is already in it for some probes,
+    // and so is one that the kernel has armed.
     std::set<size_t> armed_probes;
-    if (session.loader().is_armed(module))
-        for (const PlannedSite& planned : plan.sites)
-            if (planned.site.target->name == module)
-                armed_probes.insert(planned.probe);
+    for (const PlannedSite& planned : plan.sites)
+        if (const Site& site = planned.site;
+            site.target->name == module &&
+            (site.awaits_module ? site.target->build_id == module_build_id(module)
+                                : session.loader().is_armed(module)))
+            armed_probes.insert(planned.probe);
     for (size_t i = 0; i < plan.probes.size(); i++)
         if (const Probe& probe = plan.probes[i].probe;
             probe.watches_modules && !armed_probes.contains(i))

@@ -25,6 +25,7 @@ ScriptSection section_for(const WatchOptions& options, const std::string& glob) 
     ScriptSection section;
     with_spec(text, [&](const Spec& spec) { section.spec = spec; });
     Spec& spec = section.spec;
+    spec.is_plain = true;
     const std::vector<ArgumentSpec> fields = std::exchange(spec.arguments, {});
     if (fields.size() != options.fields.size() || spec.point.function.empty())
         fail("a field or a glob has white space in it",

@@ -43,6 +43,7 @@ struct KernelPort {
     std::vector<std::string_view> blacklisted_areas;
     std::string_view return_thunk;         // a jump to this symbol is a return
     bool has_ftrace_call_at_entry = false; // so kprobe-multi fires where a kprobe would
+    u32 hardware_breakpoints = 0;          // on instructions, for each CPU
     u64 page_size = 0;                     // 0 if the config chooses it
 };
 

@@ -39,6 +39,25 @@ Effects effects_of(Bytes code, u64 address) {
     return {.writes = decoded && decoded->kind == Kind::Padding ? 0 : ~u64{0}};
 }
 
+// Only cbz, cbnz, tbz and tbnz, which test a register.
+Expr branch_condition(Bytes code) {
+    const auto word = Reader(code, "code").read<u32>();
+    const u32 number = word & 31;
+    if ((word & 0x7c000000) != 0x34000000 || number == 31)
+        return nullptr;
+    const u64 bit = (word >> 31 << 5) | (word >> 19 & 31);
+    const Expr tested = (word >> 25 & 1) != 0
+                            ? expr::binary(Op::And, expr::reg(number), u64{1} << bit)
+                            : expr::extend(expr::reg(number), word >> 31 != 0 ? 64 : 32, false);
+    return expr::binary((word >> 24 & 1) != 0 ? Op::NotEqual : Op::Equal, tested, 0);
+}
+
+Expr is_jump_at(Expr address) {
+    return expr::binary(
+        Op::Equal,
+        expr::binary(Op::ShiftRight, expr::load(std::move(address), 4, Space::Kernel), 26), 5);
+}
+
 u32 encode_branch(u32 instruction, u64 distance) {
     return (instruction & 0xfc000000) | static_cast<u32>(distance >> 2 & 0x3ffffff);
 }
@@ -109,7 +128,8 @@ const Arch& arm64() {
         .preserved_registers = {19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29},
         .return_address_bits = 48,
         .convention = {pass, needs_memory, false},
-        .code = {decode, effects_of, [](Bytes, Space) { return Expr(); }, nullptr, 4},
+        .code = {decode, effects_of, [](Bytes, Space) { return std::vector<Assignment>(); },
+                 branch_condition, is_jump_at, nullptr, 4},
         .kernel = {.name = "arm64",
                    .syscall_prefix = "__arm64_sys_",
                    .syscall_registers = "x0 x1 x2 x3 x4 x5",

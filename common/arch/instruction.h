@@ -5,7 +5,18 @@
 namespace probec {
 
 struct Instruction {
-    enum class Kind : u8 { Plain, Padding, Call, Branch, Jump, IndirectJump, Return, Trap };
+    // A StaticBranch is a nop or a jump that the kernel turns into the other. Only its tables tell.
+    enum class Kind : u8 {
+        Plain,
+        Padding,
+        Call,
+        StaticBranch,
+        Branch,
+        Jump,
+        IndirectJump,
+        Return,
+        Trap
+    };
     u64 address = 0;
     u64 target = 0; // of a direct call, branch or jump
     u8 size = 0;
@@ -13,6 +24,9 @@ struct Instruction {
 
     [[nodiscard]] u64 end() const { return address + size; }
     [[nodiscard]] bool falls_through() const { return kind <= Kind::Branch; }
+    [[nodiscard]] bool is_direct_jump() const {
+        return kind >= Kind::StaticBranch && kind <= Kind::Jump;
+    }
 };
 
 // The registers and memory that an instruction uses. Register masks have a bit per DWARF number.
@@ -29,13 +43,22 @@ struct Effects {
     bool is_indexed = false; // its memory operand has an index register and no base
 };
 
+// A register's value after an instruction, in terms of the state before it.
+struct Assignment {
+    u32 number = 0;
+    Expr value;
+};
+
 struct InstructionSet {
     // Returns nullopt if `code` does not begin with a valid instruction.
     std::optional<Instruction> (*decode)(Bytes code, u64 address) = nullptr;
     Effects (*effects)(Bytes code, u64 address) = nullptr;
-    // For a move or address computation into a register, returns the register's new value in terms
-    // of the state before the instruction. Null for any other instruction.
-    Expr (*moved_value)(Bytes code, Space space) = nullptr;
+    // The new values of those written registers that a move or simple arithmetic determines.
+    std::vector<Assignment> (*assignments)(Bytes code, Space space) = nullptr;
+    // For a conditional branch, a tree that is 1 if it will be taken and else 0. Null if unknown.
+    Expr (*branch_condition)(Bytes code) = nullptr;
+    // A tree that is 1 while the static branch at a run-time address is a jump, and else 0.
+    Expr (*is_jump_at)(Expr address) = nullptr;
     // Whether code[at] may start a 32-bit PC-relative displacement. The pointer is null on
     // architectures where a byte scan cannot find every reference to code.
     bool (*may_begin_displacement)(Bytes code, size_t at) = nullptr;

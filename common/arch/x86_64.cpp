@@ -15,6 +15,9 @@ namespace {
 
 using Kind = Instruction::Kind;
 
+constexpr u32 stack_register = 7;
+constexpr u32 flags_register = 49;
+
 const ZydisDecoder* decoder() {
     static const ZydisDecoder one = [] {
         ZydisDecoder made;
@@ -82,7 +85,9 @@ Effects effects_of(Bytes code, u64 address) {
             if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0)
                 effects.reads |= bit_of(operand.reg.value);
             if (written)
-                effects.writes |= bit_of(operand.reg.value);
+                effects.writes |= ZydisRegisterGetClass(operand.reg.value) == ZYDIS_REGCLASS_FLAGS
+                                      ? u64{1} << flags_register
+                                      : bit_of(operand.reg.value);
         } else if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
             effects.reads |= bit_of(operand.mem.base) | bit_of(operand.mem.index);
             effects.stores |= written && operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
@@ -122,30 +127,95 @@ Expr address_value(const ZydisDecodedInstruction& raw, const ZydisDecodedOperand
                       static_cast<u64>(memory.disp.value));
 }
 
-Expr moved_value(Bytes code, Space space) {
+// A register, memory or immediate operand, with whatever is above its own bits.
+Expr operand_value(const ZydisDecodedInstruction& raw, const ZydisDecodedOperand& operand,
+                   Space space) {
+    if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        return expr::constant(operand.imm.value.u);
+    if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER)
+        return register_value(operand.reg.value);
+    const Expr address = address_value(raw, operand.mem);
+    return address && raw.mnemonic != ZYDIS_MNEMONIC_LEA
+               ? expr::load(address, operand.size / 8U, space)
+               : address;
+}
+
+// What an instruction writes to its first operand, or null.
+Expr result_of(ZydisMnemonic mnemonic, const Expr& old, u64 bits, const Expr& source,
+               u64 source_bits) {
+    const auto count = [&] { return expr::binary(Op::And, source, bits - 1); };
+    switch (mnemonic) {
+    case ZYDIS_MNEMONIC_LEA:
+    case ZYDIS_MNEMONIC_MOV: return source;
+    case ZYDIS_MNEMONIC_MOVZX: return expr::extend(source, source_bits, false);
+    case ZYDIS_MNEMONIC_MOVSX:
+    case ZYDIS_MNEMONIC_MOVSXD: return expr::extend(source, source_bits, true);
+    case ZYDIS_MNEMONIC_ADD: return expr::binary(Op::Add, old, source);
+    case ZYDIS_MNEMONIC_SUB: return expr::binary(Op::Subtract, old, source);
+    case ZYDIS_MNEMONIC_AND: return expr::binary(Op::And, old, source);
+    case ZYDIS_MNEMONIC_OR: return expr::binary(Op::Or, old, source);
+    case ZYDIS_MNEMONIC_XOR:
+        return equal(old, source) ? expr::constant(0) : expr::binary(Op::Xor, old, source);
+    case ZYDIS_MNEMONIC_SHL: return expr::binary(Op::ShiftLeft, old, count());
+    case ZYDIS_MNEMONIC_SHR:
+        return expr::binary(Op::ShiftRight, expr::extend(old, bits, false), count());
+    case ZYDIS_MNEMONIC_SAR:
+        return expr::binary(Op::ShiftRightSigned, expr::extend(old, bits, true), count());
+    default: return nullptr;
+    }
+}
+
+std::vector<Assignment> assignments(Bytes code, Space space) {
     ZydisDecodedInstruction raw;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     if (ZYAN_FAILED(ZydisDecoderDecodeFull(decoder(), code.data(), code.size(), &raw, operands)))
-        return nullptr;
-    const bool is_signed =
-        raw.mnemonic == ZYDIS_MNEMONIC_MOVSX || raw.mnemonic == ZYDIS_MNEMONIC_MOVSXD;
-    const bool is_address = raw.mnemonic == ZYDIS_MNEMONIC_LEA;
+        return {};
+    const Expr stack = expr::reg(stack_register);
+    if (raw.mnemonic == ZYDIS_MNEMONIC_PUSH && raw.operand_width == 64)
+        return {{stack_register, expr::plus(stack, -u64{8})}};
     const auto& [to, from] = std::tie(operands[0], operands[1]);
     // A write of fewer than 32 bits keeps the rest of the register.
-    if ((!is_signed && !is_address && raw.mnemonic != ZYDIS_MNEMONIC_MOV &&
-         raw.mnemonic != ZYDIS_MNEMONIC_MOVZX) ||
-        to.type != ZYDIS_OPERAND_TYPE_REGISTER || to.size < 32)
+    const Expr old =
+        raw.operand_count_visible != 0 && to.type == ZYDIS_OPERAND_TYPE_REGISTER && to.size >= 32
+            ? register_value(to.reg.value)
+            : nullptr;
+    if (!old)
+        return {};
+    const auto number = static_cast<u32>(old->value);
+    if (raw.mnemonic == ZYDIS_MNEMONIC_POP)
+        return {{number, expr::load(stack, 8, space)}, {stack_register, expr::plus(stack, 8)}};
+    const Expr source = raw.operand_count_visible == 2 && from.size <= 64
+                            ? operand_value(raw, from, space)
+                            : nullptr;
+    const Expr value = source ? result_of(raw.mnemonic, old, to.size, source, from.size) : nullptr;
+    if (!value)
+        return {};
+    return {{number, expr::extend(value, to.size, false)}};
+}
+
+// The low four bits of a Jcc opcode are its condition, and the lowest negates it.
+Expr branch_condition(Bytes code) {
+    ZydisDecodedInstruction raw;
+    if (ZYAN_FAILED(
+            ZydisDecoderDecodeInstruction(decoder(), nullptr, code.data(), code.size(), &raw)) ||
+        raw.opcode >> 4 != (raw.opcode_map == ZYDIS_OPCODE_MAP_0F ? 8 : 7))
         return nullptr;
-    if (from.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-        return expr::extend(expr::constant(from.imm.value.u), to.size, false);
-    Expr value = from.type == ZYDIS_OPERAND_TYPE_REGISTER ? register_value(from.reg.value)
-                                                          : address_value(raw, from.mem);
-    if (value && !is_address)
-        value = expr::extend(from.type == ZYDIS_OPERAND_TYPE_MEMORY
-                                 ? expr::load(value, from.size / 8U, space)
-                                 : value,
-                             from.size, is_signed);
-    return value ? expr::extend(value, to.size, false) : nullptr;
+    const auto flag = [](u64 bit) {
+        return expr::binary(Op::ShiftRight, expr::reg(flags_register), bit);
+    };
+    const auto [carry, parity, zero, sign, overflow] =
+        std::tuple(flag(0), flag(2), flag(6), flag(7), flag(11));
+    const Expr less = expr::binary(Op::Xor, sign, overflow);
+    const Expr conditions[] = {overflow, carry,  zero, expr::binary(Op::Or, carry, zero),
+                               sign,     parity, less, expr::binary(Op::Or, less, zero)};
+    return expr::binary(Op::Equal, expr::extend(conditions[raw.opcode >> 1 & 7], 1, false),
+                        ~raw.opcode & 1U);
+}
+
+// The two opcodes of a jump, 0xe9 and 0xeb, differ in one bit.
+Expr is_jump_at(Expr address) {
+    return expr::binary(
+        Op::Equal, expr::binary(Op::Or, expr::load(std::move(address), 1, Space::Kernel), 2), 0xeb);
 }
 
 bool may_begin_displacement(Bytes code, size_t at) {
@@ -209,8 +279,8 @@ const Arch& x86_64() {
                       {14, "r14", "", 8},
                       {15, "r15", "", 0},
                       {16, "ip", "rip", 128},
-                      {49, "flags", "rflags", 144}},
-        .stack_pointer = 7,
+                      {flags_register, "flags", "rflags", 144}},
+        .stack_pointer = stack_register,
         .program_counter = 16,
         .return_address = 16,
         .goroutine = 14,
@@ -220,7 +290,8 @@ const Arch& x86_64() {
         .pushed_by_call = 8,
         .is_char_signed = true,
         .convention = {pass, needs_memory, true},
-        .code = {decode, effects_of, moved_value, may_begin_displacement, 5},
+        .code = {decode, effects_of, assignments, branch_condition, is_jump_at,
+                 may_begin_displacement, 5},
         .kernel = {.name = "x86",
                    .syscall_prefix = "__x64_sys_",
                    .syscall_registers = "di si dx r10 r8 r9",
@@ -231,6 +302,7 @@ const Arch& x86_64() {
                    .can_probe_fixups = true,
                    .return_thunk = "__x86_return_thunk",
                    .has_ftrace_call_at_entry = true,
+                   .hardware_breakpoints = 4,
                    .page_size = 4096},
     };
     return arch;

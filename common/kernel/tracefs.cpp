@@ -182,6 +182,17 @@ std::optional<TraceFormat> readable_tracepoint_format(const std::string& name) {
     }
 }
 
+std::string tracefs_path(std::string_view name) {
+    return fmt::format("{}/../{}", events_directory(), name);
+}
+
+bool has_tracepoint(std::string name) try {
+    std::ranges::replace(name, ':', '/');
+    return is_directory(events_directory() + '/' + name);
+} catch (const Error&) {
+    return false;
+}
+
 bool trace_buffer_is_on() {
     return try_read_file(events_directory() + "/../tracing_on") != "0\n";
 }

@@ -42,6 +42,10 @@ std::vector<std::string> list_tracepoints(const std::string& system);
 std::optional<TraceFormat> tracepoint_format(const std::string& name);
 // The same, for a caller that can do without tracefs.
 std::optional<TraceFormat> readable_tracepoint_format(const std::string& name);
+// The path of a file at the top of tracefs.
+std::string tracefs_path(std::string_view name);
+// False too where tracefs cannot be read. `name` is "system" or "system:event".
+bool has_tracepoint(std::string name);
 // Whether what is written to the kernel's trace buffer is kept.
 bool trace_buffer_is_on();
 // For a name that nothing matches.

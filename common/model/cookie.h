@@ -23,6 +23,12 @@ enum {
     PROBEC_COOKIE_DISPATCHED = 0x400, /* the low 32 bits plus the syscall number index a map */
 };
 
+/* An exit's top 16 bits are signed, and added to its stack pointer give that of the entry. */
+enum { PROBEC_COOKIE_STACK_SHIFT = 16 };
+
+/* In the ID of a word that a keeper keeps: it is for one site, and gone once that has read it. */
+enum { PROBEC_READ_ONCE = 1 };
+
 /* The result of probec_restore: whether a return was matched with its entry. */
 enum probec_pairing { PROBEC_NO_CALL, PROBEC_PAIRED, PROBEC_WITHOUT_ENTRY };
 

@@ -1,5 +1,6 @@
 #include "common/model/expr.h"
 
+#include "common/model/cookie.h"
 #include <algorithm>
 #include <bit>
 
@@ -13,7 +14,7 @@ Node node(Op op, u64 value, std::vector<Expr> operands = {}) {
     made.op = op;
     made.value = value;
     made.operands = std::move(operands);
-    made.can_fail = op == Op::Fail || op == Op::Load;
+    made.can_fail = op == Op::Fail || op == Op::Load || op == Op::Kept || op == Op::Section;
     if (op == Op::DivideSigned || op == Op::DivideUnsigned || op == Op::ModuloUnsigned)
         made.can_fail = constant_of(made.operands[1]).value_or(0) == 0;
     for (const Expr& operand : made.operands) {
@@ -25,6 +26,25 @@ Node node(Op op, u64 value, std::vector<Expr> operands = {}) {
 
 Expr share(Node made) {
     return std::make_shared<const Node>(std::move(made));
+}
+
+u64 mixed(u64 hash, u64 word) {
+    constexpr u64 odd_multiplier = 0x9e3779b97f4a7c15;
+    return std::rotl((hash ^ word) * odd_multiplier, 29);
+}
+
+u64 mixed(u64 hash, const std::string& text) {
+    for (const char c : text)
+        hash = mixed(hash, static_cast<u8>(c));
+    return hash;
+}
+
+u64 mixed(u64 hash, const Node& tree) {
+    hash = mixed(mixed(mixed(hash, (static_cast<u64>(tree.op) * 2) + tree.is_signed), tree.value),
+                 tree.base);
+    for (const Expr& operand : tree.operands)
+        hash = mixed(hash, *operand);
+    return hash;
 }
 
 std::optional<u64> fold(Op op, u64 a, u64 b) {
@@ -152,6 +172,22 @@ Expr context() {
     return share(node(Op::Context, 0));
 }
 
+Expr section(u64 id) {
+    return share(node(Op::Section, id));
+}
+
+// The ID is a hash of the keepers, so that sites that want the same word share them.
+Expr kept(Expr frame, std::vector<Keeper> keepers, bool is_read_once) {
+    u64 id = 0;
+    for (const Keeper& keeper : keepers)
+        id = mixed(mixed(mixed(id, keeper.attach_at.base), keeper.attach_at.offset), *keeper.value);
+    Node made =
+        node(Op::Kept, (id & ~u64{PROBEC_READ_ONCE}) | (is_read_once ? u64{PROBEC_READ_ONCE} : 0),
+             {std::move(frame)});
+    made.keepers = std::move(keepers);
+    return share(std::move(made));
+}
+
 Expr failure() {
     return share(node(Op::Fail, 0));
 }
@@ -222,6 +258,7 @@ Expr swap_bytes(const Expr& value, u64 size) {
 Expr with_operands(const Node& like, std::vector<Expr> operands) {
     switch (like.op) {
     case Op::Load: return load(operands[0], like.value, like.space);
+    case Op::Kept: return kept(operands[0], like.keepers, (like.value & PROBEC_READ_ONCE) != 0);
     case Op::Extend: return extend(operands[0], like.value, like.is_signed);
     case Op::Select: return select(operands[0], operands[1], operands[2]);
     default: return binary(like.op, operands[0], operands[1]);
@@ -239,6 +276,16 @@ bool equal(const Expr& a, const Expr& b) {
                       a->space == b->space && a->is_signed == b->is_signed && a->base == b->base &&
                       std::ranges::equal(a->operands, b->operands,
                                          [](const Expr& x, const Expr& y) { return equal(x, y); }));
+}
+
+Expr substitute(const Expr& tree, const std::function<std::optional<Expr>(const Node&)>& replace) {
+    if (auto replacement = replace(*tree))
+        return std::move(*replacement);
+    std::vector<Expr> parts;
+    for (const Expr& operand : tree->operands)
+        if (!parts.emplace_back(substitute(operand, replace)))
+            return nullptr;
+    return parts == tree->operands ? tree : expr::with_operands(*tree, std::move(parts));
 }
 
 bool uses(const Expr& tree, Op op) {

@@ -11,6 +11,7 @@
 
 #include "common/base/ints.h"
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,8 +33,10 @@ enum class Op : u8 {
     Saved,    // word number `value` of those saved at function entry for the return
     Payload,  // the word at byte `value` of the fetched payload
     Context,  // the address of a tracepoint's record
+    Section,  // the run-time address of the module's section with the ID `value`; fails if unknown
     Fail,
     Load,   // `value` bytes at operand 0 in `space`, zero-extended
+    Kept,   // the word with the ID `value` that `keepers` kept for the stack frame in operand 0
     Extend, // the low `value` bits of operand 0, sign- or zero-extended
     Select, // operand 0 ? operand 1 : operand 2; only the chosen one is evaluated
     Add,
@@ -57,6 +60,24 @@ enum class Op : u8 {
 struct Node;
 using Expr = std::shared_ptr<const Node>;
 
+// An address that is known only once its code or data is loaded. With no base, `offset` is a
+// link-time address in vmlinux. Otherwise it is relative to a section (".text") or a symbol of the
+// site's module.
+struct RelativeAddress {
+    std::string base;
+    u64 offset = 0;
+    bool operator==(const RelativeAddress&) const = default;
+};
+
+// A second probe, earlier in the same call, that keeps a word for a site. Its trees are evaluated
+// at its own address.
+struct Keeper {
+    RelativeAddress attach_at;
+    std::string place; // as SYMBOL+OFFSET
+    Expr frame;        // tells the call from the task's others
+    Expr value;        // if it fails, the word is forgotten
+};
+
 struct Node {
     Op op = Op::Constant;
     u64 value = 0;
@@ -66,15 +87,7 @@ struct Node {
     std::vector<Expr> operands;
     u64 weight = 1; // the number of nodes in the tree, counting shared ones each time
     bool can_fail = false;
-};
-
-// An address that is known only once its code or data is loaded. With no base, `offset` is a
-// link-time address in vmlinux. Otherwise it is relative to a section (".text") or a symbol of the
-// site's module.
-struct RelativeAddress {
-    std::string base;
-    u64 offset = 0;
-    bool operator==(const RelativeAddress&) const = default;
+    std::vector<Keeper> keepers; // for Op::Kept
 };
 
 namespace expr {
@@ -88,6 +101,9 @@ Expr time();
 Expr saved(u64 index);
 Expr payload(u64 offset);
 Expr context();
+Expr section(u64 id);
+// Reading the word forgets it if `is_read_once`, and then no other site shares it.
+Expr kept(Expr frame, std::vector<Keeper> keepers, bool is_read_once = false);
 Expr failure();
 // `size` is any number of bytes from 1 to 8.
 Expr load(Expr from, u64 size, Space space);
@@ -107,6 +123,9 @@ std::optional<u64> constant_of(const Expr& value);
 bool equal(const Expr& a, const Expr& b);
 // Whether any node of `tree` is an `op`.
 bool uses(const Expr& tree, Op op);
+// `tree` with each node replaced that `replace` gives a tree for. Where it gives nothing, the
+// node's operands are tried. If it gives a null tree, so is the result.
+Expr substitute(const Expr& tree, const std::function<std::optional<Expr>(const Node&)>& replace);
 // C-like text: `(s32)user32[%dx+8]`.
 std::string to_text(const Expr& tree, const Arch& arch);
 

@@ -47,6 +47,16 @@ std::string operand_text(const Expr& operand, const Arch& arch) {
     return operand->operands.size() > 1 ? '(' + text + ')' : text;
 }
 
+std::string kept_text(const Node& kept, const Arch& arch) {
+    if ((kept.value & PROBEC_READ_ONCE) != 0)
+        return fmt::format("passed({})", kept.keepers.at(0).place);
+    std::vector<std::string> sources;
+    for (const Keeper& keeper : kept.keepers)
+        if (keeper.value->op != Op::Fail)
+            sources.push_back(fmt::format("{} at {}", to_text(keeper.value, arch), keeper.place));
+    return fmt::format("kept({})", join(sources, ", or "));
+}
+
 std::string chunk_text(const Chunk& chunk, const Arch& arch) {
     std::string value = to_text(chunk.value, arch);
     if (!chunk.memory)
@@ -70,6 +80,8 @@ std::string to_text(const Expr& tree, const Arch& arch) {
     case Op::Context: return "record";
     case Op::Payload: return fmt::format("payload[{}]", tree->value);
     case Op::Saved: return fmt::format("saved{}", tree->value);
+    case Op::Section: return "section";
+    case Op::Kept: return kept_text(*tree, arch);
     case Op::Fail: return "unavailable";
     case Op::Load:
         return fmt::format("{}{}[{}]", name_of(tree->space), tree->value * 8,

@@ -66,6 +66,7 @@ struct Exit {
     probec_exit_kind kind = PROBEC_EXIT_RETURN;
     // Only the site's function returns here, so a hit counts even if the entry was not seen.
     bool is_own = false;
+    i16 stack_offset = 0; // added to the stack pointer here, it gives that of the entry
 };
 
 // The binary that a site is in: vmlinux, a module, or a user-space program or library.
@@ -101,6 +102,23 @@ struct Site {
 
     Trigger trigger; // unless this is an address, `symbol` holds the trigger's name
     u64 view = 0;    // the location view, which orders the statements at one address
+
+    // If set, a hit counts only if this is not 0 and does not fail. It singles out one edge of the
+    // control flow. A return site tests it on entry.
+    Expr guard;
+    bool is_at_call = false; // on a direct call of `function`, which cannot be probed itself
+    bool needs_breakpoint =
+        false; // the kernel refuses a kprobe here, but not a hardware breakpoint
+    bool has_unique_symbol = false; // no other in its module has that name
+    bool awaits_module = false;     // armed by the kernel as the module loads, before its init code
 };
+
+// Replaces each tree that is evaluated at the site's own address and, if `at_exits`, the others
+// too. False, with the site half changed, if `change` gives null.
+bool change_trees(Site& site, const std::function<Expr(const Expr&)>& change,
+                  bool at_exits = false);
+std::vector<Expr> trees_of(const Site& site, bool at_exits = false);
+// The distinct Op::Kept nodes of all the site's trees.
+std::vector<Expr> kept_words(const Site& site);
 
 } // namespace probec

@@ -28,6 +28,7 @@ const Names<Op> operations = {{Op::Constant, "constant"},
                               {Op::Saved, "saved"},
                               {Op::Fail, "fail"},
                               {Op::Load, "load"},
+                              {Op::Kept, "kept"},
                               {Op::Extend, "extend"},
                               {Op::Select, "?:"},
                               {Op::Add, "+"},
@@ -65,6 +66,11 @@ const Names<ValueType::Style> styles = {{ValueType::Style::Plain, "plain"},
                                         {ValueType::Style::Device, "device"},
                                         {ValueType::Style::BigEndian, "big_endian"},
                                         {ValueType::Style::Ip, "ip"}};
+
+constexpr std::pair<const char*, bool Site::*> site_flags[] = {
+    {"at_call", &Site::is_at_call},
+    {"breakpoint", &Site::needs_breakpoint},
+    {"unique_symbol", &Site::has_unique_symbol}};
 
 struct Damaged : std::exception {};
 
@@ -166,7 +172,7 @@ private:
     }
 
     Json tree(const Expr& node) {
-        if (node->op == Op::Task)
+        if (node->op == Op::Task || node->op == Op::Kept)
             version_ = 2;
         Json made = Json::array({name_in(operations, node->op)});
         if (node->op <= Op::Extend && node->op != Op::Cpu && node->op != Op::Task &&
@@ -178,6 +184,9 @@ private:
                                                    : Json(node->is_signed));
         for (const Expr& operand : node->operands)
             made.push_back(tree(operand));
+        for (const Keeper& keeper : node->keepers)
+            made.push_back(Json::array({keeper.attach_at.base, keeper.attach_at.offset,
+                                        keeper.place, tree(keeper.frame), tree(keeper.value)}));
         return made;
     }
 
@@ -233,10 +242,24 @@ private:
                   {"at_return", own.at_return}};
         add_reason(made, "skipped", own.skipped);
         add_reason(made, "unsure", own.doubt);
-        // A user-space site's exits are found again at run time, which needs no debug info.
+        // A user-space function's exits are found again at run time, which needs no debug info.
         for (const Exit& exit : own.exits)
-            if (own.target->kind != Target::Kind::Program)
-                made["exits"].push_back(Json::array({exit.attach_at.base, exit.attach_at.offset}));
+            if (own.target->kind != Target::Kind::Program || own.inlined)
+                made["exits"].push_back(
+                    Json::array({exit.attach_at.base, exit.attach_at.offset, exit.stack_offset}));
+        if (own.guard)
+            made["guard"] = tree(own.guard);
+        if (own.call_key && own.inlined)
+            made["call_key"] = tree(own.call_key);
+        for (const auto& [key, flag] : site_flags)
+            if (own.*flag)
+                made[key] = true;
+        if (own.view != 0 && own.view != ~u64{0})
+            made["view"] = own.view;
+        // Version 1's readers would probe these wrongly, or load a module's init code too late.
+        if (!own.skipped && (own.guard || own.needs_breakpoint || (own.at_return && own.inlined) ||
+                             own.attach_at.base.starts_with(".init")))
+            version_ = 2;
         for (const Expr& value : own.saved)
             made["saved"].push_back(tree(value));
         return made;
@@ -345,12 +368,28 @@ private:
         case Op::Load:
             check(value >= 1 && value <= 8);
             return expr::load(tree(node.at(3), site), value, value_in(spaces, node.at(2)));
+        case Op::Kept:
+            return expr::kept(tree(node.at(2), site), keepers(node, site),
+                              (value & PROBEC_READ_ONCE) != 0);
         case Op::Extend: return expr::extend(tree(node.at(3), site), value, node.at(2));
         case Op::Select:
             return expr::select(tree(node.at(1), site), tree(node.at(2), site),
                                 tree(node.at(3), site));
         default: return expr::binary(op, tree(node.at(1), site), tree(node.at(2), site));
         }
+    }
+
+    // A keeper has no payload, so its trees cannot use saved words.
+    std::vector<Keeper> keepers(const Json& word, const Site& site) {
+        std::vector<Keeper> all;
+        const Site bare{site.target};
+        for (size_t i = 3; i < word.size(); i++)
+            all.push_back({{word[i].at(0), word[i].at(1)},
+                           word[i].at(2),
+                           tree(word[i].at(3), bare),
+                           tree(word[i].at(4), bare)});
+        check(!all.empty());
+        return all;
     }
 
     std::optional<Location> location(const Json& entry, const ValueType& type, const Site& site) {
@@ -406,7 +445,14 @@ private:
                   reason_in(entry, "unsure")};
         made.at_return = entry.at("at_return");
         for (const Json& exit : list_in(entry, "exits"))
-            made.exits.push_back({{exit.at(0), exit.at(1)}});
+            made.exits.push_back({.attach_at = {exit.at(0), exit.at(1)},
+                                  .stack_offset = exit.size() > 2 ? exit[2].get<i16>() : i16{0}});
+        for (const auto& [key, flag] : site_flags)
+            made.*flag = entry.value(key, false);
+        made.view = entry.value("view", u64{0});
+        nodes_ = 0;
+        made.guard = entry.contains("guard") ? tree(entry["guard"], made) : nullptr;
+        made.call_key = entry.contains("call_key") ? tree(entry["call_key"], made) : nullptr;
         for (const Json& value : list_in(entry, "saved")) {
             nodes_ = 0;
             made.saved.push_back(tree(value, made));

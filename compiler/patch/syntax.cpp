@@ -46,11 +46,6 @@ size_t token_size(std::string_view text) {
     return found != operators.end() ? found->size() : 1;
 }
 
-int nesting_of(const Token& token) {
-    return (token == "(" || token == "[" || token == "{") -
-           (token == ")" || token == "]" || token == "}");
-}
-
 // It accepts anything, since branches of an #if can leave brackets unbalanced.
 class StatementParser {
 public:
@@ -175,6 +170,11 @@ Statement outer_statement(Tokens rest) {
 }
 
 } // namespace
+
+int nesting_of(const Token& token) {
+    return (token == "(" || token == "[" || token == "{") -
+           (token == ")" || token == "]" || token == "}");
+}
 
 std::vector<Token> tokenise(std::string_view text) {
     std::vector<Token> tokens;

@@ -44,6 +44,8 @@ struct Statement {
 };
 
 std::vector<Token> tokenise(std::string_view text);
+// 1 for an opening bracket, -1 for a closing one, and else 0.
+int nesting_of(const Token& token);
 
 // The children of the result are what is at file scope.
 Statement parse_file(Tokens tokens);

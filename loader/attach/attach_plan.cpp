@@ -17,12 +17,10 @@ bool needs_only_arguments(const Expr& tree, const Arch& arch) {
 // it is only for function entries in vmlinux that need just the arguments and stack pointer.
 bool suits_kprobe_multi(const Site& site, bool uses_context) {
     const Arch& arch = *site.target->arch;
-    std::vector<Expr> trees = site.saved;
-    for (const Argument& argument : site.arguments)
-        if (argument.location && argument.on_entry == site.at_return)
-            std::ranges::move(trees_of(*argument.location), std::back_inserter(trees));
+    const std::vector<Expr> trees = trees_of(site);
     return site.trigger.is_address() && site.target->kind == Target::Kind::Kernel &&
            arch.kernel.has_ftrace_call_at_entry && site.offset == 0 && !site.inlined &&
+           !site.needs_breakpoint && kept_words(site).empty() &&
            (site.at_return || !uses_context) && std::ranges::all_of(trees, [&](const Expr& tree) {
                return needs_only_arguments(tree, arch);
            });
@@ -62,6 +60,10 @@ const Mechanism& plain_mechanism(const Trigger& trigger, bool in_program) {
 }
 
 const Mechanism& plain_mechanism(const Site& site) {
+    if (site.needs_breakpoint)
+        return mechanism::breakpoint;
+    if (site.awaits_module)
+        return mechanism::early_kprobe;
     return plain_mechanism(site.trigger, site.target->kind == Target::Kind::Program);
 }
 
@@ -81,17 +83,28 @@ std::vector<AttachPoint> plan_attachment(const Plan& plan, size_t site_index,
                                     : site.exits)
             points.push_back({.mechanism = exit.kind != PROBEC_EXIT_RETURN_PROBE
                                                ? &plain_mechanism(site)
-                                           : in_program ? &mechanism::uretprobe
-                                                        : &mechanism::kretprobe,
+                                           : in_program         ? &mechanism::uretprobe
+                                           : site.awaits_module ? &mechanism::early_kretprobe
+                                                                : &mechanism::kretprobe,
                               .site_index = site_index,
                               .site = &site,
                               .address = exit.attach_at,
                               .cookie_flags = flags | static_cast<u32>(exit.kind) |
+                                              u32{static_cast<u16>(exit.stack_offset)}
+                                                  << PROBEC_COOKIE_STACK_SHIFT |
                                               (exit.is_own ? u32{PROBEC_COOKIE_OWN_EXIT} : 0)});
     // The entry is attached last, so that no call is counted before its return is probed, and so
     // that it runs first where an exit has the same address.
     points.push_back({&best_mechanism(site, uses_context, policy), site_index, &site,
                       site.attach_at, site.at_return, uses_context, flags});
+    for (size_t i = 0; i < planned.keepers.size(); i++)
+        points.push_back(
+            {.mechanism = site.needs_breakpoint ? &mechanism::kprobe : &plain_mechanism(site),
+             .site_index = site_index,
+             .site = &site,
+             .address = planned.keepers[i].attach_at,
+             .cookie_flags = flags,
+             .keeper = i});
     return points;
 }
 

@@ -11,7 +11,11 @@ Attachment link_from(int result) {
 // The program runs for every task on every CPU, whichever CPU the perf event is opened on. That CPU
 // only has to be online, so the current one is used.
 Attachment link_perf_event(const perf_event_attr& event, int program, u64 cookie) {
-    const Fd probe = open_perf_event(event, static_cast<u32>(sched_getcpu()));
+    return link_perf_event(event, program, cookie, static_cast<u32>(sched_getcpu()));
+}
+
+Attachment link_perf_event(const perf_event_attr& event, int program, u64 cookie, u32 cpu) {
+    const Fd probe = open_perf_event(event, cpu);
     if (!probe)
         return {{}, errno};
     bpf_link_create_opts options{};

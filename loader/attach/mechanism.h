@@ -9,6 +9,7 @@
 
 namespace probec {
 
+class KprobeEvents;
 class SyscallDispatch;
 struct Mechanism;
 
@@ -18,9 +19,10 @@ struct AttachPoint {
     size_t site_index = 0;
     const Site* site = nullptr;
     RelativeAddress address;
-    bool on_entry = false;     // attach the entry program of a return site
-    bool uses_context = false; // the handler reads its ctx parameter
-    u32 cookie_flags = 0;      // see common/model/cookie.h
+    bool on_entry = false;        // attach the entry program of a return site
+    bool uses_context = false;    // the handler reads its ctx parameter
+    u32 cookie_flags = 0;         // see common/model/cookie.h
+    std::optional<size_t> keeper; // attach this one of the site's keepers instead
 
     [[nodiscard]] u64 cookie() const {
         return u64{cookie_flags} << PROBEC_COOKIE_SHIFT | site_index;
@@ -32,11 +34,13 @@ struct AttachRequest {
     int program = -1;
     AddressBook& addresses;
     SyscallDispatch& dispatch;
+    KprobeEvents& events;
 };
 
 struct Attachment {
     Fd link; // closing it detaches; there may be none even on success
     int error = 0;
+    std::vector<Fd> other_links; // where it takes one for each CPU
 };
 
 struct Mechanism {
@@ -50,8 +54,9 @@ struct Mechanism {
 };
 
 namespace mechanism {
-extern const Mechanism kprobe, kretprobe, kprobe_multi, uprobe, uretprobe, tracepoint,
-    syscall_dispatch, raw_tracepoint, tp_btf, fentry, fexit, tail_call, test_run;
+extern const Mechanism kprobe, kretprobe, kprobe_multi, early_kprobe, early_kretprobe, breakpoint,
+    uprobe, uretprobe, tracepoint, syscall_dispatch, raw_tracepoint, tp_btf, fentry, fexit,
+    tail_call, test_run;
 }
 
 } // namespace probec

@@ -8,6 +8,8 @@ namespace {
 Reason refusal_of_address(int error, const Site& site) {
     constexpr int not_supported = 524; // the kernel's own ENOTSUPP
     const bool in_kernel = site.target->kind != Target::Kind::Program;
+    if (site.needs_breakpoint && error == ENOSPC)
+        return Reason::BreakpointsTaken;
     if (error == EILSEQ)
         return Reason::NoInstructionBoundary;
     if (error == not_supported || error == EOPNOTSUPP || error == ENOEXEC)

@@ -39,25 +39,31 @@ bool leave_to_child(std::vector<Fd>& links) {
         return false;
     const Fd wait_end(ends[0]);
     const Fd signal_end(ends[1]);
-    const int child = fork();
-    if (child > 0)
-        links.clear();
-    if (child != 0)
-        return child > 0;
-    setsid();
-    prctl(PR_SET_NAME, "probec-detach");
-    std::ignore = chdir("/");
     std::vector<int> kept{ends[0]};
     for (const Fd& link : links)
         kept.push_back(link.get());
-    close_all_but(std::move(kept));
-    char nothing = 0;
-    while (read(ends[0], &nothing, 1) < 0 && errno == EINTR) {
-    }
-    _exit(0);
+    const bool has_child = run_detached("probec-detach", std::move(kept), [&] {
+        char nothing = 0;
+        while (read(ends[0], &nothing, 1) < 0 && errno == EINTR) {
+        }
+    });
+    if (has_child)
+        links.clear();
+    return has_child;
 }
 
 } // namespace
+
+bool run_detached(const char* name, std::vector<int> kept, const std::function<void()>& work) {
+    if (const int child = fork(); child != 0)
+        return child > 0;
+    setsid();
+    prctl(PR_SET_NAME, name);
+    std::ignore = chdir("/");
+    close_all_but(std::move(kept));
+    work();
+    _exit(0);
+}
 
 void close_links(std::vector<Fd> links, bool waits) {
     const size_t total = links.size();

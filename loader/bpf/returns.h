@@ -98,6 +98,7 @@ ROUTINE int probec_restore(void* context, void* payload, __u64 size, __u64 stack
     const __u64 cookie = bpf_get_attach_cookie(context);
     const __u32 flags = cookie >> PROBEC_COOKIE_SHIFT;
     const __u32 kind = flags & PROBEC_COOKIE_EXIT_KIND;
+    stack_pointer += (__s16)(flags >> PROBEC_COOKIE_STACK_SHIFT);
     if (kind == PROBEC_EXIT_AFTER_CALL || kind == PROBEC_EXIT_RETURN_PROBE)
         stack_pointer -= config.pushed_by_call;
     if (kind == PROBEC_EXIT_AFTER_CALL && !has_returned_here(context, stack_pointer))

@@ -1,11 +1,13 @@
 /* The BPF runtime: the routines that variants call, and programs that track forks and modules. */
 
 #include "loader/bpf/ftrace.h"
+#include "loader/bpf/kept.h"
 #include "loader/bpf/marks.h"
 #include "loader/bpf/paths.h"
 #include "loader/bpf/printf.h"
 #include "loader/bpf/printk.h"
 #include "loader/bpf/returns.h"
+#include "loader/bpf/sections.h"
 #include "loader/bpf/site.h"
 #include "loader/bpf/stack.h"
 #include "loader/bpf/tallies.h"
@@ -66,6 +68,12 @@ SEC("raw_tp/module_load")
 int probec_module(void) {
     __sync_fetch_and_add(&state.module_changes, 1);
     return wake_reader(PROBEC_RECORD_MODULE);
+}
+
+SEC("raw_tp/module_load")
+int probec_layout(struct bpf_raw_tracepoint_args* context) {
+    note_sections(context->args[0]);
+    return 0;
 }
 
 SEC("tp/task/task_newtask")

@@ -14,6 +14,7 @@ enum {
     PROBEC_DISPATCHERS = 16,
     PROBEC_TRACKED_TASKS = 32768,
     PROBEC_OPEN_CALLS = 16384,
+    PROBEC_KEPT_WORDS = 32768,
     PROBEC_TALLY_KEYS = 32768,
 };
 
@@ -58,6 +59,12 @@ struct probec_config {
     __u32 first_spare_slot;
     __u32 spare_slots;
     __u32 spare_tries;
+
+    /* Offsets: in struct module, in its sect_attrs, and from a section's bin_attribute. */
+    __u32 module_name_at;
+    __u32 module_sections_at;
+    __u32 section_list_at;
+    __u32 section_address_at;
     __u32 unused;
 };
 

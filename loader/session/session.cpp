@@ -17,8 +17,7 @@ std::vector<AttachPoint> Session::points_from(size_t first_site) const {
     const AttachPolicy policy{[](Feature feature) { return running_kernel().has(feature); },
                               options_.loader.stacks.frames != 0, options_.is_profiled};
     // Of the probes at one address, the last that is attached runs first. PROBEs print, so they
-    // should
-    // run in the order of their lines.
+    // should run in the order of their lines.
     std::vector<size_t> order(plan_.sites.size() - first_site);
     std::iota(order.begin(), order.end(), first_site);
     std::ranges::stable_sort(order, {}, [&](size_t index) {
@@ -29,6 +28,8 @@ std::vector<AttachPoint> Session::points_from(size_t first_site) const {
     std::vector<AttachPoint> points;
     for (const size_t site : order)
         std::ranges::move(plan_attachment(plan_, site, policy), std::back_inserter(points));
+    // So keepers go last, for a site at the same address to find their words.
+    std::ranges::stable_partition(points, [](const AttachPoint& point) { return !point.keeper; });
     return points;
 }
 

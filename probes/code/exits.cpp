@@ -115,11 +115,10 @@ private:
         const std::vector<Instruction>& all = body.flow->instructions();
         for (Flow::Index at = 0; at < all.size(); at++) {
             const Instruction& here = all[at];
-            const bool is_direct =
-                here.kind == Instruction::Kind::Jump || here.kind == Instruction::Kind::Branch;
+
             if (here.kind == Instruction::Kind::Return)
                 add_exit(here.address, PROBEC_EXIT_RETURN, body.is_own);
-            else if (is_direct)
+            else if (here.is_direct_jump())
                 follow_jump(body, here);
             else if (here.kind == Instruction::Kind::IndirectJump && !has_frame(here.address) &&
                      !body.flow->is_switch(at))

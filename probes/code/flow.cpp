@@ -8,10 +8,16 @@
 
 namespace probec {
 
+std::optional<u64> HiddenFlow::static_branch_at(u64 address) const {
+    const auto found = std::ranges::lower_bound(static_branches, Edge{address, 0});
+    return found != static_branches.end() && found->first == address ? std::optional(found->second)
+                                                                     : std::nullopt;
+}
+
 Flow::Flow(ElfFile& code, const Arch& arch, u64 entry, std::vector<Range> ranges,
            const HiddenFlow& hidden)
     : code_(code), arch_(arch) {
-    decode_ranges(std::move(ranges), hidden.return_thunk);
+    decode_ranges(std::move(ranges), hidden);
     const auto first = index_of(entry);
     if (!first) {
         instructions_.clear();
@@ -25,7 +31,7 @@ Flow::Flow(ElfFile& code, const Arch& arch, u64 entry, std::vector<Range> ranges
     find_dominators();
 }
 
-void Flow::decode_ranges(std::vector<Range> ranges, u64 return_thunk) {
+void Flow::decode_ranges(std::vector<Range> ranges, const HiddenFlow& hidden) {
     std::ranges::sort(ranges, {}, &Range::begin);
     for (const Range& range : ranges) {
         Bytes bytes = code_.bytes_at(range.begin);
@@ -35,8 +41,14 @@ void Flow::decode_ranges(std::vector<Range> ranges, u64 return_thunk) {
                 complete_ = false;
                 break;
             }
-            if (decoded->kind == Instruction::Kind::Jump && decoded->target == return_thunk)
+            if (decoded->kind == Instruction::Kind::Jump && decoded->target == hidden.return_thunk)
                 decoded->kind = Instruction::Kind::Return;
+            else if (decoded->kind == Instruction::Kind::Jump ||
+                     decoded->kind == Instruction::Kind::Padding)
+                if (const auto target = hidden.static_branch_at(address)) {
+                    decoded->kind = Instruction::Kind::StaticBranch;
+                    decoded->target = *target;
+                }
             instructions_.push_back(*decoded);
             bytes = bytes.subspan(decoded->size);
             address = decoded->end();
@@ -77,16 +89,15 @@ bool Flow::follow_detour(Index from, u64 to) {
 
 void Flow::add_jumps(const HiddenFlow& hidden) {
     bool indirect = false;
-    auto edge = hidden.edges.begin();
+    auto edge = hidden.fixups.begin();
     for (Index at = 0; at < instructions_.size(); at++) {
         const Instruction& here = instructions_[at];
-        if ((here.kind == Instruction::Kind::Jump || here.kind == Instruction::Kind::Branch) &&
-            !add_jump(at, here.target) && !follow_detour(at, here.target))
+        if (here.is_direct_jump() && !add_jump(at, here.target) && !follow_detour(at, here.target))
             may_tail_call_ = true;
         indirect |= here.kind == Instruction::Kind::IndirectJump;
-        if (edge != hidden.edges.end() && edge->first < here.address)
-            edge = std::lower_bound(edge, hidden.edges.end(), HiddenFlow::Edge{here.address, 0});
-        for (; edge != hidden.edges.end() && edge->first == here.address; ++edge)
+        if (edge != hidden.fixups.end() && edge->first < here.address)
+            edge = std::lower_bound(edge, hidden.fixups.end(), HiddenFlow::Edge{here.address, 0});
+        for (; edge != hidden.fixups.end() && edge->first == here.address; ++edge)
             add_jump(at, edge->second);
     }
     may_tail_call_ |= indirect;
@@ -231,9 +242,16 @@ bool Flow::is_join(Index at) const {
 
 Flow::Index Flow::basic_block_start(Index at) const {
     while (!is_target_[at] && at > 0 && falls_into_next(at - 1) &&
-           instructions_[at - 1].kind != Instruction::Kind::Branch)
+           !instructions_[at - 1].is_direct_jump())
         at--;
     return at;
+}
+
+std::vector<Flow::Index> Flow::rest_of_block(Index at) const {
+    std::vector<Index> block{at};
+    for (; falls_into_next(at) && !instructions_[at].is_direct_jump() && !is_target_[at + 1]; at++)
+        block.push_back(at + 1);
+    return block;
 }
 
 bool Flow::dominates(Index earlier, Index later) const {
@@ -262,15 +280,35 @@ std::vector<bool> Flow::reachable_without(const std::vector<Index>& barriers) co
 }
 
 void Flow::walk_back(Index from, const std::function<bool(Index)>& visit) const {
+    walk(from, &Flow::predecessors, visit);
+}
+
+void Flow::walk_on(Index from, const std::function<bool(Index)>& visit) const {
+    walk(from, &Flow::successors, visit);
+}
+
+bool Flow::is_reached_without(Index at, const std::function<bool(Index)>& is_barrier) const {
+    bool is_reached = at == entry_;
+    walk_back(at, [&](Index before) {
+        if (is_reached || is_barrier(before))
+            return false;
+        is_reached = before == entry_;
+        return true;
+    });
+    return is_reached;
+}
+
+void Flow::walk(Index from, std::vector<Index> (Flow::*neighbours)(Index) const,
+                const std::function<bool(Index)>& visit) const {
     std::vector<bool> seen(instructions_.size());
-    std::vector<Index> pending = predecessors(from);
+    std::vector<Index> pending = (this->*neighbours)(from);
     for (size_t next = 0; next < pending.size(); next++) {
         const Index at = pending[next];
         if (seen[at])
             continue;
         seen[at] = true;
         if (visit(at))
-            std::ranges::copy(predecessors(at), std::back_inserter(pending));
+            std::ranges::copy((this->*neighbours)(at), std::back_inserter(pending));
     }
 }
 

@@ -12,8 +12,12 @@ namespace probec {
 // Control flow in kernel code that disassembly does not show.
 struct HiddenFlow {
     using Edge = std::pair<u64, u64>;
-    std::vector<Edge> edges; // sorted; from __jump_table (static branches) and __ex_table
-    u64 return_thunk = 0;    // a jump to this address is a return
+    std::vector<Edge> static_branches; // sorted; from __jump_table
+    std::vector<Edge> fixups;          // sorted; from __ex_table
+    u64 return_thunk = 0;              // a jump to this address is a return
+
+    // The target of the static branch at `address`, if there is one.
+    [[nodiscard]] std::optional<u64> static_branch_at(u64 address) const;
 };
 
 // The control-flow graph of one function, with a node per instruction. Doubtful edges are included.
@@ -29,12 +33,15 @@ public:
     [[nodiscard]] const std::vector<Instruction>& instructions() const { return instructions_; }
     [[nodiscard]] std::optional<Index> index_of(u64 address) const;
     [[nodiscard]] std::vector<Index> predecessors(Index at) const;
+    [[nodiscard]] std::vector<Index> successors(Index at) const;
     [[nodiscard]] Effects effects(Index at) const;
 
     // Whether `at` is reached both by a jump and by falling through (at the entry, by the call).
     [[nodiscard]] bool is_join(Index at) const;
     // The start of the basic block that holds `at`. Calls do not end a block.
     [[nodiscard]] Index basic_block_start(Index at) const;
+    // From `at` to the end of its basic block, with the branch that ends it.
+    [[nodiscard]] std::vector<Index> rest_of_block(Index at) const;
     // Whether several entries of a switch's jump table point at `at`.
     [[nodiscard]] bool is_shared_case(Index at) const {
         return shared_cases_.contains(instructions_[at].address);
@@ -42,10 +49,21 @@ public:
     [[nodiscard]] bool is_reachable(Index at) const { return order_[at] != unreached; }
     // Every path from the entry to `later` passes `earlier`.
     [[nodiscard]] bool dominates(Index earlier, Index later) const;
+    // The last instruction that every path to `at` passes before it. For the entry, itself.
+    [[nodiscard]] Index dominator_of(Index at) const { return dominator_[at]; }
+    // The position in reverse postorder, in which only a loop's edges lead back.
+    [[nodiscard]] Index rank(Index at) const { return order_[at]; }
     // The instructions that can run without any of `barriers` having been reached.
     [[nodiscard]] std::vector<bool> reachable_without(const std::vector<Index>& barriers) const;
     // Visits what can run before `from`, breadth first. A path ends where `visit` returns false.
     void walk_back(Index from, const std::function<bool(Index)>& visit) const;
+
+    // The same for what can run after it.
+    void walk_on(Index from, const std::function<bool(Index)>& visit) const;
+    // Whether a path from the entry arrives at `at` with no instruction for which `is_barrier`
+    // holds.
+    [[nodiscard]] bool is_reached_without(Index at,
+                                          const std::function<bool(Index)>& is_barrier) const;
 
     // No path from the entry to `at` changes the register.
     [[nodiscard]] bool keeps_register(u32 number, Index at) const;
@@ -57,14 +75,15 @@ public:
 private:
     static constexpr Index unreached = ~Index{0};
 
-    void decode_ranges(std::vector<Range> ranges, u64 return_thunk);
+    void decode_ranges(std::vector<Range> ranges, const HiddenFlow& hidden);
     void add_jumps(const HiddenFlow& hidden);
     bool add_jump(Index from, u64 to);
     bool follow_detour(Index from, u64 to);
     void add_table_jumps();
     [[nodiscard]] bool falls_into_next(Index at) const;
-    [[nodiscard]] std::vector<Index> successors(Index at) const;
     [[nodiscard]] bool changes_register(u32 number, Index at) const;
+    void walk(Index from, std::vector<Index> (Flow::*neighbours)(Index) const,
+              const std::function<bool(Index)>& visit) const;
     void number_instructions();
     void find_dominators();
 

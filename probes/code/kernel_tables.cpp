@@ -23,8 +23,10 @@ KernelTables::KernelTables(ElfFile& file, Symbols& symbols, const KernelFacts& f
                                                            : symbols.named(port().return_thunk))
         flow_.return_thunk = thunk->address;
     read_patch_sites();
-    std::ranges::stable_sort(flow_.edges);
+    std::ranges::stable_sort(flow_.static_branches);
+    std::ranges::stable_sort(flow_.fixups);
     read_forbidden_ranges();
+    read_alternatives();
     blacklist_ =
         pointers(table("_kprobe_blacklist", "__start_kprobe_blacklist", "__stop_kprobe_blacklist"));
     ftrace_sites_ = pointers(table(
@@ -63,39 +65,65 @@ std::vector<u64> KernelTables::pointers(const Table& from) const {
 }
 
 void KernelTables::read_patch_sites() {
-    const auto read = [&](const Table& from, size_t entry_size, bool has_edge, Reason::Code why) {
+    const auto read = [&](const Table& from, size_t entry_size,
+                          std::vector<HiddenFlow::Edge>* edges, Reason::Code why) {
         for (size_t at = 0; at + entry_size <= from.bytes.size(); at += entry_size) {
             const u64 site = relative_field(from.address, from.bytes, at);
-            if (has_edge)
-                flow_.edges.emplace_back(site, relative_field(from.address, from.bytes, at + 4));
+            if (edges != nullptr)
+                edges->emplace_back(site, relative_field(from.address, from.bytes, at + 4));
             if (why == Reason::None)
                 continue;
             reserved_.emplace_back(site, why);
             may_be_reserved_[site % may_be_reserved_.size()] = true;
         }
     };
-    read(table("__jump_table", "__start___jump_table", "__stop___jump_table"), 16, true,
-         Reason::StaticBranch);
+    read(table("__jump_table", "__start___jump_table", "__stop___jump_table"), 16,
+         &flow_.static_branches, Reason::StaticBranch);
     read(table(".static_call_sites", "__start_static_call_sites", "__stop_static_call_sites"), 8,
-         false, Reason::StaticCall);
-    read(table("__ex_table", "__start___ex_table", "__stop___ex_table"), 12, true,
+         nullptr, Reason::StaticCall);
+    read(table("__ex_table", "__start___ex_table", "__stop___ex_table"), 12, &flow_.fixups,
          port().can_probe_fixups ? Reason::None : Reason::ExceptionFixup);
 
-    // The size of struct bug_entry depends on the configuration. Take the size at which the first
-    // entries all point at code.
     const Table bugs = table("__bug_table", "__start___bug_table", "__stop___bug_table");
-    for (const size_t size : {size_t{8}, size_t{12}, size_t{16}}) {
-        bool fits = bugs.bytes.size() % size == 0;
-        for (size_t at = 0; fits && at < std::min(bugs.bytes.size(), size * 16); at += size) {
+    if (const size_t size = entry_size(bugs, {8, 12, 16}); size != 0)
+        read(bugs, size, nullptr, Reason::BugTrap);
+}
+
+// The size of a table's entries depends on the kernel's version and configuration. Takes the one at
+// which the first entries all point at code, or 0.
+size_t KernelTables::entry_size(const Table& from, std::initializer_list<size_t> choices) const {
+    for (const size_t size : choices) {
+        bool fits = from.bytes.size() % size == 0;
+        for (size_t at = 0; fits && at < std::min(from.bytes.size(), size * 16); at += size) {
             const Section* section =
-                file_->section_at(relative_field(bugs.address, bugs.bytes, at));
+                file_->section_at(relative_field(from.address, from.bytes, at));
             fits = section != nullptr && section->is_code();
         }
-        if (fits) {
-            read(bugs, size, false, Reason::BugTrap);
-            break;
-        }
+        if (fits)
+            return size;
     }
+    return 0;
+}
+
+// A struct alt_instr ends with the lengths of the original and the replacement.
+void KernelTables::read_alternatives() {
+    const Section* section = file_->section(".altinstructions");
+    const Table from =
+        section != nullptr ? Table{section->address, file_->contents(*section)} : Table{};
+    const size_t size = entry_size(from, {12, 14});
+    for (size_t at = 0; size != 0 && at < from.bytes.size(); at += size) {
+        const u64 begin = relative_field(from.address, from.bytes, at);
+        alternatives_.push_back({begin, begin + from.bytes[at + size - 2]});
+    }
+}
+
+bool KernelTables::is_alternative(u64 address) const {
+    return std::ranges::any_of(alternatives_,
+                               [&](const Range& range) { return range.contains(address); });
+}
+
+bool KernelTables::is_ftrace_call(u64 address) const {
+    return std::ranges::binary_search(ftrace_sites_, address);
 }
 
 void KernelTables::read_forbidden_ranges() {
@@ -105,9 +133,7 @@ void KernelTables::read_forbidden_ranges() {
             forbidden_.emplace_back(section.range(), section.name == ".noinstr.text"
                                                          ? Reason::Noinstr
                                                          : Reason::KprobeOrEntryCode);
-        else if (starts_up && file_->is_relocatable())
-            forbidden_.emplace_back(section.range(), Reason::ModuleInitCode);
-        else if (starts_up || (section.name == ".exit.text" && !file_->is_relocatable()))
+        else if ((starts_up || section.name == ".exit.text") && !file_->is_relocatable())
             forbidden_.emplace_back(section.range(), Reason::KernelInitCode);
     }
     std::vector<std::pair<std::string_view, Reason::Code>> areas{
@@ -132,6 +158,27 @@ bool KernelTables::is_traceable(const Symbol& function) const {
     return site != ftrace_sites_.end() && *site - function.address < function.size;
 }
 
+// The function at `address` and, for f.cold or f.part.0, also f, as the kernel looks at both.
+std::vector<const Symbol*> KernelTables::family_at(u64 address) const {
+    const auto holders = symbols_->functions_at(address);
+    if (holders.empty())
+        return {};
+    std::vector<const Symbol*> family{holders[0]};
+    const std::string_view name = holders[0]->name;
+    if (const size_t dot = name.find('.'); dot != std::string_view::npos)
+        if (const auto parents = symbols_->named(name.substr(0, dot)); !parents.empty())
+            family.push_back(*std::ranges::min_element(parents, {}, &Symbol::address));
+    return family;
+}
+
+bool KernelTables::forbids_breakpoint(u64 address) const {
+    return file_ == nullptr || port().hardware_breakpoints == 0 ||
+           std::ranges::any_of(forbidden_,
+                               [&](const auto& one) { return one.first.contains(address); }) ||
+           std::ranges::any_of(family_at(address),
+                               [&](const Symbol* one) { return is_blacklisted(*one); });
+}
+
 Reason KernelTables::refusal(u64 address) const {
     if (file_ == nullptr)
         return {};
@@ -142,15 +189,10 @@ Reason KernelTables::refusal(u64 address) const {
         if (const auto site = std::ranges::find(reserved_, address, &Reserved::first);
             site != reserved_.end())
             return site->second;
-    const auto holders = symbols_->functions_at(address);
-    if (holders.empty())
+    const std::vector<const Symbol*> family = family_at(address);
+    if (family.empty())
         return {};
-    // For f.cold and f.part.0, the kernel also looks at f.
-    std::vector<const Symbol*> family{holders[0]};
-    const std::string_view name = holders[0]->name;
-    if (const size_t dot = name.find('.'); dot != std::string_view::npos)
-        if (const auto parents = symbols_->named(name.substr(0, dot)); !parents.empty())
-            family.push_back(*std::ranges::min_element(parents, {}, &Symbol::address));
+    const std::string_view name = family[0]->name;
     if (std::ranges::any_of(family, [&](const Symbol* one) { return is_blacklisted(*one); }))
         return Reason(Reason::Blacklisted, name);
     if (std::ranges::none_of(family, [&](const Symbol* one) { return is_traceable(*one); }) &&

@@ -17,6 +17,11 @@ public:
     [[nodiscard]] const HiddenFlow& hidden_flow() const { return flow_; }
     // Why the kernel would refuse a kprobe at `address`, or Reason::None.
     [[nodiscard]] Reason refusal(u64 address) const;
+    // Whether it would refuse a hardware breakpoint too.
+    [[nodiscard]] bool forbids_breakpoint(u64 address) const;
+    // Whether the running instruction at `address` may be another than the file's.
+    [[nodiscard]] bool is_alternative(u64 address) const;
+    [[nodiscard]] bool is_ftrace_call(u64 address) const;
 
 private:
     using Reserved = std::pair<u64, Reason::Code>;
@@ -28,6 +33,9 @@ private:
     [[nodiscard]] const KernelPort& port() const { return find_arch(file_->machine())->kernel; }
     [[nodiscard]] Table table(const char* section, const char* start, const char* stop) const;
     [[nodiscard]] std::vector<u64> pointers(const Table& from) const;
+    [[nodiscard]] size_t entry_size(const Table& from, std::initializer_list<size_t> choices) const;
+    [[nodiscard]] std::vector<const Symbol*> family_at(u64 address) const;
+    void read_alternatives();
     void read_patch_sites();
     void read_forbidden_ranges();
     [[nodiscard]] bool is_blacklisted(const Symbol& function) const;
@@ -40,6 +48,7 @@ private:
     std::vector<Reserved> reserved_; // unsorted: most runs make too few lookups to repay a sort
     std::vector<bool> may_be_reserved_ = std::vector<bool>(size_t{1} << 19);
     std::vector<std::pair<Range, Reason::Code>> forbidden_;
+    std::vector<Range> alternatives_;
     std::vector<u64> blacklist_;
     std::vector<u64> ftrace_sites_;
 };

@@ -18,9 +18,7 @@ std::vector<u64> source_order(const Function& function, size_t instance, u64 lin
 
 MovedStores moved_stores(const Candidate& candidate) {
     const Function& function = *candidate.function;
-    const bool is_marker = candidate.kind == Candidate::Kind::Statement ||
-                           candidate.kind == Candidate::Kind::InlinedEntry;
-    if (!is_marker || !function.is_optimised() || candidate.instance >= function.instances.size())
+    if (!candidate.is_marker() || !function.is_optimised() || !candidate.has_instance())
         return {};
     const Flow& flow = function.flow();
     const auto start = flow.index_of(candidate.position.address);

@@ -80,10 +80,9 @@ u64 list_offset(const Unit& unit, const Dwarf_Attribute& list, Reader section) {
     return base + section.seek(base + (index * unit.offset_size)).number(unit.offset_size);
 }
 
-} // namespace
-
-std::optional<Bytes> location_at(const Unit& unit, Die variable, Dwarf_Attribute list,
-                                 Position position) {
+// Visits the entries until `visit` returns false. Returns the default location, if one was passed.
+std::optional<Bytes> for_each_range(const Unit& unit, Die variable, Dwarf_Attribute list,
+                                    const auto& visit) {
     const char* name = unit.version >= 5 ? ".debug_loclists" : ".debug_loc";
     const Reader section(unit.debug.section(name), name);
     ListReader entries(unit, Reader(section).seek(list_offset(unit, list, section)));
@@ -101,10 +100,33 @@ std::optional<Bytes> location_at(const Unit& unit, Die variable, Dwarf_Attribute
         }
         const Position begin{entry->range.begin, views ? views->uleb() : 0};
         const Position end{entry->range.end, views ? views->uleb() : 0};
-        if (begin <= position && position < end)
-            return entry->expression;
+        if (!visit(LocationRange{begin, end, entry->expression}))
+            break;
     }
     return otherwise;
+}
+
+} // namespace
+
+std::vector<LocationRange> location_ranges(const Unit& unit, Die variable) {
+    std::vector<LocationRange> all;
+    if (const auto list = own_attribute(variable, DW_AT_location); list && !is_block(*list))
+        for_each_range(unit, variable, *list, [&](const LocationRange& range) {
+            all.push_back(range);
+            return true;
+        });
+    return all;
+}
+
+std::optional<Bytes> location_at(const Unit& unit, Die variable, Dwarf_Attribute list,
+                                 Position position) {
+    std::optional<Bytes> found;
+    const auto otherwise = for_each_range(unit, variable, list, [&](const LocationRange& range) {
+        if (range.contains(position))
+            found = range.expression;
+        return !found;
+    });
+    return found ? found : otherwise;
 }
 
 } // namespace probec

@@ -47,6 +47,18 @@ private:
     Lazy<std::unique_ptr<LineTable>> lines_;
 };
 
+// An entry of a location list. It holds from `begin` up to `end`.
+struct LocationRange {
+    Position begin;
+    Position end;
+    Bytes expression;
+
+    [[nodiscard]] bool contains(Position at) const { return begin <= at && at < end; }
+};
+
+// The entries of a variable's DW_AT_location. None unless it is a location list.
+std::vector<LocationRange> location_ranges(const Unit& unit, Die variable);
+
 // The expression of the location list `list` that holds at `position`, if any does. `variable` is
 // the DIE that has the list.
 std::optional<Bytes> location_at(const Unit& unit, Die variable, Dwarf_Attribute list,

@@ -12,6 +12,8 @@
 
 namespace probec {
 
+class Sources;
+
 // One kernel, module or program: its code, symbols and debug info, as far as they exist.
 class Image {
 public:
@@ -79,6 +81,7 @@ public:
     // Caches searches of all units for a type: nullopt if undefined, null if definitions differ.
     std::map<std::string, std::optional<const Type*>> definitions;
     std::map<std::string, std::vector<NamingUnit>> units_by_file; // of the FILE:LINE points so far
+    Sources* sources = nullptr;                                   // set once the image is searched
 
 private:
     [[nodiscard]] ElfFile& described() const { return files_.debug ? *files_.debug : *files_.code; }

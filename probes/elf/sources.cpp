@@ -6,22 +6,33 @@
 namespace probec {
 
 // The source tree may have moved since the build, so each root is tried with ever shorter suffixes.
-std::optional<std::string> Sources::find(const Image& image, const std::string& path) const {
+std::optional<std::string> Sources::find_locally(const std::string& path) const {
     const std::string whole = '/' + path;
     for (const std::string& root : roots_)
         for (size_t at = 0; at != std::string::npos; at = whole.find('/', at + 1))
             if (is_file(root + whole.substr(at)))
                 return root + whole.substr(at);
-    if (is_file(path))
-        return path;
-    return download_source(image.target()->build_id, path);
+    return is_file(path) ? std::optional(path) : std::nullopt;
+}
+
+const std::vector<Token>& Sources::local_tokens(const Image& image, const std::string& path) {
+    const auto [entry, added] = tokenised_.try_emplace(path);
+    auto& [text, tokens] = entry->second;
+    if (added && find_locally(path)) {
+        text = join(lines(image, path), "\n");
+        tokens = tokenise(text);
+    }
+    return tokens;
 }
 
 const std::vector<std::string>& Sources::lines(const Image& image, const std::string& path) {
     const auto [entry, added] = read_.try_emplace(path);
     if (!added)
         return entry->second;
-    if (const auto found = find(image, path))
+    auto found = find_locally(path);
+    if (!found)
+        found = download_source(image.target()->build_id, path);
+    if (found)
         if (const auto text = try_read_file(*found))
             for (const std::string_view line : split(*text, '\n'))
                 entry->second.emplace_back(line.substr(0, line.find('\r')));

@@ -2,6 +2,7 @@
 #include "probes/locations/parameters.h"
 #include "probes/locations/scopes.h"
 
+#include "probes/locations/recovery.h"
 #include <algorithm>
 #include <set>
 
@@ -36,10 +37,11 @@ bool has_fixed_slot(Die variable) {
 
 class DwarfScope final : public ImageScope {
 public:
-    DwarfScope(const Candidate& candidate, const Image::KnownPc& vantage)
+    DwarfScope(const Candidate& candidate, const Image::KnownPc& vantage, const Recovery* recovery)
         : ImageScope(candidate.function->image, &candidate.function->unit, vantage),
-          candidate_(candidate), function_(*candidate.function),
-          frame_(function_, candidate.position, vantage) {}
+          candidate_(candidate), function_(*candidate.function), recovery_(recovery),
+          frame_(function_, candidate.position, vantage,
+                 recovery != nullptr && recovery->may_keep) {}
 
     std::optional<Variable> local(const std::string& name) override {
         if (candidate_.instance >= function_.instances.size())
@@ -172,7 +174,27 @@ private:
         return found;
     }
 
-    Storage storage_of(Die variable) {
+    // `parameter` is the variable's index, if it is a parameter.
+    Storage storage_of(Die variable, std::optional<size_t> parameter = std::nullopt) {
+        Storage storage = described_storage(variable);
+        const auto is_lost = [](const Piece& piece) {
+            return piece.reason == Reason::NotKeptHere || piece.reason == Reason::OptimisedOut ||
+                   piece.reason == Reason::EntryValueGone;
+        };
+        if (recovery_ == nullptr || !candidate_.is_marker() || !function_.is_optimised() ||
+            !std::ranges::all_of(storage, is_lost))
+            return storage;
+        const bool is_listed = !location_ranges(function_.unit, variable).empty();
+        // A local may have no value yet.
+        auto found = is_listed && parameter ? value_from_later(candidate_, variable) : std::nullopt;
+        if (!found && parameter)
+            found = value_from_caller(candidate_, *parameter, variable, *recovery_);
+        if (!found && is_listed && recovery_->may_keep && !at_a_call())
+            found = value_from_earlier(candidate_, variable);
+        return found.value_or(std::move(storage));
+    }
+
+    Storage described_storage(Die variable) {
         const u64 address = candidate_.position.address;
         const bool in_prologue = address >= function_.entry() && address < function_.prologue_end();
         // The store of an inlined call's parameter can be scheduled after the call's marker.
@@ -189,7 +211,8 @@ private:
         if (candidate_.instance != 0 &&
             instance.origin == function_.instances[instance.parent].origin)
             for (Piece& piece : storage)
-                if (piece.expression && uses(piece.expression, Op::Fail))
+                if (piece.expression &&
+                    (uses(piece.expression, Op::Fail) || uses(piece.expression, Op::Kept)))
                     piece = {.bits = piece.bits, .reason = Reason::NotKeptHere};
         // GCC starts the location of a parameter that it removed from a clone one view after the
         // entry marker. That view begins the first statement, so the value is still unchanged.
@@ -207,7 +230,7 @@ private:
             if (name == name_of(all[i]))
                 return Variable{image().types().type_of(all[i]),
                                 candidate_.kind == Candidate::Kind::Entry ? (*entry_storages_)[i]
-                                                                          : storage_of(all[i]),
+                                                                          : storage_of(all[i], i),
                                 true};
         return std::nullopt;
     }
@@ -232,6 +255,7 @@ private:
 
     const Candidate& candidate_;
     const Function& function_;
+    const Recovery* recovery_;
     Frame frame_;
     Lazy<std::vector<Storage>> entry_storages_{
         [this] { return entry_storages(function_, frame_); }};
@@ -239,11 +263,12 @@ private:
 
 } // namespace
 
-std::unique_ptr<Scope> scope_at(Image& image, const Candidate& candidate, Expr program_counter) {
+std::unique_ptr<Scope> scope_at(Image& image, const Candidate& candidate, Expr program_counter,
+                                const Recovery* recovery) {
     Image::KnownPc vantage{std::move(program_counter), candidate.position.address};
     if (candidate.function == nullptr)
         return symbol_scope(image, candidate, std::move(vantage));
-    return std::make_unique<DwarfScope>(candidate, vantage);
+    return std::make_unique<DwarfScope>(candidate, vantage, recovery);
 }
 
 } // namespace probec

@@ -1,6 +1,7 @@
 #include "probes/locations/frame.h"
 
 #include "common/base/reader.h"
+#include "probes/code/placement.h"
 
 namespace probec {
 namespace {
@@ -188,11 +189,29 @@ Expr Frame::callers_register(u32 number) {
                       space());
 }
 
+Expr Frame::kept_from(const std::vector<std::pair<u64, Expr>>& sources) try {
+    std::vector<Keeper> keepers;
+    for (const auto& [address, value] : sources) {
+        if (image().refusal(address) || image().tables().is_alternative(address))
+            return nullptr;
+        keepers.push_back(
+            keeper_at(function_, address, Frame(function_, {address}).call_frame_address(), value));
+    }
+    return expr::kept(call_frame_address(), std::move(keepers));
+} catch (const ValueUnavailable&) {
+    return nullptr;
+}
+
 Expr Frame::entry_value(u64 number) {
     Expr now = register_value(number);
     const auto at = function_.flow().index_of(position().address);
     if (at && function_.flow().keeps_register(static_cast<u32>(number), *at))
         return now;
+    // A loop back to the entry would run the keeper again, with a changed register.
+    if (const auto entry = function_.flow().index_of(function_.entry());
+        may_keep_ && entry && function_.flow().complete() && !function_.flow().is_join(*entry))
+        if (Expr kept = kept_from({{function_.entry(), now}}))
+            return kept;
     return value_from_callers(
         [&](Die parameter) {
             const auto location = own_attribute(parameter, DW_AT_location);

@@ -50,8 +50,15 @@ private:
 // The ExpressionContext at one position in a function.
 class Frame final : public StaticFrame {
 public:
-    Frame(const Function& function, Position position, const Image::KnownPc& vantage)
-        : StaticFrame(function.image, function.unit, position, vantage), function_(function) {}
+    // With `may_keep`, a value from the function's entry can come from a keeper there.
+    Frame(const Function& function, Position position, const Image::KnownPc& vantage,
+          bool may_keep = false)
+        : StaticFrame(function.image, function.unit, position, vantage), function_(function),
+          may_keep_(may_keep) {}
+    // For a probe at `position` itself.
+    Frame(const Function& function, Position position)
+        : Frame(function, position,
+                {expr::reg(function.image.arch().program_counter), position.address}) {}
 
     // As `locate`, but distrusts a location that GCC gave without variable tracking.
     Storage locate_local(Die variable);
@@ -64,11 +71,15 @@ public:
 
     // The caller's value of a callee-saved register or the return address, unwound by the CFI.
     Expr callers_register(u32 number);
+    // A word that is kept for this call by probes at other addresses, each with its value there.
+    // Null if one of those cannot be probed.
+    Expr kept_from(const std::vector<std::pair<u64, Expr>>& sources);
 
 private:
     Expr value_from_callers(const std::function<bool(Die)>& is_wanted, Reason::Code otherwise);
 
     const Function& function_;
+    bool may_keep_;
 };
 
 // A direct call that has a DW_TAG_call_site.

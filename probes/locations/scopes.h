@@ -5,8 +5,17 @@
 
 namespace probec {
 
+class KernelNames;
+
+// What it takes to find values that DWARF does not locate; see recovery.h.
+struct Recovery {
+    KernelNames& names;
+    bool may_keep = false;
+};
+
 // `program_counter` is the candidate's own address at run time.
-std::unique_ptr<Scope> scope_at(Image& image, const Candidate& candidate, Expr program_counter);
+std::unique_ptr<Scope> scope_at(Image& image, const Candidate& candidate, Expr program_counter,
+                                const Recovery* recovery = nullptr);
 
 // What every scope in an image shares: globals, types and symbols.
 class ImageScope : public Scope {

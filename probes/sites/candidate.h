@@ -5,13 +5,13 @@
 // not always:
 //
 //  - A marker is duplicated with its code, while DW_AT_entry_pc names only one copy. The line
-//    table has the others.
+//    table has the others; see entry_markers.h.
 //  - A marker at the end of one branch shares its address with the basic block where the branches
-//    join. DWARF cannot tell the two apart, so the control flow is read from the machine code.
+//    join; see joins.h.
 //  - The .part half of a function that GCC split is described as a second call of the function.
 //
 // A candidate that may not fire exactly once has `doubt` set. Clang leaves no markers, so its
-// optimised lines and inlined calls always have it.
+// optimised lines always have it. For its inlined calls, see unmarked_calls.h.
 #pragma once
 
 #include "probes/sites/function.h"
@@ -36,7 +36,18 @@ struct Candidate {
     u64 line = 0;
     Reason doubt;
     Reason skipped;
+    std::vector<Flow::Index> only_from; // if not empty, only the edges from these count
+
+    [[nodiscard]] bool is_marker() const {
+        return kind == Kind::InlinedEntry || kind == Kind::Statement;
+    }
+    [[nodiscard]] bool has_instance() const {
+        return function != nullptr && instance < function->instances.size();
+    }
 };
+
+// The candidate for a call of `instance` that begins at `position`.
+Candidate call_candidate(const Function& function, size_t instance, Position position);
 
 // Where a call of `instance` begins: nowhere for a .part or .cold piece, and at several addresses
 // if the compiler duplicated it.
@@ -52,9 +63,7 @@ std::vector<u32> files_of(const Function& function, size_t instance);
 // The lines of `files` that have an is_stmt row in `function`, in order.
 std::vector<u64> statement_lines(const Function& function, const std::vector<u32>& files);
 
-// Whether every path that reaches `address` passes the marker there. `belongs` says whether an
-// instruction is part of the statement or inlined call that the marker begins.
-bool marker_owns_address(const Function& function, u64 address,
-                         const std::function<bool(u64)>& belongs);
+// The C labels of `instance`, each with the line of its statement, or 0 if that has no code.
+std::map<std::string, u64> labels_of(const Function& function, size_t instance);
 
 } // namespace probec

@@ -24,6 +24,7 @@ void merge(SearchReport& total, const SearchReport& part) {
         total.line_before = part.line_before;
         total.line_after = part.line_after;
     }
+    total.labels.insert(part.labels.begin(), part.labels.end());
     total.matched_lines.insert(part.matched_lines.begin(), part.matched_lines.end());
     if (!part.missing_source.empty())
         total.missing_source = part.missing_source;
@@ -248,6 +249,18 @@ Image* Catalog::image_for(const Spec& spec) {
         return &program(spec);
     const std::string name = module_named_by(spec);
     return name.empty() || name == "vmlinux" ? &kernel() : module(name);
+}
+
+bool Catalog::may_have_function(const Spec& spec) {
+    const Image* image = image_for(spec);
+    if (image == nullptr || !image->symbols().named(spec.point.function).empty())
+        return image != nullptr;
+    bool exists = false;
+    if (image->dwarf() != nullptr && has_function(*image, spec))
+        exists = find_candidates(*image_for(spec), {spec.point, sources()}, [](const Candidate&) {
+                 }).name_exists;
+    return exists || (!image->is_program() && is_running() &&
+                      !modules_with_symbol(spec.point.function).empty());
 }
 
 // A filter that is far cheaper than opening the module, which relocates all of its DWARF.

@@ -30,6 +30,8 @@ public:
     std::string release();
     // The spec's program or module, if it or the options name one, and else the kernel.
     Image* image_for(const Spec& spec);
+    // A quick test, which looks in no module that is neither loaded nor named.
+    bool may_have_function(const Spec& spec);
     // Null if nothing is known about the module.
     Image* module(const std::string& name);
     Sources& sources() { return *sources_; }

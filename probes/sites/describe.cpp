@@ -1,10 +1,13 @@
 #include "probes/sites/describe.h"
 
 #include "probes/code/exits.h"
-#include "probes/code/slide.h"
+#include "probes/code/inlined_exits.h"
+#include "probes/code/placement.h"
 #include "probes/code/store_order.h"
+#include "probes/code/symbolic.h"
 #include "probes/locations/access.h"
 #include "probes/locations/parameters.h"
+#include "probes/locations/recovery.h"
 #include "probes/locations/scopes.h"
 
 #include <fmt/core.h>
@@ -16,15 +19,6 @@ namespace probec {
 namespace {
 
 using Root = ArgumentSpec::Root;
-
-bool loads_beyond_the_stack(const Expr& tree, const Arch& arch) {
-    if (tree->op != Op::Load)
-        return std::ranges::any_of(
-            tree->operands, [&](const Expr& one) { return loads_beyond_the_stack(one, arch); });
-    const Expr& address = tree->operands[0];
-    const Expr& base = address->op == Op::Add ? address->operands[0] : address;
-    return base->op != Op::Register || base->value != arch.stack_pointer;
-}
 
 bool reads_beyond_the_stack(const Site& site) {
     return std::ranges::any_of(site.arguments, [&](const Argument& argument) {
@@ -48,8 +42,6 @@ Site bare_site(Image& image, const Candidate& candidate, const Spec& spec) {
     const u64 address = candidate.position.address;
     Site site{.target = image.target(),
               .function = candidate.name,
-              .address = image.shown_address(address),
-              .attach_at = image.attach_point(address),
               .file = candidate.file,
               .line = candidate.line,
               .inlined = candidate.instance != 0,
@@ -57,23 +49,18 @@ Site bare_site(Image& image, const Candidate& candidate, const Spec& spec) {
               .doubt = candidate.doubt,
               .at_return = at_return,
               .view = candidate.position.view};
-    const auto holders = image.symbols().functions_at(address);
-    const auto own = std::ranges::find_if(holders, [&](const Symbol* holder) {
-        return parse_symbol_name(holder->name).function == candidate.name;
-    });
-    if (!holders.empty()) {
-        const Symbol& symbol = own != holders.end() ? **own : *holders[0];
-        site.symbol = symbol.name;
-        site.offset = address - symbol.address;
-    } else if (candidate.function != nullptr) {
-        site.symbol = name_of(candidate.function->die());
-        site.offset = address - candidate.function->entry();
-    }
+    set_address(site, image, candidate.function, address);
     if (!site.skipped)
         site.skipped = image.refusal(address);
-    if (at_return && candidate.kind != Candidate::Kind::Entry)
-        site.skipped = Reason::InlinedReturn;
-    else if (at_return && image.is_program() && !site.skipped)
+    if (at_return && candidate.kind != Candidate::Kind::Entry) {
+        if (!spec.sees_inlined_returns || spec.is_plain ||
+            candidate.kind != Candidate::Kind::InlinedEntry)
+            site.skipped = Reason::InlinedReturn;
+        else if (!candidate.skipped)
+            find_inlined_exits(site, candidate);
+        return site;
+    }
+    if (at_return && image.is_program() && !site.skipped)
         find_program_exits(site, image, spec.is_forced);
     else if (at_return && candidate.function != nullptr)
         find_kernel_exits(site, *candidate.function);
@@ -89,7 +76,8 @@ public:
     AtSite(Describer& describer, Image& image, const Candidate& candidate, Site& site)
         : describer_(describer), image_(image), candidate_(candidate), site_(site),
           program_counter_(expr::reg(image.arch().program_counter)),
-          scope_(scope_at(image, candidate, program_counter_)) {}
+          recovery_{describer.names_, !describer.spec_.is_plain},
+          scope_(scope_at(image, candidate, program_counter_, &recovery_)) {}
 
     void add(const ArgumentSpec& spec, ArgumentHistory& history) {
         if (!spec.is_list()) {
@@ -246,10 +234,20 @@ private:
         return root;
     }
 
-    Variable return_value(const ArgumentSpec& spec) {
-        if (candidate_.kind != Candidate::Kind::Entry)
+    Variable result_of_inlined_call() {
+        if (site_.exits.empty())
             throw ValueUnavailable(Reason::ResultOfInlinedCall);
-        Variable result = scope_->result();
+        // The result is kept by stack frame, which one tree must give at all the exits.
+        const bool has_one_frame = std::ranges::all_of(
+            site_.exits, [](const Exit& exit) { return exit.stack_offset == 0; });
+        return {image_.types().type_of(candidate_.function->instances[candidate_.instance].die),
+                (has_one_frame ? inlined_result(candidate_, recovery_) : std::nullopt)
+                    .value_or(missing(Reason::ResultOfInlinedCall))};
+    }
+
+    Variable return_value(const ArgumentSpec& spec) {
+        Variable result =
+            candidate_.kind == Candidate::Kind::Entry ? scope_->result() : result_of_inlined_call();
         const bool is_void = result.type->kind == Type::Kind::Void && result.type->size == 0;
         if (is_void && spec.optional)
             throw ValueUnavailable(Reason::NoResult);
@@ -296,6 +294,7 @@ private:
     const Candidate& candidate_;
     Site& site_;
     Expr program_counter_;
+    Recovery recovery_;
     std::unique_ptr<Scope> scope_;
     std::unique_ptr<Scope> return_scope_;
     TypeStore types_;
@@ -318,7 +317,7 @@ bool Describer::wants(Image& image, const Candidate& candidate) const {
     }
 }
 
-Site Describer::describe(Image& image, const Candidate& candidate) {
+std::vector<Site> Describer::describe(Image& image, const Candidate& candidate) {
     // If the calling convention cannot locate every parameter, probe unoptimised code after its
     // prologue, which stores them all on the stack.
     Candidate moved = candidate;
@@ -341,8 +340,7 @@ Site Describer::describe(Image& image, const Candidate& candidate) {
         (spec_.handler_reads_memory || reads_beyond_the_stack(site)) &&
         moved_stores(candidate).elsewhere)
         site.doubt = Reason::StoreMoved;
-    slide_back(site, moved);
-    return site;
+    return place_site(std::move(site), image, moved, spec_);
 }
 
 } // namespace probec

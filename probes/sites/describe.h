@@ -34,8 +34,9 @@ public:
 
     // Applies the spec's `out_of_line` and `parameter_type` filters.
     [[nodiscard]] bool wants(Image& image, const Candidate& candidate) const;
-    // An argument whose variable the site lacks comes back without a type.
-    Site describe(Image& image, const Candidate& candidate);
+    // One site or, where it had to move to several edges, more. An argument whose variable the site
+    // lacks comes back without a type.
+    std::vector<Site> describe(Image& image, const Candidate& candidate);
 
     std::vector<ArgumentHistory> histories;
     std::optional<Diagnostic> warning;           // from the spec's `extend`

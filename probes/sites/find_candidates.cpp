@@ -48,7 +48,7 @@ public:
                            : point_.function),
           prefix_(leaf_.substr(0, leaf_.find_first_of("*?[."))),
           wants_lines_((point_.line && (point_.line != 0 || point_.function.empty())) ||
-                       !point_.pattern.empty() || point_.every_line) {}
+                       !point_.pattern.empty() || !point_.label.empty() || point_.every_line) {}
 
     SearchReport run() {
         if (point_.function.empty() && point_.offset)
@@ -182,6 +182,18 @@ private:
         return matches->second;
     }
 
+    // 0 if no copy of the function here has code at the label.
+    u64 line_of_label(const Function& function, const Instance& owner) {
+        u64 found = 0;
+        for (size_t i = 0; i < function.instances.size(); i++)
+            if (function.instances[i].origin == owner.origin)
+                for (const auto& [name, line] : labels_of(function, i)) {
+                    report_.labels.insert(name);
+                    found = name == point_.label && found == 0 ? line : found;
+                }
+        return found;
+    }
+
     // With an `owner`, line numbers are relative to its declaration, and only its lines match.
     void search_lines(const Function& function, const std::vector<u32>& files,
                       const Instance* owner) {
@@ -207,8 +219,10 @@ private:
             for (const u64 line : *matches)
                 if (owner == nullptr || (line >= first && line <= lines.back()))
                     report_.matched_lines.insert(line - first);
+        const u64 labelled =
+            owner != nullptr && !point_.label.empty() ? line_of_label(function, *owner) : 0;
         for (const u64 line : lines) {
-            if (line < first)
+            if (line < first || (!point_.label.empty() && line != labelled))
                 continue;
             const u64 number = line - first;
             if (point_.line && number != *point_.line) {
@@ -337,6 +351,7 @@ private:
 
 SearchReport find_candidates(Image& image, const CandidateSearch& search,
                              const CandidateVisitor& visit) {
+    image.sources = &search.sources;
     return Finder(image, search, visit).run();
 }
 

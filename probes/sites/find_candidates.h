@@ -25,7 +25,8 @@ struct SearchReport {
     std::optional<u64> line_before;
     std::optional<u64> line_after;
     std::string missing_source;
-    std::set<u64> matched_lines; // by ;PATTERN, with code or not; relative if FUNC was given
+    std::set<std::string> labels; // of the function, if the point has one
+    std::set<u64> matched_lines;  // by ;PATTERN, with code or not; relative if FUNC was given
 };
 
 SearchReport find_candidates(Image& image, const CandidateSearch& search,

@@ -39,6 +39,16 @@ bool gather_sole_registers(Die scope, u64& registers, int depth = 0) {
     return true;
 }
 
+void gather_variables(Die scope, std::vector<Die>& found, int depth = 0) {
+    for (const Die child : Children(scope)) {
+        const int tag = tag_of(child);
+        if (tag == DW_TAG_formal_parameter || tag == DW_TAG_variable)
+            found.push_back(child);
+        else if (tag == DW_TAG_lexical_block && depth < deepest_nesting)
+            gather_variables(child, found, depth + 1);
+    }
+}
+
 class Walker {
 public:
     Walker(Image& image, const Unit& unit, const FunctionVisitor& visit)
@@ -89,9 +99,10 @@ private:
 // As `movslq %edi,%rdi`, after which the parameter is still in its register.
 bool only_extends(const Function& function, Flow::Index at, u64 written) {
     Image& image = function.image;
-    const Expr moved = image.arch().code.moved_value(
+    const auto assigned = image.arch().code.assignments(
         image.code()->bytes_at(function.flow().instructions()[at].address), image.space());
-    return moved && moved->op == Op::Extend && moved->operands[0]->op == Op::Register &&
+    const Node* moved = assigned.size() == 1 ? assigned[0].value.get() : nullptr;
+    return moved != nullptr && moved->op == Op::Extend && moved->operands[0]->op == Op::Register &&
            written == u64{1} << moved->operands[0]->value;
 }
 
@@ -187,6 +198,35 @@ size_t Function::innermost_at(u64 address) const {
         if (instances[i].parent == found && covers(ranges(i), address))
             found = i;
     return found;
+}
+
+std::span<const Row> Function::rows_at(u64 address) const {
+    return std::ranges::equal_range(rows(), address, {}, &Row::address);
+}
+
+std::vector<SourceLine> Function::lines_at(u64 address) const {
+    std::vector<SourceLine> lines;
+    if (const Row* row = unit.lines().row_of(address))
+        lines.emplace_back(unit.lines().file_name(row->file), row->line);
+    for (size_t i = innermost_at(address); i != 0; i = instances[i].parent) {
+        const LineAndColumn call = unit.call_of(instances[i].die);
+        lines.emplace_back(call.file_name, call.line);
+    }
+    return lines;
+}
+
+std::vector<Die> Function::variables_of(size_t instance) const {
+    std::vector<Die> found;
+    gather_variables(instances[instance].die, found);
+    return found;
+}
+
+bool Function::tracks_variable(size_t instance, Position position) const {
+    return std::ranges::any_of(variables_of(instance), [&](Die variable) {
+        return std::ranges::any_of(
+            location_ranges(unit, variable),
+            [&](const LocationRange& range) { return range.contains(position); });
+    });
 }
 
 std::optional<Position> Function::marked_entry(size_t instance) const {

@@ -12,6 +12,16 @@ struct Instance {
     const void* origin = nullptr; // equal for all instances of one function
 };
 
+// A line of a file that is named without its directory.
+using SourceLine = std::pair<std::string_view, u64>;
+
+// A marker at which an inlined call begins.
+struct EntryMarker {
+    Position position;
+    std::optional<size_t> instance; // of the function's calls; none if they cannot be told apart
+    bool is_certain = true;         // or it may be a later statement of the call
+};
+
 // One out-of-line function, with everything that was inlined into it.
 class Function {
 public:
@@ -37,12 +47,21 @@ public:
     // The function's own rows of the line table.
     [[nodiscard]] const std::vector<Row>& rows() const { return *rows_; }
     [[nodiscard]] size_t innermost_at(u64 address) const;
+    [[nodiscard]] std::span<const Row> rows_at(u64 address) const;
+    // The lines that the instruction at `address` is part of: its own, then those of inlined calls.
+    [[nodiscard]] std::vector<SourceLine> lines_at(u64 address) const;
+    // The parameters and locals of an instance, with those of its blocks.
+    [[nodiscard]] std::vector<Die> variables_of(size_t instance) const;
+    // Whether a location list of one of those has an entry for `position`.
+    [[nodiscard]] bool tracks_variable(size_t instance, Position position) const;
     // Where an instance begins, from DW_AT_entry_pc and DW_AT_GNU_entry_view, if GCC marked it.
     [[nodiscard]] std::optional<Position> marked_entry(size_t instance) const;
 
     Image& image;
     const Unit& unit;
     const std::vector<Instance> instances; // the function itself, then the rest in preorder
+    mutable std::map<const void*, std::vector<EntryMarker>> entry_markers; // a cache, by origin
+    mutable std::map<std::string, bool> fitting_sources; // a cache of first_misfit(), by path
 
 private:
     [[nodiscard]] u64 find_entry() const;

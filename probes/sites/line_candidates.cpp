@@ -1,5 +1,7 @@
 #include "probes/sites/candidate.h"
 
+#include "probes/sites/entry_markers.h"
+#include "probes/sites/joins.h"
 #include <algorithm>
 #include <set>
 
@@ -98,12 +100,13 @@ private:
         std::optional<size_t> latest;
         Position latest_entry;
         for (const size_t instance : owners_)
-            if (const auto entry = function_.marked_entry(instance);
-                entry && precedes(*entry, row.position()) &&
-                (!latest || precedes(latest_entry, *entry))) {
-                latest = instance;
-                latest_entry = *entry;
-            }
+            for (const EntryMarker& entry : entry_markers(function_, instance))
+                if (entry.instance.value_or(instance) == instance &&
+                    precedes(entry.position, row.position()) &&
+                    (latest_entry.address == 0 || precedes(latest_entry, entry.position))) {
+                    latest = entry.instance;
+                    latest_entry = entry.position;
+                }
         const auto holder = holder_of(row.address);
         return holder && holder != latest ? std::nullopt : latest;
     }
@@ -139,15 +142,6 @@ private:
         return arrivals;
     }
 
-    // Whether the instruction at `address` is the line's own, or of a call inlined from it.
-    [[nodiscard]] bool is_code_of_line(u64 address) const {
-        for (size_t i = function_.innermost_at(address); i != 0; i = function_.instances[i].parent)
-            if (function_.instances[function_.instances[i].parent].origin == owner_)
-                return unit_.call_of(function_.instances[i].die).line == line_;
-        const Row* row = unit_.lines().row_of(address);
-        return row != nullptr && on_line(*row);
-    }
-
     [[nodiscard]] Candidate candidate_of(const Row& row, size_t instance, Position position) const {
         return {Candidate::Kind::Statement,
                 &function_,
@@ -174,10 +168,8 @@ private:
             candidate.doubt = Reason::Undecodable;
         else if (arrivals.from_this_line)
             candidate.doubt = Reason::LineRepeats;
-        else if (!marker_owns_address(function_, row.address, [&](u64 code) {
-                     return starts_.size() <= owners_.size() && is_code_of_line(code);
-                 }))
-            candidate.doubt = Reason::SharedAddress;
+        else
+            apply_arrival(candidate, arrival_at(function_, row.position(), std::nullopt));
         return candidate;
     }
 
@@ -208,7 +200,42 @@ private:
     std::vector<size_t> owners_;
 };
 
+void gather_labels(Die scope, std::vector<Die>& found) {
+    for (const Die child : Children(scope))
+        if (tag_of(child) == DW_TAG_label)
+            found.push_back(child);
+        else if (tag_of(child) == DW_TAG_lexical_block)
+            gather_labels(child, found);
+}
+
 } // namespace
+
+// A label's own address is not kept exact by the optimiser, so the next statement stands for it.
+std::map<std::string, u64> labels_of(const Function& function, size_t instance) {
+    std::vector<Die> all;
+    std::vector<Die> own;
+    gather_labels(origin_of(function.instances[instance].die), all);
+    gather_labels(function.instances[instance].die, own);
+    const auto line_of = [&](Die label) { return function.unit.declaration_of(label).line; };
+    const std::vector<u64> lines = statement_lines(function, files_of(function, instance));
+    std::map<std::string, u64> labels;
+    for (const Die label : all) {
+        const auto next = std::ranges::lower_bound(lines, line_of(label));
+        const bool has_address = std::ranges::any_of(own, [&](Die one) {
+            return origin_of(one).addr == label.addr && has_own(one, DW_AT_low_pc);
+        });
+        // If the label's statement has no code, the next one that has is another label's, or far
+        // off.
+        const bool is_its_own =
+            next != lines.end() && (*next <= line_of(label) + 1 ||
+                                    (has_address && std::ranges::none_of(all, [&](Die other) {
+                                         return line_of(other) > line_of(label) + 1 &&
+                                                line_of(other) <= *next;
+                                     })));
+        labels[name_of(label)] = is_its_own ? *next : 0;
+    }
+    return labels;
+}
 
 std::vector<Candidate> line_candidates(const Function& function, const std::vector<u32>& files,
                                        u64 line) {

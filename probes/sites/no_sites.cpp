@@ -96,7 +96,7 @@ Neighbourhood look_around(Catalog& catalog, const Spec& spec, const ArgumentSpec
                 for (const std::string& name :
                      scope_at(image, other, expr::constant(0))->names(true))
                     around.names.insert(name);
-                if (describer.describe(image, other).arguments[0].location)
+                if (describer.describe(image, other)[0].arguments[0].location)
                     around.readable[line >= here ? (line - here) * 2 : ((here - line) * 2) + 1] =
                         fmt::format("{}:{}", candidate.name, line - first);
             }
@@ -114,7 +114,8 @@ void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogRepor
     const auto fail_here = [&](std::string message, std::string note) {
         fail_at(point.span, std::move(message), std::move(note));
     };
-    const bool needs_dwarf = point.line || !point.pattern.empty() || !point.file.empty();
+    const bool needs_dwarf =
+        point.line || !point.pattern.empty() || !point.label.empty() || !point.file.empty();
     if (image.dwarf() == nullptr && needs_dwarf)
         fail_here(
             fmt::format("files and lines need debug info, and there is none for {}", image.title()),
@@ -131,6 +132,15 @@ void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogRepor
             point.span, fmt::format("{} has no code from a file '{}'", image.title(), point.file),
             "give the end of the file's path, as in fs/open.c"));
     if (point.function.empty() || found.name_exists) {
+        if (!point.label.empty() && !found.labels.contains(point.label))
+            throw MissingPoint(diagnose_at(
+                point.span, fmt::format("{} has no label '{}'", point.function, point.label),
+                found.labels.empty()
+                    ? "it has none; name a line instead"
+                    : "it has " + join_some({found.labels.begin(), found.labels.end()}, 20)));
+        if (!point.label.empty())
+            throw NoCodeThere(diagnose_at(point.span, "the statement at this label has no code",
+                                          nearest_lines(spec, found)));
         if (!found.matched_lines.empty())
             fail_here("this pattern matches only lines without code: " +
                           line_names(point, found.matched_lines),

@@ -8,8 +8,8 @@
 namespace probec {
 namespace {
 
-constexpr const char* forms =
-    "a point is FUNC, FUNC+OFFSET, FUNC:LINE, FUNC@FILE, FILE:LINE, FUNC;PATTERN or FUNC%return";
+constexpr const char* forms = "a point is FUNC, FUNC+OFFSET, FUNC:LINE, FUNC:LABEL, FUNC@FILE, "
+                              "FILE:LINE, FUNC;PATTERN or FUNC%return";
 
 // Reads up to one of `stops`. A backslash or quotes escape a character; C++'s :: is not a stop.
 std::string take_text(Cursor& cursor, std::string_view stops) {
@@ -54,16 +54,20 @@ bool has_source_suffix(std::string_view name) {
 
 void parse_suffix(Cursor& cursor, ProbePoint& point) {
     const size_t begin = cursor.at();
-    const bool placed = point.line || point.offset || point.at_return;
+    const bool placed = point.line || point.offset || point.at_return || !point.label.empty();
     if (cursor.accept("@")) {
         point.file = take_text(cursor, ":;+%@");
         if (point.file.empty())
             cursor.fail("expected a source file after '@'", "for example: show@fs/proc/stat.c");
         return;
     }
-    if (cursor.accept(":"))
-        point.line = cursor.number("a line number after ':'", forms);
-    else if (cursor.accept("+"))
+    if (cursor.accept(":")) {
+        if (!point.function.empty() && !cursor.done() && is_word(cursor.peek()) &&
+            !is_digit(cursor.peek()))
+            point.label = cursor.take_while(is_word);
+        else
+            point.line = cursor.number("a line number after ':'", forms);
+    } else if (cursor.accept("+"))
         point.offset = cursor.number("a byte offset after '+'", forms);
     else if (cursor.accept(";"))
         point.pattern = take_text(cursor, "");
@@ -74,7 +78,8 @@ void parse_suffix(Cursor& cursor, ProbePoint& point) {
     if (placed)
         fail_at(cursor.since(begin), "a point takes one of :LINE, +OFFSET, ;PATTERN and %return",
                 "remove this one or the one before it");
-    if (!point.line && !point.offset && !point.at_return && trim(point.pattern).empty())
+    if (!point.line && !point.offset && !point.at_return && point.label.empty() &&
+        trim(point.pattern).empty())
         cursor.fail("expected a pattern after ';'", "for example: vfs_read;ret=*");
 }
 

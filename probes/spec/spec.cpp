@@ -59,11 +59,13 @@ bool parse_setting(Cursor& cursor, Spec& spec, SpecSource source) {
         spec.inlines = parse_yes_or_no(value, span);
     } else if (key == "optional") {
         spec.is_optional = parse_yes_or_no(value, span);
+    } else if (key == "breakpoints") {
+        spec.uses_breakpoints = parse_yes_or_no(value, span);
     } else if (key == "force") {
         spec.is_forced = parse_yes_or_no(value, span);
     } else if (could_be_body(cursor.rest().substr(piece.size() + 1))) {
         fail_at({span.begin, key.size()}, fmt::format("unknown setting '{}'", key),
-                "the settings are exec, module, inlines, optional and force");
+                "the settings are exec, module, inlines, optional, breakpoints and force");
     } else {
         return false;
     }
@@ -198,7 +200,8 @@ Spec parse_spec(std::string text, SpecSource source) {
     // In `a|b%return`, the suffix is for both.
     for (OtherPoint& other : spec.other_points) {
         const bool is_function = other.trigger.is_address() && !other.point.line &&
-                                 !other.point.offset && other.point.pattern.empty();
+                                 !other.point.offset && other.point.pattern.empty() &&
+                                 other.point.label.empty();
         if (other.point.at_return != spec.other_points.back().point.at_return &&
             (other.point.at_return || !is_function))
             fail_at(other.point.span, "this is another kind of point than the last",

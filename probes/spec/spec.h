@@ -15,6 +15,7 @@ struct ProbePoint {
     std::optional<u64> line;   // counted from the declaration when there is a function
     std::optional<u64> offset; // from the function's symbol, or else a link-time address
     std::string pattern;       // a glob over source lines
+    std::string label;         // a C label in the function
     bool at_return = false;
     bool every_line = false;    // probe each line of the function too
     std::string parameter_type; // only out-of-line functions that take a pointer to this
@@ -163,7 +164,10 @@ struct Spec {
     Span target_span; // of exec= or module=
     bool inlines = true;
     bool out_of_line = true;
-    bool is_forced = false; // force=yes: use a uretprobe even where it is unsafe
+    bool is_forced = false;       // force=yes: use a uretprobe even where it is unsafe
+    bool uses_breakpoints = true; // where the kernel refuses a kprobe
+    bool sees_inlined_returns = true;
+    bool is_plain = false; // each site is one unconditional kprobe or uprobe, with no keeper
     ProbePoint point;
     std::vector<ArgumentSpec> arguments;
     std::vector<Diagnostic> warnings;

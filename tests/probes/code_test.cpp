@@ -6,7 +6,9 @@
 #include "support/property.h"
 #include "support/shell.h"
 
+#include "support/evaluate.h"
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 namespace probec::testing {
 namespace {
@@ -115,8 +117,8 @@ TEST(CallingConvention, UnionOfManyFloatsTakesNoIntegerRegisterOnArm64) {
 
 TEST(Instruction, AMoveGivesItsValueFromTheStateBefore) {
     const auto moved = [](std::initializer_list<u8> code) -> std::string {
-        const Expr value = x86_64().code.moved_value({code.begin(), code.size()}, Space::Kernel);
-        return value ? to_text(value, x86_64()) : "none";
+        const auto all = x86_64().code.assignments({code.begin(), code.size()}, Space::Kernel);
+        return all.empty() ? "none" : to_text(all[0].value, x86_64());
     };
     EXPECT_EQ(moved({0x48, 0x63, 0xdb}), "(s32)%bx");               // movslq %ebx,%rbx
     EXPECT_EQ(moved({0x89, 0xfb}), "(u32)%di");                     // mov %edi,%ebx
@@ -124,7 +126,56 @@ TEST(Instruction, AMoveGivesItsValueFromTheStateBefore) {
     EXPECT_EQ(moved({0x48, 0x8d, 0x47, 0x10}), "%di+16");           // lea 16(%rdi),%rax
     EXPECT_EQ(moved({0x88, 0xc3}), "none");                         // mov %al,%bl
     EXPECT_EQ(moved({0x65, 0x48, 0x8b, 0x07}), "none");             // mov %gs:(%rdi),%rax
-    EXPECT_EQ(moved({0x48, 0x01, 0xd8}), "none");                   // add %rbx,%rax
+    EXPECT_EQ(moved({0x48, 0x11, 0xd8}), "none");                   // adc %rbx,%rax
+}
+
+// Runs machine code on this processor, as a function of %rdi and %rsi that returns %rdi.
+u64 run_natively(std::vector<u8> code, u64 first, u64 second) {
+    static auto* page = static_cast<u8*>(mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+                                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    code.insert(code.end(), {0x48, 0x89, 0xf8, 0xc3});
+    std::ranges::copy(code, page);
+    return reinterpret_cast<u64 (*)(u64, u64)>(page)(first, second);
+}
+
+constexpr u64 operands[] = {
+    0, 1, 31, 0x80, 0x7fffffff, 0x80000000, 0xfedcba9876543210, u64{1} << 63, ~u64{0}};
+
+TEST(Instruction, AssignmentsAgreeWithTheProcessor) {
+    for (const char* text : {"add %rsi,%rdi", "sub %esi,%edi", "and $-16,%edi", "or $-2,%rdi",
+                             "xor %edi,%edi", "xor %rsi,%rdi", "shl $5,%edi", "shr %edi",
+                             "shr $33,%rdi", "sar $3,%edi", "movzbl %sil,%edi", "movswq %si,%rdi",
+                             "movsbl %sil,%edi", "mov $-1,%edi", "lea -3(%rdi,%rsi,4),%edi"}) {
+        Assembled x86("x86_64", text);
+        const Bytes code = x86.file.contents(".text");
+        const auto assigned = x86_64().code.assignments(code, Space::User);
+        ASSERT_EQ(assigned.size(), 1U) << text;
+        for (const u64 a : operands)
+            for (const u64 b : operands)
+                EXPECT_EQ(
+                    evaluate(assigned[0].value, {[&](u32 number) { return number == 5 ? a : b; }}),
+                    run_natively({code.begin(), code.end()}, a, b))
+                    << text;
+    }
+}
+
+TEST(Instruction, BranchConditionsAgreeWithTheProcessor) {
+    for (u8 condition = 0; condition < 16; condition++)
+        for (const u64 a : operands)
+            for (const u64 b : operands) {
+                const u8 jump[] = {static_cast<u8>(0x70 + condition), 0};
+                const u8 far_jump[] = {0x0f, static_cast<u8>(0x80 + condition), 0, 0, 0, 0};
+                // cmp %rsi,%rdi; then pushf and pop %rdi, or setCC %dil.
+                const u64 flags = run_natively({0x48, 0x39, 0xf7, 0x9c, 0x5f}, a, b);
+                const u64 holds = run_natively({0x48, 0x39, 0xf7, 0x40, 0x0f,
+                                                static_cast<u8>(0x90 + condition), 0xc7},
+                                               a, b) &
+                                  1;
+                for (const Bytes code : {Bytes(jump), Bytes(far_jump)})
+                    EXPECT_EQ(evaluate(x86_64().code.branch_condition(code),
+                                       {[&](u32) { return flags; }}),
+                              holds);
+            }
 }
 
 } // namespace

@@ -16,4 +16,11 @@ std::span<const KnownFailure> known_failures() {
     return failures;
 }
 
+std::span<const KnownLibraryFailure> known_library_failures() {
+    static constexpr KnownLibraryFailure failures[] = {
+        {"", "", ""},
+    };
+    return failures;
+}
+
 } // namespace probec::proof

@@ -31,6 +31,7 @@ struct Subject {
     std::vector<std::string> specs;
     std::vector<Probe> probes;
     std::vector<const LogPoint*> points; // of each probe
+    std::string argument;                // for its command line
 };
 
 Subject resolve(const Program& program, const std::string& binary);
@@ -40,6 +41,9 @@ struct Hit {
     std::string site;
     bool unsure = false;
     std::map<std::string, u64> values; // those that were available
+    // Only from ptrace:
+    const Site* origin = nullptr;
+    u64 return_address = 0; // a link-time address, if the site is a function's first instruction
 };
 
 // The hits as ptrace sees them, with locations evaluated directly. It needs no guest, so it covers
@@ -75,6 +79,15 @@ struct KnownFailure {
 };
 
 std::span<const KnownFailure> known_failures();
+
+// A function of a real library whose sure events differ from the unoptimised build's calls.
+struct KnownLibraryFailure {
+    std::string_view compiler;
+    std::string_view function;
+    std::string_view fault; // how the complaint begins
+};
+
+std::span<const KnownLibraryFailure> known_library_failures();
 
 // Whether all the sure hits of a point have values that are in `log`.
 bool agrees_with_log(const Subject& subject, std::string_view point, const std::string& log,

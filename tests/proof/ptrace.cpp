@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/fd.h"
 #include <array>
 
 namespace probec::proof {
@@ -26,19 +27,18 @@ public:
         if (pid_ == 0) {
             dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
             ptrace(PTRACE_TRACEME, 0, 0, 0);
-            execl(subject.binary.c_str(), "subject", nullptr);
+            execl(subject.binary.c_str(), "subject", subject.argument.c_str(), nullptr);
             _exit(127);
         }
         if (!stopped())
             throw std::runtime_error("cannot trace " + subject.binary);
         const std::string maps = testing::read_text(fmt::format("/proc/{}/maps", pid_));
-        const u64 base = parse_number(split(maps, '-')[0], 16).value_or(0);
+        base_ = parse_number(split(maps, '-')[0], 16).value_or(0);
+        memory_ = Fd(open(fmt::format("/proc/{}/mem", pid_).c_str(), O_RDWR | O_CLOEXEC));
         for (const Probe& probe : subject.probes)
             for (const Site& site : probe.sites)
-                if (!site.skipped) {
-                    sites_.emplace(base + site.address, std::pair(&probe, &site));
-                    plant(base + site.address);
-                }
+                if (!site.skipped)
+                    add_site(probe, site);
     }
 
     std::vector<Hit> run() {
@@ -47,8 +47,9 @@ public:
             const u64 address = --slot(x86_64().program_counter);
             ptrace(PTRACE_SETREGS, pid_, 0, registers_.data());
             finish_calls();
-            for (auto [entry, end] = sites_.equal_range(address); entry != end; ++entry)
-                fire(*entry->second.first, *entry->second.second);
+            for (const auto& actions : actions_)
+                for (auto [entry, end] = actions.equal_range(address); entry != end; ++entry)
+                    entry->second();
             poke(address, originals_.at(address));
             ptrace(PTRACE_SINGLESTEP, pid_, 0, 0);
             if (!stopped())
@@ -62,9 +63,10 @@ private:
     static constexpr u8 breakpoint = 0xcc;
     struct OpenCall {
         u64 stack_pointer_after = 0;
-        const Probe* probe = nullptr;
-        const Site* site = nullptr;
+        Hit hit;
     };
+    // The order in which the kernel runs the probes at one address.
+    enum Turn : u8 { Keepers, Sites, Exits, Turns };
 
     [[nodiscard]] bool stopped() const {
         int status = 0;
@@ -80,54 +82,100 @@ private:
         return registers_.at(static_cast<size_t>(x86_64().find_register(number)->offset) / 8);
     }
 
-    [[nodiscard]] std::optional<u64> peek(u64 address) const {
-        errno = 0;
-        const auto word = static_cast<u64>(ptrace(PTRACE_PEEKDATA, pid_, address, 0));
-        return errno == 0 ? std::optional(word) : std::nullopt;
+    [[nodiscard]] std::optional<u64> peek(u64 address, u64 size = 8) const {
+        u64 word = 0;
+        return pread(memory_.get(), &word, size, static_cast<off_t>(address)) ==
+                       static_cast<ssize_t>(size)
+                   ? std::optional(word)
+                   : std::nullopt;
     }
 
     void poke(u64 address, u8 byte) const {
-        ptrace(PTRACE_POKEDATA, pid_, address, (peek(address).value_or(0) & ~u64{0xff}) | byte);
+        if (pwrite(memory_.get(), &byte, 1, static_cast<off_t>(address)) != 1)
+            throw std::runtime_error("cannot write a breakpoint");
     }
 
     void plant(u64 address) {
-        originals_.try_emplace(address, static_cast<u8>(peek(address).value_or(0)));
+        originals_.try_emplace(address, static_cast<u8>(peek(address, 1).value_or(0)));
         poke(address, breakpoint);
     }
 
-    void record(const Probe& probe, const Site& site) {
-        const testing::World world{
-            [&](u32 number) { return slot(number); },
-            [&](u64 address, u64 size, Space) {
-                const auto word = peek(address);
-                return word ? std::optional(extend_bits(*word, size * 8, false)) : word;
-            }};
-        Hit& hit = hits_.emplace_back(Hit{probe.name, site_name(site), bool(site.doubt)});
-        for (const Argument& argument : site.arguments)
-            if (argument.location)
-                if (const auto value = testing::evaluate(std::get<Expr>(*argument.location), world))
+    void add_site(const Probe& probe, const Site& site) {
+        const auto add = [&](Turn turn, const RelativeAddress& place,
+                             std::function<void()> action) {
+            const u64 address = base_ + site.address + place.offset - site.attach_at.offset;
+            actions_.at(turn).emplace(address, std::move(action));
+            plant(address);
+        };
+        add(Sites, site.attach_at, [&] { fire(probe, site); });
+        for (const Expr& word : kept_words(site))
+            for (const Keeper& keeper : word->keepers)
+                add(Keepers, keeper.attach_at, [this, &site, &keeper, word] {
+                    words_[{&site, word->value, value_of(keeper.frame, site).value_or(0)}] =
+                        value_of(keeper.value, site);
+                });
+        for (const Exit& exit : site.inlined ? std::span(site.exits) : std::span<const Exit>{})
+            add(Exits, exit.attach_at, [&] {
+                const u64 frame =
+                    value_of(site.call_key, site).value_or(0) + static_cast<u64>(exit.stack_offset);
+                if (auto call = inlined_calls_.extract({&site, frame}))
+                    hits_.push_back(with_values(std::move(call.mapped()), false));
+            });
+    }
+
+    std::optional<u64> value_of(const Expr& tree, const Site& site) {
+        return testing::evaluate(
+            tree, {.reg = [&](u32 number) { return slot(number); },
+                   .load = [&](u64 address, u64 size, Space) { return peek(address, size); },
+                   .kept =
+                       [&](u64 id, u64 frame) {
+                           std::optional<u64>& word = words_[{&site, id, frame}];
+                           return (id & PROBEC_READ_ONCE) != 0 ? std::exchange(word, std::nullopt)
+                                                               : word;
+                       }});
+    }
+
+    Hit with_values(Hit hit, bool on_entry) {
+        for (const Argument& argument : hit.origin->arguments)
+            if (const Expr* tree = argument.location && argument.on_entry == on_entry
+                                       ? std::get_if<Expr>(&*argument.location)
+                                       : nullptr)
+                if (const auto value = value_of(*tree, *hit.origin))
                     hit.values[argument.name] = *value;
+        return hit;
     }
 
     void fire(const Probe& probe, const Site& site) {
+        if (site.guard && value_of(site.guard, site).value_or(0) == 0)
+            return;
         const u64 stack_pointer = slot(x86_64().stack_pointer);
+        const u64 return_address = site.inlined ? base_ : peek(stack_pointer).value_or(0);
+        Hit hit = with_values(
+            {probe.name, site_name(site), bool(site.doubt), {}, &site, return_address - base_},
+            site.at_return);
         if (!site.at_return) {
-            record(probe, site);
-        } else if (open_.empty() || open_.back().site != &site) {
-            plant(peek(stack_pointer).value_or(0));
-            open_.push_back({stack_pointer + 8, &probe, &site});
+            hits_.push_back(std::move(hit));
+        } else if (site.inlined) {
+            inlined_calls_[{&site, value_of(site.call_key, site).value_or(0)}] = std::move(hit);
+        } else if (open_.empty() || open_.back().hit.origin != &site) {
+            plant(return_address);
+            open_.push_back({stack_pointer + 8, std::move(hit)});
         }
     }
 
     void finish_calls() {
         for (; !open_.empty() && open_.back().stack_pointer_after == slot(x86_64().stack_pointer);
              open_.pop_back())
-            record(*open_.back().probe, *open_.back().site);
+            hits_.push_back(with_values(open_.back().hit, false));
     }
 
     pid_t pid_;
     Registers registers_{};
-    std::multimap<u64, std::pair<const Probe*, const Site*>> sites_;
+    Fd memory_;
+    u64 base_ = 0;
+    std::array<std::multimap<u64, std::function<void()>>, Turns> actions_;
+    std::map<std::tuple<const Site*, u64, u64>, std::optional<u64>> words_;
+    std::map<std::pair<const Site*, u64>, Hit> inlined_calls_;
     std::map<u64, u8> originals_;
     std::vector<OpenCall> open_;
     std::vector<Hit> hits_;

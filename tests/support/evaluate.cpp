@@ -45,6 +45,8 @@ std::optional<u64> evaluate(const Expr& tree, const World& world) {
         return std::nullopt;
     if (tree->op == Op::Load)
         return world.load(*first, tree->value, tree->space);
+    if (tree->op == Op::Kept)
+        return world.kept(tree->value, *first);
     if (tree->op == Op::Extend)
         return extend_bits(*first, tree->value, tree->is_signed);
     if (tree->op == Op::Select)

@@ -12,6 +12,7 @@ struct World {
     std::function<std::optional<u64>(u64 address, u64 size, Space space)> load;
     std::vector<u64> saved;
     u64 cpu = 0;
+    std::function<std::optional<u64>(u64 id, u64 frame)> kept;
 };
 
 // Nothing where it fails.

@@ -1,0 +1,317 @@
+#include "probes/locations/recovery.h"
+
+#include "common/base/text.h"
+#include "common/model/limits.h"
+#include "probes/code/store_order.h"
+#include "probes/code/symbolic.h"
+#include "probes/locations/capture.h"
+#include "probes/locations/frame.h"
+#include "probes/locations/operand.h"
+#include "probes/sites/function_source.h"
+
+#include "probes/sites/entry_markers.h"
+#include "probes/sites/joins.h"
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+// The lines of one function's statements that may begin in a stretch of code.
+class PassedLines {
+public:
+    explicit PassedLines(const Candidate& candidate)
+        : function_(*candidate.function), instance_(candidate.instance),
+          files_(files_of(function_, instance_)) {}
+
+    // The rows at `address` whose views are in [first, end).
+    void add(u64 address, u64 first = 0, u64 end = Position::last_view) {
+        for (const Row& row : function_.rows_at(address))
+            if (row.is_statement && row.view >= first && row.view < end) {
+                add_line(std::ranges::count(files_, row.file) != 0 ? row.line : 0);
+                markers_.insert(row.position());
+            }
+    }
+    [[nodiscard]] bool has_passed(Position marker) const { return markers_.contains(marker); }
+    void add_line(u64 line) { lines_.insert(line); }
+
+    // A statement whose marker the compiler dropped is still between those that it kept.
+    [[nodiscard]] bool may_assign(Die variable, u64 line_of_site) const {
+        if (lines_.empty() && function_.unit.has_markers)
+            return false;
+        const auto source = FunctionSource::of(function_, instance_);
+        if (!source || !function_.unit.has_markers)
+            return !source || source->may_assign(name_of(variable));
+        const auto first = lines_.lower_bound(source->first_line());
+        const auto end = lines_.upper_bound(source->last_line());
+        return first != end && source->may_assign(name_of(variable), std::min(*first, line_of_site),
+                                                  std::max(*std::prev(end), line_of_site - 1));
+    }
+
+private:
+    const Function& function_;
+    size_t instance_;
+    std::vector<u32> files_;
+    std::set<u64> lines_; // 0 for one of another file
+    std::set<Position> markers_;
+};
+
+u64 line_of_site(const Candidate& candidate) {
+    const Function& function = *candidate.function;
+    return candidate.kind == Candidate::Kind::Statement
+               ? candidate.line
+               : function.unit.declaration_of(function.instances[candidate.instance].die).line + 1;
+}
+
+// Null unless the variable is a scalar that has a value at `position`.
+Expr scalar_at(const Function& function, Position position, const Image::KnownPc& vantage,
+               Die variable) {
+    const Type& type = *function.image.types().type_of(variable);
+    const Expr value =
+        type.is_scalar() && type.size <= 8
+            ? read_bits(Frame(function, position, vantage).locate_local(variable), type.size * 8)
+                  .value
+            : nullptr;
+    return value && !uses(value, Op::Fail) && !divides_garbage(value) &&
+                   value->weight <= limits::expression_nodes
+               ? value
+               : nullptr;
+}
+
+Image::KnownPc vantage_at(const Function& function, u64 address) {
+    return {expr::reg(function.image.arch().program_counter), address};
+}
+
+// Names, literals and the steps from them. C would convert the operands of any operator.
+bool is_simple(Tokens text) {
+    for (size_t i = 0; i < text.size(); i++)
+        if (!is_word(text[i].text[0]) && text[i] != "->" && text[i] != "." && text[i] != "[" &&
+            text[i] != "]" &&
+            (i != 0 || (text[i] != "&" && text[i] != "*" &&
+                        (text[i] != "-" || text.size() != 2 ||
+                         !(is_digit(text[1].text[0]) || is_in_capitals(text[1].text))))))
+            return false;
+    return !text.empty();
+}
+
+// The value of the C in `text` at a statement, converted to `type`.
+std::optional<Storage> value_of(Tokens text, const Type& type, const Candidate& statement,
+                                const Recovery& recovery) try {
+    if (text.size() == 1 && (text[0] == "true" || text[0] == "false") && type.is_scalar())
+        return value_storage(expr::constant(text[0] == "true"));
+    if (!is_simple(text))
+        return std::nullopt;
+    Image& image = statement.function->image;
+    const auto scope =
+        scope_at(image, statement, expr::reg(image.arch().program_counter), &recovery);
+    Spec spec{.has_macros_expanded = true};
+    for (const Token& token : text)
+        spec.text += token.text;
+    TypeStore types;
+    std::vector<Diagnostic> warnings;
+    const AccessContext context{
+        spec,
+        *scope,
+        image.space(),
+        0,
+        types,
+        recovery.names,
+        warnings,
+        [&](const ArgumentSpec& leaf) -> std::optional<Operand> {
+            auto found = leaf.root != ArgumentSpec::Root::Variable ? std::nullopt
+                                                                   : scope->local(leaf.root_name);
+            if (!found && leaf.root == ArgumentSpec::Root::Variable &&
+                !is_in_capitals(leaf.root_name))
+                found = scope->global(leaf.root_name, "");
+            if (!found || !found->foreign_file.empty())
+                return leaf.root == ArgumentSpec::Root::Task
+                           ? std::optional(Operand{types.raw_word(), value_storage(expr::task())})
+                           : std::nullopt;
+            return Operand{found->type, std::move(found->storage)};
+        }};
+    OperandEditor value(
+        operand_of(parse_argument(spec.text, {0, spec.text.size()}), context, image.space()),
+        context);
+    const Type& own = *value.operand.type;
+    if (!value.operand.found_as.empty() || own.kind == Type::Kind::Float ||
+        type.kind == Type::Kind::Float)
+        return std::nullopt;
+    if (type.is_record())
+        return own.is_record() && own.size == type.size && !address_of(value.operand.storage).value
+                   ? std::optional(value.operand.storage)
+                   : std::nullopt;
+    value.need_scalar({});
+    const Expr number = value.trusted_scalar().value;
+    if (!number || type.size > 8)
+        return std::nullopt;
+    return value_storage(type.kind == Type::Kind::Bool ? expr::binary(Op::NotEqual, number, 0)
+                                                       : number);
+} catch (const Error&) {
+    return std::nullopt;
+} catch (const UnknownName&) {
+    return std::nullopt;
+} catch (const ValueUnavailable&) {
+    return std::nullopt;
+}
+
+bool reads_memory(const Storage& storage, const Arch& arch) {
+    return std::ranges::any_of(storage, [&](const Piece& piece) {
+        return piece.expression && loads_beyond_the_stack(piece.expression, arch);
+    });
+}
+
+} // namespace
+
+std::optional<Storage> value_from_later(const Candidate& candidate, Die variable) {
+    const Function& function = *candidate.function;
+    const Flow& flow = function.flow();
+    const Position site = candidate.position;
+    const auto start = flow.index_of(site.address);
+    if (!start || !flow.complete() || !candidate.only_from.empty())
+        return std::nullopt;
+    PassedLines passed(candidate);
+    passed.add(site.address, site.view + (candidate.kind == Candidate::Kind::Statement ? 0 : 1));
+    std::vector<InstructionStep> steps;
+    for (const Flow::Index at : flow.rest_of_block(*start)) {
+        const u64 address = flow.instructions()[at].address;
+        if (at != *start)
+            passed.add(address);
+        if (Expr value = scalar_at(function, {address}, vantage_at(function, address), variable)) {
+            for (auto step = steps.rbegin(); step != steps.rend() && value; ++step)
+                value = step->before(value);
+            const u32 counter = function.image.arch().program_counter;
+            if (!value || passed.may_assign(variable, line_of_site(candidate)))
+                return std::nullopt;
+            return value_storage(with_register(
+                value, counter, expr::plus(expr::reg(counter), address - site.address)));
+        }
+        if (!steps.emplace_back(function, at).is_known())
+            break;
+    }
+    return std::nullopt;
+}
+
+std::optional<Storage> value_from_earlier(const Candidate& candidate, Die variable) {
+    const Function& function = *candidate.function;
+    const Flow& flow = function.flow();
+    const std::vector<LocationRange> ranges = location_ranges(function.unit, variable);
+    const auto site = flow.index_of(candidate.position.address);
+    if (!site || !flow.complete() || !flow.is_reachable(*site) || !function.unit.has_markers)
+        return std::nullopt;
+    Flow::Index source = *site;
+    const auto is_tracked = [&](Flow::Index at) {
+        const u64 address = flow.instructions()[at].address;
+        return std::ranges::any_of(
+                   ranges, [&](const LocationRange& range) { return range.contains({address}); }) &&
+               !function.image.refusal(address);
+    };
+    for (bool found = false; !found; found = is_tracked(source)) {
+        if (flow.dominator_of(source) == source)
+            return std::nullopt;
+        source = flow.dominator_of(source);
+    }
+    const u64 address = flow.instructions()[source].address;
+    const Expr value = scalar_at(function, {address}, vantage_at(function, address), variable);
+    PassedLines passed(candidate);
+    passed.add(candidate.position.address, 0, candidate.position.view);
+    flow.walk_back(*site, [&](Flow::Index at) {
+        if (at != source)
+            passed.add(flow.instructions()[at].address);
+        return at != source;
+    });
+    // The statement that is under way at the keeper may assign the variable when it ends.
+    for (const Row* row : last_markers(function, source))
+        if (std::ranges::any_of(ranges, [&](const LocationRange& range) {
+                return range.contains(row->position());
+            })) {
+            passed.add_line(row->line);
+            for (const SourceLine& line : function.lines_at(address))
+                passed.add_line(line.second);
+        }
+    // A second inlined call from the same place has another variable.
+    const bool is_reentered = std::ranges::any_of(
+        entry_markers(function, candidate.instance), [&](const EntryMarker& entry) {
+            return candidate.instance != 0 &&
+                   entry.instance.value_or(candidate.instance) == candidate.instance &&
+                   passed.has_passed(entry.position);
+        });
+    if (!value || is_reentered || loads_beyond_the_stack(value, function.image.arch()) ||
+        passed.may_assign(variable, line_of_site(candidate)))
+        return std::nullopt;
+    const Expr kept = Frame(function, candidate.position).kept_from({{address, value}});
+    return kept ? std::optional(value_storage(kept)) : std::nullopt;
+}
+
+std::optional<Storage> value_from_caller(const Candidate& candidate, size_t index, Die parameter,
+                                         const Recovery& recovery) {
+    const Function& function = *candidate.function;
+    const Instance& call = function.instances[candidate.instance];
+    const auto source = function.unit.has_markers && candidate.instance != 0
+                            ? FunctionSource::of(function, call.parent)
+                            : std::nullopt;
+    if (!source)
+        return std::nullopt;
+    const LineAndColumn place = function.unit.call_of(call.die);
+    const std::vector<Tokens> arguments =
+        source->arguments_of(name_of(call.die), place.line, place.column);
+    const bool is_at_entry = candidate.kind == Candidate::Kind::InlinedEntry;
+    if (index >= arguments.size() ||
+        function.unit.declaration_of(function.instances[call.parent].die).file_name !=
+            place.file_name)
+        return std::nullopt;
+    // Later in the call, the parameter must not have changed, nor anything that the argument names.
+    if (!is_at_entry) {
+        const auto own = FunctionSource::of(function, candidate.instance);
+        if (!own || own->may_assign(name_of(parameter)) ||
+            std::ranges::any_of(arguments[index], [&](const Token& token) {
+                return is_identifier(token.text) &&
+                       source->may_assign(token.text, place.line, place.line);
+            }))
+            return std::nullopt;
+    }
+    Candidate statement = candidate;
+    statement.kind = Candidate::Kind::Statement;
+    statement.instance = call.parent;
+    statement.line = place.line;
+    auto value =
+        value_of(arguments[index], *function.image.types().type_of(parameter), statement, recovery);
+    // Another argument may call a function that changes memory.
+    const bool may_load = is_at_entry && std::ranges::all_of(arguments, is_simple) &&
+                          !moved_stores(candidate).elsewhere;
+    return value && (may_load || !reads_memory(*value, function.image.arch())) ? value
+                                                                               : std::nullopt;
+}
+
+std::optional<Storage> inlined_result(const Candidate& entry, const Recovery& recovery) {
+    const Function& function = *entry.function;
+    const Type& type = *function.image.types().type_of(function.instances[entry.instance].die);
+    const auto source = recovery.may_keep && function.unit.has_markers && type.is_scalar()
+                            ? FunctionSource::of(function, entry.instance)
+                            : std::nullopt;
+    if (!source)
+        return std::nullopt;
+    // The entry forgets the last call's result, in case this one returns where none is kept.
+    std::map<u64, Expr> values{{entry.position.address, expr::failure()}};
+    const Recovery plain{recovery.names, false};
+    bool has_value = false;
+    for (const auto& [line, text] : source->results())
+        for (const Candidate& statement :
+             line_candidates(function, files_of(function, entry.instance), line)) {
+            if (statement.instance != entry.instance ||
+                statement.kind != Candidate::Kind::Statement || statement.doubt ||
+                !statement.only_from.empty() || function.image.refusal(statement.position.address))
+                continue;
+            const auto storage = value_of(text, type, statement, plain);
+            const Expr value = storage ? read_bits(*storage, type.size * 8).value : nullptr;
+            if (!value || (reads_memory(*storage, function.image.arch()) &&
+                           moved_stores(statement).elsewhere))
+                continue;
+            values[statement.position.address] = value;
+            has_value = true;
+        }
+    const Expr kept =
+        has_value ? Frame(function, entry.position).kept_from({values.begin(), values.end()})
+                  : nullptr;
+    return kept ? std::optional(value_storage(kept)) : std::nullopt;
+}
+
+} // namespace probec

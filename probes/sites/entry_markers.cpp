@@ -1,0 +1,139 @@
+#include "probes/sites/entry_markers.h"
+
+#include "probes/sites/joins.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace probec {
+namespace {
+
+// In a function that a macro defines, every DIE and row has the macro's own line and column.
+bool may_be_from_a_macro(const Unit& unit, Die die) {
+    for (const Die child : Children(origin_of(die)))
+        if (tag_of(child) == DW_TAG_formal_parameter)
+            return unit.declaration_of(child) == unit.declaration_of(die);
+    return true;
+}
+
+class MarkerSearch {
+public:
+    MarkerSearch(const Function& function, size_t instance)
+        : function_(function), flow_(function.flow()), unit_(function.unit),
+          self_(function.instances[instance]), declared_(unit_.declaration_of(self_.die)) {}
+
+    std::vector<EntryMarker> find() {
+        for (size_t i = 0; i < function_.instances.size(); i++) {
+            if (function_.instances[i].origin != self_.origin)
+                continue;
+            if (const auto position = function_.marked_entry(i))
+                found_.push_back({*position, i});
+            if (i != 0)
+                calls_.push_back(i);
+        }
+        std::vector<std::pair<Flow::Index, const Row*>> others;
+        for (const Row& row : function_.rows())
+            if (row.line == declared_.line && row.is_statement &&
+                unit_.source_of(row) == declared_ &&
+                std::ranges::count(found_, row.position(), &EntryMarker::position) == 0)
+                if (const auto at = flow_.index_of(row.address); at && flow_.is_reachable(*at))
+                    others.emplace_back(*at, &row);
+        std::ranges::stable_sort(others, {},
+                                 [&](const auto& one) { return flow_.rank(one.first); });
+        const bool is_from_macro = !others.empty() && may_be_from_a_macro(unit_, self_.die);
+        for (const auto& [at, row] : others)
+            if (!is_from_macro || begins_a_call(at, *row))
+                found_.push_back({row->position(), call_at(at, *row)});
+            else if (!follows_an_entry(at, *row))
+                found_.push_back({row->position(), call_at(at, *row), false});
+        return std::move(found_);
+    }
+
+private:
+    [[nodiscard]] std::vector<const Row*> markers_before(Flow::Index at, const Row& row) const {
+        for (const Row& earlier : function_.rows_at(row.address) | std::views::reverse)
+            if (earlier.is_statement && earlier.view < row.view)
+                return {&earlier};
+        std::vector<const Row*> all;
+        for (const Flow::Index from : flow_.predecessors(at))
+            std::ranges::copy(last_markers(function_, from), std::back_inserter(all));
+        return all;
+    }
+
+    // Whether the statement that makes `call` is the last to have begun.
+    [[nodiscard]] bool is_made_by(size_t call, const std::vector<const Row*>& markers) const {
+        const LineAndColumn source = unit_.call_of(function_.instances[call].die);
+        return !markers.empty() && source.line != declared_.line &&
+               std::ranges::all_of(markers, [&](const Row* row) {
+                   return row->line == source.line &&
+                          unit_.source_of(*row).file_name == source.file_name;
+               });
+    }
+
+    [[nodiscard]] bool begins_a_call(Flow::Index at, const Row& row) const {
+        const std::vector<const Row*> markers = markers_before(at, row);
+        return std::ranges::any_of(calls_, [&](size_t call) { return is_made_by(call, markers); });
+    }
+
+    [[nodiscard]] bool follows_an_entry(Flow::Index at, const Row& row) const {
+        const auto has_entry_before = [&](Position position) {
+            return std::ranges::any_of(found_, [&](const EntryMarker& entry) {
+                return entry.position.address == position.address && entry.position < position;
+            });
+        };
+        return has_entry_before(row.position()) ||
+               !flow_.is_reached_without(at, [&](Flow::Index before) {
+                   return has_entry_before({flow_.instructions()[before].address});
+               });
+    }
+
+    [[nodiscard]] bool starts_tracking(size_t call, Position position) const {
+        return std::ranges::any_of(function_.variables_of(call), [&](Die variable) {
+            return std::ranges::count(location_ranges(unit_, variable), position,
+                                      &LocationRange::begin) != 0;
+        });
+    }
+
+    [[nodiscard]] std::optional<size_t> call_at(Flow::Index at, const Row& row) const {
+        const std::vector<const Row*> markers = markers_before(at, row);
+        const std::function<bool(size_t)> signs[] = {
+            [&](size_t call) { return function_.tracks_variable(call, row.position()); },
+            [&](size_t call) { return starts_tracking(call, row.position()); },
+            [&](size_t call) { return is_made_by(call, markers); },
+            [&](size_t call) {
+                return std::ranges::any_of(flow_.rest_of_block(at), [&](Flow::Index own) {
+                    return covers(function_.ranges(call), flow_.instructions()[own].address);
+                });
+            }};
+        std::vector<size_t> left = calls_;
+        for (const auto& sign : signs) {
+            if (left.size() == 1)
+                break;
+            std::vector<size_t> fitting;
+            std::ranges::copy_if(left, std::back_inserter(fitting), sign);
+            if (!fitting.empty())
+                left = std::move(fitting);
+        }
+        return left.size() == 1 ? std::optional(left[0]) : std::nullopt;
+    }
+
+    const Function& function_;
+    const Flow& flow_;
+    const Unit& unit_;
+    const Instance& self_;
+    LineAndColumn declared_;
+    std::vector<size_t> calls_;
+    std::vector<EntryMarker> found_;
+};
+
+} // namespace
+
+const std::vector<EntryMarker>& entry_markers(const Function& function, size_t instance) {
+    const auto [known, is_new] =
+        function.entry_markers.try_emplace(function.instances[instance].origin);
+    if (is_new && function.unit.has_markers)
+        known->second = MarkerSearch(function, instance).find();
+    return known->second;
+}
+
+} // namespace probec

@@ -1,0 +1,162 @@
+#include "probes/sites/function_source.h"
+
+#include "common/base/text.h"
+#include "probes/elf/sources.h"
+#include "probes/sites/candidate.h"
+#include "probes/sites/source_check.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+    return std::ranges::count(choices, text) != 0;
+}
+
+// The index after the bracket that closes the one at `at`, or 0.
+size_t past_brackets(Tokens tokens, size_t at) {
+    for (int depth = 0; at < tokens.size(); at++)
+        if ((depth += nesting_of(tokens[at])) == 0)
+            return at + 1;
+    return 0;
+}
+
+size_t index_at(Tokens tokens, u64 line, u64 column) {
+    return static_cast<size_t>(std::ranges::lower_bound(tokens, std::pair(line, column), {},
+                                                        [](const Token& token) {
+                                                            return std::pair(token.line,
+                                                                             token.column);
+                                                        }) -
+                               tokens.begin());
+}
+
+} // namespace
+
+std::optional<FunctionSource> FunctionSource::of(const Function& function, size_t instance) {
+    Sources* sources = function.image.sources;
+    if (sources == nullptr || !function.unit.is_c)
+        return std::nullopt;
+    const Die die = function.instances[instance].die;
+    const std::string path = function.unit.declaring_file(die);
+    const Tokens tokens = sources->local_tokens(function.image, path);
+    const u64 line = function.unit.declaration_of(die).line;
+    size_t at = index_at(tokens, line, 0);
+    while (at + 1 < tokens.size() && tokens[at].line == line && tokens[at].text != name_of(die))
+        at++;
+    if (at + 1 >= tokens.size() || tokens[at].line != line || tokens[at + 1] != "(")
+        return std::nullopt;
+    // Annotations such as __releases(lock) may come before the body.
+    while (at != 0 && at < tokens.size() && tokens[at] != "{" && tokens[at] != ";")
+        at = past_brackets(tokens, at);
+    const size_t end =
+        at != 0 && at < tokens.size() && tokens[at] == "{" ? past_brackets(tokens, at) : 0;
+    if (end == 0)
+        return std::nullopt;
+    const auto [fits, is_new] = function.fitting_sources.try_emplace(path);
+    if (is_new)
+        fits->second = !first_misfit(function, files_of(function, instance),
+                                     sources->lines(function.image, path));
+    return fits->second ? std::optional(FunctionSource(function, tokens.subspan(at, end - at)))
+                        : std::nullopt;
+}
+
+bool FunctionSource::is_function(std::string_view name) const {
+    return is_one_of(name, {"if", "while", "switch", "return", "sizeof", "likely", "unlikely"}) ||
+           !function_.image.symbols().named(name).empty() ||
+           std::ranges::any_of(function_.instances,
+                               [&](const Instance& one) { return name == name_of(one.die); });
+}
+
+// Whether the token is by itself in brackets that may be a macro's, as in swap(a, b).
+bool FunctionSource::is_macro_argument(size_t at) const {
+    if (!is_one_of(body_[at - 1].text, {"(", ","}) || !is_one_of(body_[at + 1].text, {")", ","}))
+        return false;
+    size_t open = at;
+    for (int depth = 0; depth <= 0 && open > 1;)
+        depth += nesting_of(body_[--open]);
+    return body_[open] == "(" && !is_function(body_[open - 1].text);
+}
+
+bool FunctionSource::may_assign(std::string_view name, u64 first, u64 last) const {
+    for (size_t at = 1; at + 1 < body_.size(); at++) {
+        const std::string_view before = body_[at - 1].text;
+        const std::string_view after = body_[at + 1].text;
+        if (body_[at] != name || before == "->" || before == ".")
+            continue;
+        const bool is_followed = after == "->" || after == "[";
+        if (before == "&" && !is_followed &&
+            (at < 2 || !is_word(body_[at - 2].text[0]) || body_[at - 2] == "return"))
+            return true; // its address is taken
+        if (body_[at].line < first || body_[at].line > last || is_followed)
+            continue;
+        const bool is_dereferenced = before == "*" && !is_word(body_[at - 2].text[0]) &&
+                                     body_[at - 2] != "*" && body_[at - 2] != ",";
+        if (is_one_of(before, {"++", "--"}) || is_one_of(after, {"++", "--", "."}) ||
+            is_macro_argument(at) ||
+            (after.ends_with('=') && !is_one_of(after, {"==", "!=", "<=", ">="}) &&
+             !is_dereferenced))
+            return true;
+    }
+    return false;
+}
+
+bool FunctionSource::is_always_reached(u64 line, u64 column) const {
+    const size_t end = index_at(body_, line, column + 1);
+    if (end == 0 || end == body_.size() || column == 0)
+        return false;
+    std::vector<size_t> open; // the brackets that are still open at the place
+    bool is_in_test = false;
+    for (size_t at = 1; at < end; at++) {
+        const std::string_view text = body_[at].text;
+        if (is_one_of(text, {"for", "while", "do", "goto", "else", ":", "?", "&&", "||", "{"}) &&
+            at + 1 < end)
+            return false;
+        if (text == "(")
+            open.push_back(at);
+        if (text == ")" && !open.empty()) {
+            // What was called may not return, or be a macro that hides a branch.
+            if (is_identifier(body_[open.back() - 1].text) && body_[open.back() - 1] != "sizeof" &&
+                body_[open.back() - 1] != "return")
+                return false;
+            open.pop_back();
+        }
+        is_in_test |= is_one_of(text, {"return", "if", "switch"});
+        if (text == ";" && is_in_test)
+            return false;
+    }
+    return !is_one_of(body_[end - 1].text, {"for", "while", "do"});
+}
+
+std::vector<Tokens> FunctionSource::arguments_of(std::string_view callee, u64 line,
+                                                 u64 column) const {
+    const size_t name = index_at(body_, line, column);
+    if (name + 1 >= body_.size() || body_[name] != callee || body_[name].line != line ||
+        body_[name].column != column || body_[name + 1] != "(")
+        return {};
+    std::vector<Tokens> arguments;
+    for (size_t begin = name + 2, at = begin; at != 0 && at < body_.size();) {
+        if (body_[at] != "," && body_[at] != ")") {
+            at = past_brackets(body_, at);
+            continue;
+        }
+        arguments.push_back(body_.subspan(begin, at - begin));
+        if (body_[at] == ")")
+            return arguments;
+        begin = ++at;
+    }
+    return {};
+}
+
+std::map<u64, Tokens> FunctionSource::results() const {
+    std::map<u64, Tokens> all;
+    for (size_t at = 1; at < body_.size(); at++)
+        if (body_[at] == "return" &&
+            (body_[at - 1].line != body_[at].line || body_[at - 1] == ":")) {
+            const Tokens rest = body_.subspan(at + 1);
+            all[body_[at].line] = {rest.begin(), std::ranges::find(rest, ";", &Token::text)};
+        }
+    return all;
+}
+
+} // namespace probec

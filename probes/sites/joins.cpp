@@ -1,0 +1,253 @@
+#include "probes/sites/joins.h"
+
+#include "probes/sites/entry_markers.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace probec {
+namespace {
+
+// Detects tail merging (cross-jumping): paths that end in the same instructions share one copy,
+// which has only one path's markers. The others jump into it, often in mid-statement.
+bool is_in_merged_code(const Function& function, Flow::Index at) {
+    const Flow& flow = function.flow();
+    const Flow::Index start = flow.basic_block_start(at);
+    const auto is_plain_jump = [&](Flow::Index from) {
+        return !flow.instructions()[from].falls_through();
+    };
+    return flow.is_shared_case(start) ||
+           (flow.is_join(start) && std::ranges::any_of(flow.predecessors(start), is_plain_jump) &&
+            std::ranges::none_of(function.rows_at(flow.instructions()[start].address),
+                                 &Row::is_statement));
+}
+
+class Join {
+public:
+    Join(const Function& function, Flow::Index at)
+        : function_(function), flow_(function.flow()), at_(at), address_(address_of(at)),
+          rows_(function.rows_at(address_)), jumps_(flow_.predecessors(at)),
+          block_(flow_.rest_of_block(at)) {
+        jumps_.erase(jumps_.begin());
+        for (const Flow::Index own : block_)
+            for (const SourceLine& line : function.lines_at(address_of(own))) {
+                lines_.insert(line);
+                // Moves between registers are too often shared with another statement.
+                if (flow_.instructions()[own].kind > Instruction::Kind::Padding
+                        ? flow_.instructions()[own].falls_through()
+                        : flow_.effects(own).stores)
+                    acting_lines_.insert(line);
+            }
+        for (const Flow::Index jump : jumps_) {
+            std::ranges::copy(function.lines_at(address_of(jump)),
+                              std::inserter(jumping_lines_, jumping_lines_.end()));
+            for (const Row* row : last_markers(function, jump))
+                if (row->address != address_)
+                    lines_before_jumps_.insert(line_of(*row));
+        }
+    }
+
+    [[nodiscard]] Arrival arrival(Position marker, std::optional<size_t> entered) const {
+        const u64 first_view = first_shared_view();
+        bool is_past_label = false;
+        for (const Row& row : rows_) {
+            if (!row.is_statement)
+                continue;
+            const bool is_before_label = row.view < first_view;
+            const auto instance = row.view == marker.view ? entered : instance_entered_at(row);
+            const Arrival own = instance ? of_entry(row, *instance, is_before_label, is_past_label)
+                                         : of_statement(row, is_before_label, is_past_label);
+            if (row.view == marker.view)
+                return own;
+            is_past_label =
+                own == Arrival::AllPaths &&
+                (is_past_label || (instance ? has_code(*instance) && !jumps_from(*instance)
+                                            : acting_lines_.contains(line_of(row))));
+        }
+        return Arrival::Unknown;
+    }
+
+private:
+    [[nodiscard]] u64 address_of(Flow::Index at) const { return flow_.instructions()[at].address; }
+    [[nodiscard]] SourceLine line_of(const Row& row) const {
+        return {function_.unit.lines().file_name(row.file), row.line};
+    }
+
+    [[nodiscard]] std::optional<size_t> instance_entered_at(const Row& row) const {
+        for (size_t i = 1; i < function_.instances.size(); i++)
+            if (function_.marked_entry(i) == row.position())
+                return i;
+        return std::nullopt;
+    }
+
+    [[nodiscard]] bool covers_any(size_t instance, const std::vector<Flow::Index>& all) const {
+        return std::ranges::any_of(all, [&](Flow::Index at) {
+            return covers(function_.ranges(instance), address_of(at));
+        });
+    }
+    [[nodiscard]] bool has_code(size_t instance) const { return covers_any(instance, block_); }
+    [[nodiscard]] bool jumps_from(size_t instance) const { return covers_any(instance, jumps_); }
+    [[nodiscard]] bool is_loop_header() const {
+        return std::ranges::all_of(jumps_,
+                                   [&](Flow::Index jump) { return flow_.dominates(at_, jump); });
+    }
+
+    // The label is not before this view.
+    [[nodiscard]] u64 first_shared_view() const {
+        u64 view = 0;
+        for (size_t i = function_.innermost_at(address_of(at_ - 1));;
+             i = function_.instances[i].parent) {
+            for (const Die variable : function_.variables_of(i)) {
+                const std::vector<LocationRange> ranges = location_ranges(function_.unit, variable);
+                const auto lacks = [&](Position at) {
+                    return std::ranges::none_of(
+                        ranges, [&](const LocationRange& range) { return range.contains(at); });
+                };
+                for (const LocationRange& range : ranges)
+                    if (range.end.address == address_ && range.begin.address < address_ &&
+                        lacks(range.end) &&
+                        std::ranges::any_of(
+                            jumps_, [&](Flow::Index jump) { return lacks({address_of(jump)}); }))
+                        view = std::max(view, range.end.view);
+            }
+            if (i == 0)
+                return view;
+        }
+    }
+
+    // Whether the statement that makes the call has begun on every path, as far as it has markers.
+    [[nodiscard]] bool has_statement_begun(const SourceLine& call) const {
+        SourceLine statement{call.first, 0};
+        for (const Row& row : function_.rows())
+            if (row.is_statement && row.line <= call.second && row.line > statement.second &&
+                line_of(row).first == call.first)
+                statement.second = row.line;
+        const auto begins_it = [&](Flow::Index at) {
+            return std::ranges::any_of(function_.rows_at(address_of(at)), [&](const Row& row) {
+                return row.is_statement && line_of(row) == statement;
+            });
+        };
+        return begins_it(at_) || !flow_.is_reached_without(at_, begins_it);
+    }
+
+    // Whether a copy of the call's entry lies on a path to the join since those paths parted.
+    [[nodiscard]] bool has_copy_before(size_t instance, const Row& row) const {
+        std::set<u64> copies;
+        for (const EntryMarker& marker : entry_markers(function_, instance))
+            if (marker.instance.value_or(instance) == instance && marker.position != row.position())
+                copies.insert(marker.position.address);
+        bool found = copies.contains(address_);
+        if (!copies.empty())
+            flow_.walk_back(at_, [&](Flow::Index before) {
+                if (before == flow_.dominator_of(at_) || flow_.dominates(at_, before))
+                    return false;
+                found |= copies.contains(address_of(before));
+                return !found;
+            });
+        return found;
+    }
+
+    [[nodiscard]] Arrival of_entry(const Row& row, size_t instance, bool is_before_label,
+                                   bool is_past_label) const {
+        const auto inside =
+            static_cast<size_t>(std::ranges::count_if(jumps_, [&](Flow::Index jump) {
+                return function_.tracks_variable(instance, {address_of(jump)});
+            }));
+        const LineAndColumn call = function_.unit.call_of(function_.instances[instance].die);
+        const bool goes_on = has_code(instance) || lines_.contains({call.file_name, call.line});
+        const bool has_copy = has_copy_before(instance, row);
+        if (inside == jumps_.size() && !is_past_label &&
+            (is_before_label || has_copy || (is_loop_header() && !loops_through_markers())))
+            return Arrival::FallThrough;
+        if (is_before_label)
+            return goes_on || is_past_label ? Arrival::Unknown : Arrival::FallThrough;
+        if (is_past_label)
+            return has_copy && inside != 0 ? Arrival::Unknown : Arrival::AllPaths;
+        return goes_on && inside == 0 && !has_copy && !lines_before_jumps_.contains(line_of(row)) &&
+                       has_statement_begun({call.file_name, call.line})
+                   ? Arrival::AllPaths
+                   : Arrival::Unknown;
+    }
+
+    // A loop with no marker but the join's may be the caller's, around the whole call.
+    [[nodiscard]] bool loops_through_markers() const {
+        return std::ranges::any_of(jumps_, [&](Flow::Index jump) {
+            return std::ranges::any_of(last_markers(function_, jump),
+                                       [&](const Row* row) { return row->address == address_; });
+        });
+    }
+
+    [[nodiscard]] Arrival of_statement(const Row& row, bool is_before_label,
+                                       bool is_past_label) const {
+        const SourceLine line = line_of(row);
+        if (is_before_label)
+            return lines_.contains(line) || is_past_label ? Arrival::Unknown : Arrival::FallThrough;
+        if (is_past_label)
+            return Arrival::AllPaths;
+        for (const Row& later : rows_ | std::views::drop(row.view - rows_[0].view)) {
+            // A loop statement has a second marker, for its test.
+            const bool repeats = &later != &row && line_of(later) == line;
+            if (later.is_statement &&
+                (lines_before_jumps_.contains(line_of(later)) || (repeats && is_any_loop())))
+                return Arrival::Unknown;
+        }
+        const bool has_own_code = (is_loop_header() ? lines_ : acting_lines_).contains(line);
+        return has_own_code && !jumping_lines_.contains(line) ? Arrival::AllPaths
+                                                              : Arrival::Unknown;
+    }
+
+    [[nodiscard]] bool is_any_loop() const {
+        return std::ranges::any_of(jumps_,
+                                   [&](Flow::Index jump) { return flow_.dominates(at_, jump); });
+    }
+
+    const Function& function_;
+    const Flow& flow_;
+    Flow::Index at_;
+    u64 address_;
+    std::span<const Row> rows_;
+    std::vector<Flow::Index> jumps_;
+    std::vector<Flow::Index> block_;
+    std::set<SourceLine> lines_;        // that have code in the joined block
+    std::set<SourceLine> acting_lines_; // that have a store, call or branch there
+    std::set<SourceLine> jumping_lines_;
+    std::set<SourceLine> lines_before_jumps_; // of the last markers
+};
+
+} // namespace
+
+std::vector<const Row*> last_markers(const Function& function, Flow::Index at) {
+    std::vector<const Row*> found;
+    const auto has_none = [&](Flow::Index one) {
+        for (const Row& row :
+             function.rows_at(function.flow().instructions()[one].address) | std::views::reverse)
+            if (row.is_statement) {
+                found.push_back(&row);
+                return false;
+            }
+        return true;
+    };
+    if (has_none(at))
+        function.flow().walk_back(at, has_none);
+    return found;
+}
+
+Arrival arrival_at(const Function& function, Position marker, std::optional<size_t> entered) {
+    const auto at = function.flow().index_of(marker.address);
+    if (!at || is_in_merged_code(function, *at))
+        return Arrival::Unknown;
+    if (!function.flow().is_join(*at))
+        return Arrival::AllPaths;
+    return marker.address == function.entry() ? Arrival::Unknown
+                                              : Join(function, *at).arrival(marker, entered);
+}
+
+void apply_arrival(Candidate& candidate, Arrival arrival) {
+    if (arrival == Arrival::Unknown)
+        candidate.doubt = Reason::SharedAddress;
+    else if (arrival == Arrival::FallThrough)
+        candidate.only_from = {
+            candidate.function->flow().index_of(candidate.position.address).value_or(0) - 1};
+}
+
+} // namespace probec

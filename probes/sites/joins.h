@@ -1,0 +1,32 @@
+// Decides which paths pass a marker whose address is a join of the control flow.
+//
+// GCC writes the markers that end one basic block and those that begin the next at the same
+// address, in that order, and does not say where the label is between them. Those before it are
+// passed only by falling through. The evidence for its place:
+//
+//  - A marker is after the label if its statement or inlined call has code in the joined block, and
+//    no jump comes from within that statement or call. Every later marker is after it too.
+//  - A marker is before the label if a variable that a jumping path lacks still has a location at
+//  it,
+//    since a location survives a join only if all paths have one.
+//  - An inlined call's entry is before the label if each jump comes from inside the call.
+//
+// Without evidence, or with evidence for both, the answer is Unknown.
+#pragma once
+
+#include "probes/sites/candidate.h"
+
+namespace probec {
+
+enum class Arrival : u8 { AllPaths, FallThrough, Unknown };
+
+// `entered` is the instance whose entry the marker is, if it is one.
+Arrival arrival_at(const Function& function, Position marker, std::optional<size_t> entered);
+
+// Sets the candidate's `only_from` or `doubt` accordingly.
+void apply_arrival(Candidate& candidate, Arrival arrival);
+
+// The last is_stmt row on each path to the end of the instruction `at`.
+std::vector<const Row*> last_markers(const Function& function, Flow::Index at);
+
+} // namespace probec

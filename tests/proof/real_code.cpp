@@ -1,0 +1,262 @@
+// probec_real_code FOLDER ROUNDS LIBRARY...
+//
+// Traces every function of a library in an unoptimised build, and then in an optimised one by the
+// same compiler, and compares the two. docs/figures.md describes the method.
+
+#include "common/base/text.h"
+#include "probes/resolver.h"
+#include "proof/proof.h"
+#include "support/shell.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace probec::proof {
+namespace {
+
+struct Compiler {
+    const char* name;
+    const char* command;
+    u64 floor; // the least percentage of calls that must give a sure event
+};
+
+constexpr Compiler compilers[] = {{"gcc", "gcc-12", 85}, {"clang", PROBEC_TEST_CLANG, 20}};
+
+// Of libraries/arena.h. Only pointers into it are the same in both builds.
+constexpr Range arena{u64{1} << 44, u64{1} << 45};
+
+struct Score {
+    u64 functions = 0;
+    u64 calls = 0;
+    u64 sure = 0;
+    u64 unsure = 0;
+    u64 right = 0;
+    u64 unavailable = 0;
+    u64 wrong = 0;      // sure events
+    u64 miscounted = 0; // functions
+    u64 known = 0;      // functions with either fault
+};
+
+Subject every_function(const std::string& binary, const std::string& rounds) {
+    Subject subject{.binary = binary, .argument = rounds};
+    Resolver resolver({.program = binary});
+    for (const ListedFunction& function :
+         resolver.list_functions(parse_spec("*", SpecSource::CommandLine)))
+        if (function.file.starts_with("/usr/") && !function.file.starts_with("/usr/lib/") &&
+            function.file.find("/bits/") == std::string::npos)
+            subject.probes.push_back(
+                resolver.resolve(parse_spec(function.name + " $params", SpecSource::CommandLine)));
+    return subject;
+}
+
+// The line of each call, by its return address.
+std::map<u64, u64> calling_lines(const std::string& binary, const std::vector<Hit>& hits) {
+    std::map<u64, u64> lines;
+    std::string addresses;
+    for (const Hit& hit : hits)
+        if (lines.try_emplace(hit.return_address).second)
+            addresses += fmt::format("{:#x}\n", hit.return_address - 1);
+    testing::write_text(binary + ".calls", addresses);
+    const std::string found = testing::shell(
+        fmt::format("addr2line -e '{0}' <'{0}.calls' | sed 's/.*://; s/ .*//'", binary));
+    const auto asked = words(addresses);
+    const auto answers = words(found);
+    for (size_t i = 0; i < asked.size(); i++)
+        lines[parse_number(asked[i]).value() + 1] = parse_number(answers.at(i)).value_or(0);
+    return lines;
+}
+
+struct Call {
+    const Hit* hit = nullptr;
+    u64 line = 0;
+};
+
+class FunctionCheck {
+public:
+    FunctionCheck(const Probe* probe, std::vector<Call> calls,
+                  const std::vector<const Hit*>& events)
+        : probe_(probe), calls_(std::move(calls)) {
+        for (const Hit* event : events)
+            (event->unsure ? unsure_ : sure_).push_back(event);
+    }
+
+    // Returns what is wrong, if anything is.
+    std::string run(Score& score) const {
+        score.functions++;
+        score.calls += calls_.size();
+        score.sure += std::min(sure_.size(), calls_.size());
+        score.unsure += unsure_.size();
+        const std::string miscount = check_counts();
+        return miscount.empty() ? check_values(score) : miscount;
+    }
+
+private:
+    // Whether probec has told the user that a call from `line` may not give a sure event.
+    [[nodiscard]] bool is_excused(u64 line) const {
+        return probe_ == nullptr || std::ranges::any_of(probe_->sites, [&](const Site& site) {
+                   return (site.doubt || site.skipped) &&
+                          (!site.inlined || site.line == line || site.line == 0);
+               });
+    }
+
+    [[nodiscard]] std::string check_counts() const {
+        std::map<u64, i64> missing; // by line; 0 for events that do not tell theirs
+        for (const Call& call : calls_)
+            missing[call.line]++;
+        for (const Hit* event : sure_)
+            missing[event->origin->inlined ? event->origin->line : 0]--;
+        i64 least = 0;
+        i64 most = 0;
+        const i64 spare = -std::exchange(missing[0], 0);
+        for (const auto& [line, count] : missing) {
+            if (count < 0)
+                return fmt::format("MISCOUNTED: {} events too many from line {}", -count, line);
+            least += is_excused(line) ? 0 : count;
+            most += count;
+        }
+        if (spare >= least && spare <= most)
+            return "";
+        std::string lines;
+        for (const auto& [line, count] : missing)
+            lines += count != 0 && !is_excused(line) ? fmt::format(" {} ({})", line, count) : "";
+        return fmt::format("MISCOUNTED: {} sure events for {} calls; not seen inlined: lines{}",
+                           sure_.size(), calls_.size(), lines);
+    }
+
+    static bool is_comparable(const Call& call, const std::string& name) {
+        const auto value = call.hit->values.find(name);
+        const auto argument = std::ranges::find(call.hit->origin->arguments, name, &Argument::name);
+        return value != call.hit->values.end() &&
+               (argument->type->kind != ValueType::Kind::Pointer || value->second == 0 ||
+                arena.contains(value->second));
+    }
+
+    static bool matches(const Hit& event, const Call& call) {
+        return (!event.origin->inlined || event.origin->line == 0 ||
+                event.origin->line == call.line) &&
+               std::ranges::all_of(event.values, [&](const auto& value) {
+                   return !is_comparable(call, value.first) ||
+                          call.hit->values.at(value.first) == value.second;
+               });
+    }
+
+    // Each event must be a call that no other is. The optimiser may have swapped neighbouring
+    // calls, so the search goes forward from the last match, and then back.
+    std::string check_values(Score& score) const {
+        std::vector<bool> is_taken(calls_.size());
+        size_t next = 0;
+        for (const Hit* event : sure_) {
+            const auto fits = [&](size_t at) {
+                return !is_taken[at] && matches(*event, calls_[at]);
+            };
+            size_t at = next;
+            while (at < calls_.size() && !fits(at))
+                at++;
+            if (at == calls_.size())
+                for (at = next - 1; at < calls_.size() && !fits(at);)
+                    at--;
+            if (at >= calls_.size())
+                return complaint(*event, calls_[std::min(next, calls_.size() - 1)]);
+            is_taken[at] = true;
+            next = at + 1;
+            for (const auto& [name, value] : calls_[at].hit->values)
+                if (is_comparable(calls_[at], name))
+                    (event->values.contains(name) ? score.right : score.unavailable)++;
+        }
+        return "";
+    }
+
+    static std::string complaint(const Hit& event, const Call& nearest) {
+        std::string text =
+            fmt::format("WRONG at {}, from line {}:", event.site, event.origin->line);
+        for (const auto& [name, value] : event.values)
+            if (is_comparable(nearest, name) && nearest.hit->values.at(name) != value)
+                text +=
+                    fmt::format(" {}={:#x} (not {:#x})", name, value, nearest.hit->values.at(name));
+        return text;
+    }
+
+    const Probe* probe_;
+    std::vector<Call> calls_;
+    std::vector<const Hit*> sure_;
+    std::vector<const Hit*> unsure_;
+};
+
+void compare(const std::string& folder, const std::string& rounds, const std::string& library,
+             const Compiler& compiler, Score& score) {
+    const std::string stem = fmt::format("{}/{}-{}", folder, library, compiler.name);
+    const auto build = [&](const char* level) {
+        return testing::shell(
+            fmt::format("{0} -w -g {1} -fPIE -pie '" PROBEC_SOURCE_DIR
+                        "/tests/proof/libraries/{2}.c' -o '{3}{1}' -lm && '{3}{1}' {4}",
+                        compiler.command, level, library, stem, rounds));
+    };
+    if (const std::string output = build("-O0"); output.empty() || output != build("-O2"))
+        throw std::runtime_error(stem + " computes something else when it is optimised");
+    const Subject plain = every_function(stem + "-O0", rounds);
+    const Subject optimised = every_function(stem + "-O2", rounds);
+    const std::vector<Hit> truth = trace_with_ptrace(plain);
+    const std::vector<Hit> hits = trace_with_ptrace(optimised);
+    const std::map<u64, u64> lines = calling_lines(plain.binary, truth);
+
+    std::map<std::string, std::vector<Call>> calls;
+    std::map<std::string, std::vector<const Hit*>> events;
+    for (const Hit& hit : truth)
+        calls[hit.event].push_back(
+            {&hit, hit.origin->inlined ? hit.origin->line : lines.at(hit.return_address)});
+    for (const Hit& hit : hits)
+        events[hit.event].push_back(&hit);
+    for (auto& [name, own] : calls) {
+        const auto probe = std::ranges::find(optimised.probes, name, &Probe::name);
+        const std::string fault = FunctionCheck(probe != optimised.probes.end() ? &*probe : nullptr,
+                                                std::move(own), events[name])
+                                      .run(score);
+        if (fault.empty())
+            continue;
+        const bool is_known =
+            std::ranges::any_of(known_library_failures(), [&](const KnownLibraryFailure& failure) {
+                return failure.compiler == compiler.name && failure.function == name &&
+                       fault.starts_with(failure.fault);
+            });
+        (is_known ? score.known : fault.starts_with("WRONG") ? score.wrong : score.miscounted)++;
+        fmt::print("{} {} {}: {}{}\n", library, compiler.name, name, is_known ? "known: " : "",
+                   fault);
+    }
+}
+
+bool prove_libraries(const std::vector<std::string>& arguments) {
+    constexpr const char* row = "{:8} {:>9} {:>9} {:>6} {:>9} {:>12} {:>11} {:>5} {:>10} {:>5}\n";
+    testing::shell(fmt::format("mkdir -p '{}'", arguments.at(0)));
+    std::map<const Compiler*, Score> scores;
+    for (const std::string& library : std::span(arguments).subspan(2))
+        for (const Compiler& compiler : compilers)
+            compare(arguments[0], arguments.at(1), library, compiler, scores[&compiler]);
+    fmt::print(row, "compiler", "functions", "calls", "sure", "unsure", "right values",
+               "unavailable", "wrong", "miscounted", "known");
+    bool passed = !scores.empty();
+    for (const auto& [compiler, s] : scores) {
+        const u64 sure = 100 * s.sure / std::max<u64>(s.calls, 1);
+        fmt::print(row, compiler->name, s.functions, s.calls, fmt::format("{}%", sure), s.unsure,
+                   s.right, s.unavailable, s.wrong, s.miscounted, s.known);
+        if (sure < compiler->floor || s.right < s.unavailable)
+            fmt::print("{}: TOO FEW: {}% of calls must be sure, and half of their values read\n",
+                       compiler->name, compiler->floor);
+        passed &= s.wrong == 0 && s.miscounted == 0 && sure >= compiler->floor &&
+                  s.right >= s.unavailable;
+    }
+    return passed;
+}
+
+} // namespace
+} // namespace probec::proof
+
+int main(int count, char** values) {
+    (void)std::setvbuf(stdout, nullptr, _IOLBF, 0);
+    try {
+        return probec::proof::prove_libraries({values + 1, values + count}) ? 0 : 1;
+    } catch (const std::exception& error) {
+        (void)std::fprintf(stderr, "probec_real_code: %s\n", error.what());
+        return 2;
+    }
+}
