@@ -233,15 +233,6 @@ private:
 
 } // namespace
 
-std::string_view function_name(const Statement& function) {
-    const auto bracket = std::ranges::find(function.head, "(", &Token::text);
-    const std::string_view name = bracket - function.head.begin() >= 2 ? bracket[-1].text : "";
-    return name.starts_with("__attribute") || name == "__printf" ||
-                   std::ranges::none_of(name, [](char c) { return c >= 'a'; })
-               ? ""
-               : name;
-}
-
 void fail_at_token(const std::string& path, const Token& token, std::string message,
                    std::string note) {
     Diagnostic error = diagnose(std::move(message), std::move(note));

@@ -40,9 +40,6 @@ struct Addition {
 std::vector<Addition> find_additions(const std::string& path, const Statement& before,
                                      const Statement& after);
 
-// "" if a macro makes the name.
-std::string_view function_name(const Statement& function);
-
 // An error at a token of the patched file.
 [[noreturn]] void fail_at_token(const std::string& path, const Token& token, std::string message,
                                 std::string note);

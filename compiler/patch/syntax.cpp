@@ -199,6 +199,15 @@ Statement parse_file(Tokens tokens) {
     return file;
 }
 
+std::string_view function_name(const Statement& function) {
+    const auto bracket = std::ranges::find(function.head, "(", &Token::text);
+    const std::string_view name = bracket - function.head.begin() >= 2 ? bracket[-1].text : "";
+    return name.starts_with("__attribute") || name == "__printf" ||
+                   std::ranges::none_of(name, [](char c) { return c >= 'a'; })
+               ? ""
+               : name;
+}
+
 std::string_view source_of(Tokens tokens) {
     return tokens.empty() ? ""
                           : std::string_view(tokens.front().text.begin(), tokens.back().text.end());

@@ -50,6 +50,9 @@ int nesting_of(const Token& token);
 // The children of the result are what is at file scope.
 Statement parse_file(Tokens tokens);
 
+// "" if a macro makes the name.
+std::string_view function_name(const Statement& function);
+
 // The source from the first token to the last, with its comments.
 std::string_view source_of(Tokens tokens);
 

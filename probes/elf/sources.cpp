@@ -15,14 +15,11 @@ std::optional<std::string> Sources::find_locally(const std::string& path) const 
     return is_file(path) ? std::optional(path) : std::nullopt;
 }
 
-const std::vector<Token>& Sources::local_tokens(const Image& image, const std::string& path) {
+const SourceFile* Sources::local_file(const Image& image, const std::string& path) {
     const auto [entry, added] = tokenised_.try_emplace(path);
-    auto& [text, tokens] = entry->second;
-    if (added && find_locally(path)) {
-        text = join(lines(image, path), "\n");
-        tokens = tokenise(text);
-    }
-    return tokens;
+    if (added && find_locally(path))
+        entry->second = std::make_unique<SourceFile>(join(lines(image, path), "\n"));
+    return entry->second.get();
 }
 
 const std::vector<std::string>& Sources::lines(const Image& image, const std::string& path) {

@@ -61,6 +61,11 @@ void capture_copy(Argument& argument, const Storage& storage) {
 } // namespace
 
 bool divides_garbage(const Expr& tree, bool narrowed) {
+    // A logical shift of a signed entry value is one of 32 bits, which would not shift in its sign.
+    if (const Node* shifted = tree->op == Op::ShiftRight ? tree->operands[0].get() : nullptr;
+        shifted != nullptr && narrowed && shifted->op == Op::Extend && shifted->is_signed &&
+        shifted->operands[0]->op == Op::Kept)
+        return true;
     if ((tree->op == Op::DivideSigned || tree->op == Op::ModuloUnsigned) && narrowed) {
         const Op dividend = tree->operands[0]->op;
         if (dividend != Op::Extend && dividend != Op::ShiftRightSigned &&

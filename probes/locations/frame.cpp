@@ -202,7 +202,24 @@ Expr Frame::kept_from(const std::vector<std::pair<u64, Expr>>& sources) try {
     return nullptr;
 }
 
+// GCC shifts the entry value of a narrow parameter as if the rest of its register were extended.
 Expr Frame::entry_value(u64 number) {
+    Expr value = register_on_entry(number);
+    for (const Die child : Children(function_.die()))
+        if (const auto list = tag_of(child) == DW_TAG_formal_parameter
+                                  ? own_attribute(child, DW_AT_location)
+                                  : std::nullopt;
+            list && !is_block(*list))
+            if (const auto first =
+                    location_at(function_.unit, child, *list, {function_.entry(), 0});
+                first && sole_register(*first) == number)
+                if (const Type& type = *image().types().type_of(child);
+                    type.is_scalar() && function_.unit.by_gcc)
+                    return expr::extend(std::move(value), type.size * 8, type.is_signed);
+    return value;
+}
+
+Expr Frame::register_on_entry(u64 number) {
     Expr now = register_value(number);
     const auto at = function_.flow().index_of(position().address);
     if (at && function_.flow().keeps_register(static_cast<u32>(number), *at))

@@ -76,6 +76,7 @@ public:
     Expr kept_from(const std::vector<std::pair<u64, Expr>>& sources);
 
 private:
+    Expr register_on_entry(u64 number);
     Expr value_from_callers(const std::function<bool(Die)>& is_wanted, Reason::Code otherwise);
 
     const Function& function_;

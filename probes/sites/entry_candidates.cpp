@@ -123,12 +123,8 @@ private:
     is_shared_with_other_calls(Flow::Index at, const std::vector<Flow::Index>& all_entries) const {
         if (std::ranges::count(all_entries, at) != 0)
             return true;
-        const LineAndColumn caller = unit_.declaration_of(function_.instances[self_.parent].die);
         const auto is_callers = [&](const Row& row) {
-            return row.is_statement && unit_.source_of(row).file_name == caller.file_name &&
-                   row.line >= caller.line &&
-                   (caller.file_name != declared_.file_name || row.line < declared_.line ||
-                    caller.line > declared_.line);
+            return row.is_statement && !function_.is_within(row, instance_);
         };
         bool is_shared = true;
         flow_.walk_back(at, [&](Flow::Index before) {

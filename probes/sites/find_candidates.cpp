@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "probes/sites/vanished_calls.h"
 #include <algorithm>
 
 namespace probec {
@@ -113,6 +114,11 @@ private:
                          image_, unit,
                          [&](const Function& function) { search_function(function, matches); },
                          chosen);
+                     // A kernel's header has its callers in too many files to read.
+                     if (const std::string file = std::exchange(declaring_file_, {});
+                         !file.empty() && (image_.is_program() || !file.ends_with(".h")))
+                         find_vanished_calls(image_, unit, leaf_, file,
+                                             [&](const Candidate& call) { emit(call); });
                  });
     }
 
@@ -130,6 +136,8 @@ private:
                                   : std::nullopt)
                 throw Error(misfit_diagnostic(point_.file, name_of(function.die()), *line));
             report_.name_exists = true;
+            if (!wants_lines_ && declaring_file_.empty() && is_identifier(point_.function))
+                declaring_file_ = function.unit.declaring_file(instance.die);
             report_.is_global |= attribute_of(instance.die, DW_AT_external).has_value();
             report_.in_a_header |=
                 function.unit.declaration_of(instance.die).file_name.ends_with(".h");
@@ -341,6 +349,7 @@ private:
     std::string leaf_;
     std::string prefix_;
     bool wants_lines_;
+    std::string declaring_file_; // of the named function, once the current unit has shown it
     std::set<std::tuple<u64, u64, u64>> seen_;
     std::set<u64> described_;                      // symbols whose entry was found through DWARF
     std::map<std::string, std::set<u64>> matches_; // the lines that match the pattern, by file

@@ -50,6 +50,9 @@ public:
     [[nodiscard]] std::span<const Row> rows_at(u64 address) const;
     // The lines that the instruction at `address` is part of: its own, then those of inlined calls.
     [[nodiscard]] std::vector<SourceLine> lines_at(u64 address) const;
+    // Whether a marker is a statement of `instance`'s function or of one that is inlined into it.
+    // It is taken to be of the function that is declared nearest above it.
+    [[nodiscard]] bool is_within(const Row& marker, size_t instance) const;
     // The parameters and locals of an instance, with those of its blocks.
     [[nodiscard]] std::vector<Die> variables_of(size_t instance) const;
     // Whether a location list of one of those has an entry for `position`.
@@ -71,6 +74,7 @@ private:
     Lazy<u64> entry_;
     Lazy<std::unique_ptr<Flow>> flow_;
     Lazy<std::vector<Row>> rows_;
+    mutable std::map<SourceLine, const void*> origins_; // by where they are declared
     Lazy<bool> has_vague_locations_{[this] { return find_vague_locations(); }};
 };
 

@@ -5,6 +5,7 @@
 #include "probes/sites/candidate.h"
 #include "probes/sites/source_check.h"
 
+#include "probes/spec/spec.h"
 #include <algorithm>
 
 namespace probec {
@@ -14,12 +15,15 @@ bool is_one_of(std::string_view text, std::initializer_list<std::string_view> ch
     return std::ranges::count(choices, text) != 0;
 }
 
-// The index after the bracket that closes the one at `at`, or 0.
-size_t past_brackets(Tokens tokens, size_t at) {
-    for (int depth = 0; at < tokens.size(); at++)
-        if ((depth += nesting_of(tokens[at])) == 0)
-            return at + 1;
-    return 0;
+// The kernel's and C's commonest macros, which change nothing that they are not given.
+bool is_hygienic(std::string_view macro) {
+    return std::ranges::any_of(
+        words("pr_* dev_* printk *printf BUG* *WARN* VM_BUG_ON* *_ONCE min* max* container_of "
+              "offsetof typeof ARRAY_SIZE IS_* "
+              "*list_*entry* spin_* rcu_dereference* assert *_bit k?alloc mem* str*"),
+        [&](std::string_view pattern) {
+            return glob_matches(std::string(pattern), std::string(macro).c_str());
+        });
 }
 
 size_t index_at(Tokens tokens, u64 line, u64 column) {
@@ -39,33 +43,54 @@ std::optional<FunctionSource> FunctionSource::of(const Function& function, size_
         return std::nullopt;
     const Die die = function.instances[instance].die;
     const std::string path = function.unit.declaring_file(die);
-    const Tokens tokens = sources->local_tokens(function.image, path);
+    const SourceFile* file = sources->local_file(function.image, path);
+    const Tokens tokens = file != nullptr ? file->tokens() : Tokens{};
     const u64 line = function.unit.declaration_of(die).line;
     size_t at = index_at(tokens, line, 0);
-    while (at + 1 < tokens.size() && tokens[at].line == line && tokens[at].text != name_of(die))
+    while (at < tokens.size() && tokens[at].line == line && tokens[at].text != name_of(die))
         at++;
-    if (at + 1 >= tokens.size() || tokens[at].line != line || tokens[at + 1] != "(")
-        return std::nullopt;
-    // Annotations such as __releases(lock) may come before the body.
-    while (at != 0 && at < tokens.size() && tokens[at] != "{" && tokens[at] != ";")
-        at = past_brackets(tokens, at);
-    const size_t end =
-        at != 0 && at < tokens.size() && tokens[at] == "{" ? past_brackets(tokens, at) : 0;
-    if (end == 0)
+    const Tokens body =
+        at < tokens.size() && tokens[at].line == line ? body_after(tokens, at) : Tokens{};
+    if (body.empty())
         return std::nullopt;
     const auto [fits, is_new] = function.fitting_sources.try_emplace(path);
     if (is_new)
         fits->second = !first_misfit(function, files_of(function, instance),
                                      sources->lines(function.image, path));
-    return fits->second ? std::optional(FunctionSource(function, tokens.subspan(at, end - at)))
-                        : std::nullopt;
+    return fits->second ? std::optional(FunctionSource(function, *file, body)) : std::nullopt;
 }
 
 bool FunctionSource::is_function(std::string_view name) const {
-    return is_one_of(name, {"if", "while", "switch", "return", "sizeof", "likely", "unlikely"}) ||
+    if (file_.macros().contains(name))
+        return false;
+    return file_.functions().contains(name) ||
+           is_one_of(name, {"if", "while", "switch", "return", "sizeof", "likely", "unlikely"}) ||
            !function_.image.symbols().named(name).empty() ||
            std::ranges::any_of(function_.instances,
                                [&](const Instance& one) { return name == name_of(one.die); });
+}
+
+// Whether the token at `at` may be a macro that uses the variable without being given it.
+bool FunctionSource::may_hide(Tokens text, size_t at, std::string_view name, int depth) const {
+    constexpr int deepest = 6;
+    const std::string_view word = text[at].text;
+    if (!is_identifier(word) || (at != 0 && is_one_of(text[at - 1].text, {"->", "."})))
+        return false;
+    auto [macro, end] = file_.macros().equal_range(word);
+    if (macro == end) {
+        const bool is_call = at + 1 < text.size() && text[at + 1] == "(";
+        const bool is_statement = at != 0 && at + 1 < text.size() &&
+                                  is_one_of(text[at - 1].text, {";", "{", "}"}) &&
+                                  text[at + 1] == ";" && is_in_capitals(word);
+        return (is_call || is_statement) && word != "for" && !is_function(word) &&
+               !is_hygienic(word);
+    }
+    for (; macro != end; ++macro)
+        for (size_t i = 0; i < macro->second.size(); i++)
+            if (depth == deepest || macro->second[i] == name ||
+                (macro->second[i] != word && may_hide(macro->second, i, name, depth + 1)))
+                return true;
+    return false;
 }
 
 // Whether the token is by itself in brackets that may be a macro's, as in swap(a, b).
@@ -82,6 +107,8 @@ bool FunctionSource::may_assign(std::string_view name, u64 first, u64 last) cons
     for (size_t at = 1; at + 1 < body_.size(); at++) {
         const std::string_view before = body_[at - 1].text;
         const std::string_view after = body_[at + 1].text;
+        if (body_[at].line >= first && body_[at].line <= last && may_hide(body_, at, name, 0))
+            return true;
         if (body_[at] != name || before == "->" || before == ".")
             continue;
         const bool is_followed = after == "->" || after == "[";

@@ -2,7 +2,7 @@
 // preprocessor, so each answer errs on the side of knowing nothing.
 #pragma once
 
-#include "compiler/patch/syntax.h"
+#include "probes/elf/source_file.h"
 #include "probes/sites/function.h"
 
 namespace probec {
@@ -12,6 +12,7 @@ public:
     // Nothing unless the file is on this machine and fits the debug info.
     static std::optional<FunctionSource> of(const Function& function, size_t instance);
 
+    [[nodiscard]] Tokens body() const { return body_; }
     [[nodiscard]] u64 first_line() const { return body_.front().line; }
     [[nodiscard]] u64 last_line() const { return body_.back().line; }
     // Whether a statement in the lines `first` to `last` may change the variable.
@@ -25,12 +26,15 @@ public:
     [[nodiscard]] std::map<u64, Tokens> results() const;
 
 private:
-    FunctionSource(const Function& function, Tokens body) : function_(function), body_(body) {}
+    FunctionSource(const Function& function, const SourceFile& file, Tokens body)
+        : function_(function), file_(file), body_(body) {}
 
     [[nodiscard]] bool is_function(std::string_view name) const;
+    [[nodiscard]] bool may_hide(Tokens text, size_t at, std::string_view name, int depth) const;
     [[nodiscard]] bool is_macro_argument(size_t at) const;
 
     const Function& function_;
+    const SourceFile& file_;
     Tokens body_; // with its braces
 };
 

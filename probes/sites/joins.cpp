@@ -151,22 +151,56 @@ private:
                                    bool is_past_label) const {
         const auto inside =
             static_cast<size_t>(std::ranges::count_if(jumps_, [&](Flow::Index jump) {
-                return function_.tracks_variable(instance, {address_of(jump)});
+                return std::ranges::all_of(last_markers(function_, jump), [&](const Row* last) {
+                    return function_.is_within(*last, instance);
+                });
             }));
         const LineAndColumn call = function_.unit.call_of(function_.instances[instance].die);
         const bool goes_on = has_code(instance) || lines_.contains({call.file_name, call.line});
         const bool has_copy = has_copy_before(instance, row);
         if (inside == jumps_.size() && !is_past_label &&
-            (is_before_label || has_copy || (is_loop_header() && !loops_through_markers())))
+            (is_before_label || has_copy ||
+             (is_loop_header() && !loops_through_markers() && is_tracked_at_jumps(instance))))
             return Arrival::FallThrough;
         if (is_before_label)
             return goes_on || is_past_label ? Arrival::Unknown : Arrival::FallThrough;
+        if (loses_parameter(row, instance))
+            return Arrival::Unknown;
         if (is_past_label)
             return has_copy && inside != 0 ? Arrival::Unknown : Arrival::AllPaths;
         return goes_on && inside == 0 && !has_copy && !lines_before_jumps_.contains(line_of(row)) &&
                        has_statement_begun({call.file_name, call.line})
                    ? Arrival::AllPaths
                    : Arrival::Unknown;
+    }
+
+    [[nodiscard]] bool is_tracked_at_jumps(size_t instance) const {
+        return std::ranges::all_of(jumps_, [&](Flow::Index jump) {
+            return function_.tracks_variable(instance, {address_of(jump)});
+        });
+    }
+
+    // Whether a parameter's location at the entry ends at this address, though the call goes on.
+    // Then it may hold on one path only, as when jump threading has copied the marker onto an edge.
+    [[nodiscard]] bool loses_parameter(const Row& entry, size_t instance) const {
+        const auto goes_on_after = [&](Position end) {
+            for (const Flow::Index own : block_)
+                for (const Row& row : function_.rows_at(address_of(own)))
+                    if (row.is_statement && row.position() >= end)
+                        return function_.is_within(row, instance) && !is_entry_of(row, instance);
+            return false;
+        };
+        for (const Die variable : function_.variables_of(instance))
+            for (const LocationRange& range : location_ranges(function_.unit, variable))
+                if (range.contains(entry.position()) && range.end.address == address_ &&
+                    goes_on_after(range.end))
+                    return true;
+        return false;
+    }
+
+    [[nodiscard]] bool is_entry_of(const Row& row, size_t instance) const {
+        return std::ranges::count(entry_markers(function_, instance), row.position(),
+                                  &EntryMarker::position) != 0;
     }
 
     // A loop with no marker but the join's may be the caller's, around the whole call.

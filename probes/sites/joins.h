@@ -11,7 +11,9 @@
 //    since a location survives a join only if all paths have one.
 //  - An inlined call's entry is before the label if each jump comes from inside the call.
 //
-// Without evidence, or with evidence for both, the answer is Unknown.
+// GCC also drops the markers of an edge that has no instructions, so a marker that is before the
+// label may be the only one left for all paths. Without evidence, or with evidence for both, the
+// answer is Unknown.
 #pragma once
 
 #include "probes/sites/candidate.h"

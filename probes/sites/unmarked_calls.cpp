@@ -78,8 +78,11 @@ private:
         const std::vector<Range>& ranges = function_.ranges(instance_);
         Candidate candidate = call_candidate(
             function_, instance_, {ranges.empty() ? function_.entry() : ranges[0].begin});
-        (ranges.empty() ? candidate.skipped : candidate.doubt) =
-            ranges.empty() ? Reason::NoCodeLeft : Reason::NoMarkers;
+        if (ranges.empty())
+            candidate.skipped = {Reason::NoCodeLeft, candidate.name,
+                                 std::to_string(candidate.line)};
+        else
+            candidate.doubt = Reason::NoMarkers;
         return candidate;
     }
 
@@ -139,7 +142,14 @@ private:
 
     [[nodiscard]] bool is_proved(u64 entry) const {
         const auto source = FunctionSource::of(function_, instance_);
-        if (!source)
+        // Where Clang merges the ends of two calls, it describes the shared part as a third, on
+        // line 0.
+        if (!source || std::ranges::any_of(function_.instances.begin() + 1,
+                                           function_.instances.end(), [&](const Instance& other) {
+                                               return other.origin ==
+                                                          function_.instances[instance_].origin &&
+                                                      unit_.call_of(other.die).line == 0;
+                                           }))
             return false;
         for (const Die child : Children(origin_of(die_)))
             if (tag_of(child) == DW_TAG_formal_parameter && source->may_assign(name_of(child)))

@@ -32,6 +32,7 @@ struct Subject {
     std::vector<Probe> probes;
     std::vector<const LogPoint*> points; // of each probe
     std::string argument;                // for its command line
+    bool has_frame_pointers = false;
 };
 
 Subject resolve(const Program& program, const std::string& binary);
@@ -43,7 +44,8 @@ struct Hit {
     std::map<std::string, u64> values; // those that were available
     // Only from ptrace:
     const Site* origin = nullptr;
-    u64 return_address = 0; // a link-time address, if the site is a function's first instruction
+    std::vector<u64>
+        stack; // the site's link-time address, then the return addresses in an unoptimised build
 };
 
 // The hits as ptrace sees them, with locations evaluated directly. It needs no guest, so it covers

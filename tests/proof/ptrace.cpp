@@ -23,7 +23,8 @@ using Registers = std::array<u64, sizeof(user_regs_struct) / 8>;
 
 class Tracer {
 public:
-    explicit Tracer(const Subject& subject) : pid_(fork()) {
+    explicit Tracer(const Subject& subject)
+        : pid_(fork()), follows_frames_(subject.has_frame_pointers) {
         if (pid_ == 0) {
             dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
             ptrace(PTRACE_TRACEME, 0, 0, 0);
@@ -61,6 +62,7 @@ public:
 
 private:
     static constexpr u8 breakpoint = 0xcc;
+    static constexpr u32 frame_pointer = 6;
     struct OpenCall {
         u64 stack_pointer_after = 0;
         Hit hit;
@@ -145,20 +147,32 @@ private:
         return hit;
     }
 
+    std::vector<u64> stack_at(const Site& site) {
+        constexpr u64 largest_program = 1 << 24;
+        std::vector<u64> stack{site.address + 1};
+        if (!follows_frames_)
+            return stack;
+        if (site.offset == 0)
+            stack.push_back(peek(slot(x86_64().stack_pointer)).value_or(0) - base_);
+        for (u64 frame = slot(frame_pointer); peek(frame + 8).value_or(0) - base_ < largest_program;
+             frame = peek(frame).value_or(0))
+            stack.push_back(peek(frame + 8).value_or(0) - base_);
+        return stack;
+    }
+
     void fire(const Probe& probe, const Site& site) {
         if (site.guard && value_of(site.guard, site).value_or(0) == 0)
             return;
         const u64 stack_pointer = slot(x86_64().stack_pointer);
-        const u64 return_address = site.inlined ? base_ : peek(stack_pointer).value_or(0);
-        Hit hit = with_values(
-            {probe.name, site_name(site), bool(site.doubt), {}, &site, return_address - base_},
-            site.at_return);
+        Hit hit =
+            with_values({probe.name, site_name(site), bool(site.doubt), {}, &site, stack_at(site)},
+                        site.at_return);
         if (!site.at_return) {
             hits_.push_back(std::move(hit));
         } else if (site.inlined) {
             inlined_calls_[{&site, value_of(site.call_key, site).value_or(0)}] = std::move(hit);
         } else if (open_.empty() || open_.back().hit.origin != &site) {
-            plant(return_address);
+            plant(peek(stack_pointer).value_or(0));
             open_.push_back({stack_pointer + 8, std::move(hit)});
         }
     }
@@ -170,6 +184,7 @@ private:
     }
 
     pid_t pid_;
+    bool follows_frames_;
     Registers registers_{};
     Fd memory_;
     u64 base_ = 0;

@@ -11,6 +11,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <fmt/ranges.h>
 
 namespace probec::proof {
 namespace {
@@ -30,7 +31,7 @@ struct Score {
     u64 functions = 0;
     u64 calls = 0;
     u64 sure = 0;
-    u64 unsure = 0;
+    std::map<std::string, u64> unsure; // events, by their reason
     u64 right = 0;
     u64 unavailable = 0;
     u64 wrong = 0;      // sure events
@@ -50,26 +51,31 @@ Subject every_function(const std::string& binary, const std::string& rounds) {
     return subject;
 }
 
-// The line of each call, by its return address.
-std::map<u64, u64> calling_lines(const std::string& binary, const std::vector<Hit>& hits) {
-    std::map<u64, u64> lines;
+// The lines at each return address, from the innermost inlined call outwards.
+std::map<u64, std::vector<u64>> lines_of_stacks(const std::string& binary,
+                                                const std::vector<Hit>& hits) {
+    std::map<u64, std::vector<u64>> lines;
     std::string addresses;
     for (const Hit& hit : hits)
-        if (lines.try_emplace(hit.return_address).second)
-            addresses += fmt::format("{:#x}\n", hit.return_address - 1);
+        for (const u64 address : hit.stack)
+            if (lines.try_emplace(address).second)
+                addresses += fmt::format("{:#x}\n", address - 1);
     testing::write_text(binary + ".calls", addresses);
     const std::string found = testing::shell(
-        fmt::format("addr2line -e '{0}' <'{0}.calls' | sed 's/.*://; s/ .*//'", binary));
-    const auto asked = words(addresses);
-    const auto answers = words(found);
-    for (size_t i = 0; i < asked.size(); i++)
-        lines[parse_number(asked[i]).value() + 1] = parse_number(answers.at(i)).value_or(0);
+        fmt::format("addr2line -aie '{0}' <'{0}.calls' | sed 's/.*://; s/ .*//'", binary));
+    u64 address = 0;
+    for (const std::string_view word : words(found))
+        if (word.starts_with("0x"))
+            address = parse_number(word).value() + 1;
+        else
+            lines[address].push_back(parse_number(word).value_or(0));
     return lines;
 }
 
 struct Call {
     const Hit* hit = nullptr;
     u64 line = 0;
+    std::set<u64> outer_lines; // of the calls that led to it
 };
 
 class FunctionCheck {
@@ -79,6 +85,11 @@ public:
         : probe_(probe), calls_(std::move(calls)) {
         for (const Hit* event : events)
             (event->unsure ? unsure_ : sure_).push_back(event);
+        // Events that say more come first, so that vague ones do not take their calls.
+        std::ranges::stable_sort(sure_, std::greater(), [](const Hit* event) {
+            return std::pair(event->origin->inlined && event->origin->line != 0,
+                             event->values.size());
+        });
     }
 
     // Returns what is wrong, if anything is.
@@ -86,24 +97,33 @@ public:
         score.functions++;
         score.calls += calls_.size();
         score.sure += std::min(sure_.size(), calls_.size());
-        score.unsure += unsure_.size();
+        for (const Hit* event : unsure_)
+            score.unsure[event->origin->doubt.name() + (getenv("W") ? event->event : "")]++;
+        if (getenv("W") && calls_.size() > sure_.size() + 40)
+            fmt::print("{} {} {} {}\n", calls_[0].hit->event, calls_.size(), sure_.size(),
+                       unsure_.size());
         const std::string miscount = check_counts();
         return miscount.empty() ? check_values(score) : miscount;
     }
 
 private:
-    // Whether probec has told the user that a call from `line` may not give a sure event.
-    [[nodiscard]] bool is_excused(u64 line) const {
+    // Whether probec has told the user that the call may not give a sure event.
+    [[nodiscard]] bool is_excused(const Call& call) const {
         return probe_ == nullptr || std::ranges::any_of(probe_->sites, [&](const Site& site) {
-                   return (site.doubt || site.skipped) &&
-                          (!site.inlined || site.line == line || site.line == 0);
+                   return ((site.doubt || site.skipped) &&
+                           (!site.inlined || site.line == call.line || site.line == 0)) ||
+                          (site.skipped == Reason::NoCodeLeft &&
+                           call.outer_lines.contains(site.line));
                });
     }
 
     [[nodiscard]] std::string check_counts() const {
         std::map<u64, i64> missing; // by line; 0 for events that do not tell theirs
-        for (const Call& call : calls_)
+        std::map<u64, i64> excused;
+        for (const Call& call : calls_) {
             missing[call.line]++;
+            excused[call.line] += is_excused(call);
+        }
         for (const Hit* event : sure_)
             missing[event->origin->inlined ? event->origin->line : 0]--;
         i64 least = 0;
@@ -112,14 +132,14 @@ private:
         for (const auto& [line, count] : missing) {
             if (count < 0)
                 return fmt::format("MISCOUNTED: {} events too many from line {}", -count, line);
-            least += is_excused(line) ? 0 : count;
+            least += std::max<i64>(count - excused[line], 0);
             most += count;
         }
         if (spare >= least && spare <= most)
             return "";
         std::string lines;
         for (const auto& [line, count] : missing)
-            lines += count != 0 && !is_excused(line) ? fmt::format(" {} ({})", line, count) : "";
+            lines += count > excused[line] ? fmt::format(" {} ({})", line, count) : "";
         return fmt::format("MISCOUNTED: {} sure events for {} calls; not seen inlined: lines{}",
                            sure_.size(), calls_.size(), lines);
     }
@@ -194,17 +214,21 @@ void compare(const std::string& folder, const std::string& rounds, const std::st
     };
     if (const std::string output = build("-O0"); output.empty() || output != build("-O2"))
         throw std::runtime_error(stem + " computes something else when it is optimised");
-    const Subject plain = every_function(stem + "-O0", rounds);
+    Subject plain = every_function(stem + "-O0", rounds);
+    plain.has_frame_pointers = true;
     const Subject optimised = every_function(stem + "-O2", rounds);
     const std::vector<Hit> truth = trace_with_ptrace(plain);
     const std::vector<Hit> hits = trace_with_ptrace(optimised);
-    const std::map<u64, u64> lines = calling_lines(plain.binary, truth);
+    const auto lines = lines_of_stacks(plain.binary, truth);
 
     std::map<std::string, std::vector<Call>> calls;
     std::map<std::string, std::vector<const Hit*>> events;
-    for (const Hit& hit : truth)
-        calls[hit.event].push_back(
-            {&hit, hit.origin->inlined ? hit.origin->line : lines.at(hit.return_address)});
+    for (const Hit& hit : truth) {
+        Call& call = calls[hit.event].emplace_back(
+            Call{&hit, hit.origin->inlined ? hit.origin->line : lines.at(hit.stack.at(1)).at(0)});
+        for (const u64 address : hit.stack)
+            call.outer_lines.insert(lines.at(address).begin(), lines.at(address).end());
+    }
     for (const Hit& hit : hits)
         events[hit.event].push_back(&hit);
     for (auto& [name, own] : calls) {
@@ -226,19 +250,19 @@ void compare(const std::string& folder, const std::string& rounds, const std::st
 }
 
 bool prove_libraries(const std::vector<std::string>& arguments) {
-    constexpr const char* row = "{:8} {:>9} {:>9} {:>6} {:>9} {:>12} {:>11} {:>5} {:>10} {:>5}\n";
+    constexpr const char* row = "{:8} {:>9} {:>9} {:>6} {:>12} {:>11} {:>5} {:>10} {:>5}  {}\n";
     testing::shell(fmt::format("mkdir -p '{}'", arguments.at(0)));
     std::map<const Compiler*, Score> scores;
     for (const std::string& library : std::span(arguments).subspan(2))
         for (const Compiler& compiler : compilers)
             compare(arguments[0], arguments.at(1), library, compiler, scores[&compiler]);
-    fmt::print(row, "compiler", "functions", "calls", "sure", "unsure", "right values",
-               "unavailable", "wrong", "miscounted", "known");
+    fmt::print(row, "compiler", "functions", "calls", "sure", "right values", "unavailable",
+               "wrong", "miscounted", "known", "unsure events");
     bool passed = !scores.empty();
     for (const auto& [compiler, s] : scores) {
         const u64 sure = 100 * s.sure / std::max<u64>(s.calls, 1);
-        fmt::print(row, compiler->name, s.functions, s.calls, fmt::format("{}%", sure), s.unsure,
-                   s.right, s.unavailable, s.wrong, s.miscounted, s.known);
+        fmt::print(row, compiler->name, s.functions, s.calls, fmt::format("{}%", sure), s.right,
+                   s.unavailable, s.wrong, s.miscounted, s.known, s.unsure);
         if (sure < compiler->floor || s.right < s.unavailable)
             fmt::print("{}: TOO FEW: {}% of calls must be sure, and half of their values read\n",
                        compiler->name, compiler->floor);

@@ -1,0 +1,64 @@
+#include "probes/elf/source_file.h"
+
+#include "common/base/text.h"
+
+namespace probec {
+namespace {
+
+std::multimap<std::string_view, std::vector<Token>> find_macros(Tokens tokens) {
+    std::multimap<std::string_view, std::vector<Token>> macros;
+    for (const Token& token : tokens)
+        if (token.is_directive())
+            if (const std::vector<Token> parts = tokenise(token.text.substr(1));
+                parts.size() > 1 && parts[0] == "define")
+                macros.emplace(parts[1].text, std::vector(parts.begin() + 2, parts.end()));
+    return macros;
+}
+
+std::multimap<std::string_view, Tokens> find_functions(Tokens tokens) {
+    std::multimap<std::string_view, Tokens> functions;
+    for (size_t at = 0; at < tokens.size(); at++)
+        if (const Tokens body = is_identifier(tokens[at].text) ? body_after(tokens, at) : Tokens{};
+            !body.empty()) {
+            functions.emplace(tokens[at].text, body);
+            // In `__attribute__((x)) f() {`, each word before brackets could be the name.
+            for (size_t other = at + 1; &tokens[other] != body.data(); other++)
+                if (tokens[other + 1] == "(" && is_identifier(tokens[other].text))
+                    functions.emplace(tokens[other].text, body);
+            at = static_cast<size_t>(&body.back() - tokens.data());
+        }
+    return functions;
+}
+
+} // namespace
+
+SourceFile::SourceFile(std::string text)
+    : text_(std::move(text)), tokens_(tokenise(text_)),
+      macros_([this] { return find_macros(tokens_); }),
+      functions_([this] { return find_functions(tokens_); }) {}
+
+size_t past_brackets(Tokens tokens, size_t at) {
+    for (int depth = 0; at < tokens.size(); at++) {
+        depth += nesting_of(tokens[at]);
+        if (depth <= 0)
+            return at + 1;
+    }
+    return 0;
+}
+
+Tokens body_after(Tokens tokens, size_t name) {
+    if (name + 1 >= tokens.size() || tokens[name + 1] != "(")
+        return {};
+    // Annotations such as __releases(lock) may come before the body.
+    size_t at = name;
+    while (at < tokens.size() && tokens[at] != "{") {
+        if (tokens[at] == ";" || tokens[at] == "=" || tokens[at].is_directive() ||
+            past_brackets(tokens, at) == 0)
+            return {};
+        at = past_brackets(tokens, at);
+    }
+    const size_t end = past_brackets(tokens, at);
+    return end != 0 ? tokens.subspan(at, end - at) : Tokens{};
+}
+
+} // namespace probec

@@ -1,0 +1,41 @@
+// The definitions in a C file, as far as they can be seen without the preprocessor.
+#pragma once
+
+#include "common/base/lazy.h"
+#include "compiler/patch/syntax.h"
+
+#include <map>
+#include <string>
+
+namespace probec {
+
+class SourceFile {
+public:
+    explicit SourceFile(std::string text);
+    SourceFile(const SourceFile&) = delete;
+    SourceFile& operator=(const SourceFile&) = delete;
+    ~SourceFile() = default;
+
+    [[nodiscard]] Tokens tokens() const { return tokens_; }
+    // What follows the name in each #define. A name may have several.
+    [[nodiscard]] const std::multimap<std::string_view, std::vector<Token>>& macros() const {
+        return *macros_;
+    }
+    // The body of each function.
+    [[nodiscard]] const std::multimap<std::string_view, Tokens>& functions() const {
+        return *functions_;
+    }
+
+private:
+    std::string text_;
+    std::vector<Token> tokens_;
+    Lazy<std::multimap<std::string_view, std::vector<Token>>> macros_;
+    Lazy<std::multimap<std::string_view, Tokens>> functions_;
+};
+
+// The index after the bracket that closes the one at `at`, or 0. Any other token closes itself.
+size_t past_brackets(Tokens tokens, size_t at);
+// The body, with its braces, if `tokens` has a function's definition with its name at `name`.
+Tokens body_after(Tokens tokens, size_t name);
+
+} // namespace probec
