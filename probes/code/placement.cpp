@@ -238,7 +238,7 @@ std::vector<Site> place_site(Site site, Image& image, const Candidate& candidate
     if (!candidate.only_from.empty()) {
         Candidate anywhere = candidate;
         anywhere.only_from.clear();
-        site.doubt = Reason::SharedAddress;
+        site.doubt = site.doubt ? site.doubt : Reason::SharedAddress;
         return place_site(std::move(site), image, anywhere, spec);
     }
     if (may_break && !image.tables().forbids_breakpoint(address))

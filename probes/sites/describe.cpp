@@ -336,6 +336,11 @@ std::vector<Site> Describer::describe(Image& image, const Candidate& candidate) 
         at_site.add(spec_.arguments[i], histories[i]);
     if (spec_.extend)
         at_site.extend(warning);
+    // A handler that does not look at `err` would take a missing result for 0.
+    if (!site.skipped && std::ranges::any_of(site.arguments, [](const Argument& one) {
+            return !one.location && one.reason == Reason::ResultOfInlinedCall;
+        }))
+        site.skipped = Reason::InlinedResultUnknown;
     if (!site.doubt && candidate.function != nullptr &&
         (spec_.handler_reads_memory || reads_beyond_the_stack(site)) &&
         moved_stores(candidate).elsewhere)

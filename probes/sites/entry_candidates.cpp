@@ -36,23 +36,26 @@ public:
         if (like_a_part && parent.origin == self_.origin)
             return all;
         const std::vector<EntryMarker>& markers = entry_markers(function_, instance_);
-        const bool has_marker = std::ranges::count(markers, instance_, &EntryMarker::instance) != 0;
-        if (!has_marker && std::ranges::all_of(markers, [](const EntryMarker& one) {
-                return one.instance.has_value();
-            }))
+        if (std::ranges::none_of(markers, [&](const EntryMarker& one) { return may_be_own(one); }))
             return unmarked_candidates(function_, instance_);
-        Reason doubt = coverage_doubt(markers);
-        if (!has_marker && doubt)
-            std::ranges::move(unmarked_candidates(function_, instance_), std::back_inserter(all));
-        if (like_a_part && unit_.declaration_of(parent.die) != declared_ && !doubt)
+        Reason doubt;
+        if (like_a_part && unit_.declaration_of(parent.die) != declared_)
             doubt = Reason::SplitCall;
+        if (!flow_.complete())
+            doubt = Reason::Undecodable;
         for (const EntryMarker& marker : markers)
             if (marker.instance == instance_)
                 all.push_back(candidate_at(marker, doubt));
+        if (flow_.complete())
+            add_unmarked_copies(markers, all);
         return all;
     }
 
 private:
+    [[nodiscard]] bool may_be_own(const EntryMarker& marker) const {
+        return marker.instance.value_or(instance_) == instance_;
+    }
+
     [[nodiscard]] Candidate candidate_at(const EntryMarker& marker, const Reason& doubt) const {
         Candidate candidate = call_candidate(function_, instance_, marker.position);
         candidate.doubt = marker.is_certain ? doubt : Reason::EntryMarkerLost;
@@ -76,27 +79,59 @@ private:
         return all;
     }
 
-    // Checks that the call's code cannot run without passing an entry, unless it was hoisted there.
-    [[nodiscard]] Reason coverage_doubt(const std::vector<EntryMarker>& markers) const {
+    // Where the call's code can run without an entry having been passed, the compiler has made a
+    // copy of the call and dropped its marker, or else has only moved that code.
+    void add_unmarked_copies(const std::vector<EntryMarker>& markers,
+                             std::vector<Candidate>& all) const {
         std::vector<Flow::Index> entries;
         std::vector<Flow::Index> all_entries;
-        for (const EntryMarker& marker : markers) {
-            const auto at = flow_.index_of(marker.position.address);
-            const bool may_be_own = marker.instance.value_or(instance_) == instance_;
-            if (may_be_own && (!at || !flow_.complete()))
-                return Reason::Undecodable;
-            if (may_be_own && at)
-                entries.push_back(*at);
-            if (at)
+        for (const EntryMarker& marker : markers)
+            if (const auto at = flow_.index_of(marker.position.address)) {
                 all_entries.push_back(*at);
-        }
+                if (may_be_own(marker))
+                    entries.push_back(*at);
+            }
         const std::vector<bool> bypassed = flow_.reachable_without(entries);
+        std::vector<Flow::Index> strays;
         for (const Range& range : function_.ranges(instance_))
             for (auto at = flow_.index_of(range.begin).value_or(~Flow::Index{0});
                  at < bypassed.size() && flow_.instructions()[at].address < range.end; at++)
                 if (bypassed[at] && !is_excused(at, entries, all_entries))
-                    return Reason::EntryBypassed;
-        return {};
+                    strays.push_back(at);
+        if (strays.empty())
+            return;
+        // Mere computations are mostly moved ones, at which a probe would report calls that are not
+        // made.
+        if (std::ranges::none_of(strays, [&](Flow::Index at) { return shows_a_call(at); })) {
+            all.push_back(
+                call_candidate(function_, instance_, {flow_.instructions()[strays[0]].address}));
+            all.back().skipped = Reason::StrayCode;
+            return;
+        }
+        std::ranges::copy(strays, std::back_inserter(entries));
+        const std::vector<bool> outside = flow_.reachable_without(entries);
+        for (const Flow::Index at : strays) {
+            Candidate copy =
+                call_candidate(function_, instance_, {flow_.instructions()[at].address, 0});
+            copy.doubt = Reason::EntryMarkerLost;
+            const std::vector<Flow::Index> sources = flow_.predecessors(at);
+            std::ranges::copy_if(sources, std::back_inserter(copy.only_from),
+                                 [&](Flow::Index from) { return outside[from]; });
+            if (copy.only_from.empty() && copy.position.address != function_.entry())
+                continue;
+            if (copy.only_from.size() == sources.size())
+                copy.only_from.clear();
+            all.push_back(std::move(copy));
+        }
+    }
+
+    [[nodiscard]] bool shows_a_call(Flow::Index at) const {
+        const Instruction& own = flow_.instructions()[at];
+        return (own.kind != Instruction::Kind::Plain && own.kind != Instruction::Kind::Jump) ||
+               flow_.effects(at).stores ||
+               std::ranges::any_of(function_.rows_at(own.address), [&](const Row& row) {
+                   return row.is_statement && function_.is_within(row, instance_);
+               });
     }
 
     // Whether the call's instruction `at` can run without its entry, yet no call is missed.

@@ -27,29 +27,46 @@ public:
             if (function_.instances[i].origin != self_.origin)
                 continue;
             if (const auto position = function_.marked_entry(i))
-                found_.push_back({*position, i});
+                add({*position, i});
             if (i != 0)
                 calls_.push_back(i);
         }
         std::vector<std::pair<Flow::Index, const Row*>> others;
         for (const Row& row : function_.rows())
             if (row.line == declared_.line && row.is_statement &&
-                unit_.source_of(row) == declared_ &&
-                std::ranges::count(found_, row.position(), &EntryMarker::position) == 0)
+                unit_.source_of(row) == declared_ && !entries_.contains(row.position()))
                 if (const auto at = flow_.index_of(row.address); at && flow_.is_reachable(*at))
                     others.emplace_back(*at, &row);
         std::ranges::stable_sort(others, {},
                                  [&](const auto& one) { return flow_.rank(one.first); });
         const bool is_from_macro = !others.empty() && may_be_from_a_macro(unit_, self_.die);
+        const bool has_siblings = is_from_macro && add_siblings();
         for (const auto& [at, row] : others)
-            if (!is_from_macro || begins_a_call(at, *row))
-                found_.push_back({row->position(), call_at(at, *row)});
-            else if (!follows_an_entry(at, *row))
-                found_.push_back({row->position(), call_at(at, *row), false});
+            if (const bool is_certain = !is_from_macro || begins_a_call(at, *row);
+                !entries_.contains(row->position()) &&
+                (is_certain || (!has_siblings && !follows_an_entry(at, *row))))
+                add({row->position(), call_at(at, *row), is_certain});
         return std::move(found_);
     }
 
 private:
+    void add(const EntryMarker& marker) {
+        found_.push_back(marker);
+        entries_.insert(marker.position);
+    }
+
+    // One macro may define several functions, whose rows are then all alike. False if it did not.
+    bool add_siblings() {
+        bool has_any = false;
+        for (size_t i = 0; i < function_.instances.size(); i++)
+            if (function_.instances[i].origin != self_.origin &&
+                unit_.declaration_of(function_.instances[i].die) == declared_) {
+                entries_.insert(function_.marked_entry(i).value_or(Position{}));
+                has_any = true;
+            }
+        return has_any;
+    }
+
     [[nodiscard]] std::vector<const Row*> markers_before(Flow::Index at, const Row& row) const {
         for (const Row& earlier : function_.rows_at(row.address) | std::views::reverse)
             if (earlier.is_statement && earlier.view < row.view)
@@ -77,9 +94,7 @@ private:
 
     [[nodiscard]] bool follows_an_entry(Flow::Index at, const Row& row) const {
         const auto has_entry_before = [&](Position position) {
-            return std::ranges::any_of(found_, [&](const EntryMarker& entry) {
-                return entry.position.address == position.address && entry.position < position;
-            });
+            return entries_.lower_bound({position.address, 0}) != entries_.lower_bound(position);
         };
         return has_entry_before(row.position()) ||
                !flow_.is_reached_without(at, [&](Flow::Index before) {
@@ -124,6 +139,7 @@ private:
     LineAndColumn declared_;
     std::vector<size_t> calls_;
     std::vector<EntryMarker> found_;
+    std::set<Position> entries_; // of those, and of functions with the same declaration
 };
 
 } // namespace

@@ -215,20 +215,23 @@ std::vector<SourceLine> Function::lines_at(u64 address) const {
     return lines;
 }
 
-bool Function::is_within(const Row& marker, size_t instance) const {
+const void* Function::origin_of_line(const SourceLine& line) const {
     if (origins_.empty())
         for (const Instance& one : instances) {
             const LineAndColumn declared = unit.declaration_of(one.die);
             origins_[{declared.file_name, declared.line}] = one.origin;
         }
-    const std::string_view file = unit.lines().file_name(marker.file);
-    auto above = origins_.upper_bound({file, marker.line});
-    if (above == origins_.begin() || (--above)->first.first != file)
-        return false;
+    auto above = origins_.upper_bound(line);
+    return above != origins_.begin() && (--above)->first.first == line.first ? above->second
+                                                                             : nullptr;
+}
+
+bool Function::is_within(const Row& marker, size_t instance) const {
+    const void* origin = origin_of_line({unit.lines().file_name(marker.file), marker.line});
     // Instances are in preorder, so those inside one follow it.
     for (size_t i = instance;
          i < instances.size() && (i == instance || instances[i].parent >= instance); i++)
-        if (instances[i].origin == above->second)
+        if (instances[i].origin == origin)
             return true;
     return false;
 }

@@ -50,8 +50,9 @@ public:
     [[nodiscard]] std::span<const Row> rows_at(u64 address) const;
     // The lines that the instruction at `address` is part of: its own, then those of inlined calls.
     [[nodiscard]] std::vector<SourceLine> lines_at(u64 address) const;
-    // Whether a marker is a statement of `instance`'s function or of one that is inlined into it.
-    // It is taken to be of the function that is declared nearest above it.
+    // The origin of the function that is declared nearest above the line, or null.
+    [[nodiscard]] const void* origin_of_line(const SourceLine& line) const;
+    // Whether a marker is in `instance`'s function, or one that is inlined into it.
     [[nodiscard]] bool is_within(const Row& marker, size_t instance) const;
     // The parameters and locals of an instance, with those of its blocks.
     [[nodiscard]] std::vector<Die> variables_of(size_t instance) const;

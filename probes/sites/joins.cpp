@@ -32,12 +32,15 @@ public:
         for (const Flow::Index own : block_)
             for (const SourceLine& line : function.lines_at(address_of(own))) {
                 lines_.insert(line);
+                if (flow_.instructions()[own].kind == Instruction::Kind::Call)
+                    calling_lines_.insert(line);
                 // Moves between registers are too often shared with another statement.
                 if (flow_.instructions()[own].kind > Instruction::Kind::Padding
                         ? flow_.instructions()[own].falls_through()
                         : flow_.effects(own).stores)
                     acting_lines_.insert(line);
             }
+        find_label();
         for (const Flow::Index jump : jumps_) {
             std::ranges::copy(function.lines_at(address_of(jump)),
                               std::inserter(jumping_lines_, jumping_lines_.end()));
@@ -48,12 +51,12 @@ public:
     }
 
     [[nodiscard]] Arrival arrival(Position marker, std::optional<size_t> entered) const {
-        const u64 first_view = first_shared_view();
+
         bool is_past_label = false;
         for (const Row& row : rows_) {
             if (!row.is_statement)
                 continue;
-            const bool is_before_label = row.view < first_view;
+            const bool is_before_label = row.view < label_.likely;
             const auto instance = row.view == marker.view ? entered : instance_entered_at(row);
             const Arrival own = instance ? of_entry(row, *instance, is_before_label, is_past_label)
                                          : of_statement(row, is_before_label, is_past_label);
@@ -92,9 +95,7 @@ private:
                                    [&](Flow::Index jump) { return flow_.dominates(at_, jump); });
     }
 
-    // The label is not before this view.
-    [[nodiscard]] u64 first_shared_view() const {
-        u64 view = 0;
+    void find_label() {
         for (size_t i = function_.innermost_at(address_of(at_ - 1));;
              i = function_.instances[i].parent) {
             for (const Die variable : function_.variables_of(i)) {
@@ -107,11 +108,16 @@ private:
                     if (range.end.address == address_ && range.begin.address < address_ &&
                         lacks(range.end) &&
                         std::ranges::any_of(
-                            jumps_, [&](Flow::Index jump) { return lacks({address_of(jump)}); }))
-                        view = std::max(view, range.end.view);
+                            jumps_, [&](Flow::Index jump) { return lacks({address_of(jump)}); })) {
+                        label_.likely = std::max(label_.likely, range.end.view);
+                        // One that the paths assign differently can be located afresh after the
+                        // label.
+                        if (lacks({address_of(flow_.dominator_of(at_))}) || is_loop_header())
+                            label_.certain = std::max(label_.certain, range.end.view);
+                    }
             }
             if (i == 0)
-                return view;
+                return;
         }
     }
 
@@ -151,9 +157,11 @@ private:
                                    bool is_past_label) const {
         const auto inside =
             static_cast<size_t>(std::ranges::count_if(jumps_, [&](Flow::Index jump) {
-                return std::ranges::all_of(last_markers(function_, jump), [&](const Row* last) {
-                    return function_.is_within(*last, instance);
-                });
+                return std::ranges::all_of(
+                           last_markers(function_, jump),
+                           [&](const Row* last) { return function_.is_within(*last, instance); }) &&
+                       (covers(function_.ranges(instance), address_of(jump)) ||
+                        function_.tracks_variable(instance, {address_of(jump)}));
             }));
         const LineAndColumn call = function_.unit.call_of(function_.instances[instance].die);
         const bool goes_on = has_code(instance) || lines_.contains({call.file_name, call.line});
@@ -163,7 +171,8 @@ private:
              (is_loop_header() && !loops_through_markers() && is_tracked_at_jumps(instance))))
             return Arrival::FallThrough;
         if (is_before_label)
-            return goes_on || is_past_label ? Arrival::Unknown : Arrival::FallThrough;
+            return goes_on || is_past_label || row.view >= label_.certain ? Arrival::Unknown
+                                                                          : Arrival::FallThrough;
         if (loses_parameter(row, instance))
             return Arrival::Unknown;
         if (is_past_label)
@@ -215,19 +224,48 @@ private:
                                        bool is_past_label) const {
         const SourceLine line = line_of(row);
         if (is_before_label)
-            return lines_.contains(line) || is_past_label ? Arrival::Unknown : Arrival::FallThrough;
+            return lines_.contains(line) || is_past_label || row.view >= label_.certain
+                       ? Arrival::Unknown
+                       : Arrival::FallThrough;
         if (is_past_label)
             return Arrival::AllPaths;
-        for (const Row& later : rows_ | std::views::drop(row.view - rows_[0].view)) {
-            // A loop statement has a second marker, for its test.
-            const bool repeats = &later != &row && line_of(later) == line;
+        bool has_left_line = false;
+        for (const Row& later : rows_.subspan(static_cast<size_t>(&row - rows_.data()))) {
+            // A loop statement has a second marker for its test, and jump threading leaves copies.
+            // A statement
+            // that ends before its call is made shares that call with another.
+            const bool repeats = &later != &row && line_of(later) == line &&
+                                 (is_any_loop() || has_left_line || later.column < row.column);
             if (later.is_statement &&
-                (lines_before_jumps_.contains(line_of(later)) || (repeats && is_any_loop())))
+                (repeats || lines_before_jumps_.contains(line_of(later)) ||
+                 (calling_lines_.contains(line) && is_later_in_function(line_of(later), line))))
                 return Arrival::Unknown;
+            has_left_line |= later.is_statement && line_of(later) != line;
         }
         const bool has_own_code = (is_loop_header() ? lines_ : acting_lines_).contains(line);
-        return has_own_code && !jumping_lines_.contains(line) ? Arrival::AllPaths
-                                                              : Arrival::Unknown;
+        return has_own_code && !jumping_lines_.contains(line) && !is_entered_from_below(row)
+                   ? Arrival::AllPaths
+                   : Arrival::Unknown;
+    }
+
+    // Whether a jump other than a loop's comes from a later line of the marker's function, as when
+    // the two branches of an `if` end in the same instruction.
+    [[nodiscard]] bool is_entered_from_below(const Row& row) const {
+        return std::ranges::any_of(jumps_, [&](Flow::Index jump) {
+            std::vector<SourceLine> lines = function_.lines_at(address_of(jump));
+            for (const Row* last : last_markers(function_, jump))
+                lines.push_back(line_of(*last));
+            return !flow_.dominates(at_, jump) &&
+                   std::ranges::any_of(lines, [&](const SourceLine& line) {
+                       return is_later_in_function(line, line_of(row));
+                   });
+        });
+    }
+
+    [[nodiscard]] bool is_later_in_function(const SourceLine& line,
+                                            const SourceLine& earlier) const {
+        return line.second > earlier.second &&
+               function_.origin_of_line(line) == function_.origin_of_line(earlier);
     }
 
     [[nodiscard]] bool is_any_loop() const {
@@ -242,8 +280,13 @@ private:
     std::span<const Row> rows_;
     std::vector<Flow::Index> jumps_;
     std::vector<Flow::Index> block_;
+    struct {
+        u64 likely = 0;
+        u64 certain = 0;
+    } label_;                           // views that it is not before
     std::set<SourceLine> lines_;        // that have code in the joined block
     std::set<SourceLine> acting_lines_; // that have a store, call or branch there
+    std::set<SourceLine> calling_lines_;
     std::set<SourceLine> jumping_lines_;
     std::set<SourceLine> lines_before_jumps_; // of the last markers
 };

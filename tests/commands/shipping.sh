@@ -11,7 +11,7 @@ test_stored_sites_are_the_fresh_ones_for_each_kernel() {
         succeeds probec explain --json --insns -k stripped "$FIXTURES/fleet-resolved.o"
         diff fresh out
     done
-    sed 's/\],"version":1}/],"version":7}/' "$FIXTURES/fleet-resolved.o" >future.o
+    sed 's/\],"version":[12]}/],"version":7}/' "$FIXTURES/fleet-resolved.o" >future.o
     refuses 'sites in' probec explain future.o
     sed 's/\["register",5\]/["register",x]/' "$FIXTURES/fleet-resolved.o" >damaged.o
     refuses '.probec.sites section' probec explain damaged.o

@@ -97,19 +97,32 @@ test_compressed_module_is_found_without_being_named() {
     done
 }
 
-armed_times() { [ "$(grep -c 'armed 1 site' err)" = "$1" ]; }
-
-test_compressed_module_is_armed_when_loaded_and_again_when_reloaded() {
+test_compressed_module_is_armed_as_it_loads_and_again_when_reloaded() {
     unload_module
     start_tracing -m "$MODULE.zst" -e 'on_this_cpu module_static'
-    says 'too late for its init code'
-    for round in 1 2; do
+    says 'before its init code'
+    for _ in 1 2; do
         insmod "$MODULE"
-        eventually armed_times "$round"
         sh -c "$RUN_CALLS; $RUN_CALLS"
         unload_module
     done
     stop_tracing
     events 'on_this_cpu(module_static: '{1234,1235,1234,1235}')'
-    refuses 'init code has run' probec run -m "$MODULE.xz" -e start_cases
+}
+
+armed_times() { [ "$(grep -c 'armed 1 site' err)" = "$1" ]; }
+
+# A per-CPU variable has no section to find it by.
+test_site_that_needs_a_modules_per_cpu_variable_is_armed_after_each_load() {
+    unload_module
+    start_tracing -m "$MODULE" -e 'on_this_cpu per_cpu_value'
+    says 'too late for its init code'
+    for round in 1 2; do
+        insmod "$MODULE"
+        eventually armed_times "$round"
+        taskset -c 1 sh -c "$RUN_CALLS"
+        unload_module
+    done
+    stop_tracing
+    events 'on_this_cpu(per_cpu_value: '{101,101}')'
 }

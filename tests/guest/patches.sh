@@ -58,6 +58,7 @@ test_probes_print_what_dynamic_debug_logs() {
         dynamic_debug_probe class_register 'cls->name'
         dynamic_debug_probe class_unregister 'cls->name'
         dynamic_debug_probe class_create_release '__func__, cls->name'
+        dynamic_debug_probe device_add 'dev->kobj.name, __func__'
         dynamic_debug_probe device_unregister 'dev->kobj.name, __func__'
         dynamic_debug_probe device_create_release 'dev->kobj.name, __func__'
     } | script
@@ -68,9 +69,4 @@ test_probes_print_what_dynamic_debug_logs() {
     jq -r .args.message out >printed
     prints_what_was_logged
     (($(grep -vc unavailable printed) >= 7))
-}
-
-# A known failure: most pr_debug lines begin with a static branch that has no plain instruction before it.
-test_line_at_a_static_branch_after_a_test_is_refused() {
-    refuses 'static branch' probec run -m vmlinux -e "$(grep -m 1 ']device_add ' "$DYNAMIC_DEBUG" | cut -d' ' -f1)" -- true
 }

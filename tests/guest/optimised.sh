@@ -1,0 +1,74 @@
+# shellcheck shell=bash
+# Places and values that optimised code hides: run_optimised in fixtures/module/probec_cases.c.
+
+trace_optimised() {
+    load_module
+    succeeds probec run -m "$MODULE" "$@" -- sh -c 'echo optimised >/sys/module/probec_cases/parameters/run'
+}
+
+case_line() { echo "probec_cases.c:$(line_of module/probec_cases.c "$1")"; }
+
+test_lines_at_static_branches_fire_once_whether_those_are_on_or_off() {
+    trace_optimised -e "tested=$(case_line 'branch after a test') level" -e "called=$(case_line 'branch after a call') level"
+    events 'tested(level: 2)' 'called(level: 2)' 'called(level: 1)' 'tested(level: 2)' 'called(level: 2)' 'called(level: 1)'
+}
+
+test_values_that_are_gone_are_kept_by_a_second_probe() {
+    local spec
+    spec="gone=$(case_line 'all three are gone') first second sum"
+    succeeds probec explain -m "$MODULE" "$spec"
+    grep -q 'kept(.* at forgets+' out
+    trace_optimised -e "$spec"
+    events 'gone(first: 7, second: 11, sum: 107)'
+    script <<<"SEC(\"$spec\") int h(void *ctx, int err, long a, int b, long c) { return !err && a + b + c == 125; }"
+    succeeds probec compile --resolve -m "$MODULE" script.c -o script.o
+    trace_optimised script.o
+    events 'gone(first: 7, second: 11, sum: 107)'
+}
+
+test_inlined_call_that_begins_with_a_loop_its_return_and_a_label() {
+    trace_optimised -e 'counts_down left' -e "validates%return size \$retval" -e 'cleans_up:failed result'
+    events 'counts_down(left: 2)' 'validates__return(size: 2, retval: 2)' 'counts_down(left: 3)' \
+        'validates__return(size: 3, retval: -7)' 'cleans_up(result: -7)'
+    refuses 'it has failed' probec run -m "$MODULE" -e cleans_up:out -- true
+}
+
+test_function_without_an_ftrace_site_gets_a_breakpoint_or_its_calls() {
+    trace_optimised -e 'untraceable a g'
+    events 'untraceable(a: 1, g: 10)' 'untraceable(a: 2, g: 20)'
+    trace_optimised -e 'breakpoints=no;untraceable a g' -e "untraceable%return g \$retval"
+    events 'untraceable(a: 1, g: 10)' 'untraceable__return(g: 10, retval: 11)'
+    says 'calls through a pointer'
+    refuses 'none is free' probec run -m "$MODULE" -e{a,b,c,d,e}=untraceable -- true
+    eventually kernel_is_clean
+}
+
+test_kernels_rb_erase_is_seen_by_a_breakpoint_as_at_its_calls() {
+    succeeds probec run --json --stack -m vmlinux -e 'whole=rb_erase node' -e 'breakpoints=no;called=rb_erase node' -- sh -c 'sleep 0.01; ls /proc'
+    json '(map(select(.probe == "called") | .args.node) - map(select(.probe == "whole") | .args.node)) == [] and any(.probe == "called")' true
+}
+
+test_init_code_and_first_calls_are_seen_at_each_load() {
+    unload_module
+    succeeds probec run -m "$MODULE" -e "init=$(case_line 'in the init code') module_static" -e 'moves x' -e "start_cases%return \$retval" -- \
+        sh -c "insmod $MODULE; rmmod probec_cases; insmod $MODULE"
+    local each=('init(module_static: 1234)' 'moves(x: 1234)' 'start_cases__return(retval: 0)')
+    events "${each[@]}" "${each[@]}"
+    eventually kernel_is_clean
+    refuses 'unload the module' probec run -m "$MODULE" -e start_cases
+}
+
+test_early_probes_are_removed_after_kill_9_and_spare_another_build() {
+    unload_module
+    start_tracing -m "$MODULE" -e start_cases
+    grep -q probec_cases:start_cases /sys/kernel/tracing/kprobe_events
+    pkill -9 probec
+    eventually kernel_is_clean
+    # The same code under another build ID.
+    objcopy --dump-section .note.gnu.build-id=note "$MODULE" /dev/null
+    { head -c 16 note && printf '%020d' 0; } >other
+    objcopy --update-section .note.gnu.build-id=other "$MODULE" probec_cases.ko
+    succeeds probec run -m "$MODULE" -e start_cases -- insmod probec_cases.ko
+    events
+    unload_module
+}
