@@ -28,8 +28,12 @@ std::vector<AttachPoint> Session::points_from(size_t first_site) const {
     std::vector<AttachPoint> points;
     for (const size_t site : order)
         std::ranges::move(plan_attachment(plan_, site, policy), std::back_inserter(points));
-    // So keepers go last, for a site at the same address to find their words.
-    std::ranges::stable_partition(points, [](const AttachPoint& point) { return !point.keeper; });
+    // Likewise, an inlined call ends before the caller goes on, and a word is kept before it is
+    // read.
+    std::ranges::stable_sort(points, {}, [](const AttachPoint& point) {
+        return std::pair(point.keeper.has_value(),
+                         point.site->at_return && point.site->inlined && !point.on_entry);
+    });
     return points;
 }
 

@@ -62,23 +62,20 @@ u64 line_of_site(const Candidate& candidate) {
                : function.unit.declaration_of(function.instances[candidate.instance].die).line + 1;
 }
 
-// Null unless the variable is a scalar that has a value at `position`.
-Expr scalar_at(const Function& function, Position position, const Image::KnownPc& vantage,
-               Die variable) {
+// Null unless the variable is a scalar that has a value at `address`.
+Expr scalar_at(const Function& function, u64 address, Die variable, bool may_keep) {
+    const Image::KnownPc vantage{expr::reg(function.image.arch().program_counter), address};
     const Type& type = *function.image.types().type_of(variable);
     const Expr value =
         type.is_scalar() && type.size <= 8
-            ? read_bits(Frame(function, position, vantage).locate_local(variable), type.size * 8)
+            ? read_bits(Frame(function, {address}, vantage, may_keep).locate_local(variable),
+                        type.size * 8)
                   .value
             : nullptr;
     return value && !uses(value, Op::Fail) && !divides_garbage(value) &&
                    value->weight <= limits::expression_nodes
                ? value
                : nullptr;
-}
-
-Image::KnownPc vantage_at(const Function& function, u64 address) {
-    return {expr::reg(function.image.arch().program_counter), address};
 }
 
 // Names, literals and the steps from them. C would convert the operands of any operator.
@@ -175,7 +172,7 @@ std::optional<Storage> value_from_later(const Candidate& candidate, Die variable
         const u64 address = flow.instructions()[at].address;
         if (at != *start)
             passed.add(address);
-        if (Expr value = scalar_at(function, {address}, vantage_at(function, address), variable)) {
+        if (Expr value = scalar_at(function, address, variable, false)) {
             for (auto step = steps.rbegin(); step != steps.rend() && value; ++step)
                 value = step->before(value);
             const u32 counter = function.image.arch().program_counter;
@@ -210,7 +207,7 @@ std::optional<Storage> value_from_earlier(const Candidate& candidate, Die variab
         source = flow.dominator_of(source);
     }
     const u64 address = flow.instructions()[source].address;
-    const Expr value = scalar_at(function, {address}, vantage_at(function, address), variable);
+    const Expr value = scalar_at(function, address, variable, true);
     PassedLines passed(candidate);
     passed.add(candidate.position.address, 0, candidate.position.view);
     flow.walk_back(*site, [&](Flow::Index at) {

@@ -48,12 +48,21 @@ bool has_side_effects(const Image& image, const Symbol& symbol) {
     return false;
 }
 
+// GCC describes the second half of a function that it split as a call from the first.
+size_t whole_of(const Function& function, size_t instance) {
+    const Instance& own = function.instances[instance];
+    return instance != 0 && function.instances[own.parent].origin == own.origin &&
+                   function.unit.call_of(own.die) == function.unit.declaration_of(own.die)
+               ? own.parent
+               : instance;
+}
+
 class CallCheck {
 public:
     CallCheck(const Function& function, const Names& names) : function_(function), names_(names) {
         for (size_t i = 1; i < function.instances.size(); i++)
             if (const char* name = name_of(function.instances[i].die); names.contains(name))
-                made_.emplace(function.instances[i].parent,
+                made_.emplace(whole_of(function, function.instances[i].parent),
                               function.unit.call_of(function.instances[i].die).line, name);
         for (const Instruction& call : function.flow().instructions()) {
             const auto callees = call.target != 0 && (call.kind == Instruction::Kind::Call ||
@@ -65,7 +74,8 @@ public:
                  row != nullptr ? std::span(callees) : std::span<const Symbol* const>{})
                 if (const std::string_view name = parse_symbol_name(callee->name).function;
                     names.contains(name)) {
-                    made_.emplace(function.innermost_at(call.address), row->line, name);
+                    made_.emplace(whole_of(function, function.innermost_at(call.address)),
+                                  row->line, name);
                     // Such a call is never removed, but two may be merged under one's line.
                     if (has_side_effects(function.image, *callee))
                         kept_.insert(name);
@@ -76,7 +86,8 @@ public:
     // The lines and callees of the calls that `instance` is seen not to make.
     [[nodiscard]] std::vector<std::pair<u64, std::string_view>>
     missing_in(size_t instance, const std::function<bool(std::string_view)>& is_macro) const {
-        const auto source = names_.contains(name_of(function_.instances[instance].die))
+        const auto source = names_.contains(name_of(function_.instances[instance].die)) &&
+                                    whole_of(function_, instance) == instance
                                 ? FunctionSource::of(function_, instance)
                                 : std::nullopt;
         const Tokens body = source ? source->body() : Tokens{};

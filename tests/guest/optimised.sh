@@ -27,9 +27,9 @@ test_values_that_are_gone_are_kept_by_a_second_probe() {
 }
 
 test_inlined_call_that_begins_with_a_loop_its_return_and_a_label() {
-    trace_optimised -e 'counts_down left' -e "validates%return size \$retval" -e 'cleans_up:failed result'
+    trace_optimised -e 'counts_down left' -e "validates%return size \$retval" -e 'cleans_up:failed size'
     events 'counts_down(left: 2)' 'validates__return(size: 2, retval: 2)' 'counts_down(left: 3)' \
-        'validates__return(size: 3, retval: -7)' 'cleans_up(result: -7)'
+        'validates__return(size: 3, retval: -7)' 'cleans_up(size: 3)'
     refuses 'it has failed' probec run -m "$MODULE" -e cleans_up:out -- true
 }
 
@@ -44,7 +44,7 @@ test_function_without_an_ftrace_site_gets_a_breakpoint_or_its_calls() {
 }
 
 test_kernels_rb_erase_is_seen_by_a_breakpoint_as_at_its_calls() {
-    succeeds probec run --json --stack -m vmlinux -e 'whole=rb_erase node' -e 'breakpoints=no;called=rb_erase node' -- sh -c 'sleep 0.01; ls /proc'
+    succeeds probec run --json --max-stack 3 -m vmlinux -e 'whole=rb_erase node' -e 'breakpoints=no;called=rb_erase node' -- sh -c 'sleep 0.01; ls /proc >/dev/null'
     json '(map(select(.probe == "called") | .args.node) - map(select(.probe == "whole") | .args.node)) == [] and any(.probe == "called")' true
 }
 

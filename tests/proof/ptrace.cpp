@@ -68,7 +68,7 @@ private:
         Hit hit;
     };
     // The order in which the kernel runs the probes at one address.
-    enum Turn : u8 { Keepers, Sites, Exits, Turns };
+    enum Turn : u8 { Keepers, Exits, Sites, Turns };
 
     [[nodiscard]] bool stopped() const {
         int status = 0;
