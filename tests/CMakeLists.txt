@@ -37,6 +37,11 @@ add_test(NAME fixtures COMMAND ${here}/fixtures/build ${output}/fixtures ${CLANG
 add_test(NAME host COMMAND ${CMAKE_COMMAND} -E env LLVM_BIN=${llvm_bindir}
          ${here}/support/run-cases ${PROJECT_BINARY_DIR} ${host_cases})
 add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 1 20)
+set(libraries images fonts hashes containers)
+add_test(NAME real-code COMMAND probec_real_code ${output}/real-code 2 ${libraries})
+add_test(NAME real-code-wide COMMAND probec_real_code ${output}/real-code-wide 45 ${libraries})
+add_test(NAME tracepoints COMMAND ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} newest 2 10000)
+add_test(NAME tracepoints-wide COMMAND ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} 6.1 40 200000)
 add_test(NAME docs COMMAND ${guest} -k newest -t 600 -d ${PROJECT_BINARY_DIR}
          "PATH=${PROJECT_BINARY_DIR}:$PATH tests/docs README.md docs/*.md"
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
@@ -66,10 +71,11 @@ add_test(NAME patching COMMAND ${guest} -k 6.12 "tests/patching 150"
 # The tiers of scripts/test. Each test is in one, or is a fixture of one that is.
 set_tests_properties(unit fixtures host PROPERTIES LABELS quick)
 set_tests_properties(guest-6.1 guest-newest PROPERTIES LABELS guest)
-set_tests_properties(sanitize package docs guest-failures proof-ptrace proof-newest
+set_tests_properties(sanitize package docs guest-failures proof-ptrace proof-newest real-code tracepoints
                      PROPERTIES LABELS ci)
 set_tests_properties(guest-6.12 guest-nokaslr guest-rt proof-6.1 proof-6.12 proof-wide shapes-6.1
-                     shapes-6.12 shapes-newest crowd patching PROPERTIES LABELS wide)
+                     shapes-6.12 shapes-newest crowd patching real-code-wide tracepoints-wide
+                     PROPERTIES LABELS wide)
 
 set(guests guest-newest guest-6.1 guest-6.12 guest-failures crowd guest-rt)
 set_tests_properties(fixtures PROPERTIES FIXTURES_SETUP fixtures)

@@ -173,11 +173,12 @@ private:
         if (is_before_label)
             return goes_on || is_past_label || row.view >= label_.certain ? Arrival::Unknown
                                                                           : Arrival::FallThrough;
-        if (loses_parameter(row, instance))
+        if (loses_parameter(row, instance) || is_merged_copy(row, instance))
             return Arrival::Unknown;
         if (is_past_label)
             return has_copy && inside != 0 ? Arrival::Unknown : Arrival::AllPaths;
-        return goes_on && inside == 0 && !has_copy && !lines_before_jumps_.contains(line_of(row)) &&
+        return goes_on && inside == 0 && !is_joined_by_twin(instance) && !has_copy &&
+                       !lines_before_jumps_.contains(line_of(row)) &&
                        has_statement_begun({call.file_name, call.line})
                    ? Arrival::AllPaths
                    : Arrival::Unknown;
@@ -193,11 +194,19 @@ private:
     // Then it may hold on one path only, as when jump threading has copied the marker onto an edge.
     [[nodiscard]] bool loses_parameter(const Row& entry, size_t instance) const {
         const auto goes_on_after = [&](Position end) {
-            for (const Flow::Index own : block_)
-                for (const Row& row : function_.rows_at(address_of(own)))
-                    if (row.is_statement && row.position() >= end)
-                        return function_.is_within(row, instance) && !is_entry_of(row, instance);
-            return false;
+            bool goes_on = false;
+            const auto has_no_marker = [&](Flow::Index at) {
+                for (const Row& row : function_.rows_at(address_of(at)))
+                    if (row.is_statement && (at != at_ || row.view >= end.view)) {
+                        goes_on |=
+                            function_.is_within(row, instance) && !is_entry_of(row, instance);
+                        return false;
+                    }
+                return true;
+            };
+            if (has_no_marker(at_))
+                flow_.walk_on(at_, has_no_marker);
+            return goes_on;
         };
         for (const Die variable : function_.variables_of(instance))
             for (const LocationRange& range : location_ranges(function_.unit, variable))
@@ -205,6 +214,27 @@ private:
                     goes_on_after(range.end))
                     return true;
         return false;
+    }
+
+    // Jump threading specialises a copy of a call for a constant. Tail merging may then share it
+    // with the other copy again, and keep the constant as the parameter's location.
+    [[nodiscard]] bool is_merged_copy(const Row& entry, size_t instance) const {
+        const auto is_constant = [&](const LocationRange& range) {
+            const u8 first = range.expression.empty() ? u8{DW_OP_nop} : range.expression[0];
+            return range.contains(entry.position()) &&
+                   ((first >= DW_OP_lit0 && first <= DW_OP_lit31) ||
+                    (first >= DW_OP_const1u && first <= DW_OP_consts));
+        };
+        return std::ranges::count(entry_markers(function_, instance), instance,
+                                  &EntryMarker::instance) > 1 &&
+               std::ranges::any_of(
+                   jumps_,
+                   [&](Flow::Index jump) { return !flow_.instructions()[jump].falls_through(); }) &&
+               std::ranges::any_of(function_.variables_of(instance), [&](Die variable) {
+                   return has_own(variable, DW_AT_const_value) ||
+                          std::ranges::any_of(location_ranges(function_.unit, variable),
+                                              is_constant);
+               });
     }
 
     [[nodiscard]] bool is_entry_of(const Row& row, size_t instance) const {
@@ -243,7 +273,8 @@ private:
             has_left_line |= later.is_statement && line_of(later) != line;
         }
         const bool has_own_code = (is_loop_header() ? lines_ : acting_lines_).contains(line);
-        return has_own_code && !jumping_lines_.contains(line) && !is_entered_from_below(row)
+        return has_own_code && !jumping_lines_.contains(line) && !is_entered_from_below(row) &&
+                       is_join_in_source(row)
                    ? Arrival::AllPaths
                    : Arrival::Unknown;
     }
@@ -259,6 +290,59 @@ private:
                    std::ranges::any_of(lines, [&](const SourceLine& line) {
                        return is_later_in_function(line, line_of(row));
                    });
+        });
+    }
+
+    // Tail merging can share a whole statement, and then only the source's shape tells the result
+    // from a real join. One of those is within a statement, at a label, or after a more deeply
+    // indented one.
+    [[nodiscard]] bool is_join_in_source(const Row& row) const {
+        const void* origin = function_.origin_of_line(line_of(row));
+        const auto is_own = [&](const Row& other) {
+            return (other.address != address_ || other.view < row.view) &&
+                   function_.origin_of_line(line_of(other)) == origin;
+        };
+        std::vector<const Row*> previous;
+        for (const Row& other : rows_)
+            if (other.is_statement && is_own(other))
+                previous = {&other};
+        if (previous.empty())
+            previous = last_markers(function_, at_ - 1, is_own);
+        const auto fits = [&](Flow::Index jump, const Row* source) {
+            const bool is_test = flow_.instructions()[jump].falls_through();
+            return std::ranges::all_of(previous, [&](const Row* before) {
+                return source->line == before->line || has_label_between(*before, row) ||
+                       (before->column > row.column && source->column + is_test > row.column);
+            });
+        };
+        return std::ranges::all_of(jumps_, [&](Flow::Index jump) {
+            return flow_.dominates(at_, jump) ||
+                   std::ranges::all_of(last_markers(function_, jump, is_own),
+                                       [&](const Row* source) { return fits(jump, source); });
+        });
+    }
+
+    [[nodiscard]] bool has_label_between(const Row& before, const Row& row) const {
+        const auto instance = std::ranges::find(
+            function_.instances, function_.origin_of_line(line_of(row)), &Instance::origin);
+        return instance != function_.instances.end() && before.line != row.line &&
+               std::ranges::any_of(
+                   labels_of(function_,
+                             static_cast<size_t>(instance - function_.instances.begin())),
+                   [&](const auto& label) { return label.second == row.line; });
+    }
+
+    // Whether another call of the same function jumps here as soon as it has begun, to share its
+    // code.
+    [[nodiscard]] bool is_joined_by_twin(size_t instance) const {
+        return std::ranges::any_of(jumps_, [&](Flow::Index jump) {
+            return std::ranges::any_of(function_.rows_at(address_of(jump)),
+                                       [&](const Row& row) {
+                                           return row.is_statement &&
+                                                  function_.origin_of_line(line_of(row)) ==
+                                                      function_.instances[instance].origin;
+                                       }) &&
+                   !flow_.instructions()[jump].falls_through();
         });
     }
 
@@ -293,12 +377,13 @@ private:
 
 } // namespace
 
-std::vector<const Row*> last_markers(const Function& function, Flow::Index at) {
+std::vector<const Row*> last_markers(const Function& function, Flow::Index at,
+                                     const std::function<bool(const Row&)>& counts) {
     std::vector<const Row*> found;
     const auto has_none = [&](Flow::Index one) {
         for (const Row& row :
              function.rows_at(function.flow().instructions()[one].address) | std::views::reverse)
-            if (row.is_statement) {
+            if (row.is_statement && (!counts || counts(row))) {
                 found.push_back(&row);
                 return false;
             }

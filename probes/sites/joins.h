@@ -28,7 +28,8 @@ Arrival arrival_at(const Function& function, Position marker, std::optional<size
 // Sets the candidate's `only_from` or `doubt` accordingly.
 void apply_arrival(Candidate& candidate, Arrival arrival);
 
-// The last is_stmt row on each path to the end of the instruction `at`.
-std::vector<const Row*> last_markers(const Function& function, Flow::Index at);
+// The last is_stmt row on each path to the end of the instruction `at`, of those that count.
+std::vector<const Row*> last_markers(const Function& function, Flow::Index at,
+                                     const std::function<bool(const Row&)>& counts = {});
 
 } // namespace probec

@@ -76,8 +76,10 @@ public:
                     names.contains(name)) {
                     made_.emplace(whole_of(function, function.innermost_at(call.address)),
                                   row->line, name);
-                    // Such a call is never removed, but two may be merged under one's line.
-                    if (has_side_effects(function.image, *callee))
+                    // Such a call is never removed, but two may be merged under one's line. A
+                    // recursive one may become a loop.
+                    if (name != name_of(function.die()) &&
+                        has_side_effects(function.image, *callee))
                         kept_.insert(name);
                 }
         }
@@ -109,7 +111,7 @@ public:
     }
 
 private:
-    // GCC keeps the marker of a statement unless it can never run. Its line may be an earlier one.
+    // GCC keeps a marker or an instruction of a statement, unless that can never run.
     [[nodiscard]] bool may_run(size_t instance, Tokens body, u64 line) const {
         if (!function_.unit.has_markers || !function_.marked_entry(instance))
             return true;
@@ -118,15 +120,21 @@ private:
                token[-1] != "}" && !token[-1].is_directive())
             --token;
         const std::vector<u32> files = files_of(function_, instance);
-        for (u64 own = line; own >= token->line; own--)
-            if (instance == 0 ? std::ranges::count(statement_lines(function_, files), own) != 0
-                              : std::ranges::any_of(line_candidates(function_, files, own),
-                                                    [&](const Candidate& one) {
-                                                        return one.instance == instance ||
-                                                               !one.has_instance();
-                                                    }))
-                return true;
-        return false;
+        const auto is_on_statement = [&](const Row& row) {
+            return row.line >= token->line && row.line <= line &&
+                   std::ranges::count(files, row.file) != 0;
+        };
+        return std::ranges::any_of(function_.rows(), [&](const Row& row) {
+            return is_on_statement(row) &&
+                   (instance == 0 ||
+                    (row.is_statement
+                         ? std::ranges::any_of(line_candidates(function_, files, row.line),
+                                               [&](const Candidate& one) {
+                                                   return one.instance == instance ||
+                                                          !one.has_instance();
+                                               })
+                         : covers(function_.ranges(instance), row.address)));
+        });
     }
 
     const Function& function_;

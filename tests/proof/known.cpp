@@ -18,7 +18,12 @@ std::span<const KnownFailure> known_failures() {
 
 std::span<const KnownLibraryFailure> known_library_failures() {
     static constexpr KnownLibraryFailure failures[] = {
-        {"", "", ""},
+        // GCC makes one call of two on neighbouring lines, and keeps the second's line. The count
+        // is right.
+        {"gcc", "stbi__get8", "events too many from line 2058"},
+        // A call left no code. It is not reported, since the name in the source is pasted by a
+        // macro.
+        {"gcc", "XXH_INLINE_XXH3_128bits", "not seen inlined: lines 19"},
     };
     return failures;
 }

@@ -86,7 +86,7 @@ std::span<const KnownFailure> known_failures();
 struct KnownLibraryFailure {
     std::string_view compiler;
     std::string_view function;
-    std::string_view fault; // how the complaint begins
+    std::string_view fault; // a part of the complaint
 };
 
 std::span<const KnownLibraryFailure> known_library_failures();

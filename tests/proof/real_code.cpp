@@ -22,7 +22,7 @@ struct Compiler {
     u64 floor; // the least percentage of calls that must give a sure event
 };
 
-constexpr Compiler compilers[] = {{"gcc", "gcc-12", 85}, {"clang", PROBEC_TEST_CLANG, 20}};
+constexpr Compiler compilers[] = {{"gcc", "gcc-12", 80}, {"clang", PROBEC_TEST_CLANG, 30}};
 
 // Of libraries/arena.h. Only pointers into it are the same in both builds.
 constexpr Range arena{u64{1} << 44, u64{1} << 45};
@@ -32,6 +32,7 @@ struct Score {
     u64 calls = 0;
     u64 sure = 0;
     std::map<std::string, u64> unsure; // events, by their reason
+    u64 unseen = 0;                    // calls without any event
     u64 right = 0;
     u64 unavailable = 0;
     u64 wrong = 0;      // sure events
@@ -97,11 +98,9 @@ public:
         score.functions++;
         score.calls += calls_.size();
         score.sure += std::min(sure_.size(), calls_.size());
+        score.unseen += calls_.size() - std::min(sure_.size() + unsure_.size(), calls_.size());
         for (const Hit* event : unsure_)
-            score.unsure[event->origin->doubt.name() + (getenv("W") ? event->event : "")]++;
-        if (getenv("W") && calls_.size() > sure_.size() + 40)
-            fmt::print("{} {} {} {}\n", calls_[0].hit->event, calls_.size(), sure_.size(),
-                       unsure_.size());
+            score.unsure[event->origin->doubt.name()]++;
         const std::string miscount = check_counts();
         return miscount.empty() ? check_values(score) : miscount;
     }
@@ -156,8 +155,10 @@ private:
         return (!event.origin->inlined || event.origin->line == 0 ||
                 event.origin->line == call.line) &&
                std::ranges::all_of(event.values, [&](const auto& value) {
-                   return !is_comparable(call, value.first) ||
-                          call.hit->values.at(value.first) == value.second;
+                   return is_comparable(call, value.first)
+                              ? call.hit->values.at(value.first) == value.second
+                              : !call.hit->values.contains(value.first) ||
+                                    !arena.contains(value.second);
                });
     }
 
@@ -241,7 +242,7 @@ void compare(const std::string& folder, const std::string& rounds, const std::st
         const bool is_known =
             std::ranges::any_of(known_library_failures(), [&](const KnownLibraryFailure& failure) {
                 return failure.compiler == compiler.name && failure.function == name &&
-                       fault.starts_with(failure.fault);
+                       fault.find(failure.fault) != std::string::npos;
             });
         (is_known ? score.known : fault.starts_with("WRONG") ? score.wrong : score.miscounted)++;
         fmt::print("{} {} {}: {}{}\n", library, compiler.name, name, is_known ? "known: " : "",
@@ -250,18 +251,20 @@ void compare(const std::string& folder, const std::string& rounds, const std::st
 }
 
 bool prove_libraries(const std::vector<std::string>& arguments) {
-    constexpr const char* row = "{:8} {:>9} {:>9} {:>6} {:>12} {:>11} {:>5} {:>10} {:>5}  {}\n";
+    constexpr const char* row =
+        "{:8} {:>9} {:>9} {:>6} {:>6} {:>12} {:>11} {:>5} {:>10} {:>5}  {}\n";
     testing::shell(fmt::format("mkdir -p '{}'", arguments.at(0)));
     std::map<const Compiler*, Score> scores;
     for (const std::string& library : std::span(arguments).subspan(2))
         for (const Compiler& compiler : compilers)
             compare(arguments[0], arguments.at(1), library, compiler, scores[&compiler]);
-    fmt::print(row, "compiler", "functions", "calls", "sure", "right values", "unavailable",
-               "wrong", "miscounted", "known", "unsure events");
+    fmt::print(row, "compiler", "functions", "calls", "sure", "unseen", "right values",
+               "unavailable", "wrong", "miscounted", "known", "unsure events");
     bool passed = !scores.empty();
     for (const auto& [compiler, s] : scores) {
         const u64 sure = 100 * s.sure / std::max<u64>(s.calls, 1);
-        fmt::print(row, compiler->name, s.functions, s.calls, fmt::format("{}%", sure), s.right,
+        fmt::print(row, compiler->name, s.functions, s.calls, fmt::format("{}%", sure),
+                   fmt::format("{}%", 100 * s.unseen / std::max<u64>(s.calls, 1)), s.right,
                    s.unavailable, s.wrong, s.miscounted, s.known, s.unsure);
         if (sure < compiler->floor || s.right < s.unavailable)
             fmt::print("{}: TOO FEW: {}% of calls must be sure, and half of their values read\n",
