@@ -167,6 +167,9 @@ Refusals Loader::attach(std::span<const AttachPoint> points) {
         if (is_new && target.kind == Target::Kind::Module)
             present->second =
                 module_is_loaded(target.name) && module_build_id(target.name) == target.build_id;
+        // The runtime may have missed the addresses of its sections, so it is armed like any other.
+        if (planned.site.awaits_module && present->second)
+            refusals[point.site_index] = Reason::ModuleCameEarly;
         const bool can_attach = present->second || planned.site.awaits_module;
         if (can_attach && !fits_runtime(planned))
             refusals[point.site_index] = Reason::PayloadGrew;

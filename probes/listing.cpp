@@ -49,7 +49,9 @@ std::vector<ListedFunction> Resolver::list_functions(const Spec& spec) {
                 found.try_emplace({name, module, file}, ListedFunction{name, module, file, line})
                     .first->second;
             (candidate.instance == 0 ? function.out_of_line : function.inlined)++;
-            function.skipped += candidate.skipped || image.refusal(candidate.position.address);
+            function.skipped += candidate.skipped ||
+                                (image.refusal(candidate.position.address) &&
+                                 image.tables().forbids_breakpoint(candidate.position.address));
         });
     if (found.empty())
         fail_for_point(*catalog_, spec, report);

@@ -39,7 +39,7 @@ add_test(NAME host COMMAND ${CMAKE_COMMAND} -E env LLVM_BIN=${llvm_bindir}
 add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 1 20)
 set(libraries images fonts hashes containers)
 add_test(NAME real-code COMMAND probec_real_code ${output}/real-code 2 ${libraries})
-add_test(NAME real-code-wide COMMAND probec_real_code ${output}/real-code-wide 45 ${libraries})
+add_test(NAME real-code-wide COMMAND probec_real_code ${output}/real-code-wide 40 ${libraries})
 add_test(NAME tracepoints COMMAND ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} newest 2 10000)
 add_test(NAME tracepoints-wide COMMAND ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} 6.1 40 200000)
 add_test(NAME docs COMMAND ${guest} -k newest -t 600 -d ${PROJECT_BINARY_DIR}

@@ -21,7 +21,7 @@ void arm_module(const std::string& module, Resolver& resolver, Plan& plan, Sessi
     for (const PlannedSite& planned : plan.sites)
         if (const Site& site = planned.site;
             site.target->name == module &&
-            (site.awaits_module ? site.target->build_id == module_build_id(module)
+            (site.awaits_module ? !site.skipped && site.target->build_id == module_build_id(module)
                                 : session.loader().is_armed(module)))
             armed_probes.insert(planned.probe);
     for (size_t i = 0; i < plan.probes.size(); i++)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <ranges>
 
 namespace probec {
 
@@ -105,33 +106,83 @@ void Flow::add_jumps(const HiddenFlow& hidden) {
         add_table_jumps();
 }
 
-// Finds switch jump tables. Any data that the function refers to counts as one for as long as its
-// entries, absolute or relative, point at the function's instructions.
-void Flow::add_table_jumps() {
-    std::vector<u64> targets;
-    std::set<u64> tables;
+// Any data that the function refers to counts as a jump table for as long as its entries, absolute
+// or relative, point at the function's instructions, and up to the next such data.
+Flow::Tables Flow::find_tables() {
+    std::set<u64> addresses;
     for (Index at = 0; at < instructions_.size(); at++)
-        tables.insert(effects(at).refers_to);
-    for (const u64 table : tables) {
-        for (const size_t width : {size_t{4}, size_t{8}}) {
-            for (Reader entries(code_.bytes_at(table), "a jump table"); entries.left() >= width;) {
+        addresses.insert(effects(at).refers_to);
+    Tables tables;
+    u64 next_table = ~u64{0};
+    for (const u64 table : addresses | std::views::reverse) {
+        const Bytes bytes = code_.bytes_at(table);
+        for (const size_t width : {size_t{4}, size_t{8}})
+            for (Reader entries(bytes.first(std::min<u64>(bytes.size(), next_table - table)),
+                                "a jump table");
+                 entries.left() >= width;) {
                 const u64 entry = entries.number(width);
                 const u64 target = width == 4 ? table + extend_bits(entry, 32, true) : entry;
                 if (!index_of(target))
                     break;
-                targets.push_back(target);
+                if (!tables[table].insert(target).second)
+                    shared_cases_.insert(target);
             }
-        }
+        next_table = tables.contains(table) ? table : next_table;
     }
-    std::ranges::sort(targets);
-    for (size_t i = 1; i < targets.size(); i++)
-        if (targets[i] == targets[i - 1])
-            shared_cases_.insert(targets[i]);
-    targets.erase(std::ranges::unique(targets).begin(), targets.end());
-    for (Index at = 0; at < instructions_.size(); at++)
-        if (instructions_[at].kind == Instruction::Kind::IndirectJump)
-            for (const u64 target : targets)
-                add_jump(at, target);
+    return tables;
+}
+
+// The last instructions to write a register on the paths to `at` that are known so far.
+std::set<Flow::Index> Flow::writers_of(u32 number, Index at) const {
+    std::set<Index> writers;
+    walk(at, &Flow::known_predecessors, [&](Index before) {
+        if (changes_register(number, before))
+            writers.insert(before);
+        return !writers.contains(before);
+    });
+    return writers;
+}
+
+// The tables that an indirect jump can go through. Empty if that is not known.
+std::set<u64> Flow::tables_of(Index jump, const Tables& tables) const {
+    constexpr int deepest = 2; // jmp *%rax after add %rbx,%rax after lea table(%rip),%rbx
+    const auto search = [&](const auto& self, Index at, int depth) -> std::set<u64> {
+        const Effects own = effects(at);
+        if (tables.contains(own.refers_to))
+            return {own.refers_to};
+        for (u64 left = depth < deepest ? own.reads : 0; left != 0; left &= left - 1) {
+            std::set<u64> found;
+            const bool are_all_known = std::ranges::all_of(
+                writers_of(static_cast<u32>(std::countr_zero(left)), at), [&](Index writer) {
+                    const std::set<u64> some = self(self, writer, depth + 1);
+                    found.insert(some.begin(), some.end());
+                    return !some.empty();
+                });
+            if (are_all_known && !found.empty())
+                return found;
+        }
+        return {};
+    };
+    return search(search, jump, 0);
+}
+
+// Each new edge may show another table's address on its way to a jump, so this goes on until none
+// is added. Only then does a jump whose table is still unknown get the edges of all.
+void Flow::add_table_jumps() {
+    const Tables tables = find_tables();
+    std::set<std::pair<Index, u64>> added;
+    for (const bool is_last_resort : {false, true})
+        for (size_t known = ~size_t{0}; std::exchange(known, added.size()) != added.size();)
+            for (Index at = 0; at < instructions_.size() && !tables.empty(); at++) {
+                if (instructions_[at].kind != Instruction::Kind::IndirectJump)
+                    continue;
+                const std::set<u64> own = tables_of(at, tables);
+                for (const auto& [table, targets] : tables)
+                    if (own.empty() ? is_last_resort : own.contains(table))
+                        for (const u64 target : targets)
+                            if (added.emplace(at, target).second)
+                                add_jump(at, target);
+            }
 }
 
 // A jump table holds addresses, or offsets that the previous instruction adds to the table's base.
@@ -161,13 +212,18 @@ std::vector<Flow::Index> Flow::successors(Index at) const {
     return next;
 }
 
-std::vector<Flow::Index> Flow::predecessors(Index at) const {
+std::vector<Flow::Index> Flow::known_predecessors(Index at) const {
     std::vector<Index> before;
-    if (at > 0 && falls_into_next(at - 1) && is_reachable(at - 1))
+    if (at > 0 && falls_into_next(at - 1))
         before.push_back(at - 1);
     for (auto [jump, end] = jumps_to_.equal_range(at); jump != end; ++jump)
-        if (is_reachable(jump->second))
-            before.push_back(jump->second);
+        before.push_back(jump->second);
+    return before;
+}
+
+std::vector<Flow::Index> Flow::predecessors(Index at) const {
+    std::vector<Index> before = known_predecessors(at);
+    std::erase_if(before, [&](Index from) { return !is_reachable(from); });
     return before;
 }
 

@@ -73,13 +73,18 @@ public:
     [[nodiscard]] bool is_switch(Index at) const;
 
 private:
+    using Tables = std::map<u64, std::set<u64>>; // the targets of each jump table
     static constexpr Index unreached = ~Index{0};
 
     void decode_ranges(std::vector<Range> ranges, const HiddenFlow& hidden);
     void add_jumps(const HiddenFlow& hidden);
     bool add_jump(Index from, u64 to);
     bool follow_detour(Index from, u64 to);
+    Tables find_tables();
+    [[nodiscard]] std::set<Index> writers_of(u32 number, Index at) const;
+    [[nodiscard]] std::set<u64> tables_of(Index jump, const Tables& tables) const;
     void add_table_jumps();
+    [[nodiscard]] std::vector<Index> known_predecessors(Index at) const; // reachable or not
     [[nodiscard]] bool falls_into_next(Index at) const;
     [[nodiscard]] bool changes_register(u32 number, Index at) const;
     void walk(Index from, std::vector<Index> (Flow::*neighbours)(Index) const,

@@ -32,7 +32,7 @@ test_kernel_globals_per_cpu_variables_and_registers() {
 }
 
 test_function_that_the_kernel_refuses_is_skipped_with_the_reason() {
-    refuses 'rb_erase has no ftrace site' probec run -e 'rb_erase node' -- true
+    refuses 'rb_erase has no ftrace site' probec run -e 'breakpoints=no;rb_erase+0 node' -- true
     # The kernel's own verdict on the same function:
     exits 1 sh -c 'echo p:probec_check rb_erase | tee -a /sys/kernel/tracing/kprobe_events'
 }

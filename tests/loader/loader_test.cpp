@@ -80,6 +80,24 @@ TEST(StoredSites, FormatTwoGivesPathsTasksAndStyles) {
     EXPECT_EQ(arguments.at(2).type->style, ValueType::Style::Flags);
 }
 
+// The sample is keepers.bpf.c, resolved for the same kernel.
+TEST(StoredSites, FormatTwoGivesGuardsKeepersAndBreakpoints) {
+    const std::string bytes =
+        read_file(PROBEC_SOURCE_DIR "/tests/samples/sites-v2-keepers.o", 1 << 20);
+    const BpfObject object = read_object("sample", {bytes.begin(), bytes.end()});
+    std::map<std::string, Site> first;
+    for (const auto& [section, probe] : object.sites->kernels.at(0).probes)
+        first[probe.name] = probe.sites.at(0);
+    EXPECT_EQ(to_text(first.at("guarded").guard, x86_64()), "((kernel8[%ip-6] | 2) == 235) ^ 1");
+    EXPECT_EQ(first.at("inlined__return").exits.size(), 2U);
+    EXPECT_EQ(to_text(first.at("inlined__return").call_key, x86_64()), "%sp");
+    const Site& kept = first.at("kept");
+    EXPECT_EQ(to_text(kept.arguments.at(0).location.value(), x86_64()),
+              "(s32)kept(%di at do_sched_setscheduler+0)");
+    EXPECT_EQ(kept_words(kept).at(0)->keepers.at(0).attach_at.offset, kept.address - kept.offset);
+    EXPECT_TRUE(first.at("notrace").needs_breakpoint);
+}
+
 TEST(StoredSites, ChangedTextIsRefusedOrGivesPrologues) {
     ElfFile file(PROBEC_SOURCE_DIR "/tests/samples/sites-v1.o");
     const std::string whole(text_of(file.contents(".probec.sites")));

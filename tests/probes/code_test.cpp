@@ -44,6 +44,14 @@ TEST(Flow, PaddingIsNoWayInAndAJumpOutIsATailCall) {
     EXPECT_TRUE(x86.flow.may_tail_call());
 }
 
+TEST(Flow, EachSwitchHasItsOwnTable) {
+    const Assembled x86("x86_64", "lea 5f(%rip),%rbx; lea 6f(%rip),%rcx; add %rbx,%rax; jmp *%rax; "
+                                  "1: add %rcx,%rax; jmp *%rax; 2: ret; 3: ret;"
+                                  ".section .rodata; 5: .long 1b-5b, 2b-5b; 6: .long 3b-6b");
+    EXPECT_EQ(x86.flow.successors(3), (std::vector<Flow::Index>{4, 6}));
+    EXPECT_EQ(x86.flow.successors(5), std::vector<Flow::Index>{7});
+}
+
 TEST(Flow, DecodesArm64Branches) {
     const Assembled arm("aarch64",
                         "1: cbz x0,2f; bl other; tbnz x1,3,1b; 2: b.ne 3f; add x0,x0,1; 3: ret");

@@ -207,6 +207,17 @@ TEST(Prologue, HandlerGetsErrAndConvertedParameters) {
     EXPECT_FALSE(interpret(code, x86_64(), plain_world(), u64{1} << 32).recorded);
 }
 
+TEST(Prologue, GuardThatIsFalseOrFailsEndsTheHit) {
+    const auto is_recorded = [](Expr guard) {
+        Site site = site_with({scalar(expr::reg(0))});
+        site.guard = std::move(guard);
+        return interpret(prologue(site, nullptr), x86_64(), plain_world(), 0).recorded.has_value();
+    };
+    EXPECT_TRUE(is_recorded(expr::binary(Op::Equal, expr::reg(1), expr::reg(1))));
+    EXPECT_FALSE(is_recorded(expr::binary(Op::NotEqual, expr::reg(1), expr::reg(1))));
+    EXPECT_FALSE(is_recorded(expr::binary(Op::Equal, expr::failure(), 0)));
+}
+
 TEST(Prologue, CopyIsWholeOrZero) {
     const auto record = [](const std::vector<Chunk>& chunks) {
         const Argument copy{
