@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "common/kernel/tracefs.h"
 #include <algorithm>
 #include <bit>
 
@@ -87,7 +88,8 @@ void prepare_early_sites(Probe& probe) {
     for (const auto& [module, sites] : by_module) {
         const bool is_loaded = module_is_loaded(module);
         const bool is_early =
-            !is_loaded && has_kernel_btf() && std::ranges::all_of(sites, [](const Site* site) {
+            !is_loaded && has_kernel_btf() && can_write_kprobe_events() &&
+            std::ranges::all_of(sites, [](const Site* site) {
                 return can_be_early(*site) && (is_init_code(*site) || !reads_per_cpu(*site));
             });
         for (Site* site : sites)

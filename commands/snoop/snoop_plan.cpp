@@ -139,9 +139,12 @@ private:
             add_hidden(calls.spec, verdict_argument, Root::Constant);
         }
         Probe returning = resolve(calls.spec);
-        const auto inlined = std::erase_if(returning.sites, [](const Site& site) {
-            return site.skipped == Reason::InlinedReturn;
-        });
+        const auto inlined =
+            static_cast<u64>(std::ranges::count_if(returning.sites, [](const Site& site) {
+                return site.skipped == Reason::InlinedReturn;
+            }));
+        if (inlined != 0)
+            std::erase_if(returning.sites, std::mem_fn(&Site::inlined));
         const bool must_return =
             needs_result || (function == 0 && (holds || !options_.under.empty()));
         if (returning.sites.empty() && must_return)

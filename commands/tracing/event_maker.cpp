@@ -75,6 +75,7 @@ CallStack EventMaker::stack(const probec_record& header, Bytes rest) {
     if (const Site* site =
             header.kind != PROBEC_RECORD_CALL ? &plan_.sites.at(header.site).site : nullptr;
         site != nullptr && !kernel.empty() && site->trigger.is_address() &&
+        !site->needs_breakpoint &&
         (!site->at_return || !site->exits.empty() || header.kind == PROBEC_RECORD_ENTRY))
         kernel[0] -= host_arch().kernel.kprobe_pc_skew;
     return symbolizer_.stack(kernel, header.pid, user, head.frames);

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <event-parse.h>
+#include <fcntl.h>
 
 namespace probec {
 namespace {
@@ -184,6 +185,12 @@ std::optional<TraceFormat> readable_tracepoint_format(const std::string& name) {
 
 std::string tracefs_path(std::string_view name) {
     return fmt::format("{}/../{}", events_directory(), name);
+}
+
+bool can_write_kprobe_events() try {
+    return bool(Fd(open(tracefs_path("kprobe_events").c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)));
+} catch (const Error&) {
+    return false;
 }
 
 bool has_tracepoint(std::string name) try {

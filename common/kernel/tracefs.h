@@ -44,6 +44,7 @@ std::optional<TraceFormat> tracepoint_format(const std::string& name);
 std::optional<TraceFormat> readable_tracepoint_format(const std::string& name);
 // The path of a file at the top of tracefs.
 std::string tracefs_path(std::string_view name);
+bool can_write_kprobe_events();
 // False too where tracefs cannot be read. `name` is "system" or "system:event".
 bool has_tracepoint(std::string name);
 // Whether what is written to the kernel's trace buffer is kept.

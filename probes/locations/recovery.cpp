@@ -31,11 +31,17 @@ public:
                 markers_.insert(row.position());
             }
     }
-    [[nodiscard]] bool has_passed(Position marker) const { return markers_.contains(marker); }
     void add_line(u64 line) { lines_.insert(line); }
 
     // A statement whose marker the compiler dropped is still between those that it kept.
     [[nodiscard]] bool may_assign(Die variable, u64 line_of_site) const {
+        // A second inlined call from the same place has another variable.
+        if (instance_ != 0 &&
+            std::ranges::any_of(entry_markers(function_, instance_), [&](const EntryMarker& entry) {
+                return entry.instance.value_or(instance_) == instance_ &&
+                       markers_.contains(entry.position);
+            }))
+            return true;
         if (lines_.empty() && function_.unit.has_markers)
             return false;
         const auto source = FunctionSource::of(function_, instance_);
@@ -224,14 +230,7 @@ std::optional<Storage> value_from_earlier(const Candidate& candidate, Die variab
             for (const SourceLine& line : function.lines_at(address))
                 passed.add_line(line.second);
         }
-    // A second inlined call from the same place has another variable.
-    const bool is_reentered = std::ranges::any_of(
-        entry_markers(function, candidate.instance), [&](const EntryMarker& entry) {
-            return candidate.instance != 0 &&
-                   entry.instance.value_or(candidate.instance) == candidate.instance &&
-                   passed.has_passed(entry.position);
-        });
-    if (!value || is_reentered || loads_beyond_the_stack(value, function.image.arch()) ||
+    if (!value || loads_beyond_the_stack(value, function.image.arch()) ||
         passed.may_assign(variable, line_of_site(candidate)))
         return std::nullopt;
     const Expr kept = Frame(function, candidate.position).kept_from({{address, value}});
@@ -272,10 +271,15 @@ std::optional<Storage> value_from_caller(const Candidate& candidate, size_t inde
     auto value =
         value_of(arguments[index], *function.image.types().type_of(parameter), statement, recovery);
     // Another argument may call a function that changes memory.
-    const bool may_load = is_at_entry && std::ranges::all_of(arguments, is_simple) &&
-                          !moved_stores(candidate).elsewhere;
-    return value && (may_load || !reads_memory(*value, function.image.arch())) ? value
-                                                                               : std::nullopt;
+    const bool may_load =
+        std::ranges::all_of(arguments, is_simple) && !moved_stores(candidate).elsewhere;
+    const auto loads = [](const Piece& piece) {
+        return piece.expression && uses(piece.expression, Op::Load);
+    };
+    if (value && (is_at_entry ? !may_load && reads_memory(*value, function.image.arch())
+                              : std::ranges::any_of(*value, loads)))
+        return std::nullopt;
+    return value;
 }
 
 std::optional<Storage> inlined_result(const Candidate& entry, const Recovery& recovery) {

@@ -53,11 +53,13 @@ Site bare_site(Image& image, const Candidate& candidate, const Spec& spec) {
     if (!site.skipped)
         site.skipped = image.refusal(address);
     if (at_return && candidate.kind != Candidate::Kind::Entry) {
-        if (!spec.sees_inlined_returns || spec.is_plain ||
-            candidate.kind != Candidate::Kind::InlinedEntry)
-            site.skipped = Reason::InlinedReturn;
-        else if (!candidate.skipped)
+        if (candidate.skipped)
+            return site;
+        if (spec.sees_inlined_returns && !spec.is_plain &&
+            candidate.kind == Candidate::Kind::InlinedEntry)
             find_inlined_exits(site, candidate);
+        else
+            site.skipped = Reason::InlinedReturn;
         return site;
     }
     if (at_return && image.is_program() && !site.skipped)

@@ -51,7 +51,6 @@ public:
     }
 
     [[nodiscard]] Arrival arrival(Position marker, std::optional<size_t> entered) const {
-
         bool is_past_label = false;
         for (const Row& row : rows_) {
             if (!row.is_statement)

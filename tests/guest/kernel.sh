@@ -11,7 +11,7 @@ test_inlined_copy_from_user_and_kmalloc_give_the_workloads_sizes() {
 }
 
 test_many_sites_attach_as_predicted_and_go_away_after_the_run() {
-    succeeds probec run -m vmlinux -e 'list_move_tail list head' -- true
+    succeeds probec run -m vmlinux -e 'breakpoints=no;list_move_tail list head' -- true
     says 'skipped'
     never_says 'the kernel refused'
     says 'in the background'

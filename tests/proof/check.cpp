@@ -112,8 +112,7 @@ private:
     [[nodiscard]] bool may_be_absent(const Logged& logged) const {
         return std::ranges::any_of(probe_.sites, [&](const Site& site) {
             return (site.doubt || site.skipped) &&
-                   (logged.caller_line == 0 || !site.inlined || site.line == logged.caller_line ||
-                    site.doubt == Reason::CopyNotProbed);
+                   (logged.caller_line == 0 || !site.inlined || site.line == logged.caller_line);
         });
     }
 
