@@ -190,16 +190,21 @@ private:
         return matches->second;
     }
 
-    // 0 if no copy of the function here has code at the label.
-    u64 line_of_label(const Function& function, const Instance& owner) {
+    // All of `lines`, unless the point is a label. Then the one that has its statement, if any
+    // does.
+    std::vector<u64> at_label(const Function& function, const Instance* owner,
+                              std::vector<u64> lines) {
+        if (point_.label.empty())
+            return lines;
         u64 found = 0;
         for (size_t i = 0; i < function.instances.size(); i++)
-            if (function.instances[i].origin == owner.origin)
+            if (owner != nullptr && function.instances[i].origin == owner->origin)
                 for (const auto& [name, line] : labels_of(function, i)) {
                     report_.labels.insert(name);
                     found = name == point_.label && found == 0 ? line : found;
                 }
-        return found;
+        std::erase_if(lines, [&](u64 line) { return line != found; });
+        return lines;
     }
 
     // With an `owner`, line numbers are relative to its declaration, and only its lines match.
@@ -227,10 +232,8 @@ private:
             for (const u64 line : *matches)
                 if (owner == nullptr || (line >= first && line <= lines.back()))
                     report_.matched_lines.insert(line - first);
-        const u64 labelled =
-            owner != nullptr && !point_.label.empty() ? line_of_label(function, *owner) : 0;
-        for (const u64 line : lines) {
-            if (line < first || (!point_.label.empty() && line != labelled))
+        for (const u64 line : at_label(function, owner, lines)) {
+            if (line < first)
                 continue;
             const u64 number = line - first;
             if (point_.line && number != *point_.line) {

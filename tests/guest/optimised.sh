@@ -43,13 +43,17 @@ test_function_without_an_ftrace_site_gets_a_breakpoint_or_its_calls() {
     eventually kernel_is_clean
 }
 
-# Removing a module's files from sysfs calls it directly.
+# Removing a module's files from sysfs calls it. The runs are separate because the emulator skips a
+# breakpoint if an interrupt comes just before it, which a kprobe on the call makes likely.
 test_kernels_rb_erase_is_seen_by_a_breakpoint_as_at_its_calls() {
+    local calls
     load_module
-    succeeds probec run --json --max-stack 2 -m vmlinux -e 'whole=rb_erase node' -e 'breakpoints=no;called=rb_erase node' -- rmmod probec_cases
-    json 'map(select(.probe == "called")) | length > 5' true
-    json 'map(select(.probe == "called") | .args.node) - map(select(.probe == "whole") | .args.node)' '[]'
-    json 'map(select(.probe == "whole") | .stack[0] | [.symbol, .offset]) | unique' '[["rb_erase",0]]'
+    succeeds probec run --json -m vmlinux -e 'breakpoints=no;rb_erase node' -- rmmod probec_cases
+    calls=$(grep -c '"site":"kernfs_unlink_sibling+' out)
+    load_module
+    succeeds probec run --json --max-stack 2 -m vmlinux -e 'rb_erase node' -- rmmod probec_cases
+    json 'map(select(.stack[1].symbol == "kernfs_unlink_sibling")) | length' "$calls"
+    json 'map(.stack[0] | [.symbol, .offset]) | unique' '[["rb_erase",0]]'
 }
 
 test_init_code_and_first_calls_are_seen_at_each_load() {
