@@ -43,8 +43,8 @@ test_function_without_an_ftrace_site_gets_a_breakpoint_or_its_calls() {
     eventually kernel_is_clean
 }
 
-# Removing a module's files from sysfs calls it. The runs are separate because the emulator skips a
-# breakpoint if an interrupt comes just before it, which a kprobe on the call makes likely.
+# Removing a module's files from sysfs calls it. QEMU sets the resume flag on an interrupt, so it
+# skips a breakpoint if one comes just before. That is rare, unless a kprobe on the call delays it.
 test_kernels_rb_erase_is_seen_by_a_breakpoint_as_at_its_calls() {
     local calls
     load_module
@@ -52,7 +52,7 @@ test_kernels_rb_erase_is_seen_by_a_breakpoint_as_at_its_calls() {
     calls=$(grep -c '"site":"kernfs_unlink_sibling+' out)
     load_module
     succeeds probec run --json --max-stack 2 -m vmlinux -e 'rb_erase node' -- rmmod probec_cases
-    json 'map(select(.stack[1].symbol == "kernfs_unlink_sibling")) | length' "$calls"
+    json "map(select(.stack[1].symbol == \"kernfs_unlink_sibling\")) | length <= $calls and length >= 0.8 * $calls and length > 5" true
     json 'map(.stack[0] | [.symbol, .offset]) | unique' '[["rb_erase",0]]'
 }
 

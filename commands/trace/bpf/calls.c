@@ -230,7 +230,7 @@ int probec_raw_leave(struct bpf_raw_tracepoint_args* context) {
 SEC("tp/raw_syscalls/sys_exit")
 int probec_leave(__u64* record) {
     struct open_call* call = open_call(0);
-    const __s32 number = record[1];
+    const __s32 number = (__s32)record[1];
     if (call && call->began && number != (__s32)call->number && number != -1) {
         const struct probec_call_plan* plan = bpf_map_lookup_elem(&probec_plans, &call->slot);
         if (!plan || !plan->replaces_memory)
