@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <fmt/ranges.h>
+#include <ranges>
 
 namespace probec::proof {
 namespace {
@@ -24,6 +25,8 @@ struct Compiler {
 
 constexpr Compiler compilers[] = {{"gcc", "gcc-12", 80}, {"clang", PROBEC_TEST_CLANG, 30}};
 
+constexpr size_t shown_shortfalls = 10;
+
 // Of libraries/arena.h. Only pointers into it are the same in both builds.
 constexpr Range arena{u64{1} << 44, u64{1} << 45};
 
@@ -35,9 +38,10 @@ struct Score {
     u64 unseen = 0;                    // calls without any event
     u64 right = 0;
     u64 unavailable = 0;
-    u64 wrong = 0;      // sure events
-    u64 miscounted = 0; // functions
-    u64 known = 0;      // functions with either fault
+    u64 wrong = 0;                                              // sure events
+    u64 miscounted = 0;                                         // functions
+    u64 known = 0;                                              // functions with either fault
+    std::multimap<u64, std::string, std::greater<>> shortfalls; // by the calls without a sure event
 };
 
 Subject every_function(const std::string& binary, const std::string& rounds) {
@@ -101,6 +105,10 @@ public:
         score.unseen += calls_.size() - std::min(sure_.size() + unsure_.size(), calls_.size());
         for (const Hit* event : unsure_)
             score.unsure[event->origin->doubt.name()]++;
+        score.shortfalls.emplace(calls_.size() - std::min(sure_.size(), calls_.size()),
+                                 fmt::format("{}: {} calls, {} sure events, {} unsure",
+                                             calls_[0].hit->event, calls_.size(), sure_.size(),
+                                             unsure_.size()));
         const std::string miscount = check_counts();
         return miscount.empty() ? check_values(score) : miscount;
     }
@@ -258,6 +266,9 @@ bool prove_libraries(const std::vector<std::string>& arguments) {
     for (const std::string& library : std::span(arguments).subspan(2))
         for (const Compiler& compiler : compilers)
             compare(arguments[0], arguments.at(1), library, compiler, scores[&compiler]);
+    for (const auto& [compiler, score] : scores)
+        for (const auto& [missing, text] : score.shortfalls | std::views::take(shown_shortfalls))
+            fmt::print("{} falls short in {}\n", compiler->name, text);
     fmt::print(row, "compiler", "functions", "calls", "sure", "unseen", "right values",
                "unavailable", "wrong", "miscounted", "known", "unsure events");
     bool passed = !scores.empty();
