@@ -3,6 +3,8 @@ probec_stage(commands EXCEPT "cli/.*" USES probec_loader probec_output probec_pr
 set_property(SOURCE trace/constants.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 probec_bpf_object(probec_commands stat/bpf/profile.c)
 probec_bpf_object(probec_commands trace/bpf/calls.c)
+probec_bpf_object(probec_commands watch/bpf/writes.c)
+probec_bpf_object(probec_commands why/bpf/results.c)
 
 add_executable(probec cli/command_line.cpp cli/main.cpp cli/self_description.cpp)
 target_link_libraries(probec PRIVATE probec_commands CLI11::CLI11)

@@ -5,6 +5,7 @@
 #include "commands/planning/options.h"
 #include "commands/trace/options.h"
 #include "commands/tracing/options.h"
+#include "commands/why/options.h"
 
 namespace probec {
 
@@ -45,6 +46,7 @@ struct NewOptions {
 
 struct ExplainOptions {
     ScriptOptions script;
+    std::string oops; // a file
     bool json = false;
     bool instructions = false;
 };
@@ -54,6 +56,7 @@ struct ListOptions {
     std::string subject;
     bool variables = false;
     bool lines = false;
+    bool writes = false;
     bool json = false;
 };
 
@@ -67,11 +70,14 @@ int run_command(const RunOptions& given);
 int trace_command(const CallTraceOptions& given);
 int snoop_command(const Inspecting<SnoopOptions>& given);
 int watch_command(const Inspecting<WatchOptions>& given);
+int watch_writes_command(const Inspecting<WatchOptions>& given);
+int why_command(const Inspecting<WhyOptions>& given);
 int stat_command(const Inspecting<StatOptions>& given);
 int compile_command(const CompileOptions& given);
 int new_command(const NewOptions& options);
 int doctor_command(const ResolverOptions& options);
 int explain_command(const ExplainOptions& options);
+int explain_oops_command(const ExplainOptions& options);
 int list_command(const ListOptions& options);
 int script_command(const PlaybackOptions& options);
 

@@ -4,6 +4,7 @@
 #include "common/base/report.h"
 #include "common/base/text.h"
 #include "common/kernel/tracefs.h"
+#include "output/decode.h"
 #include "output/json.h"
 
 #include <fmt/core.h>
@@ -52,6 +53,27 @@ void list_functions(Resolver& resolver, const Spec& spec, Listing& listing) {
                      {"inlined_sites", {function.inlined}},
                      {"skipped_sites", {function.skipped}}});
     }
+}
+
+void list_stores(Resolver& resolver, const Spec& spec, Listing& listing) {
+    if (spec.point.member.empty())
+        fail_at(spec.point.span, "--writes takes a struct and one of its members",
+                "for example: 'struct inode.i_size'");
+    const Probe probe = resolver.resolve(spec);
+    for (const Diagnostic& warning : probe.warnings)
+        warn(warning);
+    for (const Site& site : probe.sites)
+        listing.add(
+            fmt::format("{:40} {:28} {}:{}{}", site_name(site), site.function, site.file, site.line,
+                        site.skipped ? " (cannot be probed)" : ""),
+            {{"symbol", word(site.symbol)},
+             {"offset", {site.offset}},
+             {"function", word(site.function)},
+             {"module",
+              optional_word(site.target->kind == Target::Kind::Module ? site.target->name : "")},
+             {"file", optional_word(site.file)},
+             {"line", site.line != 0 ? Value{site.line} : Value{}},
+             {"skipped", optional_word(site.skipped.text())}});
 }
 
 void list_events(const Spec& spec, Listing& listing) {
@@ -135,6 +157,8 @@ int list_command(const ListOptions& options) {
                     "'probec explain' shows where arguments are");
         if (options.variables)
             list_variables(resolver, spec, listing);
+        else if (options.writes || !spec.point.member.empty())
+            list_stores(resolver, spec, listing);
         else if (spec.trigger.is_tracepoint())
             list_events(spec, listing);
         else if (options.lines)

@@ -191,6 +191,10 @@ void Runtime::configure(const RuntimeOptions& options) {
     describe_scratch(config_, options);
     describe_pid_namespace(config_);
     describe_stacks(config_, options.stacks);
+    if (options.holds_records)
+        config_.held_record_bytes = static_cast<u32>(
+            sizeof(u64) + sizeof(probec_record) + options.payload_bytes + sizeof(probec_stack) +
+            (2 * sizeof(u64) * config_.stack_frames) + config_.stack_copy_bytes);
     if (!options.sections.empty())
         describe_modules(config_);
     if (options.kernel_symbol)
@@ -223,6 +227,11 @@ void Runtime::size_maps(const RuntimeOptions& options) {
     for (const char* name : {"probec_calls", "probec_late_calls"})
         bpf_map__set_value_size(object_.map(name), static_cast<u32>(payload_bytes));
     bpf_map__set_key_size(object_.map("probec_tallies"), config_.tally_key_bytes);
+    constexpr u32 held_header = 128;
+    bpf_map__set_value_size(
+        object_.map("probec_held"),
+        held_header + (options.holds_records ? PROBEC_HELD_BYTES + config_.held_record_bytes : 0));
+    set_capacity("probec_held", options.holds_records ? PROBEC_HOLDING_TASKS : 0);
     set_capacity("probec_events", options.buffer_bytes);
     set_capacity("probec_scratch", config_.first_spare_slot + config_.spare_slots);
     set_capacity("probec_calls", open_calls);
@@ -298,6 +307,10 @@ void Runtime::seed(const std::vector<int>& pids) {
 
 Map Runtime::tallies() const {
     return describe_map("tallies", bpf_map__fd(object_.map("probec_tallies")));
+}
+
+Map Runtime::marks() const {
+    return describe_map("marks", bpf_map__fd(object_.map("probec_marks")));
 }
 
 Map Runtime::call_sites() const {

@@ -39,6 +39,7 @@ struct RuntimeOptions {
     u64 tally_bytes = 0; // size of the largest --count or --hist value
     bool has_returns = false;
     bool has_marks = false;
+    bool holds_records = false;
     bool has_keepers = false;
     std::set<u64> sections; // the IDs in all Op::Section nodes
     bool watches_modules = false;
@@ -61,12 +62,15 @@ public:
     [[nodiscard]] Ring& ring() { return *ring_; }
 
     [[nodiscard]] Map tallies() const;
+    [[nodiscard]] Map marks() const;
     // Loads another object that includes the runtime's headers, sharing the runtime's maps with it.
     void load_sharing_maps(LibbpfObject& other) const;
     [[nodiscard]] Map call_sites() const;
 
     // Attaches `program` to a raw tracepoint, or through a perf event if given "SYSTEM:EVENT".
     void attach(const LibbpfObject& owner, const char* program, const std::string& tracepoint);
+    // Keeps another BPF link, to be closed with these.
+    void adopt(Fd link) { links_.push_back(std::move(link)); }
     // Hands over the BPF links that `attach` made. Closing them detaches the programs.
     std::vector<Fd> take_links() { return std::exchange(links_, {}); }
 

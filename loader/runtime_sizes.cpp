@@ -4,6 +4,11 @@
 namespace probec {
 namespace {
 
+bool awaits_reader(const PlannedProbe& probe) {
+    const auto* ring = std::get_if<ToRingBuffer>(&probe.sink);
+    return ring != nullptr && !ring->awaited.empty();
+}
+
 // The routines that no variant will call. Leaving one out saves the BPF_PROG_LOAD of its stub.
 std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
                                     const RuntimeOptions& sizes) {
@@ -14,6 +19,8 @@ std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
     };
     unless(sizes.has_returns,
            {"probec_save", "probec_restore", "probec_announce", "probec_discard"});
+    unless(sizes.holds_records, {"probec_hold", "probec_release"});
+    unless(std::ranges::any_of(plan.probes, awaits_reader), {"probec_await"});
     unless(sizes.has_keepers, {"probec_keep", "probec_recall"});
     unless(!sizes.sections.empty(), {"probec_section"});
     unless(plan.has_sink<ToTallies>(), {"probec_tally"});
@@ -56,11 +63,13 @@ RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> po
                                const BpfObject* script, const LoaderOptions& options,
                                AddressBook& addresses) {
     RuntimeOptions made{options.tasks, options.stacks, options.buffer_bytes};
-    made.has_keepers = made.watches_modules = plan.watches_modules();
+    made.watches_modules = plan.watches_modules();
+    const bool may_grow = made.watches_modules || plan.gains_sites;
+    made.has_keepers = may_grow;
     made.dispatches_calls =
         std::ranges::count(points, &mechanism::syscall_dispatch, &AttachPoint::mechanism) != 0;
-    // A module that is loaded later may have larger types.
-    const u64 allowance = made.watches_modules ? 1024 : 0;
+    // A later site may have larger types.
+    const u64 allowance = may_grow ? 1024 : 0;
     for (const PlannedSite& planned : plan.sites) {
         made.payload_bytes = std::max(made.payload_bytes, planned.layout.size + allowance);
         made.tally_bytes = std::max(made.tally_bytes, tally_bytes(plan, planned));
@@ -70,7 +79,9 @@ RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> po
         if (planned.site.awaits_module)
             for (const Expr& tree : trees_of(planned.site, true))
                 add_sections(*tree, made.sections);
-        made.has_marks |= !plan.probes[planned.probe].filter.marks.empty();
+        const PlannedProbe& probe = plan.probes[planned.probe];
+        made.has_marks |= !probe.filter.marks.empty() || awaits_reader(probe);
+        made.holds_records |= probe.filter.holds_records;
     }
     if (script != nullptr && script->uses_services)
         made.scratch_bytes = PROBEC_PRINTF_WORDS * sizeof(u64);

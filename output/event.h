@@ -31,11 +31,14 @@ struct Event {
         // "changes", whose members each have an "old" and a "new".
         Entry,
         Return,
-        Line,   // a source line ran; details "depth", "file", "line", "source", "changes"
-        Change, // a watched object changed; details "event", "object", "function", "changes"
+        Line,    // a source line ran; details "depth", "file", "line", "source", "changes"
+        Change,  // a watched object changed; details "event", "object", "function", "changes"
+        Failure, // a failed call or a dropped packet; its details have the "chain" that explains it
+        Write,   // to a watched address; details "event", "object", "address", "old", "new",
+                 // "function"
     };
 
-    static constexpr Kind last_kind = Kind::Change;
+    static constexpr Kind last_kind = Kind::Write;
 
     Kind kind = Kind::Hit;
     u64 time = 0;

@@ -1,6 +1,8 @@
-// Writes the changes that `watch` saw as one self-contained HTML page, without JavaScript.
+// Writes the changes that `watch` saw, or the calls that `snoop` did, as one self-contained HTML
+// page, without JavaScript.
 
 #include "common/base/text.h"
+#include "output/html_calls.h"
 #include "output/writer.h"
 
 #include <fmt/core.h>
@@ -21,7 +23,7 @@ constexpr size_t most_events = 2000; // per object
 constexpr const char* page_head = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>probec watch</title><style>
+<title>probec</title><style>
 :root { color-scheme: light dark; font: 14px system-ui, sans-serif }
 body { max-width: 1000px; margin: 2em auto; padding: 0 1em }
 section { border-top: 1px solid #8886; margin-top: 1.5em }
@@ -32,17 +34,8 @@ rect { fill: #3b82f655; stroke: Canvas } rect.odd { fill: #f59e0b55 } rect:hover
 polyline { fill: none; stroke: #3b82f6; stroke-width: 2 } circle { fill: #3b82f6 }
 table { border-collapse: collapse; font-family: ui-monospace, monospace }
 td, th { padding: .1em 1.2em .1em 0; text-align: left; vertical-align: top }
-</style></head><body><h1>probec watch</h1>
+</style></head><body>
 )";
-
-std::string escaped(std::string_view text) {
-    std::string out;
-    for (const char c : printable(text))
-        out += std::string_view("<>&\"'").find(c) != std::string_view::npos
-                   ? fmt::format("&#{};", int{c})
-                   : std::string(1, c);
-    return out;
-}
 
 struct Sample {
     u64 time = 0;
@@ -77,6 +70,7 @@ std::optional<double> plotted(const Value& value) {
 class HtmlWriter final : public Writer {
 public:
     void add(const Event& event) override {
+        calls_.add(event);
         const auto number = number_in(find_value(event.details, "object"));
         if (event.kind != Event::Kind::Change || !number)
             return;
@@ -115,8 +109,10 @@ public:
 
     void end(const std::vector<Diagnostic>& losses) override {
         out = page_head;
-        out += fmt::format("<p>{}{}. Times are milliseconds since the first event.</p>\n",
-                           is_cut_ ? "The first " : "", counted(lives_.size(), "object"));
+        out += calls_.is_empty() ? "<h1>probec watch</h1>\n" : "<h1>probec snoop</h1>\n";
+        if (calls_.is_empty())
+            out += fmt::format("<p>{}{}. Times are milliseconds since the first event.</p>\n",
+                               is_cut_ ? "The first " : "", counted(lives_.size(), "object"));
         for (const Diagnostic& loss : losses)
             out += fmt::format("<p><strong>Warning:</strong> {}</p>\n", escaped(loss.message));
         for (const auto& [number, life] : lives_) {
@@ -136,7 +132,7 @@ public:
                     : "",
                 join(life.rows, ""));
         }
-        out += "</body></html>\n";
+        out += calls_.sections() + "</body></html>\n";
     }
 
 private:
@@ -216,6 +212,7 @@ private:
             '\n';
     }
 
+    CallPictures calls_;
     std::map<u64, Life> lives_;
     std::optional<u64> epoch_;
     bool is_cut_ = false;

@@ -72,6 +72,31 @@ std::vector<std::string> changes_of(const Event& event) {
     return lines;
 }
 
+std::string times_text(const Event& event) {
+    const auto milliseconds = [](u64 nanoseconds) {
+        return static_cast<double>(nanoseconds) / 1e6;
+    };
+    const auto duration = number_in(find_value(event.details, "duration"));
+    const auto asleep = number_in(find_value(event.details, "asleep"));
+    return !duration
+               ? ""
+               : fmt::format(" ({:.3f} ms{})", milliseconds(*duration),
+                             asleep ? fmt::format(", {:.3f} asleep", milliseconds(*asleep)) : "");
+}
+
+std::string write_text(const Event& event) {
+    const std::string kind = detail(event, "event");
+    if (kind == "start")
+        return fmt::format("at {} is {}", detail(event, "address"), detail(event, "new"));
+    if (kind != "write")
+        return kind == "free" ? "is freed" : "is no longer watched";
+    const std::string function = detail(event, "function");
+    const std::string file = detail(event, "file");
+    return fmt::format("{} -> {} {}{}", detail(event, "old"), detail(event, "new"),
+                       function.empty() ? "before the watchpoint was armed" : "in " + function,
+                       file.empty() ? "" : fmt::format(" at {}:{}", file, detail(event, "line")));
+}
+
 // Arguments that are too long for the call's line go below it.
 void append_entry(std::string& out, const Event& event, size_t indent) {
     std::vector<const NamedValue*> below;
@@ -87,6 +112,9 @@ void append_entry(std::string& out, const Event& event, size_t indent) {
         parts.push_back(printable(argument.name) + ": " + text);
     }
     out += '(' + join(parts, ", ") + ')';
+    for (const char* mark : {"inlined", "indirect"})
+        if (find_value(event.details, mark) != nullptr)
+            out += fmt::format(" [{}]", mark);
     if (const std::string note = detail(event, "note"); !note.empty())
         out += " [" + note + ']';
     for (const NamedValue* argument : below)
@@ -96,8 +124,7 @@ void append_entry(std::string& out, const Event& event, size_t indent) {
 void append_return(std::string& out, const Event& event, size_t indent) {
     const Value* result = find_value(event.details, "ret");
     out += result != nullptr ? " = " + on_one_line(*result) : " returns";
-    if (const auto duration = number_in(find_value(event.details, "duration")))
-        out += fmt::format(" ({:.3f} ms)", static_cast<double>(*duration) / 1e6);
+    out += times_text(event);
     if (const std::string note = detail(event, "note"); !note.empty())
         out += " [" + note + ']';
     for (const std::string& change : changes_of(event)) {
@@ -121,17 +148,19 @@ void append_inspection(std::string& out, const Event& event, bool colour) {
     }
     const std::string changes = join(changes_of(event), ", ");
     if (event.kind == Event::Kind::Line) {
+        out.append(detail(event, "inlined") == "true" ? 2 : 0, ' ');
         append_styled(out, fmt::format("{}:{}", detail(event, "file"), detail(event, "line")),
                       Style::Faint, colour);
         for (const std::string& part :
              {detail(event, "source"), changes.empty() ? "" : '[' + changes + ']'})
             out += part.empty() ? "" : "  " + part;
+        out += times_text(event);
         return;
     }
     append_styled(out,
                   fmt::format("{} #{}", printable(event.origin->name), detail(event, "object")),
                   Style::Strong, colour);
-    out += ' ' + change_text(event);
+    out += ' ' + (event.kind == Event::Kind::Write ? write_text(event) : change_text(event));
 }
 
 std::string change_text(const Event& event) {

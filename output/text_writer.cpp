@@ -33,6 +33,8 @@ public:
         if (event.in_interrupt)
             append_styled(out, " [interrupt]", Style::Faint, colour_);
         out += '\n';
+        if (event.kind == Event::Kind::Failure)
+            append_explanation(out, event, colour_);
         if (event.stack && event.kind != Event::Kind::CallContinued)
             for (const StackFrame& frame : *event.stack)
                 add_frame(frame);
@@ -92,7 +94,7 @@ private:
             out += printable(message_of(event.arguments));
             return;
         }
-        if (event.kind >= Event::Kind::Entry) {
+        if (event.kind >= Event::Kind::Entry && event.kind != Event::Kind::Failure) {
             append_inspection(out, event, colour_);
             return;
         }
@@ -106,6 +108,9 @@ private:
             append_styled(out, to_text(*result), Style::Warning,
                           colour_ && find_value(event.details, "errno") != nullptr);
         }
+        if (const Value* reason =
+                event.kind == Event::Kind::Failure ? find_value(event.details, "reason") : nullptr)
+            out += ": " + to_text(*reason);
         if (const Value* abi = find_value(event.details, "abi"))
             out += " [" + to_text(*abi) + ']';
     }

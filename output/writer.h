@@ -32,13 +32,16 @@ std::unique_ptr<Writer> folded_writer();
 std::unique_ptr<Writer> perf_script_writer();
 // Chrome's JSON trace format.
 std::unique_ptr<Writer> perfetto_writer();
-// An HTML page of the changes that `watch` saw.
+// An HTML page of the changes that `watch` saw, and the calls that `snoop` did.
 std::unique_ptr<Writer> html_writer();
 
 // The text of a Change event that follows the object's name.
 std::string change_text(const Event& event);
-// Appends the text of an Entry, Return, Line or Change event that follows the comm/tid column.
+// Appends the text of an Entry, Return, Line, Change or Write event that follows the comm/tid
+// column.
 void append_inspection(std::string& out, const Event& event, bool colour);
+// Appends the lines below that of a Failure event.
+void append_explanation(std::string& out, const Event& event, bool colour);
 void append_summary(std::string& out, const Summary& summary, bool colour);
 
 } // namespace probec

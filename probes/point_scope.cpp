@@ -59,6 +59,8 @@ public:
         if (at_return && candidate.kind == Candidate::Kind::Entry)
             if (const Type* result = scope->result().type; result->kind != Type::Kind::Void)
                 add_local("$retval", result);
+        if (at_return)
+            add_local("$duration", own_types_.built_in("long long"));
         functions.insert(candidate.name);
         add_file(image, &candidate);
     }
@@ -100,7 +102,7 @@ public:
                 answers_[name] =
                     ambiguous(fmt::format("'{}' cannot be read here: it is {}", name, reason));
         for (const auto& [name, type] : locals)
-            if (name != "$retval" && sites_with_[name] != sites_ &&
+            if (!name.starts_with('$') && sites_with_[name] != sites_ &&
                 find(name).kind == Meaning::Kind::Variable)
                 answers_[name] = ambiguous(fmt::format(
                     "'{}' is a local at some sites and a global at others; narrow the point",
@@ -177,6 +179,7 @@ private:
 
     std::map<std::string, File> files_;
     std::map<std::string, Meaning> answers_;
+    TypeStore own_types_;
     size_t sites_ = 0;
     std::map<std::string, size_t> sites_with_;
     std::map<std::string, std::string> differing_;  // the types that a local has

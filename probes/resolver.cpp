@@ -238,7 +238,7 @@ const Probe* Resolver::stored_probe(const Spec& spec) {
 // Rebinds a stored probe. A program's sites go to the file that traced processes map by that name.
 Probe Resolver::revive(const Probe& stored, const Spec& spec) {
     Probe probe = stored;
-    probe.has_glob = is_glob(spec.point.function);
+    probe.has_glob = is_glob(spec.point.function) || !spec.point.member.empty();
     if (!probes_a_program(spec, options_) || probe.sites.empty())
         return probe;
     Spec named = spec;
@@ -364,7 +364,7 @@ Probe Resolver::resolve_point(const Spec& spec) {
     std::ranges::move(describer.expression_warnings, std::back_inserter(probe.warnings));
     if (probe.sites.empty())
         fail_for_point(*catalog_, spec, report);
-    probe.has_glob = is_glob(spec.point.function);
+    probe.has_glob = is_glob(spec.point.function) || !spec.point.member.empty();
     probe.watches_modules = report.watches_modules;
     probe.lacks_debug_info = !report.without_dwarf.empty();
     list_arguments(probe, spec, describer);
@@ -391,6 +391,12 @@ Probe Resolver::resolve_point(const Spec& spec) {
     }
     if (!awaits_btf)
         warn_of_gaps(probe, spec, live);
+    if (!spec.point.member.empty())
+        probe.warnings.push_back(
+            diagnose(fmt::format("{}: stores through a pointer to the member, or by memcpy() and "
+                                 "the like, are not found",
+                                 probe.name),
+                     "'probec watch --writes' sees every write to one object"));
     warn_of_foreign_statics(probe, spec, describer);
     warn_of_images(probe, *catalog_, report);
     return probe;

@@ -69,6 +69,8 @@ public:
     // What names mean at the spec's point, or null if that is optional and missing. The result must
     // not outlive the resolver.
     std::unique_ptr<PointScope> scope_of(const Spec& spec);
+    // The expression in `spec.text`, outside any function: in the options' module, or the kernel.
+    std::pair<Argument, std::shared_ptr<const Target>> locate_global(const Spec& spec);
     // One of the kernel's arrays of struct trace_print_flags. Empty without a vmlinux file.
     const std::vector<Enumerator>& flag_names(const std::string& table);
 

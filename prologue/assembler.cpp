@@ -33,6 +33,9 @@ const char* name_of(Routine routine) {
     case Routine::Recall: return "probec_recall";
     case Routine::Section: return "probec_section";
     case Routine::Mark: return "probec_mark";
+    case Routine::Await: return "probec_await";
+    case Routine::Hold: return "probec_hold";
+    case Routine::Release: return "probec_release";
     case Routine::Undecided: return "probec_undecided";
     case Routine::Tally: return "probec_tally";
     case Routine::Path: return "probec_path";

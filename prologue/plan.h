@@ -65,6 +65,7 @@ public:
     std::vector<PlannedProbe> probes;
     std::deque<PlannedSite> sites;
     std::vector<Variant> variants;
+    bool gains_sites = false; // during the run, other than in modules that are loaded then
 
 private:
     [[nodiscard]] Reason breakpoint_refusal(const PlannedProbe& owner, const Arch& arch) const;

@@ -59,8 +59,8 @@ public:
             tally();
         if (std::holds_alternative<ToFtrace>(sink_))
             need_scratch(write_to_ftrace(out_, name, site_, layout_));
-        else if (std::holds_alternative<ToRingBuffer>(sink_))
-            pass_payload(Routine::Record);
+        else if (const auto* ring = std::get_if<ToRingBuffer>(&sink_))
+            record(*ring);
         return end();
     }
 
@@ -103,6 +103,8 @@ public:
         compute_call_key();
         out_.move(R4, R0);
         pass_payload(Routine::Save);
+        if (filter_.holds_records)
+            out_.call(Routine::Hold);
         if (records_entry(sink_))
             pass_payload(Routine::Announce);
         if (passed_over.empty())
@@ -198,6 +200,18 @@ private:
         else
             out_.set(R0, 1);
         store(layout_.word_at(argument_index(site_, filter_.verdict)), R0);
+        if (!filter_.holds_records)
+            return;
+        out_.move(R1, R0);
+        out_.call(Routine::Release);
+        to_release_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+    }
+
+    void record(const ToRingBuffer& ring) {
+        if (!ring.awaited.empty())
+            out_.load(R4, payload_register,
+                      static_cast<i64>(layout_.word_at(argument_index(site_, ring.awaited))));
+        pass_payload(ring.awaited.empty() ? Routine::Record : Routine::Await);
     }
 
     // Runs before the arguments are fetched, so that a dropped hit avoids most of the cost.

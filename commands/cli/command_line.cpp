@@ -122,13 +122,14 @@ void add_spec_options(CLI::App& app, ScriptOptions& options) {
 }
 
 // Whom to trace and for how long.
-void add_workload_options(CLI::App& app, TraceOptions& options) {
+void add_workload_options(CLI::App& app, TraceOptions& options, bool with_all = true) {
     app.footer(
         "After --, a command to trace with its descendants. It starts once the probes are live.");
     auto* pids =
         add_pids(app, "-p,--pid", options.pids, "Trace these processes and their descendants");
-    app.add_flag("-a,--all", options.all_tasks, "Trace every task, even with a command")
-        ->excludes(pids);
+    if (with_all)
+        app.add_flag("-a,--all", options.all_tasks, "Trace every task, even with a command")
+            ->excludes(pids);
     add_number(app, "--max-events", options.output.max_events, "N", 1, unbounded,
                "Stop after this many events");
     app.add_option("--duration", options.duration, "Stop after this long")
@@ -276,10 +277,26 @@ void add_snoop(CLI::App& app, Inspecting<SnoopOptions>& options, int& status) {
     snoop.add_flag("--diff", own.shows_changes, "Show the members that changed during the call");
     snoop.add_flag("--lines", own.shows_lines,
                    "Show the first function's lines as they run, with the locals that change");
+    add_number(snoop, "--calls", own.call_depth, "N", 1, 16,
+               "Show the calls beneath the function, to this depth")
+        ->excludes("--under", "--lines");
+    add_repeated(snoop, "--exclude", own.excluded, "GLOB,...",
+                 "Leave out these callees, and all beneath them")
+        ->delimiter(',');
+    snoop.add_flag("--with-noise", own.shows_noise,
+                   "Keep locks, RCU and the like among the callees");
+    snoop.add_option("--html", options.trace.output.page, "Also write a page that draws the calls")
+        ->type_name("FILE");
     add_string_size(snoop, options.resolver);
     add_trace_options(snoop, options.trace);
+    add_layout(snoop, "--perfetto", options.trace.output, Layout::Perfetto,
+               "Print a trace that Perfetto opens");
     add_target_options(snoop, options.resolver);
     snoop.callback([&] {
+        if (own.call_depth != 0 && own.functions.size() != 1)
+            throw CLI::ValidationError("--calls takes one function");
+        if (own.call_depth == 0 && !own.shows_lines && (own.shows_noise || !own.excluded.empty()))
+            throw CLI::ValidationError("--exclude and --with-noise need --calls or --lines");
         complete(options.trace);
         status = snoop_command(options);
     });
@@ -288,10 +305,9 @@ void add_snoop(CLI::App& app, Inspecting<SnoopOptions>& options, int& status) {
 void add_watch(CLI::App& app, Inspecting<WatchOptions>& options, int& status) {
     CLI::App& watch = *app.add_subcommand("watch", "Follow the fields of each object of a type");
     WatchOptions& own = options.own;
-    watch.add_option("struct", own.structure, "The struct's name")->required();
+    watch.add_option("struct", own.structure, "The struct's name");
     add_repeated(watch, "--fields", own.fields, "FIELD,...", "Its members, as in a,b.c")
-        ->delimiter(',')
-        ->required();
+        ->delimiter(',');
     add_repeated(watch, "--functions", own.functions, "GLOB,...",
                  "Probe only the functions that match")
         ->delimiter(',');
@@ -303,11 +319,71 @@ void add_watch(CLI::App& app, Inspecting<WatchOptions>& options, int& status) {
                "Refuse more functions than this (default: 300)");
     watch.add_option("--html", own.html, "Also write a page with timelines and plots")
         ->type_name("FILE");
+    auto* writes =
+        add_repeated(watch, "--writes", own.writes, "EXPRESSION",
+                     "Report each write to this variable or member, from a hardware watchpoint")
+            ->excludes("struct", "--fields", "--functions", "--file", "--names", "--max-sites",
+                       "--html");
+    auto* from =
+        watch.add_option("--from", own.from, "Take the object for --writes from this probe's hits")
+            ->type_name("SPEC")
+            ->needs(writes);
+    watch.add_option("--if", own.condition, "Only from the hits for which this holds")
+        ->type_name("CONDITION")
+        ->needs(from);
+    watch.add_option("--until", own.until, "End the watch when this probe fires")
+        ->type_name("SPEC")
+        ->needs(writes);
     add_trace_options(watch, options.trace);
     add_target_options(watch, options.resolver);
+    watch.get_option("--exec")->excludes(writes);
     watch.callback([&] {
+        if (own.writes.empty() && (own.structure.empty() || own.fields.empty()))
+            throw CLI::ValidationError("give a struct and its --fields, or --writes");
         complete(options.trace);
-        status = watch_command(options);
+        status = own.writes.empty() ? watch_command(options) : watch_writes_command(options);
+    });
+}
+
+void add_why(CLI::App& app, Inspecting<WhyOptions>& options, int& status) {
+    CLI::App& why =
+        *app.add_subcommand("why", "Show where a failed call's error was made, and why");
+    WhyOptions& own = options.own;
+    TraceOptions& trace = options.trace;
+    auto* function = why.add_option("function", own.function,
+                                    "Explain this function's failures, and not system calls'");
+    auto* calls = add_repeated(why, "-e,--event", own.system_calls, "CALLS",
+                               "Only these system calls, as for 'trace'")
+                      ->excludes(function);
+    auto* error = why.add_option("--error", own.error, "Only the calls that fail with this error")
+                      ->type_name("NAME");
+    why.add_option("--if", own.condition,
+                   "Only the function's calls, or the drops, for which this holds")
+        ->type_name("CONDITION");
+    why.add_flag("--all", own.explains_all, "Explain each failure, and not just the last");
+    auto* again = why.add_flag("--again", own.runs_again,
+                               "Run the command twice, the second time with probes on the tests");
+    why.add_flag("--compare", own.compares, "Show where the call parts from one that succeeded")
+        ->needs(function);
+    auto* drops = why.add_flag("--drops", own.explains_drops, "Explain dropped packets")
+                      ->excludes(function, calls, error, again);
+    add_workload_options(why, trace, false);
+    why.get_option("--pid")->excludes(drops);
+    add_number(why, "--max-stack", trace.stacks.frames, "N", 0, limits::stack_frames,
+               "Show so many frames of each drop's stack")
+        ->needs(drops);
+    add_number(why, "--buffer-size", trace.buffer_kib, "KIB", 4, 1 << 20,
+               "The size of each buffer (default: up to 32768)");
+    add_target_options(why, options.resolver);
+    why.remove_option(why.get_option("--exec"));
+    why.callback([&] {
+        if (own.runs_again && trace.command.empty())
+            throw CLI::ValidationError("--again needs a command, after --");
+        if (!own.condition.empty() && own.function.empty() && !own.explains_drops)
+            throw CLI::ValidationError(
+                "--if needs a function; choose system calls with -e and --error");
+        complete(trace);
+        status = why_command(options);
     });
 }
 
@@ -339,7 +415,7 @@ void add_playback(CLI::App& app, PlaybackOptions& options, int& status) {
     add_layout(script, "--perfetto", options.output, Layout::Perfetto,
                "Print a trace that Perfetto opens");
     add_layout(script, "--html", options.output, Layout::Html,
-               "Print the page for a recording of 'watch'");
+               "Print the page for a recording of 'watch' or 'snoop'");
     script.add_flag("--header", options.header, "Print only where and how it was made");
     add_number(script, "--max-events", options.output.max_events, "N", 1, unbounded,
                "Stop after this many events");
@@ -400,9 +476,15 @@ void add_explain(CLI::App& app, ExplainOptions& options, int& status) {
     add_spec_options(explain, options.script);
     explain.add_flag("--json", options.json, "Print one JSON object a site");
     explain.add_flag("--insns", options.instructions, "Show each variant's prologue");
+    explain
+        .add_option("--oops", options.oops,
+                    "Explain an oops, a warning or a stack trace; - is standard input")
+        ->type_name("FILE")
+        ->excludes("script", "--event", "--if", "--insns", "--exec");
     explain.callback([&] {
-        require_input(options.script);
-        status = explain_command(options);
+        if (options.oops.empty())
+            require_input(options.script);
+        status = options.oops.empty() ? explain_command(options) : explain_oops_command(options);
     });
 }
 
@@ -414,13 +496,16 @@ void add_list(CLI::App& app, ListOptions& options, int& status) {
         ->required();
     auto* variables = list.add_flag("--vars", options.variables, "List the variables at a point");
     list.add_flag("--lines", options.lines, "List a function's lines")->excludes(variables);
+    list.add_flag("--writes", options.writes,
+                  "List the instructions that store to 'struct NAME.MEMBER'")
+        ->excludes("--vars", "--lines");
     list.add_flag("--json", options.json, "Print one JSON object a line");
     add_target_options(list, options.resolver);
     list.callback([&] { status = list_command(options); });
 }
 
 bool takes_command(std::string_view name) {
-    return std::ranges::count(words("run trace snoop watch stat"), name) != 0;
+    return std::ranges::count(words("run trace why snoop watch stat"), name) != 0;
 }
 
 // The first line of a script can be just "#!/usr/bin/env probec".
@@ -452,6 +537,7 @@ int dispatch(std::vector<std::string> arguments) {
     }
     RunOptions run{.trace = trace};
     CallTraceOptions calls{.trace = trace};
+    Inspecting<WhyOptions> why{trace};
     Inspecting<SnoopOptions> snoop{trace};
     Inspecting<WatchOptions> watch{trace};
     Inspecting<StatOptions> stat{trace};
@@ -469,6 +555,7 @@ int dispatch(std::vector<std::string> arguments) {
     const std::pair<std::string_view, std::function<void()>> commands[] = {
         {"run", [&] { add_run(app, run, status); }},
         {"trace", [&] { add_trace(app, calls, status); }},
+        {"why", [&] { add_why(app, why, status); }},
         {"snoop", [&] { add_snoop(app, snoop, status); }},
         {"watch", [&] { add_watch(app, watch, status); }},
         {"stat", [&] { add_stat(app, stat, status); }},

@@ -15,6 +15,9 @@ struct SnoopOptions {
     bool shows_zeros = false;
     bool shows_changes = false;
     bool shows_lines = false;
+    u32 call_depth = 0;
+    std::vector<std::string> excluded; // globs
+    bool shows_noise = false;
 };
 
 struct WatchOptions {
@@ -25,6 +28,11 @@ struct WatchOptions {
     std::vector<std::string> names; // each FIELD=ENUMERATOR
     u64 most_sites = 300;
     std::string html;
+
+    std::vector<std::string> writes; // expressions
+    std::string from;                // a spec
+    std::string condition;           // for its hits
+    std::string until;               // a spec
 };
 
 struct StatOptions {

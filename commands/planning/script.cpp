@@ -74,6 +74,10 @@ void add_section(Script& script, const std::string& text, std::optional<Handler>
                                 : handler->point_size ? SpecSource::Probe
                                                       : SpecSource::Section);
     });
+    if (!handler && !spec.point.member.empty() && spec.arguments.empty())
+        for (const char* name : {"object", "old", "new"})
+            add_argument(
+                spec, {.name = name, .root_name = name, .span = spec.point.span, .optional = true});
     spec.handler_reads_memory = handler && handler->reads_memory;
     script.sections.push_back({std::move(spec), std::move(handler)});
 }

@@ -1,6 +1,7 @@
 #include "commands/snoop/snoop_plan.h"
 
 #include "commands/inspect/readings.h"
+#include "commands/snoop/noise.h"
 #include "common/base/report.h"
 #include "common/base/text.h"
 #include "common/elf/symbols.h"
@@ -19,10 +20,15 @@ using Role = SnoopProbe::Role;
 
 bool is_return_value(const ArgumentSpec& argument) {
     bool is_late = false;
-    for_each_part(argument, [&](const ArgumentSpec& part) {
-        is_late |= part.root == Root::ReturnValue || part.at_return;
-    });
+    for_each_part(argument, [&](const ArgumentSpec& part) { is_late |= part.needs_return(); });
     return is_late;
+}
+
+// A function's symbol, with its module or program.
+using SiteKey = std::pair<std::string, std::string>;
+
+SiteKey key_of_site(const Site& site) {
+    return {site.target->name, site.symbol};
 }
 
 class Planner {
@@ -32,14 +38,25 @@ public:
 
     SnoopPlan plan(const std::vector<ScriptSection>& functions) {
         nests_ = functions.size() > 1;
+        made_.shows_times = options_.call_depth != 0 ||
+                            (options_.shows_lines && options_.condition.find("$duration") != npos);
+        made_.finder =
+            std::make_unique<CalleeFinder>(resolver_, callee_spec(), excluded_by(options_));
         if (options_.shows_lines)
             add_lines(functions[0].spec);
         for (size_t i = 0; i < functions.size(); i++)
             add_function(functions[i].spec, i);
+        if (options_.call_depth != 0)
+            add_callees(functions[0].spec);
+        if (made_.shows_times && calls_.at(0).probe.sites[0].target->kind != Target::Kind::Program)
+            add_switches();
         // Of two probes at one address, the one attached later runs first. So the calls go last, to
         // put a call's entry before its lines and the calls that are inlined in it.
         for (Call& call : calls_)
             add(call.section, std::move(call.probe), {Role::Call, call.function});
+        for (size_t i = 0; i < made_.plan.sites.size(); i++)
+            if (made_.probes[made_.plan.sites[i].probe].role == Role::Call)
+                made_.roots[i] = functions_[key_of_site(made_.plan.sites[i].site)];
         return std::move(made_);
     }
 
@@ -61,10 +78,64 @@ private:
         made_.probes.push_back(meaning);
     }
 
-    Probe resolve(const Spec& spec) {
+    // It also notes the function that each site is in.
+    Probe resolve(const Spec& given) {
+        Spec spec = given;
+        spec.extend = [&](SiteDraft& draft) {
+            if (given.extend)
+                given.extend(draft);
+            if (draft.function != nullptr && !draft.site.inlined)
+                functions_[key_of_site(draft.site)] = {&draft.function->image,
+                                                       draft.function->entry()};
+        };
         Probe probe;
         showing_spec(spec, [&] { probe = resolver_.resolve(spec); });
         return probe;
+    }
+
+    static Spec callee_spec() {
+        Spec spec{.point = {.at_return = true},
+                  .arguments = {{.root = Root::Parameters}},
+                  .reads_on_entry = true};
+        add_hidden(spec, result_argument, Root::ReturnValue);
+        add_hidden(spec, task_argument, Root::Task);
+        add_hidden(spec, began_argument, Root::Time);
+        spec.uses_breakpoints = false;
+        return spec;
+    }
+
+    void add_callees(const Spec& function) {
+        if (functions_.empty())
+            fail(fmt::format("--calls needs debug info, and there is none for {}",
+                             function.point.function),
+                 "'probec doctor' says how to get the kernel's; build a program with -g");
+        std::vector<CalleeSite> found;
+        for (const auto& [key, start] : functions_)
+            std::ranges::move(made_.finder->beneath(start, options_.call_depth),
+                              std::back_inserter(found));
+        if (found.size() > limits::callee_sites)
+            fail(fmt::format("{} has more than {} calls to a depth of {}", function.point.function,
+                             limits::callee_sites, options_.call_depth),
+                 "lower --calls, or leave some out with --exclude");
+        made_.plan.add_probe(
+            {{.name = "callees"}, {.text = "callees"}, in_call_, ToRingBuffer{.with_entry = true}});
+        made_.plan.gains_sites = true;
+        made_.probes.push_back({Role::Callees});
+        made_.add_callees(std::move(found));
+    }
+
+    void add_switches() {
+        for (const auto& [text, role] :
+             {std::pair("sched:sched_switch prev_pid", Role::SwitchOut),
+              std::pair("module=vmlinux;finish_task_switch", Role::SwitchIn)})
+            try {
+                ScriptSection section{parse_spec(text, SpecSource::CommandLine), {}, in_call_};
+                add_hidden(section.spec, task_argument, Root::Task);
+                add(section, resolver_.resolve(section.spec), {role});
+            } catch (const Error& error) {
+                warn("time asleep is not shown: " + error.diagnostic.message,
+                     "durations include it");
+            }
     }
 
     void add_lines(const Spec& function) {
@@ -88,9 +159,34 @@ private:
             fail(fmt::format("--lines needs a call that returns, and {} is always inlined",
                              spec.point.function),
                  "snoop its caller, or probe a line with 'probec run -e'");
-        std::ranges::stable_sort(
-            probe.sites, {}, [](const Site& site) { return std::pair(site.address, ~site.line); });
+        for (const auto& [key, start] : functions_)
+            add_inlined_lines(probe, spec, key, start);
+        // Of the statements at one address, the first to run is attached last.
+        std::ranges::stable_sort(probe.sites, {}, [](const Site& site) {
+            return std::tuple(site.address, ~site.view, ~site.line);
+        });
         add(section, std::move(probe), {Role::Lines});
+    }
+
+    // It also drops the function's bare declarations.
+    void add_inlined_lines(Probe& probe, const Spec& spec, const SiteKey& key,
+                           LinkedAddress start) {
+        const auto is_in_function = [&](const Site& site) {
+            return site.target->name == key.first && parse_symbol_name(site.symbol).function ==
+                                                         parse_symbol_name(key.second).function;
+        };
+        if (parse_symbol_name(key.second).is_piece && key.second.find(".cold") != npos)
+            return;
+        for (Site& site : made_.finder->inlined_lines(start, spec)) {
+            made_.source[{site.file, site.line}] =
+                made_.finder->source_line(start, site.file, site.line);
+            if (!site.skipped && !site.needs_breakpoint)
+                probe.sites.push_back(std::move(site));
+        }
+        std::erase_if(probe.sites, [&](const Site& site) {
+            return is_in_function(site) &&
+                   made_.finder->is_bare_declaration(start, site.file, site.line);
+        });
     }
 
     // Sets `needs_result` if the arguments or the condition use a value from the function's return.
@@ -116,9 +212,18 @@ private:
         add_hidden(own, task_argument, Root::Task);
         add_hidden(own, stack_argument, Root::Stack);
         add_hidden(own, began_argument, Root::Time);
-        if (!options_.under.empty() && (function != 0 || at_return))
-            section.filter.marks = {
-                {function == 0 ? Mark::Action::Nest : Mark::Action::Require, task_argument}};
+        if (options_.call_depth != 0 && at_return)
+            add_argument(
+                own, {.name = result_register_argument,
+                      .root = Root::Register,
+                      .root_name = host_arch().find_register(host_arch().result_registers[0])->name,
+                      .at_return = true,
+                      .span = own.point.span,
+                      .hidden = true});
+        if (function == 0 && at_return && (!options_.under.empty() || made_.shows_times))
+            section.filter.marks = {{Mark::Action::Nest, task_argument}};
+        else if (function != 0 && !options_.under.empty())
+            section.filter.marks = in_call_.marks;
         return section;
     }
 
@@ -130,12 +235,13 @@ private:
         // With nested calls or --lines, user space holds a call's events until its verdict arrives.
         const bool tests_result = function == 0 && needs_result && filter.condition;
         const bool holds =
-            function == 0 &&
-            (options_.shows_lines || (tests_result && (nests_ || is_glob(spec.point.function))));
+            function == 0 && (options_.shows_lines || options_.call_depth != 0 ||
+                              (tests_result && (nests_ || is_glob(spec.point.function))));
         calls.sink = ToRingBuffer{.with_entry = holds || !tests_result};
         filter.tests_on_entry = !holds && !tests_result;
         if (holds) {
             filter.verdict = verdict_argument;
+            filter.holds_records = tests_result;
             add_hidden(calls.spec, verdict_argument, Root::Constant);
         }
         Probe returning = resolve(calls.spec);
@@ -150,7 +256,7 @@ private:
         if (returning.sites.empty() && must_return)
             fail(fmt::format("{} is always inlined, so its return cannot be observed",
                              spec.point.function),
-                 "snoop its caller, or leave out $retval, --under and --lines");
+                 "snoop its caller, or leave out $retval, --under, --calls and --lines");
         if (inlined != 0 && must_return)
             warn(fmt::format(
                 "{} is left out where it is inlined ({}): its return cannot be observed there",
@@ -166,7 +272,8 @@ private:
     }
 
     const SnoopOptions& options_;
-
+    const Filter in_call_{.marks = {{Mark::Action::Require, task_argument}}};
+    std::map<SiteKey, LinkedAddress> functions_;
     Resolver& resolver_;
     SnoopPlan made_;
     std::vector<Call> calls_;
@@ -175,6 +282,21 @@ private:
 };
 
 } // namespace
+
+void SnoopPlan::add_callees(std::vector<CalleeSite> found) {
+    const auto probe = static_cast<size_t>(
+        std::ranges::find(probes, Role::Callees, &SnoopProbe::role) - probes.begin());
+    // Of the probes at one address, an outer call's goes last, so that it runs first.
+    std::ranges::stable_sort(found, {}, [](const CalleeSite& one) {
+        return std::pair(one.instance != 0, ~one.instance);
+    });
+    std::vector<Site> sites;
+    for (CalleeSite& one : found) {
+        sites.push_back(std::move(one.site));
+        callees[plan.sites.size() + sites.size() - 1] = std::move(one);
+    }
+    plan.add_sites(probe, std::move(sites));
+}
 
 Script read_functions(const SnoopOptions& options) {
     Script script;

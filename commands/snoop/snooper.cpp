@@ -1,8 +1,9 @@
 #include "commands/snoop/snooper.h"
 
-#include "commands/inspect/readings.h"
+#include "commands/snoop/call_events.h"
+#include "commands/snoop/timing.h"
 #include "common/base/text.h"
-#include "common/model/errno_names.h"
+#include "common/elf/symbols.h"
 #include "output/decode.h"
 
 #include <fmt/core.h>
@@ -33,25 +34,14 @@ struct OpenCall {
     // The call's events, and those beneath it, wait in `held` until its return gives the verdict.
     bool holds = false;
     std::vector<HeldEvent> held;
-    std::optional<size_t> last_line;                      // index in `held`
-    std::map<std::string, std::pair<Value, bool>> locals; // last value; available at the last line?
+    std::optional<size_t> last_line; // index in `held`
+    std::map<std::string, size_t>
+        last_lines; // likewise, of each function that is inlined in it too
+    // By function and name: the last value, and whether it was available at the last line.
+    std::map<std::string, std::map<std::string, std::pair<Value, bool>>> locals;
 };
 
 using CallChain = std::vector<OpenCall>;
-
-// One record, with what is known about its site.
-struct Sighting {
-    const Site& site;
-    SnoopProbe probe;
-    const Readings& readings;
-    Event event;
-};
-
-Value without_zeros(Value value) {
-    if (struct_members(value) != nullptr)
-        drop_zeros(std::get<Value::Members>(value.is));
-    return value;
-}
 
 // Renumbers the depths of `events`, which are whole calls in order, starting from `depth`.
 void set_depths(std::vector<Event>& events, u64 depth) {
@@ -60,13 +50,6 @@ void set_depths(std::vector<Event>& events, u64 depth) {
         std::ranges::find(event.details, "depth", &NamedValue::name)->value = {depth};
         depth += event.kind == Kind::Entry && find_value(event.details, "note") == nullptr;
     }
-}
-
-Value result_of(Value value) {
-    const auto* pointer = std::get_if<Value::Pointer>(&value.is);
-    if (pointer == nullptr || pointer->address < static_cast<u64>(-highest_errno))
-        return value;
-    return formatted(fmt::format("ERR_PTR(-{})", errno_name(-pointer->address)), value);
 }
 
 class Snooper final : public Client {
@@ -85,7 +68,11 @@ public:
         printer_ = &printer;
         const u64 task = readings.number(task_argument);
         CallChain& chain = chains_[task];
-        if (seen.probe.role == Role::Lines) {
+        if (plan_.shows_times)
+            times_.note_hit(task_ = task, header.time);
+        if (seen.probe.role >= Role::SwitchOut) {
+            times_.note_switch(task, header.time, seen.probe.role == Role::SwitchOut);
+        } else if (seen.probe.role == Role::Lines) {
             take_line(chain, seen);
         } else if (header.kind == PROBEC_RECORD_ENTRY || seen.probe.role == Role::EntryOnly) {
             enter(chain, seen, !probe.filter.verdict.empty());
@@ -96,8 +83,10 @@ public:
         } else {
             take_whole_call(seen, finished_[task]);
         }
-        if (chain.empty())
+        if (chain.empty()) {
             chains_.erase(task);
+            times_.forget(task);
+        }
     }
 
     void settle(u64 time, Printer& printer) override {
@@ -123,6 +112,7 @@ public:
         for (auto& [task, chain] : chains_)
             while (!chain.empty())
                 abandon(chain);
+        times_.report_cost();
         if (dropped_ != 0)
             losses.push_back(diagnose(fmt::format("left out {} of calls that had more than {}",
                                                   counted(dropped_, "event"), most_held)));
@@ -167,13 +157,13 @@ private:
     void take_whole_call(const Sighting& seen, std::vector<Event>& events) {
         Sighting entry = seen;
         entry.event.time = seen.readings.number(began_argument);
-        events.push_back(entry_event(entry, 0));
-        events.push_back(return_event(seen, 0));
+        events.push_back(entry_event(entry, 0, options_));
+        events.push_back(return_event(seen, 0, options_));
     }
 
     // A return whose entry was not seen, as in the child of a fork.
     void leave_without_entry(CallChain& chain, const Sighting& seen, const Filter& filter) {
-        Event event = return_event(seen, 0);
+        Event event = return_event(seen, 0, options_);
         event.details.push_back({"note", word("its entry was not seen")});
         if (filter.verdict.empty() || seen.readings.number(verdict_argument) != 0)
             emit(chain, std::move(event));
@@ -208,67 +198,12 @@ private:
                });
     }
 
-    static bool is_shown(const Argument& argument) {
-        return !argument.hidden && argument.name != result_argument &&
-               argument.reason != Reason::NotAVariable;
-    }
-
-    [[nodiscard]] Value shown(Value value) const {
-        return options_.shows_zeros ? std::move(value) : without_zeros(std::move(value));
-    }
-
-    // The visible arguments in the site's own order; the sites of a glob share one merged list.
-    static std::vector<const Argument*> shown_arguments(const Site& site) {
-        std::vector<const Argument*> all;
-        for (const Argument& argument : site.arguments)
-            if (is_shown(argument))
-                all.push_back(&argument);
-        std::ranges::stable_sort(all, {}, &Argument::own_order);
-        return all;
-    }
-
-    [[nodiscard]] Event entry_event(const Sighting& seen, u64 depth) const {
-        Event event = seen.event;
-        event.details = {{"event", word("entry")}, {"depth", {depth}}};
-        // With --diff or --lines, omit the structs behind pointers: they would bury the changes.
-        const bool is_brief = options_.shows_changes || options_.shows_lines;
-        for (const Argument* argument : shown_arguments(seen.site))
-            if (const Value* plain = seen.readings.find(argument->name)) {
-                const Value tree = seen.readings.tree(argument->name, false);
-                const bool is_large = struct_members(tree) != nullptr;
-                event.arguments.push_back(
-                    {argument->name, shown(is_brief && is_large ? *plain : tree)});
-            }
-        return event;
-    }
-
-    [[nodiscard]] Event return_event(const Sighting& seen, u64 depth) const {
-        Event event = seen.event;
-        event.kind = Kind::Return;
-        event.stack.reset();
-        event.details = {{"event", word("return")}, {"depth", {depth}}};
-        for (const Argument& argument : seen.site.arguments)
-            if (argument.name == result_argument && argument.reason != Reason::NoResult)
-                event.details.push_back(
-                    {"ret", result_of(shown(seen.readings.tree(argument.name, false)))});
-        if (const u64 began = seen.readings.number(began_argument); began != 0)
-            event.details.push_back({"duration", {event.time - began}});
-        if (!options_.shows_changes)
-            return event;
-        Value::Members changes;
-        for (const Argument* argument : shown_arguments(seen.site))
-            add_changes(changes, argument->name, seen.readings.tree(argument->name, false),
-                        seen.readings.tree(argument->name, true));
-        event.details.push_back({"changes", {std::move(changes)}});
-        return event;
-    }
-
     void enter(CallChain& chain, const Sighting& seen, bool holds) {
         while (!chain.empty() && begins_after_end_of(seen, chain.back()))
             abandon(chain);
         if (!is_beneath(chain, seen))
             return;
-        Event event = entry_event(seen, chain.size());
+        Event event = entry_event(seen, chain.size(), options_);
         if (seen.probe.role == Role::EntryOnly)
             event.details.push_back({"note", word("inlined, so its return cannot be observed")});
         else
@@ -286,26 +221,41 @@ private:
             return; // its entry was lost, or was not wanted
         while (!is_its(chain.back()))
             abandon(chain);
-        emit(chain, return_event(seen, chain.size() - 1));
+        Event event = return_event(seen, chain.size() - 1, options_);
+        if (plan_.shows_times) {
+            end_line(chain.back(), event.time);
+            std::erase_if(event.details,
+                          [](const NamedValue& one) { return one.name == "duration"; });
+            times_.add_times(event.details, task_, {began, event.time});
+        }
+        emit(chain, std::move(event));
         close(chain, seen.readings.number(verdict_argument) != 0);
+    }
+
+    void end_line(OpenCall& call, u64 time) const {
+        if (call.last_line && plan_.shows_times) {
+            Event& line = call.held[*call.last_line].event;
+            times_.add_times(line.details, task_, {line.time, time});
+        }
     }
 
     // A line's probe fires before the line runs, so these changes were made by the previous line.
     static Value::Members changed_locals(OpenCall& call, const Sighting& seen) {
         Value::Members changes;
+        auto& locals = call.locals[seen.site.function];
         for (const Argument& argument : seen.site.arguments) {
             const Value& now = *seen.readings.find(argument.name);
-            const auto known = call.locals.find(argument.name);
+            const auto known = locals.find(argument.name);
             if (argument.hidden || !is_available(now)) {
-                if (known != call.locals.end())
+                if (known != locals.end())
                     known->second.second = false;
                 continue;
             }
-            if (known != call.locals.end() && known->second.second)
+            if (known != locals.end() && known->second.second)
                 add_changes(changes, argument.name, known->second.first, now);
-            else if (known == call.locals.end() || to_text(known->second.first) != to_text(now))
+            else if (known == locals.end() || to_text(known->second.first) != to_text(now))
                 changes.push_back({argument.name, change_value(nullptr, now)});
-            call.locals[argument.name] = {now, true};
+            locals[argument.name] = {now, true};
         }
         return changes;
     }
@@ -316,20 +266,35 @@ private:
             return;
         OpenCall& call = chain.back();
         Value::Members changes = changed_locals(call, seen);
-        if (call.last_line)
-            call.held[*call.last_line].event.details.back().value = {std::move(changes)};
+        if (const auto last = call.last_lines.find(seen.site.function);
+            last != call.last_lines.end())
+            std::ranges::find(call.held[last->second].event.details, "changes", &NamedValue::name)
+                ->value = {std::move(changes)};
+        end_line(call, seen.event.time);
+        // When the function itself goes on, the calls that were inlined in it have ended.
+        if (const std::string& own = seen.site.function;
+            own == parse_symbol_name(seen.site.symbol).function) {
+            std::erase_if(call.last_lines, [&](const auto& one) { return one.first != own; });
+            std::erase_if(call.locals, [&](const auto& one) { return one.first != own; });
+        }
         const auto source = plan_.source.find({seen.site.file, seen.site.line});
         Event event = seen.event;
         event.kind = Kind::Line;
         event.details = {
             {"event", word("line")},
             {"depth", {u64{chain.size()}}},
+            {"function", word(seen.site.function)},
+            {"inlined", {seen.site.function != parse_symbol_name(seen.site.symbol).function}},
             {"file", word(seen.site.file)},
             {"line", {seen.site.line}},
             {"source", optional_word(source != plan_.source.end() ? source->second : "")},
             {"changes", {Value::Members{}}}};
         call.last_line =
             call.held.size() < most_held ? std::optional(call.held.size()) : std::nullopt;
+        if (call.last_line)
+            call.last_lines[seen.site.function] = *call.last_line;
+        else
+            call.last_lines.clear();
         emit(chain, std::move(event));
     }
 
@@ -339,6 +304,8 @@ private:
     std::unordered_map<u32, Origin> origins_;
     std::unordered_map<u64, CallChain> chains_;  // by task
     std::map<u64, std::vector<Event>> finished_; // by task: calls that were recorded whole
+    CallTimes times_;
+    u64 task_ = 0; // of the current record
     u64 dropped_ = 0;
 };
 

@@ -13,7 +13,10 @@ CallQueue::Entry& CallQueue::begin(u64 task, Event event, const CallSignature& s
     end(task, std::nullopt, event.time);
     const auto entry =
         std::make_shared<Entry>(Entry{std::move(event), {&signature}, signature.never_returns});
-    waiting_.push_back(entry);
+    if (!observer_.began)
+        waiting_.push_back(entry);
+    else if (!entry->is_over)
+        observer_.began(entry->event);
     if (!entry->is_over)
         open_[task] = entry;
     return *entry;
@@ -32,6 +35,8 @@ void CallQueue::end(u64 task, std::optional<i64> result, u64 time) {
     entry.is_over = true;
     entry.call.result = result;
     entry.call.duration = time - entry.event.time;
+    if (observer_.ended)
+        observer_.ended(entry.event, entry.call);
     if (entry.event.kind == Event::Kind::CallContinued)
         waiting_.push_back(found->second);
     open_.erase(found);

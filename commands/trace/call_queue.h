@@ -10,9 +10,16 @@
 
 namespace probec {
 
+// Takes each system call as it begins and ends, in place of the printer.
+struct CallObserver {
+    std::function<void(const Event&)> began;
+    std::function<void(const Event&, const Call&)> ended;
+};
+
 class CallQueue {
 public:
-    explicit CallQueue(const CallOptions& options) : options_(options) {}
+    explicit CallQueue(const CallOptions& options, CallObserver observer = {})
+        : options_(options), observer_(std::move(observer)) {}
 
     struct Entry {
         Event event;
@@ -36,6 +43,7 @@ private:
     void print(Entry& entry, Printer& printer) const;
 
     const CallOptions& options_;
+    CallObserver observer_;
     std::deque<std::shared_ptr<Entry>> waiting_;
     std::unordered_map<u64, std::shared_ptr<Entry>> open_;
 };

@@ -1,6 +1,5 @@
 #include "commands/trace/call_tracer.h"
 
-#include "commands/trace/call_queue.h"
 #include "common/base/embedded.h"
 #include "common/base/reader.h"
 #include "common/kernel/facts.h"
@@ -49,7 +48,8 @@ probec_call_total sum_of(Bytes per_cpu) {
 
 class CallTracer final : public Client {
 public:
-    explicit CallTracer(const CallOptions& options) : options_(options), queue_(options) {}
+    CallTracer(const CallOptions& options, CallObserver observer)
+        : options_(options), queue_(options, std::move(observer)) {}
 
     void arm(Loader& loader) override {
         if (table_.types().btf() == nullptr)
@@ -210,8 +210,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Client> call_tracer(const CallOptions& options) {
-    return std::make_unique<CallTracer>(options);
+std::unique_ptr<Client> call_tracer(const CallOptions& options, CallObserver observer) {
+    return std::make_unique<CallTracer>(options, std::move(observer));
 }
 
 } // namespace probec

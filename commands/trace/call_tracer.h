@@ -1,13 +1,14 @@
 #pragma once
 
 #include "commands/planning/script.h"
+#include "commands/trace/call_queue.h"
 #include "commands/trace/options.h"
 #include "commands/tracing/client.h"
 
 namespace probec {
 
 // Traces system calls with probec's own program.
-std::unique_ptr<Client> call_tracer(const CallOptions& options);
+std::unique_ptr<Client> call_tracer(const CallOptions& options, CallObserver observer = {});
 
 // Whether the script was written to fill perf trace's __augmented_syscalls__.
 bool is_augmenter(const Script& script);

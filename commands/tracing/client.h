@@ -16,6 +16,8 @@ public:
 
     // Called once the plan is attached, and before the handlers are enabled.
     virtual void arm(Loader& /*loader*/) {}
+    // Called in the child process, just before it becomes the traced command.
+    virtual void enter_command() {}
     // Whether its records are timestamped before they enter the ring buffer, so can arrive late.
     [[nodiscard]] virtual bool has_late_records() const { return false; }
     // Called for each record, in time order. `rest` is all that follows the header.

@@ -72,8 +72,12 @@ CallStack EventMaker::stack(const probec_record& header, Bytes rest) {
                    head.copied_from};
     user.chain = take_chain(reader, head.frames, head.user_bytes);
     user.copy = reader.take(head.copied);
-    if (const Site* site =
-            header.kind != PROBEC_RECORD_CALL ? &plan_.sites.at(header.site).site : nullptr;
+    // A watchpoint fires after the instruction that wrote, whose last byte has the right line.
+    if (header.kind == PROBEC_RECORD_WRITE && !kernel.empty())
+        kernel[0]--;
+    if (const Site* site = header.kind != PROBEC_RECORD_CALL && header.kind != PROBEC_RECORD_WRITE
+                               ? &plan_.sites.at(header.site).site
+                               : nullptr;
         site != nullptr && !kernel.empty() && site->trigger.is_address() &&
         !site->needs_breakpoint &&
         (!site->at_return || !site->exits.empty() || header.kind == PROBEC_RECORD_ENTRY))

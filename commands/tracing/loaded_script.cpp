@@ -82,7 +82,7 @@ SessionOptions session_options(const Job& job, const TraceOptions& options,
         if (const auto terminal = terminal_ancestor())
             made.maps.filtered_pids.push_back(*terminal);
     }
-    if (std::ranges::any_of(job.plan.sites, [](const PlannedSite& one) {
+    if (options.reads_kernel || std::ranges::any_of(job.plan.sites, [](const PlannedSite& one) {
             return one.site.trigger.is_attached() && one.site.target->kind != Target::Kind::Program;
         })) {
         made.loader.kernel = job.resolver.kernel();

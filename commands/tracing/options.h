@@ -15,7 +15,8 @@ struct TraceOptions {
     std::vector<int> filtered_pids;
     bool all_tasks = false;
     bool follows_children = true;
-    bool admits_all = false; // trace all tasks, and set is_followed in each record
+    bool admits_all = false;   // trace all tasks, and set is_followed in each record
+    bool reads_kernel = false; // the kernel's addresses are needed, even without a site in it
     bool waits_for_detach = false;
     bool holds_events = false; // events are held back, so the first printed may not be the earliest
     double duration = 0;

@@ -45,11 +45,11 @@ bool Tracer::waits_for_reader(bool is_stalled) {
 }
 
 // False if the command could not be run.
-bool Tracer::start() {
+bool Tracer::start(Client& client) {
     volatile probec_state& state = session_->state();
     check_interrupted();
     session_->begin();
-    if (state.exit_requested == 0 && !workload_.start(state))
+    if (state.exit_requested == 0 && !workload_.start(state, [&] { client.enter_command(); }))
         return false;
     printer_.start(std::bind_front(&Tracer::waits_for_reader, this));
     session_->keep_pins();
@@ -86,7 +86,7 @@ int Tracer::run(const Job& job, const Reloader& reloader) {
     Current current{nullptr,
                     std::make_unique<LoadedScript>(job, options_, workload_, modules_, printer_)};
     session_ = &current.loaded->session();
-    if (!start())
+    if (!start(job.client))
         return workload_.stop();
     const u64 deadline = options_.duration != 0
                              ? monotonic_time() + static_cast<u64>(options_.duration * 1e9)

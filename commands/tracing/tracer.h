@@ -29,7 +29,7 @@ private:
         std::unique_ptr<Revision> revision; // null until the script is first saved
         std::unique_ptr<LoadedScript> loaded;
     };
-    bool start();
+    bool start(Client& client);
     Current try_reload(const Job& first, const Reloader& reloader);
     bool waits_for_reader(bool is_stalled);
 

@@ -63,12 +63,6 @@ void report_members(const WatchOptions& options, const Site& site) {
                 inform(fmt::format("{} is taken to be {}", field, argument.found_as));
 }
 
-Argument hidden_word(std::string name, Expr value, bool on_entry) {
-    static const auto type =
-        std::make_shared<const ValueType>(ValueType{ValueType::Kind::Integer, "u64", 8, 64});
-    return {std::move(name), type, std::move(value), {}, on_entry, true};
-}
-
 void add_field_addresses(Site& site) {
     for (const Argument& field : std::vector(site.arguments))
         if (const auto read = field.hidden ? std::nullopt : footprint_of(field))
@@ -115,6 +109,12 @@ Probe probe_of_stores(const std::map<Key, std::vector<Site>>& by_function,
 }
 
 } // namespace
+
+Argument hidden_word(std::string name, Expr value, bool on_entry) {
+    static const auto type =
+        std::make_shared<const ValueType>(ValueType{ValueType::Kind::Integer, "u64", 8, 64});
+    return {std::move(name), type, std::move(value), {}, on_entry, true};
+}
 
 std::string address_argument(const std::string& field) {
     return '&' + field;

@@ -14,6 +14,7 @@ constexpr const char* freed_argument = "ptr";
 constexpr const char* stored_address_argument = "(address)";
 constexpr const char* stored_size_argument = "(size)";
 
+Argument hidden_word(std::string name, Expr value, bool on_entry);
 // The name of the hidden argument that holds the address of `field`.
 std::string address_argument(const std::string& field);
 std::string object_argument(size_t parameter);

@@ -49,6 +49,39 @@ struct Assignment {
     Expr value;
 };
 
+// What one instruction does, in terms of the state before it. A null tree is a value that cannot be
+// said. A register that Effects::writes has, and `results` has not, gets such a value too.
+struct Semantics {
+    struct Result {
+        u32 number = 0;
+        Expr value;
+        u8 bits = 64; // if fewer, the rest of the register stays
+    };
+    struct Store {
+        Expr address;
+        Expr value;
+        u64 size = 0;
+    };
+    // The operation that sets the flags.
+    struct Comparison {
+        enum class Kind : u8 { Subtract, Add, And, BitTest };
+        Kind kind = Kind::Subtract;
+        Expr left;
+        Expr right;
+        u8 bits = 64;
+    };
+
+    std::vector<Result> results;
+    std::optional<Store> store;
+    std::optional<Comparison> comparison;
+    // A tree over the flags. A branch is taken if it is 1. A conditional move or set has `results`
+    // then, and `otherwise` if not.
+    Expr condition;
+    std::vector<Result> otherwise;
+    Expr target; // of an indirect call or jump
+    bool raises_exception = false;
+};
+
 struct InstructionSet {
     // Returns nullopt if `code` does not begin with a valid instruction.
     std::optional<Instruction> (*decode)(Bytes code, u64 address) = nullptr;
@@ -63,6 +96,10 @@ struct InstructionSet {
     // architectures where a byte scan cannot find every reference to code.
     bool (*may_begin_displacement)(Bytes code, size_t at) = nullptr;
     u64 direct_call_bytes = 0;
+    // These are null where probec cannot yet run the processor's code on paper.
+    Semantics (*semantics)(Bytes code) = nullptr;
+    u64 (*flags_after)(const Semantics::Comparison& comparison, u64 left, u64 right) = nullptr;
+    u32 flags_register = 0;
 };
 
 } // namespace probec

@@ -4,8 +4,8 @@
 // store in 160 of a kernel as a write, and a missed store would make a wrong value look right.
 // LLVM's decoder would make every command load LLVM.
 #include "common/arch/arch.h"
+#include "common/arch/x86_64_values.h"
 
-#include <Zydis/Zydis.h>
 #include <algorithm>
 #include <bit>
 #include <elf.h>
@@ -13,19 +13,8 @@
 namespace probec {
 namespace {
 
+using namespace x86;
 using Kind = Instruction::Kind;
-
-constexpr u32 stack_register = 7;
-constexpr u32 flags_register = 49;
-
-const ZydisDecoder* decoder() {
-    static const ZydisDecoder one = [] {
-        ZydisDecoder made;
-        ZydisDecoderInit(&made, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-        return made;
-    }();
-    return &one;
-}
 
 Kind kind_of(const ZydisDecodedInstruction& raw) {
     const bool direct = raw.raw.imm[0].is_relative != 0;
@@ -51,14 +40,6 @@ std::optional<Instruction> decode(Bytes code, u64 address) {
     if (raw.raw.imm[0].is_relative != 0)
         decoded.target = decoded.end() + raw.raw.imm[0].value.u;
     return decoded;
-}
-
-u64 bit_of(ZydisRegister part) {
-    constexpr u32 dwarf_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    const auto whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
-    if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
-        return 0;
-    return u64{1} << dwarf_numbers[whole - ZYDIS_REGISTER_RAX];
 }
 
 // Such as `xor %eax,%eax`, and `push %rax` to align the stack: the value does not matter.
@@ -106,110 +87,6 @@ Effects effects_of(Bytes code, u64 address) {
     if (ignores_its_input(raw, operands))
         effects.reads = 0;
     return effects;
-}
-
-// Null unless it is a general register, or the low part of one.
-Expr register_value(ZydisRegister part) {
-    const bool is_high_byte = part >= ZYDIS_REGISTER_AH && part <= ZYDIS_REGISTER_BH;
-    return bit_of(part) != 0 && !is_high_byte
-               ? expr::reg(static_cast<u32>(std::countr_zero(bit_of(part))))
-               : nullptr;
-}
-
-Expr address_value(const ZydisDecodedInstruction& raw, const ZydisDecodedOperandMem& memory) {
-    const Expr base = register_value(memory.base);
-    const Expr index =
-        memory.index != ZYDIS_REGISTER_NONE ? register_value(memory.index) : expr::constant(0);
-    if (!base || !index || raw.address_width != 64 || memory.segment == ZYDIS_REGISTER_FS ||
-        memory.segment == ZYDIS_REGISTER_GS)
-        return nullptr;
-    return expr::plus(expr::binary(Op::Add, base, expr::binary(Op::Multiply, index, memory.scale)),
-                      static_cast<u64>(memory.disp.value));
-}
-
-// A register, memory or immediate operand, with whatever is above its own bits.
-Expr operand_value(const ZydisDecodedInstruction& raw, const ZydisDecodedOperand& operand,
-                   Space space) {
-    if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-        return expr::constant(operand.imm.value.u);
-    if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER)
-        return register_value(operand.reg.value);
-    const Expr address = address_value(raw, operand.mem);
-    return address && raw.mnemonic != ZYDIS_MNEMONIC_LEA
-               ? expr::load(address, operand.size / 8U, space)
-               : address;
-}
-
-// What an instruction writes to its first operand, or null.
-Expr result_of(ZydisMnemonic mnemonic, const Expr& old, u64 bits, const Expr& source,
-               u64 source_bits) {
-    const auto count = [&] { return expr::binary(Op::And, source, bits - 1); };
-    switch (mnemonic) {
-    case ZYDIS_MNEMONIC_LEA:
-    case ZYDIS_MNEMONIC_MOV: return source;
-    case ZYDIS_MNEMONIC_MOVZX: return expr::extend(source, source_bits, false);
-    case ZYDIS_MNEMONIC_MOVSX:
-    case ZYDIS_MNEMONIC_MOVSXD: return expr::extend(source, source_bits, true);
-    case ZYDIS_MNEMONIC_ADD: return expr::binary(Op::Add, old, source);
-    case ZYDIS_MNEMONIC_SUB: return expr::binary(Op::Subtract, old, source);
-    case ZYDIS_MNEMONIC_AND: return expr::binary(Op::And, old, source);
-    case ZYDIS_MNEMONIC_OR: return expr::binary(Op::Or, old, source);
-    case ZYDIS_MNEMONIC_XOR:
-        return equal(old, source) ? expr::constant(0) : expr::binary(Op::Xor, old, source);
-    case ZYDIS_MNEMONIC_SHL: return expr::binary(Op::ShiftLeft, old, count());
-    case ZYDIS_MNEMONIC_SHR:
-        return expr::binary(Op::ShiftRight, expr::extend(old, bits, false), count());
-    case ZYDIS_MNEMONIC_SAR:
-        return expr::binary(Op::ShiftRightSigned, expr::extend(old, bits, true), count());
-    default: return nullptr;
-    }
-}
-
-std::vector<Assignment> assignments(Bytes code, Space space) {
-    ZydisDecodedInstruction raw;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    if (ZYAN_FAILED(ZydisDecoderDecodeFull(decoder(), code.data(), code.size(), &raw, operands)))
-        return {};
-    const Expr stack = expr::reg(stack_register);
-    if (raw.mnemonic == ZYDIS_MNEMONIC_PUSH && raw.operand_width == 64)
-        return {{stack_register, expr::plus(stack, -u64{8})}};
-    const auto& [to, from] = std::tie(operands[0], operands[1]);
-    // A write of fewer than 32 bits keeps the rest of the register.
-    const Expr old =
-        raw.operand_count_visible != 0 && to.type == ZYDIS_OPERAND_TYPE_REGISTER && to.size >= 32
-            ? register_value(to.reg.value)
-            : nullptr;
-    if (!old)
-        return {};
-    const auto number = static_cast<u32>(old->value);
-    if (raw.mnemonic == ZYDIS_MNEMONIC_POP)
-        return {{number, expr::load(stack, 8, space)}, {stack_register, expr::plus(stack, 8)}};
-    const Expr source = raw.operand_count_visible == 2 && from.size <= 64
-                            ? operand_value(raw, from, space)
-                            : nullptr;
-    const Expr value = source ? result_of(raw.mnemonic, old, to.size, source, from.size) : nullptr;
-    if (!value)
-        return {};
-    return {{number, expr::extend(value, to.size, false)}};
-}
-
-// The low four bits of a Jcc opcode are its condition, and the lowest negates it.
-Expr branch_condition(Bytes code) {
-    ZydisDecodedInstruction raw;
-    if (ZYAN_FAILED(
-            ZydisDecoderDecodeInstruction(decoder(), nullptr, code.data(), code.size(), &raw)) ||
-        raw.opcode >> 4 != (raw.opcode_map == ZYDIS_OPCODE_MAP_0F ? 8 : 7))
-        return nullptr;
-    const auto flag = [](u64 bit) {
-        return expr::binary(Op::ShiftRight, expr::reg(flags_register), bit);
-    };
-    const auto [carry, parity, zero, sign, overflow] =
-        std::tuple(flag(0), flag(2), flag(6), flag(7), flag(11));
-    const Expr less = expr::binary(Op::Xor, sign, overflow);
-    const Expr conditions[] = {overflow, carry,  zero, expr::binary(Op::Or, carry, zero),
-                               sign,     parity, less, expr::binary(Op::Or, less, zero)};
-    return expr::binary(Op::Equal, expr::extend(conditions[raw.opcode >> 1 & 7], 1, false),
-                        ~raw.opcode & 1U);
 }
 
 // The two opcodes of a jump, 0xe9 and 0xeb, differ in one bit.
@@ -291,7 +168,7 @@ const Arch& x86_64() {
         .is_char_signed = true,
         .convention = {pass, needs_memory, true},
         .code = {decode, effects_of, assignments, branch_condition, is_jump_at,
-                 may_begin_displacement, 5},
+                 may_begin_displacement, 5, semantics, flags_after, flags_register},
         .kernel = {.name = "x86",
                    .syscall_prefix = "__x64_sys_",
                    .syscall_registers = "di si dx r10 r8 r9",

@@ -13,7 +13,7 @@
 namespace probec {
 namespace {
 
-constexpr u64 first_made_up_address = 0x1000000;
+constexpr u64 first_made_up_address = ElfFile::made_up_addresses.begin;
 constexpr u64 first_undefined_address = 0x7000000;
 constexpr u32 zstd_section = 2; // ELFCOMPRESS_ZSTD, which older headers lack
 

@@ -35,6 +35,9 @@ struct Section {
 // distinct addresses here and relocated on first use, so that it reads like a linked file.
 class ElfFile {
 public:
+    // Those of a relocatable file's sections, and then of its undefined symbols.
+    static constexpr Range made_up_addresses{0x1000000, 0x8000000};
+
     explicit ElfFile(std::string path);
     ElfFile(std::string name, std::vector<u8> bytes);
     ElfFile(const ElfFile&) = delete;

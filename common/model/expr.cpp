@@ -47,33 +47,6 @@ u64 mixed(u64 hash, const Node& tree) {
     return hash;
 }
 
-std::optional<u64> fold(Op op, u64 a, u64 b) {
-    const auto signed_a = static_cast<i64>(a);
-    const auto signed_b = static_cast<i64>(b);
-    switch (op) {
-    case Op::Add: return a + b;
-    case Op::Subtract: return a - b;
-    case Op::Multiply: return a * b;
-    case Op::DivideSigned:
-        if (b == 0)
-            return std::nullopt;
-        return signed_b == -1 ? -a : static_cast<u64>(signed_a / signed_b);
-    case Op::DivideUnsigned: return b == 0 ? std::nullopt : std::optional(a / b);
-    case Op::ModuloUnsigned: return b == 0 ? std::nullopt : std::optional(a % b);
-    case Op::And: return a & b;
-    case Op::Or: return a | b;
-    case Op::Xor: return a ^ b;
-    case Op::ShiftLeft: return b >= 64 ? 0 : a << b;
-    case Op::ShiftRight: return b >= 64 ? 0 : a >> b;
-    case Op::ShiftRightSigned: return static_cast<u64>(signed_a >> std::min<u64>(b, 63));
-    case Op::Equal: return a == b;
-    case Op::NotEqual: return a != b;
-    case Op::LessSigned: return signed_a < signed_b;
-    case Op::LessUnsigned: return a < b;
-    default: return std::nullopt;
-    }
-}
-
 bool commutes(Op op) {
     return op == Op::Add || op == Op::Multiply || op == Op::And || op == Op::Or || op == Op::Xor ||
            op == Op::Equal || op == Op::NotEqual;
@@ -131,6 +104,33 @@ Expr simplify(Op op, const Expr& left, u64 right) {
 }
 
 } // namespace
+
+std::optional<u64> fold(Op op, u64 a, u64 b) {
+    const auto signed_a = static_cast<i64>(a);
+    const auto signed_b = static_cast<i64>(b);
+    switch (op) {
+    case Op::Add: return a + b;
+    case Op::Subtract: return a - b;
+    case Op::Multiply: return a * b;
+    case Op::DivideSigned:
+        if (b == 0)
+            return std::nullopt;
+        return signed_b == -1 ? -a : static_cast<u64>(signed_a / signed_b);
+    case Op::DivideUnsigned: return b == 0 ? std::nullopt : std::optional(a / b);
+    case Op::ModuloUnsigned: return b == 0 ? std::nullopt : std::optional(a % b);
+    case Op::And: return a & b;
+    case Op::Or: return a | b;
+    case Op::Xor: return a ^ b;
+    case Op::ShiftLeft: return b >= 64 ? 0 : a << b;
+    case Op::ShiftRight: return b >= 64 ? 0 : a >> b;
+    case Op::ShiftRightSigned: return static_cast<u64>(signed_a >> std::min<u64>(b, 63));
+    case Op::Equal: return a == b;
+    case Op::NotEqual: return a != b;
+    case Op::LessSigned: return signed_a < signed_b;
+    case Op::LessUnsigned: return a < b;
+    default: return std::nullopt;
+    }
+}
 
 namespace expr {
 

@@ -119,6 +119,8 @@ Expr with_operands(const Node& like, std::vector<Expr> operands);
 
 } // namespace expr
 
+// The result of a binary operator. Nothing for a division by zero.
+std::optional<u64> fold(Op op, u64 a, u64 b);
 std::optional<u64> constant_of(const Expr& value);
 bool equal(const Expr& a, const Expr& b);
 // Whether any node of `tree` is an `op`.

@@ -61,10 +61,16 @@ struct Filter {
     // For return sites only. `tests_on_entry` evaluates the condition at function entry.
     bool tests_on_entry = false;
     std::string verdict; // if set, this argument gets the condition's result; no call is dropped
+    // With a verdict: the task's records wait in the kernel during the call, and most are dropped
+    // there if it is false.
+    bool holds_records = false;
 };
 
 struct ToRingBuffer {
     bool with_entry = false; // at a return: the call's entry is recorded too
+    // If set, a hit is recorded only if this argument's value has no mark. The task then waits
+    // briefly for the reader to give it one.
+    std::string awaited;
 };
 struct ToTallies {
     std::vector<Tally> tallies;

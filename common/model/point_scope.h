@@ -29,7 +29,7 @@ public:
     // The members that C can name, in order of offset. Those of C++ base classes are among them.
     virtual std::vector<Member> members(const Type& record) = 0;
 
-    std::map<std::string, const Type*> locals; // parameters, locals and $retval
+    std::map<std::string, const Type*> locals; // parameters, locals, $retval and $duration
     std::set<std::string> functions;           // those that the point's sites are in
     std::set<std::string> build_ids;           // of the binaries that the types come from
     bool has_sites = true;                     // false for BEGIN, END and intervals

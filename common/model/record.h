@@ -13,6 +13,8 @@ enum probec_record_kind {
     PROBEC_RECORD_ENTRY,   /* like a hit, with the arguments read at function entry */
     PROBEC_RECORD_CALL,    /* a system call's entry or exit follows */
     PROBEC_RECORD_MESSAGE, /* a probec_printf follows, whose last two words are described below */
+    PROBEC_RECORD_BATCH,   /* records follow, each after a word with its size */
+    PROBEC_RECORD_WRITE,   /* a watchpoint fired; see commands/watch/bpf/shared.h */
     /* probec makes these two in user space, from the records in perf buffers. */
     PROBEC_RECORD_OUTPUT, /* bpf_perf_event_output data; `site` is an index in PerfBuffers */
     PROBEC_RECORD_TASK,   /* a fork, an exit, a new comm or an mmap */

@@ -1,5 +1,6 @@
 #include "loader/attach/attach_plan.h"
 #include <algorithm>
+#include <numeric>
 
 namespace probec {
 namespace {
@@ -105,6 +106,30 @@ std::vector<AttachPoint> plan_attachment(const Plan& plan, size_t site_index,
              .address = planned.keepers[i].attach_at,
              .cookie_flags = flags,
              .keeper = i});
+    return points;
+}
+
+std::vector<AttachPoint> attach_points(const Plan& plan, size_t first_site,
+                                       const AttachPolicy& policy) {
+    // Of the probes at one address, the last that is attached runs first. PROBEs print, so they
+    // should run in the order of their lines.
+    std::vector<size_t> order(plan.sites.size() - first_site);
+    std::iota(order.begin(), order.end(), first_site);
+    std::ranges::stable_sort(order, {}, [&](size_t index) {
+        const PlannedSite& planned = plan.sites[index];
+        return plan.probes[planned.probe].spec.is_probe ? std::pair(~planned.site.view, ~index)
+                                                        : std::pair<u64, size_t>();
+    });
+    std::vector<AttachPoint> points;
+    for (const size_t site : order)
+        std::ranges::move(plan_attachment(plan, site, policy), std::back_inserter(points));
+    // Likewise, an inlined or a direct call ends before the caller goes on, and a word is kept
+    // before it is read.
+    std::ranges::stable_sort(points, {}, [](const AttachPoint& point) {
+        return std::pair(point.keeper.has_value(),
+                         point.site->at_return && (point.site->inlined || point.site->is_at_call) &&
+                             !point.on_entry);
+    });
     return points;
 }
 

@@ -17,6 +17,10 @@ struct AttachPolicy {
 std::vector<AttachPoint> plan_attachment(const Plan& plan, size_t site_index,
                                          const AttachPolicy& policy);
 
+// Those of all sites from `first_site` on.
+std::vector<AttachPoint> attach_points(const Plan& plan, size_t first_site,
+                                       const AttachPolicy& policy);
+
 // The mechanism for a trigger that works on every kernel. plan_attachment() may choose a better
 // one, which takes the same program type.
 const Mechanism& plain_mechanism(const Trigger& trigger, bool in_program);

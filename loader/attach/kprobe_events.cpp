@@ -72,13 +72,13 @@ void KprobeEvents::start() {
     lifeline_ = Fd(ends[1]);
     remove_abandoned_groups(file_);
     // Its name lacks "probec", so that `pkill -9 probec` spares it.
-    if (!run_detached("kprobe-guardian", {watched.get(), file_.get()}, [&] {
+    if (run_detached("kprobe-guardian", {watched.get(), file_.get()}, [&] {
             size_t count = 0;
             for (char byte = 0; read(watched.get(), &byte, 1) > 0;)
                 count++;
             while (!remove_group(file_, group_, count))
                 usleep(pause);
-        }))
+        }) == 0)
         fail_errno("cannot start the process that removes probes from kprobe_events",
                    "load the module first");
 }

@@ -43,10 +43,10 @@ bool leave_to_child(std::vector<Fd>& links) {
     for (const Fd& link : links)
         kept.push_back(link.get());
     const bool has_child = run_detached("probec-detach", std::move(kept), [&] {
-        char nothing = 0;
-        while (read(ends[0], &nothing, 1) < 0 && errno == EINTR) {
-        }
-    });
+                               char nothing = 0;
+                               while (read(ends[0], &nothing, 1) < 0 && errno == EINTR) {
+                               }
+                           }) != 0;
     if (has_child)
         links.clear();
     return has_child;
@@ -54,9 +54,9 @@ bool leave_to_child(std::vector<Fd>& links) {
 
 } // namespace
 
-bool run_detached(const char* name, std::vector<int> kept, const std::function<void()>& work) {
+int run_detached(const char* name, std::vector<int> kept, const std::function<void()>& work) {
     if (const int child = fork(); child != 0)
-        return child > 0;
+        return std::max(child, 0);
     setsid();
     prctl(PR_SET_NAME, name);
     std::ignore = chdir("/");

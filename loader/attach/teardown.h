@@ -7,9 +7,9 @@
 
 namespace probec {
 
-// Runs `work` in a child process that outlives probec, with only the descriptors `kept`. False if
-// the fork fails.
-bool run_detached(const char* name, std::vector<int> kept, const std::function<void()>& work);
+// Runs `work` in a child process that outlives probec, with only the descriptors `kept`. Returns
+// its process ID, or 0 if the fork fails.
+int run_detached(const char* name, std::vector<int> kept, const std::function<void()>& work);
 
 // Closes BPF links, each of which can take the kernel tens of milliseconds. Unless `waits` is set,
 // a slow teardown is left to a background child process. Ctrl-C hands the rest to the child too.

@@ -1,6 +1,7 @@
 /* The BPF runtime: the routines that variants call, and programs that track forks and modules. */
 
 #include "loader/bpf/ftrace.h"
+#include "loader/bpf/held.h"
 #include "loader/bpf/kept.h"
 #include "loader/bpf/marks.h"
 #include "loader/bpf/paths.h"
@@ -27,17 +28,24 @@ ROUTINE int probec_undecided(void) {
     return 0;
 }
 
-static __always_inline int send_payload(void* context, const void* payload, __u64 size,
-                                        __u16 kind) {
-    struct probec_record* record;
-    if (!begin_record(&record, kind, size + stack_bytes()))
-        return 0;
+static __always_inline void fill_record(void* context, struct probec_record* record,
+                                        const void* payload, __u64 size) {
     record->site = site_of(context);
     if (config.admits_all && config.follows_tasks)
         record->is_followed = current_is_followed();
     bpf_probe_read_kernel(record + 1, size, payload);
     add_stack(context, record, size, 1);
-    end_record(record);
+}
+
+static __always_inline int send_payload(void* context, const void* payload, __u64 size,
+                                        __u16 kind) {
+    struct probec_record* record = hold_record(kind, size + stack_bytes());
+    if (record) {
+        fill_record(context, record, payload, size);
+    } else if (begin_record(&record, kind, size + stack_bytes())) {
+        fill_record(context, record, payload, size);
+        end_record(record);
+    }
     return 0;
 }
 
@@ -53,6 +61,29 @@ static __always_inline int wake_reader(__u16 kind) {
     struct probec_record* record;
     if (begin_record(&record, kind, 0))
         bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+    return 0;
+}
+
+/* A probe cannot sleep, so this spins. Unwinding the stack is what takes the time: it is the
+ * slowest helper that does no harm, and the verifier walks every turn. */
+ROUTINE int probec_await(void* context, const void* payload, __u64 size, __u64 address) {
+    enum { TURNS = 512, PATIENCE = 1000000000 };
+    struct probec_record* record;
+    __u64 frames[16];
+    if (bpf_map_lookup_elem(&probec_marks, &address) ||
+        !begin_record(&record, PROBEC_RECORD_HIT, size + stack_bytes()))
+        return 0;
+    const __u64 deadline = record->time + PATIENCE;
+    fill_record(context, record, payload, size);
+    bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+#pragma clang loop unroll(disable)
+    for (int turn = 0; turn < TURNS; turn++) {
+        if (bpf_map_lookup_elem(&probec_marks, &address) || bpf_ktime_get_ns() > deadline)
+            break;
+#pragma clang loop unroll(full)
+        for (int call = 0; call < 16; call++)
+            bpf_get_stack(context, frames, sizeof frames, 0);
+    }
     return 0;
 }
 

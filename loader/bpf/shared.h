@@ -16,6 +16,8 @@ enum {
     PROBEC_OPEN_CALLS = 16384,
     PROBEC_KEPT_WORDS = 32768,
     PROBEC_TALLY_KEYS = 32768,
+    PROBEC_HOLDING_TASKS = 64,
+    PROBEC_HELD_BYTES = 1 << 17, /* for each */
 };
 
 enum probec_preempt_count { PROBEC_COUNT_UNKNOWN, PROBEC_COUNT_PER_CPU, PROBEC_COUNT_IN_TASK };
@@ -65,7 +67,8 @@ struct probec_config {
     __u32 module_sections_at;
     __u32 section_list_at;
     __u32 section_address_at;
-    __u32 unused;
+
+    __u32 held_record_bytes; /* the largest record that can be held, or 0 if none is */
 };
 
 /* Offset in task_struct, and mask, of the flag that marks a 32-bit (compat) system call. */

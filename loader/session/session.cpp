@@ -2,8 +2,6 @@
 #include "common/base/reader.h"
 #include "common/base/report.h"
 #include "common/kernel/running.h"
-#include <algorithm>
-#include <numeric>
 #include <unistd.h>
 
 namespace probec {
@@ -16,25 +14,7 @@ Session::Session(const BpfObject* object, const Plan& plan, SessionOptions optio
 std::vector<AttachPoint> Session::points_from(size_t first_site) const {
     const AttachPolicy policy{[](Feature feature) { return running_kernel().has(feature); },
                               options_.loader.stacks.frames != 0, options_.is_profiled};
-    // Of the probes at one address, the last that is attached runs first. PROBEs print, so they
-    // should run in the order of their lines.
-    std::vector<size_t> order(plan_.sites.size() - first_site);
-    std::iota(order.begin(), order.end(), first_site);
-    std::ranges::stable_sort(order, {}, [&](size_t index) {
-        const PlannedSite& planned = plan_.sites[index];
-        return plan_.probes[planned.probe].spec.is_probe ? std::pair(~planned.site.view, ~index)
-                                                         : std::pair<u64, size_t>();
-    });
-    std::vector<AttachPoint> points;
-    for (const size_t site : order)
-        std::ranges::move(plan_attachment(plan_, site, policy), std::back_inserter(points));
-    // Likewise, an inlined call ends before the caller goes on, and a word is kept before it is
-    // read.
-    std::ranges::stable_sort(points, {}, [](const AttachPoint& point) {
-        return std::pair(point.keeper.has_value(),
-                         point.site->at_return && point.site->inlined && !point.on_entry);
-    });
-    return points;
+    return attach_points(plan_, first_site, policy);
 }
 
 Refusals Session::arm() {
@@ -68,7 +48,13 @@ Ring::Receiver Session::keep_record() {
     return [this](Bytes record) {
         Reader reader(record, "an event");
         const auto header = reader.read<probec_record>();
-        timeline_.add(header, reader.take(reader.left()));
+        if (header.kind != PROBEC_RECORD_BATCH)
+            timeline_.add(header, reader.take(reader.left()));
+        while (!reader.done()) {
+            const u64 size = reader.read<u64>() - sizeof header;
+            const auto own = reader.read<probec_record>();
+            timeline_.add(own, reader.take(size));
+        }
     };
 }
 

@@ -37,7 +37,7 @@ Workload::Workload(std::vector<std::string> command, const std::vector<int>& pid
     }
 }
 
-bool Workload::start(volatile probec_state& state) {
+bool Workload::start(volatile probec_state& state, const std::function<void()>& before_exec) {
     const sigset_t handled = hold_signals();
     signals_ = Fd(signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));
     if (!signals_)
@@ -56,7 +56,7 @@ bool Workload::start(volatile probec_state& state) {
     state.adopt_children = 1;
     const int child = fork();
     if (child == 0)
-        become_command(state, failures.get());
+        become_command(state, before_exec, failures.get());
     state.adopt_children = 0;
     if (child < 0)
         fail_errno("cannot start the command", "check the limit on processes");
@@ -72,7 +72,8 @@ bool Workload::start(volatile probec_state& state) {
     return false;
 }
 
-void Workload::become_command(volatile probec_state& state, int failures) {
+void Workload::become_command(volatile probec_state& state,
+                              const std::function<void()>& before_exec, int failures) {
     std::vector<char*> arguments;
     arguments.reserve(command_.size() + 1);
     for (std::string& argument : command_)
@@ -84,6 +85,7 @@ void Workload::become_command(volatile probec_state& state, int failures) {
     release_signals();
     // Set comm first: execve is traced too, and it renames the task only halfway through.
     prctl(PR_SET_NAME, std::string(base_name(program_)).c_str());
+    before_exec();
     state.enabled = 1;
     execvp(program_.c_str(), arguments.data());
     const int cause = errno;

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,7 +30,8 @@ public:
 
     // Enables the handlers. With a command, the child does so just before execve, so that none of
     // probec's own work is traced. Returns false if the command could not be run.
-    bool start(volatile probec_state& state);
+    // It calls `before_exec` then.
+    bool start(volatile probec_state& state, const std::function<void()>& before_exec);
     // Sleeps until one of `descriptors` is readable, the run is over or the time has passed.
     void wait(const std::vector<int>& descriptors, u64 nanoseconds);
     [[nodiscard]] bool is_over() const { return over_; }
@@ -40,7 +42,8 @@ public:
     int stop();
 
 private:
-    [[noreturn]] void become_command(volatile probec_state& state, int failures);
+    [[noreturn]] void become_command(volatile probec_state& state,
+                                     const std::function<void()>& before_exec, int failures);
     void read_signals();
     bool reap(int options);
 

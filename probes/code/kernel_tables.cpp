@@ -122,6 +122,13 @@ bool KernelTables::is_alternative(u64 address) const {
                                [&](const Range& range) { return range.contains(address); });
 }
 
+std::vector<Range> KernelTables::alternatives_in(Range code) const {
+    std::vector<Range> found;
+    std::ranges::copy_if(alternatives_, std::back_inserter(found),
+                         [&](const Range& range) { return code.contains(range.begin); });
+    return found;
+}
+
 bool KernelTables::is_ftrace_call(u64 address) const {
     return std::ranges::binary_search(ftrace_sites_, address);
 }

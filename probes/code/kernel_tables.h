@@ -21,7 +21,10 @@ public:
     [[nodiscard]] bool forbids_breakpoint(u64 address) const;
     // Whether the running instruction at `address` may be another than the file's.
     [[nodiscard]] bool is_alternative(u64 address) const;
+    [[nodiscard]] std::vector<Range> alternatives_in(Range code) const;
     [[nodiscard]] bool is_ftrace_call(u64 address) const;
+    // Whether the function has an ftrace site.
+    [[nodiscard]] bool is_traceable(const Symbol& function) const;
 
 private:
     using Reserved = std::pair<u64, Reason::Code>;
@@ -39,7 +42,6 @@ private:
     void read_patch_sites();
     void read_forbidden_ranges();
     [[nodiscard]] bool is_blacklisted(const Symbol& function) const;
-    [[nodiscard]] bool is_traceable(const Symbol& function) const;
 
     ElfFile* file_ = nullptr;
     Symbols* symbols_ = nullptr;

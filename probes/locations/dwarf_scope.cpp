@@ -45,6 +45,9 @@ public:
                  recovery != nullptr && recovery->may_keep) {}
 
     std::optional<Variable> local(const std::string& name) override {
+        for (const auto& [own_name, variable] : candidate_.extras)
+            if (own_name == name)
+                return variable;
         if (candidate_.instance >= function_.instances.size())
             throw ValueUnavailable(Reason::AmbiguousInlinedCall);
         if (auto own = local_of(candidate_.instance, name))
@@ -62,6 +65,8 @@ public:
         std::vector<std::string> all;
         if (candidate_.instance >= function_.instances.size())
             return all;
+        for (const auto& [name, variable] : candidate_.extras)
+            all.push_back(name);
         const auto add = [&](Die die) {
             const std::string name = name_of(die);
             if (!name.empty() && !name.starts_with("__func") && std::ranges::count(all, name) == 0)

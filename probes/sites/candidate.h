@@ -14,6 +14,7 @@
 // optimised lines always have it. For its inlined calls, see unmarked_calls.h.
 #pragma once
 
+#include "probes/locations/scope.h"
 #include "probes/sites/function.h"
 
 namespace probec {
@@ -37,6 +38,7 @@ struct Candidate {
     Reason doubt;
     Reason skipped;
     std::vector<Flow::Index> only_from; // if not empty, only the edges from these count
+    std::vector<std::pair<std::string, Variable>> extras; // variables that the source does not have
 
     [[nodiscard]] bool is_marker() const {
         return kind == Kind::InlinedEntry || kind == Kind::Statement;

@@ -127,7 +127,9 @@ private:
     }
 
     [[nodiscard]] bool reads_on_entry(const ArgumentSpec& spec) const {
-        return describer_.spec_.reads_on_entry && !spec.at_return && spec.root != Root::ReturnValue;
+        bool needs_return = false;
+        for_each_part(spec, [&](const ArgumentSpec& part) { needs_return |= part.needs_return(); });
+        return describer_.spec_.reads_on_entry && !needs_return;
     }
 
     Argument argument(const ArgumentSpec& spec, ArgumentHistory& history) {
@@ -278,6 +280,10 @@ private:
         case Root::Stack: return word(expr::reg(image_.arch().stack_pointer));
         case Root::Task: return word(expr::task());
         case Root::Time: return word(expr::time());
+        case Root::Duration:
+            return Variable{
+                types_.integer(8, true),
+                value_storage(expr::binary(Op::Subtract, expr::time(), save(expr::time())))};
         case Root::Typed:
             return parameter_of_type(*scope_, describer_.spec_.point.parameter_type, spec.number);
         case Root::AbiArgument: return abi_argument(spec.number);

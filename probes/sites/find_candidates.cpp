@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "probes/dwarf/name_search.h"
 #include "probes/dwarf/outline.h"
+#include "probes/sites/member_stores.h"
 #include "probes/sites/source_check.h"
 
 #include <fmt/core.h>
@@ -52,7 +53,10 @@ public:
                        !point_.pattern.empty() || !point_.label.empty() || point_.every_line) {}
 
     SearchReport run() {
-        if (point_.function.empty() && point_.offset)
+        if (!point_.member.empty())
+            report_.name_exists = report_.in_a_header =
+                find_member_stores(image_, point_, [&](const Candidate& store) { emit(store); });
+        else if (point_.function.empty() && point_.offset)
             at_address(*point_.offset);
         else if (point_.function.empty())
             search_files();

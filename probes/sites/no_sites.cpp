@@ -114,6 +114,16 @@ void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogRepor
     const auto fail_here = [&](std::string message, std::string note) {
         fail_at(point.span, std::move(message), std::move(note));
     };
+    if (!point.member.empty())
+        fail_here(image.dwarf() == nullptr
+                      ? fmt::format("finding stores needs debug info, and there is none for {}",
+                                    image.title())
+                  : found.name_exists ? "no instruction is known to store to this member"
+                                      : fmt::format("{} has no '{}'", image.title(), point.record),
+                  image.dwarf() == nullptr ? catalog.debug_hint(image)
+                  : found.name_exists
+                      ? "it may be written through a pointer to it; try 'probec watch --writes'"
+                      : "check the name, or give its module with -m");
     const bool needs_dwarf =
         point.line || !point.pattern.empty() || !point.label.empty() || !point.file.empty();
     if (image.dwarf() == nullptr && needs_dwarf)

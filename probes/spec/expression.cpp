@@ -434,6 +434,8 @@ private:
         made.number = number.value_or(0);
         if (name == "retval")
             made.root = Root::ReturnValue;
+        else if (name == "duration")
+            made.root = Root::Duration;
         else if (name == "params")
             made.root = Root::Parameters;
         else if (name == "vars")
@@ -446,7 +448,8 @@ private:
             made.root = Root::Stack;
         else
             fail_at(span, fmt::format("unknown special variable '${}'", name),
-                    "there are $retval, $params, $vars, $comm, $arg1 and up, $stack and $stackN");
+                    "there are $retval, $duration, $params, $vars, $comm, $arg1 and up, $stack and "
+                    "$stackN");
         if (stem == "stack" && number)
             add(made, Step::Kind::RawLoad, span).number = static_cast<i64>(made.number * 8);
     }

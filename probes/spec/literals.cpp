@@ -86,6 +86,14 @@ ArgumentSpec parse_constant(Cursor& cursor) {
         constant.number = static_cast<u8>(text[0]);
         return constant;
     }
+    // A time, as in 5ms or 1.5s, is its number of nanoseconds.
+    const std::string_view time = cursor.take_while([](char c) { return is_word(c) || c == '.'; });
+    if (const auto nanoseconds = time.ends_with('s') ? parse_duration(time) : std::nullopt) {
+        constant.number = *nanoseconds;
+        constant.literal = {true, false};
+        return constant;
+    }
+    cursor.move_to(begin);
     const std::string_view whole = cursor.word();
     const std::string_view digits = whole.substr(0, whole.find_last_not_of("uUlL") + 1);
     const bool is_octal = digits.size() > 1 && digits[0] == '0' && is_digit(digits[1]);

@@ -89,6 +89,16 @@ ProbePoint parse_point(std::string_view text, Span where) {
     Cursor cursor(text, where);
     ProbePoint point;
     point.span = where;
+    if (const auto parts = words(cursor.rest());
+        !parts.empty() && (parts[0] == "struct" || parts[0] == "union")) {
+        const auto names = split(parts.back(), '.');
+        if (parts.size() != 2 || names.size() < 2 || !std::ranges::all_of(names, is_identifier))
+            fail_at(where, "expected a struct and one of its members",
+                    "for example: struct inode.i_size");
+        point.record = fmt::format("{} {}", parts[0], names[0]);
+        point.member = parts[1].substr(names[0].size() + 1);
+        return point;
+    }
     const std::string first = take_text(cursor, ":;+%@");
     if (first.empty())
         cursor.fail("expected a function, a file or an address", forms);

@@ -119,6 +119,17 @@ Span take_token(Cursor& cursor, bool is_argument) {
     return cursor.since(begin);
 }
 
+// A member's point has two words, as in `struct inode.i_size`.
+Span take_point(Cursor& cursor) {
+    cursor.skip_space();
+    const auto first = words(cursor.rest().substr(0, 8));
+    const Span point = take_token(cursor, false);
+    if (first.empty() || (first[0] != "struct" && first[0] != "union"))
+        return point;
+    take_token(cursor, false);
+    return cursor.since(point.begin);
+}
+
 // `fd + 1` is one argument. `a * p` is two, as `* p` is a dereference.
 Span take_argument(Cursor& cursor) {
     Span whole = take_token(cursor, true);
@@ -164,10 +175,12 @@ void add_argument(Spec& spec, ArgumentSpec argument) {
                 fmt::format("a probe can have at most {} arguments", limits::arguments),
                 "split them over two sections");
     for_each_part(argument, [&](const ArgumentSpec& part) {
-        const bool is_return_value = part.root == ArgumentSpec::Root::ReturnValue;
-        if ((is_return_value || part.at_return) && !spec.point.at_return)
+        if (part.needs_return() && !spec.point.at_return)
             fail_at(part.span,
-                    fmt::format("{} needs a return probe", is_return_value ? "$retval" : "@return"),
+                    fmt::format("{} needs a return probe",
+                                part.root == ArgumentSpec::Root::ReturnValue ? "$retval"
+                                : part.root == ArgumentSpec::Root::Duration  ? "$duration"
+                                                                             : "@return"),
                     "add %return to the function's name");
         if (part.is_list() && &part != &argument)
             fail_at(part.span, "$params and $vars are not one value", "name one variable");
@@ -190,7 +203,7 @@ Spec parse_spec(std::string text, SpecSource source) {
     while (parse_setting(cursor, spec, source)) {
     }
     const bool named = parse_event_name(cursor, spec);
-    for (const Span part : alternatives_in(spec.text, take_token(cursor, false))) {
+    for (const Span part : alternatives_in(spec.text, take_point(cursor))) {
         const OtherPoint& last = spec.other_points.emplace_back(
             parse_one_point(spec.text, part, named ? SpecSource::CommandLine : source));
         if (spec.other_points.size() > 1 &&

@@ -16,6 +16,8 @@ struct ProbePoint {
     std::optional<u64> offset; // from the function's symbol, or else a link-time address
     std::string pattern;       // a glob over source lines
     std::string label;         // a C label in the function
+    std::string record;        // as in "struct inode", for the stores to its `member`
+    std::string member;
     bool at_return = false;
     bool every_line = false;    // probe each line of the function too
     std::string parameter_type; // only out-of-line functions that take a pointer to this
@@ -85,6 +87,7 @@ struct ArgumentSpec {
         Symbol,
         Constant,
         ReturnValue,
+        Duration,
         AbiArgument,
         Stack,
         TaskName,
@@ -123,6 +126,9 @@ struct ArgumentSpec {
     bool in_any_space = false;     // a pointer's value decides between kernel and user memory
     bool searches_members = false; // look for a member in nested structs too
 
+    [[nodiscard]] bool needs_return() const {
+        return at_return || root == Root::ReturnValue || root == Root::Duration;
+    }
     [[nodiscard]] bool is_list() const { return root >= Root::Parameters; }
     [[nodiscard]] bool has_suffix() const {
         return format.kind != Format::Kind::Natural || user || at_return;

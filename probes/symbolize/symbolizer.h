@@ -23,6 +23,9 @@ public:
     CallStack stack(const std::vector<u64>& kernel, u32 pid, const UserStack& user, size_t most);
     // "vfs_read" or "vfs_read+0x12", or nothing.
     std::string name(u32 pid, u64 address);
+    // A frame with only the symbol of an address in the kernel. Sets `linked` if its image is
+    // known.
+    StackFrame kernel_symbol(u64 address, LinkedAddress& linked);
     // Call after a module is loaded or unloaded.
     void forget_modules();
 
@@ -32,7 +35,6 @@ private:
         std::string module;
     };
 
-    StackFrame kernel_symbol(u64 address, LinkedAddress& linked);
     LinkedAddress locate(u32 pid, u64 address);
     Image* open(u32 pid, const Region& region);
     const CallStack& calls_at(LinkedAddress linked);

@@ -26,6 +26,7 @@ struct UserStack {
 struct LinkedAddress {
     Image* image = nullptr;
     u64 address = 0;
+    bool operator==(const LinkedAddress&) const = default;
 };
 
 struct ReturnAddress {

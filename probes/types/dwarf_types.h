@@ -13,6 +13,7 @@ public:
     const Type* type(Die die, int depth = 0);
     // Converts DW_AT_type: the type of a variable or member, or a function's result.
     const Type* type_of(Die die, int depth = 0);
+    const Type* pointer_to(const Type* target) { return store_.pointer_to(target); }
 
 private:
     const Type* convert(Die die, int depth);

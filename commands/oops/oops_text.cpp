@@ -1,0 +1,124 @@
+#include "commands/oops/oops_text.h"
+
+#include "common/base/text.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+// As in "vfs_read+0x12/0x340", perhaps after a segment.
+std::optional<OopsFrame> frame_in(std::string_view word) {
+    word = word.substr(0, word.find_last_not_of(",)") + 1);
+    word = word.substr(word.find_last_of(":(") + 1);
+    const size_t plus = word.find("+0x");
+    const size_t slash = word.find("/0x");
+    if (plus == 0 || plus == npos || slash == npos || slash < plus)
+        return std::nullopt;
+    const auto offset = parse_number(word.substr(plus + 1, slash - plus - 1));
+    const auto size = parse_number(word.substr(slash + 1));
+    if (!offset || !size)
+        return std::nullopt;
+    return OopsFrame{std::string(word.substr(0, plus)), *offset, *size};
+}
+
+std::optional<u64> register_in(std::string_view word) {
+    constexpr size_t digits = 16;
+    word = word.substr(word.find(':') + 1);
+    return word.size() == digits ? parse_number(word, 16) : std::nullopt;
+}
+
+// The words of a line, without what a mail, syslog or printk put before it.
+std::vector<std::string_view> own_words(std::string_view line) {
+    line = line.substr(std::min(line.find_first_not_of(">| \t"), line.size()));
+    if (const size_t tag = line.find(" kernel: "); tag != npos)
+        line = line.substr(tag + 8);
+    const auto is_prefix = [](std::string_view text) {
+        const size_t end = text.find(text.starts_with('<') ? '>' : ']');
+        return (text.starts_with('[') || text.starts_with('<')) && end != npos &&
+               std::ranges::any_of(text.substr(0, end), is_digit) &&
+               (text[0] == '<' || !is_word(text[1]) || is_digit(text[1]) || text[1] < 'a');
+    };
+    while (is_prefix(line = trim(line)))
+        line = line.substr(line.find(line[0] == '<' ? '>' : ']') + 1);
+    return words(line);
+}
+
+// A terminal wraps a line in the middle of a word, whose halves then mean nothing apart.
+std::vector<std::string> words_of_oops(std::string_view text) {
+    std::vector<std::string> all;
+    size_t last_count = 0;
+    for (const std::string_view line : split(text, '\n')) {
+        const std::vector<std::string_view> own = own_words(line);
+        const auto is_whole = [](std::string_view word) {
+            return frame_in(word) || register_in(word);
+        };
+        const bool is_lone_name = last_count == 1 && is_identifier(all.back());
+        const bool continues =
+            !own.empty() && last_count != 0 && !all.back().ends_with(':') &&
+            trim(line.substr(0, static_cast<size_t>(own[0].data() - line.data())))
+                    .find_first_not_of("> ") == npos &&
+            (!is_whole(own[0]) || is_lone_name) && own[0].find(':') == npos &&
+            is_whole(all.back() + std::string(own[0]));
+        if (continues)
+            all.back() += own[0];
+        all.insert(all.end(), own.begin() + (continues ? 1 : 0), own.end());
+        last_count = own.size();
+    }
+    return all;
+}
+
+// As in "RAX:", "R08:" and "x29:". arm64's shorter names are followed by a space.
+const Register* register_named(std::string name, const Arch& arch) {
+    std::ranges::transform(name, name.begin(),
+                           [](u8 c) { return static_cast<char>(std::tolower(c)); });
+    name.erase(name.find_last_not_of(':') + 1);
+    if (name.starts_with("r0"))
+        name.erase(1, 1);
+    return arch.find_register(name);
+}
+
+bool is_release(std::string_view word) {
+    const auto parts = split(word, '.');
+    return parts.size() >= 3 && parse_number(parts[0], 10) && parse_number(parts[1], 10);
+}
+
+} // namespace
+
+Oops parse_oops(std::string_view text, const Arch& arch) {
+    std::vector<std::string> all = words_of_oops(text);
+    std::erase(all, ":");
+    Oops oops;
+    std::optional<size_t> trapped; // the frame whose registers follow
+    bool follows_taint = false;
+    for (size_t at = 0; at < all.size(); at++) {
+        const std::string before = at != 0 ? all[at - 1] : "";
+        const Register* named = register_named(before, arch);
+        const bool is_counter = named != nullptr && named->number == arch.program_counter;
+        follows_taint |= before == "tainted" || before == "Tainted:";
+        if (follows_taint && oops.release.empty() && is_release(all[at]))
+            oops.release = all[at];
+        if (is_counter)
+            trapped.reset(); // those of user space come last
+        if (auto frame = frame_in(all[at])) {
+            if (const std::string next = at + 1 < all.size() ? all[at + 1] : "";
+                next.starts_with('['))
+                frame->module = next.substr(1, next.find(']') - 1);
+            frame->is_reliable = before != "?";
+            frame->is_exact = is_counter;
+            // A warning's first line names the place too.
+            if (is_counter && !oops.frames.empty() && !oops.frames.back().is_exact &&
+                oops.frames.back().symbol == frame->symbol &&
+                oops.frames.back().offset == frame->offset)
+                oops.frames.pop_back();
+            trapped = is_counter ? std::optional(oops.frames.size()) : trapped;
+            oops.frames.push_back(std::move(*frame));
+        } else if (const auto value =
+                       named != nullptr && trapped ? register_in(all[at]) : std::nullopt) {
+            oops.frames[*trapped].registers.try_emplace(named->number, *value);
+        }
+    }
+    return oops;
+}
+
+} // namespace probec

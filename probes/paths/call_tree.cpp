@@ -1,0 +1,133 @@
+#include "probes/paths/call_tree.h"
+
+#include "probes/symbolize/symbolizer.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace probec {
+namespace {
+
+class TreeBuilder {
+public:
+    TreeBuilder(Symbolizer& symbolizer, MachineCodes& codes)
+        : symbolizer_(symbolizer), codes_(codes) {}
+
+    CallTree build(std::span<const TracedStep> steps) {
+        for (const TracedStep& step : steps) {
+            if (step.kind == TracedStep::Kind::Entry)
+                enter(step);
+            else if (step.kind == TracedStep::Kind::Return)
+                leave(step);
+            else
+                hit(step);
+            if (open_.empty())
+                break;
+        }
+        return std::move(tree_);
+    }
+
+private:
+    struct Place {
+        StackFrame frame;
+        LinkedAddress linked;
+        [[nodiscard]] u64 start() const { return frame.address - frame.offset; }
+    };
+    struct OpenCall {
+        TracedCall* call;
+        u64 start;
+    };
+
+    const Place& place_of(u64 address) {
+        const auto [known, is_new] = places_.try_emplace(address);
+        if (is_new)
+            known->second.frame = symbolizer_.kernel_symbol(address, known->second.linked);
+        return known->second;
+    }
+
+    // The innermost open call whose function has this place.
+    [[nodiscard]] std::optional<size_t> holder_of(const Place& place) const {
+        const std::string_view name = place.frame.symbol;
+        const size_t cold = name.find(".cold");
+        for (size_t i = open_.size(); i-- > 0;)
+            if (cold != std::string_view::npos ? name.substr(0, cold) == open_[i].call->name
+                                               : open_[i].start == place.start())
+                return i;
+        return std::nullopt;
+    }
+
+    // The open call that jumped to `callee`, of those from `first` on.
+    std::optional<size_t> jumper_to(const TracedCall& callee, size_t first) {
+        // A return probe replaces the return address.
+        const std::string& parent = place_of(callee.step->value).frame.symbol;
+        const bool is_hooked = parent == "return_to_handler" || parent == "arch_rethook_trampoline";
+        for (size_t i = open_.size(); i-- > first;) {
+            const TracedCall& open = *open_[i].call;
+            if (!is_hooked && open.step->value != callee.step->value)
+                continue;
+            const MachineCode* code = codes_.of(open.function);
+            if (open.name != callee.name &&
+                (code == nullptr || code->jumps_to(callee.function) ||
+                 (code->has_indirect_tail_call() &&
+                  (first == open_.size() || open_[first].call->name != callee.name))))
+                return i;
+            if (!is_hooked)
+                break;
+        }
+        return std::nullopt;
+    }
+
+    void enter(const TracedStep& step) {
+        while (!open_.empty() && open_.back().call->step->level > step.level)
+            open_.pop_back();
+        const Place& own = place_of(step.address);
+        const Place& caller = place_of(step.value - 1);
+        TracedCall& call = tree_.calls.emplace_back(
+            TracedCall{.name = own.frame.symbol,
+                       .module = own.frame.object != "vmlinux" ? own.frame.object : "",
+                       .function = {own.linked.image, own.linked.address - own.frame.offset},
+                       .site = caller.linked.address + 1,
+                       .step = &step});
+        tree_.has_warning |= call.name == "is_valid_bugaddr" || call.name == "__warn";
+        const auto holder = holder_of(caller);
+        const auto jumper = jumper_to(call, holder ? *holder + 1 : 0);
+        call.is_tail_call = jumper.has_value();
+        if (const auto parent = jumper ? jumper : holder;
+            parent && open_[*parent].call->step->level == step.level)
+            adopt(*parent, call);
+        open_.push_back({&call, own.start()});
+    }
+
+    void adopt(size_t parent, TracedCall& call) {
+        open_[parent].call->calls.push_back(&call);
+        open_.resize(parent + 1);
+    }
+
+    void leave(const TracedStep& step) {
+        if (const auto own = holder_of(place_of(step.address))) {
+            open_[*own].call->result = step.value;
+            open_.resize(*own);
+        }
+    }
+
+    void hit(const TracedStep& step) {
+        const Place& place = place_of(step.address);
+        if (const auto holder = holder_of(place))
+            adopt(*holder, tree_.calls.emplace_back(
+                               TracedCall{.site = place.linked.address, .step = &step}));
+    }
+
+    Symbolizer& symbolizer_;
+    MachineCodes& codes_;
+    std::unordered_map<u64, Place> places_;
+    std::vector<OpenCall> open_;
+    CallTree tree_;
+};
+
+} // namespace
+
+CallTree call_tree(std::span<const TracedStep> steps, Symbolizer& symbolizer, MachineCodes& codes) {
+    return TreeBuilder(symbolizer, codes).build(steps);
+}
+
+} // namespace probec

@@ -1,0 +1,277 @@
+#include "probes/paths/chain.h"
+
+#include "common/model/errno_names.h"
+#include "probes/locations/parameters.h"
+#include "probes/locations/scopes.h"
+#include "probes/locations/snapshot.h"
+#include "probes/paths/error_line.h"
+#include "probes/sites/catalog.h"
+#include "probes/sites/function_source.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+Snapshot snapshot_of(const std::array<Fact, 16>& registers) {
+    Snapshot known;
+    for (u32 number = 0; number < registers.size(); number++)
+        if (registers[number].is_known(1))
+            known[number] = {registers[number].bits, registers[number].width};
+    return known;
+}
+
+class LinkDescriber {
+public:
+    LinkDescriber(const Link& link, const Function& function, const ChainContext& context)
+        : link_(link), function_(function), context_(context) {
+        function.image.sources = &context.catalog.sources();
+    }
+
+    std::vector<ChainStep> steps() {
+        const std::vector<SourceLevel> own = levels_at(function_, link_.address);
+        if (link_.kind != Link::Kind::Made) {
+            add_levels(own, ChainStep::Role::Passes);
+            if (link_.kind == Link::Kind::Read)
+                steps_.back().role = ChainStep::Role::Reads;
+            return std::move(steps_);
+        }
+        const std::vector<SourceLevel> tested =
+            link_.test ? levels_at(function_, link_.test->address) : own;
+        const size_t maker = context_.is_parting ? tested.size() - 1 : find_maker(tested, own);
+        if (steps_.empty())
+            add_levels(std::span(tested).first(maker + 1), ChainStep::Role::Passes);
+        steps_.back().role = ChainStep::Role::Makes;
+        if (made_)
+            steps_.back().line = made_->line;
+        steps_.back().is_line_sure = context_.is_parting || (made_ && made_->is_certain);
+        steps_.back().is_sure &= is_maker_sure_;
+        if (link_.test && maker < tested.size())
+            add_test(steps_.back(), tested[maker]);
+        add_source(steps_.back(), steps_.back().line, steps_.back().line);
+        add_tested(tested, maker);
+        return std::move(steps_);
+    }
+
+private:
+    [[nodiscard]] const Type& result_type(const SourceLevel& level) const {
+        return *function_.image.types().type_of(function_.instances[level.instance].die);
+    }
+
+    void add_levels(std::span<const SourceLevel> levels, ChainStep::Role role) {
+        for (const SourceLevel& level : levels)
+            steps_.push_back({.function = name_of(function_.instances[level.instance].die),
+                              .module = link_.call->module,
+                              .file = level.file,
+                              .line = level.line,
+                              .is_inlined = level.instance != 0,
+                              .role = role,
+                              .value = link_.value,
+                              .is_sure = !link_.is_doubtful && link_.kind != Link::Kind::Opaque});
+    }
+
+    // The level of the test whose function makes the value. If that is another function, it adds
+    // the steps to there, and gives the number of levels.
+    size_t find_maker(const std::vector<SourceLevel>& tested, const std::vector<SourceLevel>& own) {
+        const std::vector<std::string> names =
+            is_error(link_.value)
+                ? std::vector{errno_name(-link_.value)}
+                : std::vector<std::string>{"false", "NULL", std::to_string(link_.value)};
+        const auto shared = static_cast<size_t>(
+            std::ranges::mismatch(tested, own, {}, &SourceLevel::instance, &SourceLevel::instance)
+                .in1 -
+            tested.begin());
+        for (size_t level = tested.size(); level-- > 0;)
+            if (can_make(tested[level]) && (made_ = error_line(function_, tested[level], names)))
+                return level;
+        if (shared < own.size() && (made_ = error_line(function_, own.back(), names))) {
+            add_levels(own, ChainStep::Role::Passes);
+            return tested.size();
+        }
+        // The constant's own line counts if no other test leads to it.
+        const Flow& flow = function_.flow();
+        const auto at = flow.index_of(link_.address);
+        const auto test = link_.test ? flow.index_of(link_.test->address) : at;
+        const bool is_own =
+            at && test && flow.dominates(*test, *at) &&
+            (!link_.test || flow.predecessors(flow.basic_block_start(*at)) == std::vector{*test});
+        size_t level = tested.size() - 1;
+        while (level > 0 && !can_make(tested[level]))
+            level--;
+        if (is_own && shared != 0 && can_make(own[shared - 1])) {
+            made_ = {own[shared - 1].line, own[shared - 1].line >= tested[shared - 1].line};
+            return shared - 1;
+        }
+        // An inlined helper in a condition may have a result of a fitting type too.
+        is_maker_sure_ = level < shared ||
+                         std::ranges::count_if(
+                             tested, [&](const SourceLevel& one) { return can_make(one); }) <= 1;
+        return level;
+    }
+
+    [[nodiscard]] bool can_make(const SourceLevel& level) const {
+        const Type& type = result_type(level);
+        return level.instance == 0 || type.kind == Type::Kind::Pointer ||
+               (is_error(link_.value)
+                    ? type.kind == Type::Kind::Integer && (type.is_signed || type.size == 8)
+                    : type.is_scalar());
+    }
+
+    void add_source(ChainStep& step, u64 first, u64 last) const {
+        const auto instance = std::ranges::find_if(function_.instances, [&](const Instance& one) {
+            return step.function == name_of(one.die);
+        });
+        if (!FunctionSource::of(function_,
+                                static_cast<size_t>(instance - function_.instances.begin())))
+            return;
+        const std::vector<std::string>& text =
+            context_.catalog.sources().lines(function_.image, step.file);
+        for (u64 line = std::max<u64>(first, 1); line <= std::min<u64>(last, text.size()); line++)
+            step.source[line] = text[line - 1];
+    }
+
+    // Without the source: the variables that are in the registers which the test depends on.
+    [[nodiscard]] std::vector<std::string> variables_in_registers(const SourceLevel& level) const {
+        const Flow& flow = function_.flow();
+        const auto compared = flow.index_of(link_.test->compared_at);
+        std::vector<std::string> found;
+        u64 needed = 0;
+        for (Flow::Index at = compared.value_or(0) + 1;
+             compared && at-- > flow.basic_block_start(*compared);) {
+            const Effects effects = flow.effects(at);
+            if (flow.instructions()[at].kind == Instruction::Kind::Call)
+                break;
+            if (at != *compared && (effects.writes & needed) == 0)
+                continue;
+            needed = (needed & ~effects.writes) | effects.reads;
+            const Site site =
+                site_at_instruction(function_, level.instance, flow.instructions()[at].address,
+                                    {"$vars"}, context_.catalog.names());
+            for (const Argument& variable : site.arguments) {
+                const Node* tree =
+                    variable.location ? std::get<Expr>(*variable.location).get() : nullptr;
+                if (tree != nullptr && tree->op == Op::Extend)
+                    tree = tree->operands[0].get();
+                if (tree != nullptr && tree->op == Op::Register &&
+                    (effects.reads >> tree->value & 1) != 0 &&
+                    std::ranges::count(found, variable.name) == 0) {
+                    found.push_back(variable.name);
+                    needed &= ~(u64{1} << tree->value);
+                }
+            }
+        }
+        return found;
+    }
+
+    // A parameter that the function never assigns has the value that it came with.
+    [[nodiscard]] std::optional<u64> value_on_entry(const Argument& variable,
+                                                    const SourceLevel& level) const {
+        const auto source = FunctionSource::of(function_, 0);
+        const std::vector<Die> parameters = parameters_of(function_.die());
+        const auto own = std::ranges::find_if(
+            parameters, [&](Die one) { return variable.name == name_of(one); });
+        if (level.instance != 0 || !source || own == parameters.end() ||
+            source->may_assign(variable.name))
+            return std::nullopt;
+        Frame frame(function_, {function_.entry(), 0});
+        const Expr tree =
+            read_bits(
+                entry_storages(function_, frame).at(static_cast<size_t>(own - parameters.begin())),
+                variable.type->size * 8)
+                .value;
+        return tree ? value_in({.location = expr::extend(tree, variable.type->size * 8,
+                                                         variable.type->is_signed)},
+                               snapshot_of(link_.arguments))
+                    : std::nullopt;
+    }
+
+    void add_test(ChainStep& step, const SourceLevel& level) {
+        const Test& test = *link_.test;
+        const auto text = test_text(function_, level);
+        step.test_line = level.line;
+        if (text)
+            add_source(step, text->first_line, text->last_line);
+        std::vector<std::string> operands = text ? text->operands : variables_in_registers(level);
+        KernelNames& names = context_.catalog.names();
+        for (const Argument& variable :
+             site_at_instruction(function_, level.instance, test.compared_at, operands, names)
+                 .arguments) {
+            const auto value = value_in(variable, snapshot_of(test.registers));
+            step.variables.push_back(
+                {variable.name, variable.type, value ? value : value_on_entry(variable, level)});
+        }
+        if (test.hit != nullptr)
+            step.hit = test.hit->step->arguments[0];
+        operands.emplace_back(flags_argument);
+        probec::add_test(context_.tests, site_at_instruction(function_, level.instance,
+                                                             test.address, operands, names));
+    }
+
+    // The inlined calls between the maker and the call that it tested, or else the test itself.
+    void add_tested(const std::vector<SourceLevel>& tested, size_t maker) {
+        const std::vector<SourceLevel> inner =
+            link_.tested_call != 0 ? levels_at(function_, link_.tested_call) : tested;
+        if (maker >= tested.size() || maker + 1 >= inner.size() ||
+            inner[maker].instance != tested[maker].instance)
+            return;
+        for (const SourceLevel& level : std::span(inner).subspan(maker + 1)) {
+            // A helper such as IS_ERR() says nothing new.
+            if (link_.tested_call == 0 && level.file.ends_with(".h"))
+                return;
+            add_levels({&level, 1}, ChainStep::Role::Tests);
+            if (link_.tested_call == 0 && &level == &inner.back())
+                add_test(steps_.back(), level);
+        }
+    }
+
+    const Link& link_;
+    const Function& function_;
+    const ChainContext& context_;
+    std::vector<ChainStep> steps_;
+    std::optional<ErrorLine> made_;
+    bool is_maker_sure_ = true;
+};
+
+// SYSCALL_DEFINE makes three functions. The outermost stands for them, unless the body has more to
+// show.
+void drop_wrappers(std::vector<ChainStep>& chain) {
+    std::erase_if(chain, [](const ChainStep& step) {
+        return step.function.starts_with("__se_") && step.role == ChainStep::Role::Passes;
+    });
+    if (chain.size() > 2 && chain[1].function.starts_with("__do_sys_") && chain[1].is_inlined &&
+        chain[1].role == ChainStep::Role::Passes) {
+        chain[0].line = chain[1].line;
+        chain.erase(chain.begin() + 1);
+    }
+}
+
+} // namespace
+
+std::vector<ChainStep> chain_of(const Cause& cause, const ChainContext& context) {
+    std::vector<ChainStep> chain;
+    for (const Link& link : cause) {
+        const Function* function =
+            link.call->function.image != nullptr && link.address != 0
+                ? context.functions.at(*link.call->function.image, link.address)
+                : nullptr;
+        const bool is_last = &link == &cause.back();
+        if (function != nullptr)
+            std::ranges::move(LinkDescriber(link, *function, context).steps(),
+                              std::back_inserter(chain));
+        else
+            chain.push_back({.function = std::string(parse_symbol_name(link.call->name).function),
+                             .module = link.call->module,
+                             .role = link.kind == Link::Kind::Made || is_last
+                                         ? ChainStep::Role::Makes
+                                         : ChainStep::Role::Passes,
+                             .value = link.value,
+                             .is_sure = link.kind != Link::Kind::Opaque && !link.is_doubtful,
+                             .is_line_sure = false});
+        if (function != nullptr && is_last && link.kind == Link::Kind::Opaque)
+            chain.back().role = ChainStep::Role::Makes;
+    }
+    drop_wrappers(chain);
+    return chain;
+}
+
+} // namespace probec
