@@ -95,6 +95,7 @@ void describe_stacks(probec_config& config, const StackOptions& stacks) {
     if (stacks.frames != 0 && has_kernel_btf())
         config.stack_copy_bytes = static_cast<u32>(round_up(stacks.copy_bytes, PROBEC_STACK_CHUNK));
     config.program_counter_at = static_cast<u32>(arch.find_register(arch.program_counter)->offset);
+    config.result_at = static_cast<u32>(arch.find_register(arch.result_registers[0])->offset);
     config.pushed_by_call = static_cast<u32>(arch.pushed_by_call);
     config.stack_pointer_at = static_cast<u32>(arch.find_register(arch.stack_pointer)->offset);
     config.register_bytes =

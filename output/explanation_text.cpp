@@ -92,7 +92,7 @@ private:
         size_t shared = npos;
         for (const NamedValue& line : source) {
             std::string text;
-            for (const char c : message_of({line}))
+            for (const char c : part_of<Value::Text>(source, line.name).bytes)
                 text.append(c == '\t' ? tab : 1, c == '\t' ? ' ' : c);
             shared = std::min(shared, text.find_first_not_of(' '));
             lines.emplace_back(line.name, text.substr(0, text.find_last_not_of(" \r") + 1));

@@ -84,11 +84,21 @@ void CalleeFinder::add_inlined(std::vector<CalleeSite>& found, const Function& f
                                size_t instance) {
     Spec without_result = at_entry(spec_);
     without_result.point.at_return = true;
+    const auto result =
+        std::ranges::find(spec_.arguments, ArgumentSpec::Root::ReturnValue, &ArgumentSpec::root);
+    const bool has_result =
+        function.image.types().type_of(function.instances[instance].die)->size != 0;
     for (const Candidate& candidate : entry_candidates(function, instance)) {
         std::vector<Site> sites;
         for (const Spec& spec : {spec_, without_result, at_entry(spec_)})
             if (sites.empty() || sites[0].skipped)
                 sites = sites_of(spec, function.image, candidate, catalog_);
+        for (Site& site : sites)
+            if (site.at_return && has_result &&
+                std::ranges::count(site.arguments, result->name, &Argument::name) == 0) {
+                site.arguments.push_back(hidden_register(result->name, nullptr, false));
+                site.arguments.back().location.reset();
+            }
         for (Site& site : sites)
             found.push_back({std::move(site),
                              {&function.image, function.entry()},

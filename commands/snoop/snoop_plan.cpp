@@ -100,7 +100,7 @@ private:
         add_hidden(spec, result_argument, Root::ReturnValue);
         add_hidden(spec, task_argument, Root::Task);
         add_hidden(spec, began_argument, Root::Time);
-        spec.uses_breakpoints = false;
+        spec.uses_breakpoints = spec.names_flags = false;
         return spec;
     }
 

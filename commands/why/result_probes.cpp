@@ -1,7 +1,6 @@
 #include "commands/why/result_probes.h"
 
 #include "commands/why/bpf/shared.h"
-#include "common/arch/arch.h"
 #include "common/base/embedded.h"
 #include "common/base/reader.h"
 #include "common/base/report.h"
@@ -73,9 +72,6 @@ std::unique_ptr<ResultProbes> ResultProbes::attach(Runtime& runtime, const std::
         return nullptr;
     std::unique_ptr<ResultProbes> made(new ResultProbes);
     LibbpfObject& object = made->object_;
-    const auto result_at =
-        static_cast<u64>(host_arch().find_register(host_arch().result_registers[0])->offset);
-    bpf_map__set_initial_value(object.map(".data"), &result_at, sizeof result_at);
     runtime.load_sharing_maps(object);
     const bpf_map* results = object.map("probec_results");
     made->ring_ = std::make_unique<Ring>(bpf_map__fd(results), bpf_map__max_entries(results));

@@ -94,6 +94,17 @@ std::optional<u64> Symbols::marker(std::string_view name) {
     return found == markers_.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::vector<const Symbol*> Symbols::labels_at(u64 address) {
+    if (labels_.empty())
+        for (const Symbol& symbol : symbols_)
+            if (symbol.kind >= Symbol::Kind::Marker && symbol.is_global)
+                labels_.emplace(symbol.address, &symbol);
+    std::vector<const Symbol*> found;
+    for (auto [label, end] = labels_.equal_range(address); label != end; ++label)
+        found.push_back(label->second);
+    return found;
+}
+
 std::vector<const Symbol*> Symbols::functions_at(u64 address) {
     if (last_address_ == address)
         return last_holders_;

@@ -49,9 +49,12 @@ public:
     std::optional<u64> marker(std::string_view name);
     // The function that contains `address`, with its aliases; global symbols come first.
     std::vector<const Symbol*> functions_at(u64 address);
+    // The markers and undefined symbols at exactly `address`.
+    std::vector<const Symbol*> labels_at(u64 address);
 
 private:
     std::vector<Symbol> symbols_;
+    std::multimap<u64, const Symbol*> labels_;
     std::unordered_multimap<std::string_view, const Symbol*> by_name_;
     std::map<std::string_view, u64> markers_;
     std::vector<const Symbol*> by_address_;

@@ -192,6 +192,10 @@ std::vector<Token> tokenise(std::string_view text) {
     return tokens;
 }
 
+Statement parse_statement(Tokens tokens) {
+    return StatementParser(tokens).statement();
+}
+
 Statement parse_file(Tokens tokens) {
     Statement file{Statement::Kind::Block, tokens};
     while (!tokens.empty())

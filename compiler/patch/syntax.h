@@ -47,6 +47,8 @@ std::vector<Token> tokenise(std::string_view text);
 // 1 for an opening bracket, -1 for a closing one, and else 0.
 int nesting_of(const Token& token);
 
+// The first statement of `tokens`, such as a function's body.
+Statement parse_statement(Tokens tokens);
 // The children of the result are what is at file scope.
 Statement parse_file(Tokens tokens);
 

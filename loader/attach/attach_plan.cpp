@@ -125,10 +125,13 @@ std::vector<AttachPoint> attach_points(const Plan& plan, size_t first_site,
         std::ranges::move(plan_attachment(plan, site, policy), std::back_inserter(points));
     // Likewise, an inlined or a direct call ends before the caller goes on, and a word is kept
     // before it is read.
-    std::ranges::stable_sort(points, {}, [](const AttachPoint& point) {
-        return std::pair(point.keeper.has_value(),
-                         point.site->at_return && (point.site->inlined || point.site->is_at_call) &&
-                             !point.on_entry);
+    std::ranges::stable_sort(points, {}, [&](const AttachPoint& point) {
+        const bool ends_call = point.site->at_return &&
+                               (point.site->inlined || point.site->is_at_call) && !point.on_entry;
+        // Calls end in the opposite order to that in which they begin.
+        const bool is_reversed =
+            ends_call && !plan.probes[plan.sites[point.site_index].probe].spec.is_probe;
+        return std::tuple(point.keeper.has_value(), ends_call, is_reversed ? ~point.site_index : 0);
     });
     return points;
 }

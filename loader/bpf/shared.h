@@ -57,6 +57,7 @@ struct probec_config {
     __u32 new_thread_id_at; /* offset of pid in task_newtask's record; 0: key by task_struct */
     __u32 dispatches_calls;
     __u32 program_counter_at;
+    __u32 result_at;
     __u32 pushed_by_call;
     __u32 first_spare_slot;
     __u32 spare_slots;
@@ -69,6 +70,7 @@ struct probec_config {
     __u32 section_address_at;
 
     __u32 held_record_bytes; /* the largest record that can be held, or 0 if none is */
+    __u32 unused;
 };
 
 /* Offset in task_struct, and mask, of the flag that marks a 32-bit (compat) system call. */

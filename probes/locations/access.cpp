@@ -25,7 +25,7 @@ public:
     Access present() {
         const Type* reached = own_.type;
         Argument argument = finish();
-        if (context_.space != Space::User)
+        if (context_.space != Space::User && context_.spec.names_flags)
             argument.type = context_.names.styled(argument.type);
         argument.name = spec_.name;
         argument.found_as = own_.found_as;

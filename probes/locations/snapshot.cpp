@@ -7,7 +7,7 @@ namespace probec {
 
 Site site_at_instruction(const Function& function, size_t instance, u64 address,
                          const std::vector<std::string>& expressions, KernelNames& names) {
-    Spec spec{.is_plain = true, .has_macros_expanded = true};
+    Spec spec{.is_plain = true, .has_macros_expanded = true, .names_flags = false};
     for (const std::string& text : expressions) {
         spec.text += text;
         ArgumentSpec argument =

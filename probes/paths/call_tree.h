@@ -2,6 +2,9 @@
 //
 // The function tracer shows entries alone, each with its return address. That tells the caller and
 // the call instruction. A tail call has the return address of the function that made it.
+//
+// A function without an ftrace site, such as one of lib/ or a copy of an inline function, shows
+// only as a caller. Its call is inferred from the open function that has a direct call of it.
 #pragma once
 
 #include "common/model/traced_step.h"
@@ -23,6 +26,7 @@ struct TracedCall {
     std::optional<u64> result;
     std::vector<TracedCall*> calls;
 
+    [[nodiscard]] bool is_inferred() const { return step == nullptr; }
     [[nodiscard]] bool is_hit() const {
         return step != nullptr && step->kind == TracedStep::Kind::Hit;
     }
@@ -32,6 +36,9 @@ struct CallTree {
     std::deque<TracedCall> calls; // the root is first
     bool has_warning = false;     // the kernel ran a WARN()
 };
+
+// A call of a function that has no ftrace site.
+TracedCall inferred_call(LinkedAddress function);
 
 // The first of `steps` is the entry of the root. Interrupts and page faults are left out.
 CallTree call_tree(std::span<const TracedStep> steps, Symbolizer& symbolizer, MachineCodes& codes);

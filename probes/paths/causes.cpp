@@ -9,7 +9,7 @@ namespace probec {
 namespace {
 
 constexpr size_t most_causes = 24;
-constexpr size_t most_questions = 300;
+constexpr size_t most_questions = 1000;
 constexpr size_t deepest_untraced = 3;
 
 bool is_same_link(const Link& a, const Link& b) {
@@ -51,13 +51,6 @@ struct CauseFinder::Question {
     std::optional<u32> pointer; // see PathFinder::paths
     bool is_stored = false;     // the value is what the call stored through that
     size_t untraced_depth = 0;
-};
-
-struct CauseFinder::Answers {
-    std::vector<Cause> causes;
-    // Values that nothing suggests to be errors, such as a count. They count if there is no other.
-    std::vector<Cause> unlikely;
-    std::set<u32> parameters; // the registers in which the caller may have passed the value
 };
 
 class CauseFinder::InCall {
@@ -135,10 +128,23 @@ private:
         } else {
             const Link read = link(Link::Kind::Read, address_of(fact.at));
             const bool is_located = fact.source == Fact::Source::Computed;
-            add_cause(is_located && (fact.nonzero != 0 || fact.width != 0) ? found_.causes
-                                                                           : found_.unlikely,
+            add_cause(is_located &&
+                              (fact.width != 0 || (fact.nonzero != 0 && !is_arithmetic(fact.at)))
+                          ? found_.causes
+                          : found_.unlikely,
                       {is_located ? read : link(Link::Kind::Opaque, 0)});
         }
+    }
+
+    // A sum or a mask is a count or an address. An error in memory is loaded, and perhaps negated.
+    [[nodiscard]] bool is_arithmetic(Flow::Index at) const {
+        return std::ranges::any_of(
+            graph_.code->operations[at].semantics.results, [](const Semantics::Result& result) {
+                const Node* tree = result.value->op == Op::Extend ? result.value->operands[0].get()
+                                                                  : result.value.get();
+                return tree->op > Op::Select &&
+                       (tree->op != Op::Subtract || constant_of(tree->operands[0]) != 0);
+            });
     }
 
     // The nodes that make the call from which `fact` comes, on the paths to `ends`.
@@ -163,21 +169,18 @@ private:
         if (callee.image == nullptr || question_.untraced_depth == deepest_untraced ||
             !owner_.search_.has_source(callee))
             return nullptr;
-        const auto known = std::ranges::find(owner_.untraced_, callee, &TracedCall::function);
-        if (known != owner_.untraced_.end())
-            return &*known;
-        return &owner_.untraced_.emplace_back(
-            TracedCall{.name = callee.image->symbols().functions_at(callee.address)[0]->name,
-                       .module = callee.image->target()->name,
-                       .function = callee,
-                       .is_traced = false});
+        // It made no traced call, unless two of its calls in a row were taken for one.
+        return &owner_.untraced(callee, question_.call.is_traced &&
+                                            std::ranges::count(question_.call.calls, callee,
+                                                               &TracedCall::function) == 0);
     }
 
     Answers ask(const TracedCall& callee, const Fact& fact, size_t node, u64 value) {
         const bool is_stored = fact.source == Fact::Source::Stored;
-        return owner_.answer({callee, graph_.nodes[node].state, value,
-                              is_stored ? std::optional<u32>(fact.argument) : std::nullopt,
-                              is_stored, callee.is_traced ? 0 : question_.untraced_depth + 1});
+        return owner_.answer(
+            {callee, passed_to(callee, graph_.code->operations[fact.at], graph_.nodes[node].state),
+             value, is_stored ? std::optional<u32>(fact.argument) : std::nullopt, is_stored,
+             fact.call != 0 ? 0 : question_.untraced_depth + 1});
     }
 
     void follow_call(const Fact& fact, const std::vector<size_t>& ends) {
@@ -299,20 +302,45 @@ std::pair<MachineState, std::optional<u32>> state_before(const CauseSearch& sear
                        : std::optional(host_arch().argument_registers[0])};
 }
 
+const TracedCall& CauseFinder::untraced(LinkedAddress function, bool made_no_calls) {
+    const auto known = std::ranges::find_if(untraced_, [&](const TracedCall& one) {
+        return one.function == function && one.is_traced == made_no_calls;
+    });
+    if (known != untraced_.end())
+        return *known;
+    untraced_.push_back(inferred_call(function));
+    untraced_.back().is_traced = made_no_calls;
+    return untraced_.back();
+}
+
 CauseFinder::Answers CauseFinder::answer(const Question& question) {
-    if (++questions_ > most_questions)
+    if (answers_.size() > most_questions)
         return {{{{.call = &question.call, .value = question.value}}}};
     PathFinder& finder = finders_
                              .try_emplace(question.value, search_.codes, search_.tree,
                                           search_.probed, question.value)
                              .first->second;
-    return InCall(*this, question, finder).find();
+    const std::pair key(&finder.paths(question.call, question.before, question.pointer),
+                        question.is_stored);
+    if (const TracedCall& call = question.call;
+        call.is_inferred() && call.is_traced && !call.calls.empty() && key.first->endings.empty())
+        return answer({untraced(call.function, false), question.before, question.value,
+                       question.pointer, question.is_stored, 1});
+    // The empty entry ends a recursion of functions that were not traced.
+    if (answers_.try_emplace(key).second) {
+        Answers found = InCall(*this, question, finder).find();
+        answers_[key] = std::move(found);
+    }
+    return answers_[key];
 }
 
 std::vector<Cause> CauseFinder::causes(u64 value) {
     const TracedCall& root = search_.tree.calls[0];
     const auto [before, pointer] = state_before(search_);
     Answers answers = answer({root, before, value, pointer});
+    std::ranges::stable_partition(answers.causes, [](const Cause& cause) {
+        return std::ranges::count(cause, Link::Kind::Made, &Link::kind) != 0;
+    });
     if (!answers.causes.empty())
         return std::move(answers.causes);
     for (Cause& cause : answers.unlikely)

@@ -63,15 +63,22 @@ public:
 
 private:
     struct Question;
-    struct Answers;
+    struct Answers {
+        std::vector<Cause> causes;
+        // Values that nothing suggests to be errors, such as a count. They count if there is no
+        // other.
+        std::vector<Cause> unlikely;
+        std::set<u32> parameters; // the registers in which the caller may have passed the value
+    };
     class InCall;
 
     Answers answer(const Question& question);
+    const TracedCall& untraced(LinkedAddress function, bool made_no_calls);
 
     const CauseSearch& search_;
     std::map<u64, PathFinder> finders_; // by the value
     std::deque<TracedCall> untraced_;
-    size_t questions_ = 0;
+    std::map<std::pair<const PathGraph*, bool>, Answers> answers_; // by Question::is_stored too
 };
 
 Test test_at(const PathGraph& graph, size_t node);

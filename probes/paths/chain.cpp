@@ -188,7 +188,7 @@ private:
     void add_test(ChainStep& step, const SourceLevel& level) {
         const Test& test = *link_.test;
         const auto text = test_text(function_, level);
-        step.test_line = level.line;
+        step.test_line = text ? text->first_line : level.line;
         if (text)
             add_source(step, text->first_line, text->last_line);
         std::vector<std::string> operands = text ? text->operands : variables_in_registers(level);
@@ -238,9 +238,9 @@ void drop_wrappers(std::vector<ChainStep>& chain) {
     std::erase_if(chain, [](const ChainStep& step) {
         return step.function.starts_with("__se_") && step.role == ChainStep::Role::Passes;
     });
-    if (chain.size() > 2 && chain[1].function.starts_with("__do_sys_") && chain[1].is_inlined &&
+    if (chain.size() > 2 && chain[1].function.starts_with("__do_sys_") &&
         chain[1].role == ChainStep::Role::Passes) {
-        chain[0].line = chain[1].line;
+        std::tie(chain[0].file, chain[0].line) = std::pair(chain[1].file, chain[1].line);
         chain.erase(chain.begin() + 1);
     }
 }

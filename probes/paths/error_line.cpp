@@ -35,7 +35,7 @@ public:
     [[nodiscard]] std::optional<ErrorLine> find() const {
         if (all_.size() <= 1)
             return all_.empty() ? std::nullopt : std::optional(ErrorLine{all_[0], true});
-        const Statement file = parse_file(body_);
+        const Statement file = parse_statement(body_);
         const Statement& own = *statements_at(file, test_).back();
         if (own.kind == Statement::Kind::Simple)
             if (const std::vector<u64> lines = lines_in(own.tokens); !lines.empty())
@@ -109,7 +109,7 @@ private:
                         return line_from(body_.subspan(label), false);
             const bool returns_variable =
                 token == "return" && at + 2 < tokens.size() && is_identifier(tokens[at + 1].text) &&
-                (tokens[at + 2] == ";" || tokens[at + 1] == "ERR_PTR") &&
+                (tokens[at + 2] == ";" || tokens[at + 2] == "?" || tokens[at + 1] == "ERR_PTR") &&
                 !names_value(tokens, at + 1) &&
                 lines_in(tokens.subspan(at, std::min<size_t>(6, tokens.size() - at))).empty();
             if (token == "break" || returns_variable)
@@ -152,7 +152,7 @@ std::optional<TestText> test_text(const Function& function, const SourceLevel& t
     const auto source = FunctionSource::of(function, test.instance);
     if (!source || !has_line(source->body(), test.line))
         return std::nullopt;
-    const Statement file = parse_file(source->body());
+    const Statement file = parse_statement(source->body());
     const Statement& own = *statements_at(file, test.line).back();
     const Tokens tokens = own.kind == Statement::Kind::Simple ? own.tokens
                           : has_line(own.head, test.line)     ? own.head

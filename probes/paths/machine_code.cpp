@@ -53,10 +53,11 @@ std::pair<LinkedAddress, std::string_view> callee_at(Image& image, u64 target) {
     if (const auto holders = image.symbols().functions_at(target); !holders.empty())
         return {{&image, holders[0]->address}, holders[0]->name};
     // Thunks may have only a label, and a module's imports have made-up addresses.
-    const auto& all = image.symbols().all();
-    const auto symbol = std::ranges::find_if(
-        all, [&](const Symbol& one) { return one.address == target && one.name[0] != 0; });
-    if (symbol == all.end())
+    const Symbol* symbol = nullptr;
+    for (const Symbol* label : image.symbols().labels_at(target))
+        if (symbol == nullptr || retpoline_register(image.arch(), label->name) != nullptr)
+            symbol = label;
+    if (symbol == nullptr)
         return {};
     if (Image* kernel = image.kernel())
         for (const Symbol* exported : kernel->symbols().named(symbol->name))
@@ -183,6 +184,15 @@ bool MachineCode::has_indirect_tail_call() const {
     return std::ranges::any_of(operations, [](const Operation& one) {
         return one.role == Role::TailCall && one.trace != Operation::Trace::Always;
     });
+}
+
+std::vector<LinkedAddress> MachineCode::untraced_callees() const {
+    std::vector<LinkedAddress> callees;
+    for (const Operation& one : operations)
+        if (one.callee.image != nullptr && one.trace == Operation::Trace::Perhaps &&
+            std::ranges::count(callees, one.callee) == 0)
+            callees.push_back(one.callee);
+    return callees;
 }
 
 const MachineCode* MachineCodes::of(LinkedAddress function) {

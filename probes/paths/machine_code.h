@@ -44,6 +44,8 @@ public:
     [[nodiscard]] bool is_relocated(u64 constant) const;
     [[nodiscard]] bool jumps_to(LinkedAddress function) const;
     [[nodiscard]] bool has_indirect_tail_call() const;
+    // The functions without an ftrace site that it calls directly.
+    [[nodiscard]] std::vector<LinkedAddress> untraced_callees() const;
 
     Image& image;
     const std::vector<Range> ranges; // with the .cold part

@@ -116,8 +116,14 @@ private:
         const TracedCall& their_callee = *other.call.calls[theirs.call - 1];
         if (our_callee.function != their_callee.function)
             return {};
-        return compare({own_, our_callee, own.before(ours.at), {}, ours},
-                       {other_, their_callee, other.before(ours.at), {}, theirs});
+        const Operation& call = own.graph.code->operations[ours.at];
+        return compare(
+            {own_, our_callee, passed_to(our_callee, call, own.before(ours.at)), {}, ours},
+            {other_,
+             their_callee,
+             passed_to(their_callee, call, other.before(ours.at)),
+             {},
+             theirs});
     }
 
     PathFinder own_;

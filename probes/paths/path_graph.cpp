@@ -47,6 +47,8 @@ public:
           machine_(code_, finder.error_), call_(call), is_strict_(is_strict) {
         // Code that the kernel has patched in may make calls that the file does not have.
         std::ranges::copy_if(call.calls, std::back_inserter(calls_), [&](const TracedCall* one) {
+            if (!call.is_traced || one->is_inferred())
+                return call.is_traced && is_strict;
             return one->is_tail_call || one->is_hit() ||
                    std::ranges::any_of(code_.flow.instructions(), [&](const Instruction& own) {
                        return own.end() == one->site && own.kind == Instruction::Kind::Call;
@@ -167,18 +169,27 @@ private:
                 arrive(next[0], calls + (callee != nullptr), std::move(state), edge);
         };
         const TracedCall* callee = calls < calls_.size() ? calls_[calls] : nullptr;
-        if (callee != nullptr && !callee->is_hit() && callee->is_tail_call == is_tail_call &&
-            (is_tail_call ? operation.trace != Operation::Trace::Always ||
-                                operation.callee == callee->function
-                          : callee->site == code_.instruction(at).end()))
+        if (callee != nullptr && is_made_at(*callee, at))
             for (const Fact& known :
-                 is_result_used ? results_of(*callee, calls, before) : std::set<Fact>{{}})
+                 is_result_used ? results_of(*callee, calls, passed_to(*callee, operation, before))
+                                : std::set<Fact>{{}})
                 go_on(callee, known);
         if (!call_.is_traced || operation.trace == Operation::Trace::Perhaps ||
             (operation.trace != Operation::Trace::Always && (!is_result_used || !is_strict_)))
             go_on(nullptr, {});
         else if (operation.trace == Operation::Trace::Patched)
             go_on(nullptr, {.width = 64});
+    }
+
+    [[nodiscard]] bool is_made_at(const TracedCall& callee, Flow::Index at) const {
+        const Operation& operation = code_.operations[at];
+        if (callee.is_inferred())
+            return operation.callee == callee.function;
+        if (callee.is_hit() || callee.is_tail_call != (operation.role == Operation::Role::TailCall))
+            return false;
+        return callee.is_tail_call ? operation.trace != Operation::Trace::Always ||
+                                         operation.callee == callee.function
+                                   : callee.site == code_.instruction(at).end();
     }
 
     [[nodiscard]] u32 index_of(const TracedCall* callee) const {
@@ -236,6 +247,13 @@ PathGraph::leading_to(const std::vector<size_t>& ends,
                 pending.push_back(edge.from);
     }
     return leads;
+}
+
+const MachineState& passed_to(const TracedCall& callee, const Operation& call,
+                              const MachineState& state) {
+    static const MachineState unknown;
+    return call.trace == Operation::Trace::Perhaps && call.callee != callee.function ? unknown
+                                                                                     : state;
 }
 
 size_t PathFinder::ways_at(const MachineCode& code, Flow::Index at) {

@@ -46,6 +46,11 @@ struct PathGraph {
                const std::function<bool(const PathNode::Edge&)>& is_cut = {}) const;
 };
 
+// The `state` before a call, as far as it holds for the callee. An untraced function may have come
+// between, and jumped to it with other arguments.
+const MachineState& passed_to(const TracedCall& callee, const Operation& call,
+                              const MachineState& state);
+
 class PathFinder {
 public:
     // `probed` are the instructions whose every run is among the traced steps.

@@ -20,7 +20,8 @@ std::vector<SourceLevel> levels_at(const Function& function, u64 address) {
         const Instance& call = function.instances[inner];
         const LineAndColumn place = unit.call_of(call.die);
         // GCC describes an inlined .part as a call from the function's own declaration.
-        if (place != unit.declaration_of(call.die))
+        if (place != unit.declaration_of(call.die) ||
+            call.origin != function.instances[call.parent].origin)
             levels.push_back({call.parent,
                               unit.lines().path(number_of(call.die, DW_AT_call_file).value_or(0)),
                               place.line, place.column});

@@ -188,6 +188,7 @@ struct Spec {
     std::vector<OtherPoint> other_points;   // tried in order, if `point` does not exist
     bool is_optional = false;               // no error if none of them exists
     bool has_macros_expanded = false;
+    bool names_flags = true; // by their types, for which the kernel's headers are compiled
 };
 
 // A section must name its event; on the command line and in a PROBE that is optional.

@@ -3,9 +3,6 @@
 #include "commands/why/bpf/shared.h"
 #include "loader/bpf/tasks.h"
 
-/* The offset of the result register in struct pt_regs. Its value puts it in .data. */
-volatile __u64 result_at = 1;
-
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 1 << 25);
@@ -17,7 +14,7 @@ int probec_returned(void* context) {
         return 0;
     const __u32 thread = bpf_get_current_pid_tgid();
     struct probec_result result = {bpf_ktime_get_ns(), bpf_get_func_ip(context),
-                                   read_word((__u64)context + result_at),
+                                   read_word((__u64)context + config.result_at),
                                    thread ? thread : ~bpf_get_smp_processor_id(), 0};
     bpf_ringbuf_output(&probec_results, &result, sizeof result, BPF_RB_NO_WAKEUP);
     return 0;
