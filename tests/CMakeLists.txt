@@ -68,10 +68,17 @@ add_test(NAME guest-rt COMMAND ${CMAKE_COMMAND} -E env ONLY=crowd|interrupts ${i
 add_test(NAME patching COMMAND ${guest} -k 6.12 "tests/patching 150"
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
+foreach(series 6.1 newest)
+    add_test(NAME origins-${series} COMMAND ${here}/origins/run ${PROJECT_BINARY_DIR} ${series})
+    add_test(NAME why-${series} COMMAND ${in_guest} ${series} why)
+    set_tests_properties(origins-${series} why-${series} PROPERTIES LABELS wide FIXTURES_REQUIRED fixtures)
+endforeach()
+
 # The tiers of scripts/test. Each test is in one, or is a fixture of one that is.
 set_tests_properties(unit fixtures host PROPERTIES LABELS quick)
 set_tests_properties(guest-6.1 guest-newest PROPERTIES LABELS guest)
 set_tests_properties(sanitize package docs guest-failures proof-ptrace proof-newest real-code tracepoints
+                     why-6.1
                      PROPERTIES LABELS ci)
 set_tests_properties(guest-6.12 guest-nokaslr guest-rt proof-6.1 proof-6.12 proof-wide shapes-6.1
                      shapes-6.12 shapes-newest crowd patching real-code-wide tracepoints-wide

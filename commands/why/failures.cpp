@@ -58,12 +58,10 @@ void Failures::add(Failure failure, Printer& printer) {
 void Failures::explain(Failure failure, Printer& printer) {
     const Explanation explanation =
         failure.has_gap ? Explanation{}
-                        : explainer_.explain(failure.call, success_ ? &*success_ : nullptr);
-    if (is_first_of_two_) {
-        for (const Site& site : explanation.tests)
-            add_test(tests_, site);
+                        : explainer_.explain(failure.call, success_ ? &*success_ : nullptr,
+                                             is_first_of_two_ ? &tests_ : nullptr);
+    if (is_first_of_two_)
         return;
-    }
     Event& event = failure.event;
     event.kind = Event::Kind::Failure;
     std::ranges::move(explanation_values(explanation, failure.hits),

@@ -60,7 +60,11 @@ public:
           graph_(finder.paths(question.call, question.before, question.pointer)) {}
 
     Answers find() {
-        if (graph_.code == nullptr || graph_.endings.empty())
+        // With no path for these arguments, but one for others, it is the caller's path that is
+        // wrong.
+        if (graph_.code == nullptr ||
+            (graph_.endings.empty() &&
+             (!graph_.is_whole || finder_.paths(question_.call, {}).endings.empty())))
             return without_paths();
         std::map<Fact, std::vector<size_t>> ends;
         for (const PathGraph::Ending& ending : graph_.endings)

@@ -21,6 +21,19 @@ Snapshot snapshot_of(const std::array<Fact, 16>& registers) {
     return known;
 }
 
+// If a site is at the address already, that gets the arguments.
+void add_site(std::vector<Site>& tests, Site site) {
+    const auto known = std::ranges::find_if(tests, [&](const Site& other) {
+        return other.target == site.target && other.attach_at == site.attach_at;
+    });
+    if (known == tests.end())
+        tests.push_back(std::move(site));
+    else
+        for (Argument& argument : site.arguments)
+            if (std::ranges::count(known->arguments, argument.name, &Argument::name) == 0)
+                known->arguments.push_back(std::move(argument));
+}
+
 class LinkDescriber {
 public:
     LinkDescriber(const Link& link, const Function& function, const ChainContext& context)
@@ -88,24 +101,39 @@ private:
             add_levels(own, ChainStep::Role::Passes);
             return tested.size();
         }
-        // The constant's own line counts if no other test leads to it.
+        return guess_maker(tested, own, shared);
+    }
+
+    // Without the source, the constant's own place counts, as far as the compiler has kept it.
+    // `shared` is the number of levels that it has in common with the test.
+    size_t guess_maker(const std::vector<SourceLevel>& tested, const std::vector<SourceLevel>& own,
+                       size_t shared) {
+        // A header's helper in a condition may have a result of a fitting type too.
+        size_t level = tested.size() - 1;
+        while (level > 0 && (!can_make(tested[level]) ||
+                             (level >= shared && tested[level].file.ends_with(".h"))))
+            level--;
+        is_maker_sure_ =
+            std::ranges::none_of(std::span(tested).subspan(shared),
+                                 [&](const SourceLevel& one) { return can_make(one); }) &&
+            (shared == own.size() || !can_make(own[shared]));
+        if (!link_.test) {
+            // The function's last line is that of its closing brace.
+            for (const Row& row : function_.rows_at(link_.address))
+                if (row.is_statement && row.line + 1 == own.back().line)
+                    made_ = {row.line, true};
+            return level;
+        }
+        // The compiler gives an instruction that it shares or moves the line of any of its uses.
         const Flow& flow = function_.flow();
         const auto at = flow.index_of(link_.address);
-        const auto test = link_.test ? flow.index_of(link_.test->address) : at;
-        const bool is_own =
-            at && test && flow.dominates(*test, *at) &&
-            (!link_.test || flow.predecessors(flow.basic_block_start(*at)) == std::vector{*test});
-        size_t level = tested.size() - 1;
-        while (level > 0 && !can_make(tested[level]))
-            level--;
-        if (is_own && shared != 0 && can_make(own[shared - 1])) {
-            made_ = {own[shared - 1].line, own[shared - 1].line >= tested[shared - 1].line};
-            return shared - 1;
-        }
-        // An inlined helper in a condition may have a result of a fitting type too.
-        is_maker_sure_ = level < shared ||
-                         std::ranges::count_if(
-                             tested, [&](const SourceLevel& one) { return can_make(one); }) <= 1;
+        const auto test = flow.index_of(link_.test->address);
+        constexpr u64 longest_branch = 2; // in lines; further on, it may be a closing brace
+        if (at && test && level < shared &&
+            flow.predecessors(flow.basic_block_start(*at)) == std::vector{*test} &&
+            own[level].line > tested[level].line &&
+            own[level].line <= tested[level].line + longest_branch)
+            made_ = {own[level].line, true};
         return level;
     }
 
@@ -192,19 +220,29 @@ private:
         if (text)
             add_source(step, text->first_line, text->last_line);
         std::vector<std::string> operands = text ? text->operands : variables_in_registers(level);
-        KernelNames& names = context_.catalog.names();
-        for (const Argument& variable :
-             site_at_instruction(function_, level.instance, test.compared_at, operands, names)
-                 .arguments) {
-            const auto value = value_in(variable, snapshot_of(test.registers));
-            step.variables.push_back(
-                {variable.name, variable.type, value ? value : value_on_entry(variable, level)});
-        }
+        for (const std::string& operand : operands)
+            add_variable(step, level, operand);
         if (test.hit != nullptr)
             step.hit = test.hit->step->arguments[0];
         operands.emplace_back(flags_argument);
-        probec::add_test(context_.tests, site_at_instruction(function_, level.instance,
-                                                             test.address, operands, names));
+        if (context_.tests != nullptr)
+            add_site(*context_.tests, site_at_instruction(function_, level.instance, test.address,
+                                                          operands, context_.catalog.names()));
+    }
+
+    // A member is in memory, so only a probe can read it.
+    void add_variable(ChainStep& step, const SourceLevel& level, const std::string& operand) const {
+        const std::string root = operand.substr(0, operand.find_first_of("-."));
+        const Site site =
+            site_at_instruction(function_, level.instance, link_.test->compared_at,
+                                {root == operand || operand[root.size()] == '-' ? root : operand},
+                                context_.catalog.names());
+        for (const Argument& variable : site.arguments) {
+            auto value = value_in(variable, snapshot_of(link_.test->registers));
+            value = value ? value : value_on_entry(variable, level);
+            step.variables.push_back(
+                {operand, variable.type, variable.name == operand ? value : std::nullopt});
+        }
     }
 
     // The inlined calls between the maker and the call that it tested, or else the test itself.

@@ -8,7 +8,7 @@ namespace probec {
 struct ChainContext {
     Catalog& catalog;
     FunctionIndex& functions;
-    std::vector<Site>& tests; // each test is added once
+    std::vector<Site>* tests; // if not null, it gets a site on each test
     bool is_parting = false;  // the tests are not of an error
 };
 

@@ -49,18 +49,6 @@ bool is_system_call(LinkedAddress linked) {
 
 } // namespace
 
-void add_test(std::vector<Site>& tests, Site site) {
-    const auto known = std::ranges::find_if(tests, [&](const Site& other) {
-        return other.target == site.target && other.attach_at == site.attach_at;
-    });
-    if (known == tests.end())
-        tests.push_back(std::move(site));
-    else
-        for (Argument& argument : site.arguments)
-            if (std::ranges::count(known->arguments, argument.name, &Argument::name) == 0)
-                known->arguments.push_back(std::move(argument));
-}
-
 Explainer::Explainer(Resolver& resolver)
     : catalog_(resolver.catalog()), symbolizer_(resolver, no_tasks_) {
     catalog_.image_for({}); // which takes note of the file that -m names
@@ -101,7 +89,8 @@ CauseSearch Explainer::search_in(const CallTree& tree, const RecordedCall& call)
             }};
 }
 
-Explanation Explainer::explain(const RecordedCall& call, const RecordedCall* success) {
+Explanation Explainer::explain(const RecordedCall& call, const RecordedCall* success,
+                               std::vector<Site>* tests) {
     const CallTree tree = tree_of(call);
     Explanation made;
     if (tree.calls.empty())
@@ -109,7 +98,7 @@ Explanation Explainer::explain(const RecordedCall& call, const RecordedCall* suc
     const CauseSearch search = search_in(tree, call);
     CauseFinder finder(search);
     for (const Cause& cause : finder.causes(call.result)) {
-        std::vector<ChainStep> chain = chain_of(cause, {catalog_, functions_, made.tests});
+        std::vector<ChainStep> chain = chain_of(cause, {catalog_, functions_, tests});
         const size_t origin = origin_of_chain(chain);
         if (made.chain.empty()) {
             made.chain = std::move(chain);
@@ -130,7 +119,7 @@ Explanation Explainer::explain(const RecordedCall& call, const RecordedCall* suc
     if (const CallTree other = success != nullptr ? tree_of(*success) : CallTree{};
         !other.calls.empty())
         made.parting = chain_of(parting_of(search, search_in(other, *success)),
-                                {catalog_, functions_, made.tests, true});
+                                {catalog_, functions_, tests, true});
     return made;
 }
 

@@ -43,7 +43,6 @@ struct Explanation {
     size_t origin = 0;             // the step at which an error was first made
     std::vector<ChainStep> others; // the origins of the other chains that fit
     std::vector<ChainStep> parting;
-    std::vector<Site> tests; // probes that would tell them apart, and read the variables
 };
 
 struct RecordedCall {
@@ -62,7 +61,10 @@ public:
     // The run-time addresses of the instructions whose hits are among the steps.
     void set_probed(const std::vector<u64>& addresses);
     // `success` is a call to compare with, or null. The chain is empty if the call was not traced.
-    Explanation explain(const RecordedCall& call, const RecordedCall* success);
+    // If `tests` is not null, it gets the sites that would settle the answer and read the
+    // variables.
+    Explanation explain(const RecordedCall& call, const RecordedCall* success,
+                        std::vector<Site>* tests);
     void forget_modules() { symbolizer_.forget_modules(); }
 
 private:
@@ -77,10 +79,7 @@ private:
     std::vector<LinkedAddress> probed_;
 };
 
-// Adds a site to `tests` or, if one is at its address, its arguments to that.
-void add_test(std::vector<Site>& tests, Site site);
-
-// The name of the hidden argument of Explanation::tests that has the flags.
+// The name of the hidden argument of those sites that has the flags.
 constexpr const char* flags_argument = "%flags";
 
 } // namespace probec
