@@ -35,6 +35,8 @@ CrashFrames CrashReader::frames_at(const CrashPlace& place) {
         return {.problem = place.module.empty()
                                ? "there is no debug info for the kernel"
                                : "its module's debug info was not found; name it with -m PATH"};
+    if (place.symbol.starts_with("__pfx_"))
+        return {.problem = "it is the padding before a function"};
     std::vector<const Symbol*> symbols = image->symbols().named(place.symbol);
     if (!symbols.empty() && symbols[0]->size == 0)
         return {.problem = "it is assembly code"};

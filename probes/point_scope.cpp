@@ -60,7 +60,11 @@ public:
             if (const Type* result = scope->result().type; result->kind != Type::Kind::Void)
                 add_local("$retval", result);
         if (at_return)
-            add_local("$duration", own_types_.built_in("long long"));
+            add_local("$duration", own_types_.add({.kind = Type::Kind::Integer,
+                                                   .name = "long long",
+                                                   .size = 8,
+                                                   .is_signed = true,
+                                                   .is_long_long = true}));
         functions.insert(candidate.name);
         add_file(image, &candidate);
     }

@@ -83,7 +83,7 @@ std::string script_for_frame(const ExplainedFrame& frame, Resolver& resolver,
     if (frame.given.module != module_name_of(target.module))
         target.module = frame.given.module;
     std::vector<std::string> points;
-    constexpr u64 longest_statement = 4;
+    constexpr u64 longest_statement = 24;
     for (u64 back = 0; back < std::min(longest_statement, own.line); back++)
         points.push_back(fmt::format("{}:{}", own.file, own.line - back));
     points.push_back(own.function);

@@ -28,43 +28,57 @@ std::optional<u64> register_in(std::string_view word) {
     return word.size() == digits ? parse_number(word, 16) : std::nullopt;
 }
 
-// The words of a line, without what a mail, syslog or printk put before it.
+bool begins_with_tag(std::string_view text) {
+    const size_t end = text.find(text.starts_with('<') ? '>' : ']');
+    return (text.starts_with('[') || text.starts_with('<')) && end != npos &&
+           std::ranges::any_of(text.substr(0, end), is_digit) && (text[0] == '<' || text[1] < 'a');
+}
+
+// The words of a line, without what syslog or printk put before it.
 std::vector<std::string_view> own_words(std::string_view line) {
-    line = line.substr(std::min(line.find_first_not_of(">| \t"), line.size()));
     if (const size_t tag = line.find(" kernel: "); tag != npos)
         line = line.substr(tag + 8);
-    const auto is_prefix = [](std::string_view text) {
-        const size_t end = text.find(text.starts_with('<') ? '>' : ']');
-        return (text.starts_with('[') || text.starts_with('<')) && end != npos &&
-               std::ranges::any_of(text.substr(0, end), is_digit) &&
-               (text[0] == '<' || !is_word(text[1]) || is_digit(text[1]) || text[1] < 'a');
-    };
-    while (is_prefix(line = trim(line)))
+    while (begins_with_tag(line = trim(line)))
         line = line.substr(line.find(line[0] == '<' ? '>' : ']') + 1);
     return words(line);
 }
 
-// A terminal wraps a line in the middle of a word, whose halves then mean nothing apart.
+// A terminal wraps lines at its width, in the middle of a word if need be. A mail is wrapped
+// between words, which does no harm.
+std::vector<std::string> unwrapped_lines(std::string_view text) {
+    std::vector<std::string_view> given = split(text, '\n');
+    size_t width = 0;
+    for (std::string_view& line : given) {
+        line = line.substr(0, line.find('\r'));
+        while (line.starts_with('>') || line.starts_with('|'))
+            line.remove_prefix(line.substr(1).starts_with(' ') ? 2 : 1);
+        width = std::max(width, line.size());
+    }
+    const auto is_whole = [](std::string_view word) { return frame_in(word) || register_in(word); };
+    std::vector<std::string> lines;
+    for (size_t i = 0; i < given.size(); i++) {
+        const auto before = i != 0 && given[i - 1].size() == width
+                                ? words(lines.back())
+                                : std::vector<std::string_view>{};
+        const auto own = words(given[i]);
+        // The longest line need not have been wrapped: then it ends with a whole word, or many
+        // bytes of code.
+        const bool is_own_line =
+            before.empty() || own.empty() || begins_with_tag(given[i]) ||
+            given[i].find(" kernel: ") != npos ||
+            (own[0].ends_with(':') && (is_whole(before.back()) || own[0] == "RSP:"));
+        if (is_own_line)
+            lines.emplace_back();
+        lines.back() += given[i];
+    }
+    return lines;
+}
+
 std::vector<std::string> words_of_oops(std::string_view text) {
     std::vector<std::string> all;
-    size_t last_count = 0;
-    for (const std::string_view line : split(text, '\n')) {
-        const std::vector<std::string_view> own = own_words(line);
-        const auto is_whole = [](std::string_view word) {
-            return frame_in(word) || register_in(word);
-        };
-        const bool is_lone_name = last_count == 1 && is_identifier(all.back());
-        const bool continues =
-            !own.empty() && last_count != 0 && !all.back().ends_with(':') &&
-            trim(line.substr(0, static_cast<size_t>(own[0].data() - line.data())))
-                    .find_first_not_of("> ") == npos &&
-            (!is_whole(own[0]) || is_lone_name) && own[0].find(':') == npos &&
-            is_whole(all.back() + std::string(own[0]));
-        if (continues)
-            all.back() += own[0];
-        all.insert(all.end(), own.begin() + (continues ? 1 : 0), own.end());
-        last_count = own.size();
-    }
+    for (const std::string& line : unwrapped_lines(text))
+        for (const std::string_view word : own_words(line))
+            all.emplace_back(word);
     return all;
 }
 

@@ -187,6 +187,9 @@ private:
              probed_at_[{node.function.image, node.function.address}] > node.entry.time))
             node.entry.details.push_back(
                 {"note", word("the calls beneath it were not probed yet")});
+        else if (node.function.image == nullptr)
+            node.entry.details.push_back(
+                {"note", word("it is in another file, so its arguments are not known")});
     }
 
     void enter(Tree& tree, Sighting seen, u32 site) {

@@ -53,7 +53,7 @@ Watchpoints::Watchpoints(Runtime& runtime, size_t wanted, bool sees_frees)
                                     own[i].get(), BPF_PERF_EVENT, &options));
             if (!link)
                 fail_for_call("cannot attach to a hardware watchpoint");
-            runtime.adopt(std::move(link));
+            links_.push_back(std::move(link));
         }
         if (has_room)
             events_.push_back(std::move(own));
@@ -91,13 +91,15 @@ void Watchpoints::stop(size_t number) {
     settings().watchpoints[number].object = 0;
 }
 
-u64 Watchpoints::hits() const {
+u64 Watchpoints::finish() {
     u64 total = 0;
+    for (size_t number = 0; number < events_.size(); number++)
+        stop(number);
     for (const std::vector<Fd>& all : events_)
         for (const Fd& own : all)
             if (u64 count = 0; read(own.get(), &count, sizeof count) > 0)
                 total += count;
-    return total;
+    return total - std::min(total, u64{settings().runs});
 }
 
 std::optional<u64> Watchpoints::peek(u64 address) {

@@ -21,8 +21,8 @@ public:
     // `bytes` must be one of pieces_of(). `object` is as in probec_watchpoint.
     void watch(size_t number, Range bytes, u64 object);
     void stop(size_t number);
-    // How often they have fired, whether or not the kernel ran the program.
-    [[nodiscard]] u64 hits() const;
+    // Stops them all. Returns how often one fired and the kernel did not run the program.
+    u64 finish();
     // Nothing if the memory cannot be read.
     std::optional<u64> peek(u64 address);
 
@@ -35,6 +35,7 @@ private:
     LibbpfObject object_;
     Mapping settings_;
     std::vector<std::vector<Fd>> events_; // for each CPU
+    std::vector<Fd> links_;
 };
 
 } // namespace probec

@@ -56,7 +56,7 @@ size_t most_pieces(const Argument& variable) {
 
 class WriteWatcher final : public Client {
 public:
-    explicit WriteWatcher(const WritePlan& plan) : plan_(plan) {
+    WriteWatcher(const WritePlan& plan, size_t frames) : plan_(plan), frames_(frames) {
         for (const WatchedValue& value : plan.values)
             origins_.push_back({value.label});
     }
@@ -101,10 +101,10 @@ public:
     [[nodiscard]] bool has_enough() const override { return !plan_.has_from && watches_.empty(); }
 
     void finish(Printer& /*printer*/, std::vector<Diagnostic>& losses) override {
-        if (const u64 hits = watchpoints_->hits(); hits > writes_)
+        if (const u64 missed = watchpoints_->finish(); missed != 0)
             losses.push_back(
                 diagnose(fmt::format("missed {}, so an old value may be from an earlier one",
-                                     counted(hits - writes_, "write")),
+                                     counted(missed, "write")),
                          "the kernel runs no program for a write that BPF makes, or during bpf()"));
         if (plan_.has_from && count_ == 0)
             losses.push_back(diagnose("no hit of --from gave an object, so nothing was watched",
@@ -200,7 +200,6 @@ private:
 
     void take_write(const probec_record& header, Bytes rest, EventMaker& maker, Printer& printer) {
         const auto write = Reader(rest, "a write").read<probec_write>();
-        writes_ += write.is_free == 0;
         const auto user = users_.find(header.site);
         if (user == users_.end() || write.word >= user->second->bytes.end ||
             write.word + 8 <= user->second->bytes.begin)
@@ -217,7 +216,7 @@ private:
         event.details.push_back({"new", watch.value()});
         for (NamedValue& detail : event.details)
             maker.name_code(detail.value, header.pid);
-        const CallStack& stack = event.stack.emplace(maker.stack(header, rest));
+        CallStack& stack = event.stack.emplace(maker.stack(header, rest));
         // A header's helper, such as i_size_write(), says less than the line that calls it.
         const auto writer = std::ranges::find_if(stack, [](const StackFrame& frame) {
             return !frame.inlined || !frame.file.ends_with(".h");
@@ -229,6 +228,7 @@ private:
               word(own.symbol.empty() ? "?" : std::string(parse_symbol_name(own.symbol).function))},
              {"file", optional_word(own.file)},
              {"line", own.line != 0 ? Value{own.line} : Value{}}});
+        stack.resize(std::min(stack.size(), frames_));
         printer.add(std::move(event));
     }
 
@@ -249,13 +249,13 @@ private:
     }
 
     const WritePlan& plan_;
+    size_t frames_; // to show
     std::vector<Origin> origins_;
     Loader* loader_ = nullptr;
     std::optional<Watchpoints> watchpoints_;
     std::list<Watch> watches_;
     std::map<size_t, Watch*> users_; // by watchpoint
     u64 count_ = 0;
-    u64 writes_ = 0;
     bool has_run_out_ = false;
 };
 
@@ -264,13 +264,15 @@ private:
 int watch_writes_command(const Inspecting<WatchOptions>& given) {
     constexpr u32 usual_frames = 12;
     TraceOptions options = given.trace;
-    options.stacks.frames = options.stacks.frames != 0 ? options.stacks.frames : usual_frames;
+    options.stacks.frames =
+        std::max(options.stacks.frames, usual_frames); // the writer is among them
     options.reads_kernel = true;
     const Script script = read_writes(given.own);
     Resolver resolver(live_target(script, given.resolver, options));
     Tracer tracer(options);
     WritePlan plan = plan_writes(given.own, script, resolver);
-    WriteWatcher watcher(plan);
+    WriteWatcher watcher(plan,
+                         given.trace.stacks.frames != 0 ? given.trace.stacks.frames : usual_frames);
     return tracer.run({plan.plan, resolver, watcher});
 }
 

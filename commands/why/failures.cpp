@@ -70,6 +70,9 @@ void Failures::explain(Failure failure, Printer& printer) {
         failure.has_gap
             ? "the trace of this call has gaps; raise --buffer-size, or trace fewer tasks"
         : explanation.chain.empty() ? "the function tracer did not see this call"
+        : explanation.chain[explanation.origin].file.empty()
+            ? "that function's code or debug info did not show more; the error was made in it, or "
+              "beneath it"
         : !options_.compares || !explanation.parting.empty() ? ""
         : success_ ? "no test is known to have gone another way in a call that succeeded"
                    : "no call succeeded, so there is none to compare with";

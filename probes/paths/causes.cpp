@@ -18,6 +18,16 @@ bool is_same_link(const Link& a, const Link& b) {
            (!a.test || a.test->address == b.test->address);
 }
 
+bool may_return_error(const TracedCall& call) {
+    BtfTypes* types = call.function.image != nullptr ? call.function.image->btf() : nullptr;
+    const auto prototype =
+        types != nullptr && call.name.find("resched") == std::string::npos
+            ? types->prototype(std::string(parse_symbol_name(call.name).function))
+            : std::nullopt;
+    return prototype &&
+           (prototype->result->kind == Type::Kind::Pointer || prototype->result->is_signed);
+}
+
 void keep_common(std::array<Fact, 16>& kept, const std::array<Fact, 16>& other) {
     for (size_t i = 0; i < kept.size(); i++)
         if (kept[i].bits != other[i].bits || kept[i].width != other[i].width)
@@ -72,7 +82,11 @@ public:
                 ends[fact].push_back(ending.node);
         for (const auto& [fact, nodes] : ends)
             follow(fact, nodes);
-        if (!graph_.is_whole && found_.causes.empty())
+        // A recorded result is a fact, so if no path gives it, the trace was misread.
+        const bool is_known =
+            question_.call.result && !question_.is_stored && is_error(question_.value);
+        if (found_.causes.empty() && (!graph_.is_whole || (is_known && found_.unlikely.empty() &&
+                                                           found_.parameters.empty())))
             return without_paths();
         return std::move(found_);
     }
@@ -101,17 +115,22 @@ private:
                 .is_doubtful = !graph_.is_whole};
     }
 
-    // The results alone still tell which callee the value came from, or probably did.
+    // The results alone still tell which callee the value probably came from. Where they were not
+    // recorded, only a function's very last call is likely to have given it.
     Answers without_paths() {
         Link own = link(Link::Kind::Opaque, 0);
         const auto& calls = question_.call.calls;
         const auto last =
             std::ranges::find_if(calls.rbegin(), calls.rend(), [&](const TracedCall* one) {
-                return one->result && static_cast<u32>(*one->result ^ question_.value) == 0;
+                return one->result ? static_cast<u32>(*one->result ^ question_.value) == 0
+                                   : !question_.call.result && one == calls.back() &&
+                                         may_return_error(*one);
             });
         if (last == calls.rend() || !is_error(question_.value))
             return {{{own}}};
-        own.address = (*last)->is_tail_call || graph_.code == nullptr ? 0 : (*last)->site - 1;
+        own.address = (*last)->is_tail_call || (*last)->is_inferred() || graph_.code == nullptr
+                          ? 0
+                          : (*last)->site - 1;
         Answers inner = owner_.answer({**last, {}, question_.value});
         if (inner.causes.empty())
             inner.causes.emplace_back();

@@ -124,6 +124,8 @@ private:
                     made_ = {row.line, true};
             return level;
         }
+        if ((made_ = assignment_before(tested[level])))
+            return level;
         // The compiler gives an instruction that it shares or moves the line of any of its uses.
         const Flow& flow = function_.flow();
         const auto at = flow.index_of(link_.address);
@@ -135,6 +137,32 @@ private:
             own[level].line <= tested[level].line + longest_branch)
             made_ = {own[level].line, true};
         return level;
+    }
+
+    // If DWARF has the value as the constant of a variable at the test, the statement that assigned
+    // it.
+    [[nodiscard]] std::optional<ErrorLine> assignment_before(const SourceLevel& level) const {
+        const Position test{link_.test->address};
+        for (const Die variable : function_.variables_of(level.instance)) {
+            const Expr value =
+                is_error(link_.value) &&
+                        function_.image.types().type_of(variable)->size >= sizeof(int)
+                    ? read_bits(Frame(function_, test).locate(variable), 32).value
+                    : nullptr;
+            if (!value || constant_of(value) != static_cast<u32>(link_.value))
+                continue;
+            // A location begins at the view after that of the statement.
+            ErrorLine found{level.line};
+            for (const LocationRange& range : location_ranges(function_.unit, variable))
+                for (const Row& row : range.contains(test) ? function_.rows_at(range.begin.address)
+                                                           : std::span<const Row>{})
+                    if (row.is_statement && row.view + 1 == range.begin.view &&
+                        row.line < level.line &&
+                        function_.unit.lines().path(row.file) == level.file)
+                        found.line = row.line;
+            return found;
+        }
+        return std::nullopt;
     }
 
     [[nodiscard]] bool can_make(const SourceLevel& level) const {

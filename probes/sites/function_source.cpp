@@ -47,7 +47,12 @@ std::optional<FunctionSource> FunctionSource::of(const Function& function, size_
     const Tokens tokens = file != nullptr ? file->tokens() : Tokens{};
     const u64 line = function.unit.declaration_of(die).line;
     size_t at = index_at(tokens, line, 0);
-    while (at < tokens.size() && tokens[at].line == line && tokens[at].text != name_of(die))
+    const std::string_view name = name_of(die);
+    const auto is_name = [&](const Token& token) {
+        return token == name ||
+               (name.starts_with("__do_") && token.text.find("SYSCALL_DEFINE") != npos);
+    };
+    while (at < tokens.size() && tokens[at].line == line && !is_name(tokens[at]))
         at++;
     const Tokens body =
         at < tokens.size() && tokens[at].line == line ? body_after(tokens, at) : Tokens{};

@@ -52,11 +52,9 @@ test_a_dropped_packet_has_its_reason_and_addresses() {
         '[["SKB_DROP_REASON_NO_SOCKET","net/ipv4/udp.c","127.0.0.2",9]]'
 }
 
-test_a_stack_trace_from_the_kernel_s_log_gets_its_lines() {
-    dmesg --clear
-    echo l >/proc/sysrq-trigger
-    dmesg >log
+test_a_stack_trace_from_the_kernel_gets_its_lines() {
+    cat "/proc/$$/stack" >log # of a shell that waits for its child
     succeeds probec explain --oops log --json
-    json 'map(select(.symbol == "write_sysrq_trigger" and .reliable and (.inlined | not)).file) | unique' '["drivers/tty/sysrq.c"]'
+    json 'map(select(.symbol == "kernel_wait4" and (.inlined | not)).file)' '["kernel/exit.c"]'
     never_says 'another build'
 }

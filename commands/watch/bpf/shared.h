@@ -13,6 +13,7 @@ struct probec_watchpoint {
 
 struct probec_watch_settings {
     struct probec_watchpoint watchpoints[PROBEC_WATCHPOINTS];
+    __u64 runs;           /* of probec_written */
     __u64 object_size_at; /* in struct kmem_cache */
     __u64 peeked;         /* the address for probec_peek, which replaces it by the word there */
 };

@@ -14,6 +14,7 @@ int probec_written(void* context) {
     struct probec_write write = {settings.watchpoints[number].word, 0, 0};
     struct probec_record* record;
     write.value = read_word(write.word);
+    __sync_fetch_and_add(&settings.runs, 1);
     if (!write.word || !begin_record(&record, PROBEC_RECORD_WRITE, sizeof write + stack_bytes()))
         return 0;
     record->site = number;
