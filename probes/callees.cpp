@@ -128,6 +128,8 @@ std::optional<CalleeSite> CalleeFinder::call_site(const Function& function, Flow
                         : name.empty() && arch.code.semantics != nullptr
                             ? arch.code.semantics(image.code()->bytes_at(call.address)).target
                             : nullptr;
+    if (name.starts_with("__pi_")) // an alias, for code that runs before the kernel is relocated
+        name.remove_prefix(5);
     const std::string plain(
         parse_symbol_name(name.substr(name.starts_with("__SCT__") ? 7 : 0)).function);
     if (!target && (name.empty() || is_excluded_(plain)))

@@ -42,7 +42,8 @@ private:
     SharedBtf types_ = running_kernel_btf();
     std::unordered_set<std::string_view> void_;
     std::vector<std::string_view> prefixes_ =
-        words("__ftrace_invalid rcu_ __rcu_ bpf_dispatcher _raw_ __htab_map_lookup lookup_nulls");
+        words("__ftrace_invalid rcu_ __rcu_ bpf_dispatcher _raw_ __htab_map_lookup lookup_nulls "
+              "is_endbr");
 };
 
 // From lines such as "ffffffffc0001004 name [module]", which Linux has had since 6.5.

@@ -18,6 +18,9 @@ public:
         : symbolizer_(symbolizer), codes_(codes) {}
 
     CallTree build(std::span<const TracedStep> steps) {
+        for (const TracedStep& step : steps)
+            if (step.kind == TracedStep::Kind::Return)
+                hooked_.insert(place_of(step.address).start());
         for (const TracedStep& step : steps) {
             if (step.kind == TracedStep::Kind::Entry)
                 enter(step);
@@ -75,6 +78,10 @@ private:
             if (open.is_inferred() && code != nullptr && code->jumps_to(callee.function))
                 return i;
             if (open.is_inferred() || (!is_hooked && open.step->value != callee.step->value))
+                continue;
+            // A call that seems open may have ended unseen, unless its return is probed.
+            if (is_hooked && !hooked_.empty() && !open.is_tail_call &&
+                !hooked_.contains(open_[i].start))
                 continue;
             if (open.name != callee.name &&
                 (code == nullptr || code->jumps_to(callee.function) ||
@@ -177,6 +184,7 @@ private:
     MachineCodes& codes_;
     std::unordered_map<u64, Place> places_;
     std::map<std::tuple<const Image*, u64, u64, int>, std::vector<LinkedAddress>> ways_;
+    std::set<u64> hooked_; // the functions that are seen to return
     std::vector<OpenCall> open_;
     CallTree tree_;
 };

@@ -325,14 +325,16 @@ std::vector<ChainStep> chain_of(const Cause& cause, const ChainContext& context)
             std::ranges::move(LinkDescriber(link, *function, context).steps(),
                               std::back_inserter(chain));
         else
-            chain.push_back({.function = std::string(parse_symbol_name(link.call->name).function),
-                             .module = link.call->module,
-                             .role = link.kind == Link::Kind::Made || is_last
-                                         ? ChainStep::Role::Makes
-                                         : ChainStep::Role::Passes,
-                             .value = link.value,
-                             .is_sure = link.kind != Link::Kind::Opaque && !link.is_doubtful,
-                             .is_line_sure = false});
+            chain.push_back(
+                {.function = link.call->name.empty()
+                                 ? "(unloaded)"
+                                 : std::string(parse_symbol_name(link.call->name).function),
+                 .module = link.call->module,
+                 .role = link.kind == Link::Kind::Made || is_last ? ChainStep::Role::Makes
+                                                                  : ChainStep::Role::Passes,
+                 .value = link.value,
+                 .is_sure = link.kind != Link::Kind::Opaque && !link.is_doubtful,
+                 .is_line_sure = false});
         if (function != nullptr && is_last && link.kind == Link::Kind::Opaque)
             chain.back().role = ChainStep::Role::Makes;
     }

@@ -1,7 +1,9 @@
 #include "probes/paths/explainer.h"
 
+#include "common/kernel/running.h"
 #include "probes/paths/chain.h"
 #include "probes/paths/parting.h"
+#include "probes/paths/unloaded_module.h"
 #include "probes/sites/catalog.h"
 
 #include <algorithm>
@@ -37,6 +39,10 @@ void doubt_against(std::vector<ChainStep>& chain, const std::vector<ChainStep>& 
     }
 }
 
+bool is_loaded(const std::string& object) {
+    return object == "vmlinux" || (!object.empty() && module_is_loaded(object));
+}
+
 bool is_system_call(LinkedAddress linked) {
     return linked.image != nullptr &&
            std::ranges::any_of(
@@ -60,7 +66,29 @@ void Explainer::set_probed(const std::vector<u64>& addresses) {
         symbolizer_.kernel_symbol(address, probed_.emplace_back());
 }
 
+// The module that -m names may have been loaded for this call alone.
+void Explainer::find_unloaded_module(const RecordedCall& call) {
+    symbolizer_.assume({});
+    Image* image = catalog_.image_for({});
+    if (image == nullptr || image->kernel() == nullptr || image->code() == nullptr ||
+        module_is_loaded(image->target()->name))
+        return;
+    UnloadedModule module(*image);
+    std::set<u64> entries;
+    for (const TracedStep& step : call.steps) {
+        LinkedAddress linked;
+        if (step.kind != TracedStep::Kind::Entry || !entries.insert(step.address).second ||
+            is_loaded(symbolizer_.kernel_symbol(step.address, linked).object))
+            continue;
+        if (symbolizer_.kernel_symbol(step.value, linked).symbol == "do_one_initcall")
+            module.learn_init(step.address);
+        module.learn(step.address);
+    }
+    symbolizer_.assume([module](u64 address) { return module.link(address); });
+}
+
 CallTree Explainer::tree_of(const RecordedCall& call) {
+    find_unloaded_module(call);
     const auto distance = [&](const TracedStep& step) {
         return std::max(step.time, call.began) - std::min(step.time, call.began);
     };

@@ -68,6 +68,7 @@ public:
     void forget_modules() { symbolizer_.forget_modules(); }
 
 private:
+    void find_unloaded_module(const RecordedCall& call);
     CallTree tree_of(const RecordedCall& call);
     CauseSearch search_in(const CallTree& tree, const RecordedCall& call);
 

@@ -125,6 +125,12 @@ StackFrame Symbolizer::kernel_symbol(u64 address, LinkedAddress& linked) {
             name_by_label(known->second, linked);
         return known->second;
     }
+    if (const LinkedAddress own = assumed_ ? assumed_(address) : LinkedAddress{};
+        own.image != nullptr) {
+        frame.object = own.image->target()->name;
+        name_by_symbol(frame, linked = own);
+        return frame;
+    }
     auto found = loaded_symbols_->upper_bound(address);
     if (found == loaded_symbols_->begin() || (--found)->second.name.empty())
         return frame;

@@ -26,6 +26,8 @@ public:
     // A frame with only the symbol of an address in the kernel. Sets `linked` if its image is
     // known.
     StackFrame kernel_symbol(u64 address, LinkedAddress& linked);
+    // `link` is asked first about each address that is not vmlinux's. It may be empty.
+    void assume(std::function<LinkedAddress(u64)> link) { assumed_ = std::move(link); }
     // Call after a module is loaded or unloaded.
     void forget_modules();
 
@@ -42,6 +44,7 @@ private:
 
     Catalog& catalog_;
     const TaskTable& tasks_;
+    std::function<LinkedAddress(u64)> assumed_;
     Lazy<std::optional<u64>> slide_;
     Lazy<std::map<u64, LoadedSymbol>> loaded_symbols_;
     std::unordered_map<u64, StackFrame> kernel_names_;
