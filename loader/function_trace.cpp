@@ -48,6 +48,14 @@ std::string threads_of(const std::vector<int>& pids) {
     return join(threads, " ");
 }
 
+u8 interrupt_level(const FunctionEntry& entry) {
+    if ((entry.flags & FunctionEntry::InNmi) != 0)
+        return 3;
+    if ((entry.flags & FunctionEntry::InHardirq) != 0)
+        return 2;
+    return (entry.flags & FunctionEntry::InSoftirq) != 0 ? 1 : 0;
+}
+
 } // namespace
 
 FunctionTrace::FunctionTrace(const std::vector<int>& pids, bool follows_command, u64 buffer_kib) {
@@ -166,10 +174,7 @@ std::vector<Range> FunctionTrace::read(const Receiver& receive) {
                     continue;
                 const auto entry = reader.read<FunctionEntry>();
                 TracedStep step{cpu.last_time = time, entry.address, entry.return_address};
-                step.level = (entry.flags & FunctionEntry::InNmi) != 0 ? 3
-                             : (entry.flags & FunctionEntry::InHardirq) != 0
-                                 ? 2
-                                 : (entry.flags & FunctionEntry::InSoftirq) != 0;
+                step.level = interrupt_level(entry);
                 if (step.has_arguments = reader.left() >= sizeof step.arguments; step.has_arguments)
                     step.arguments = reader.read<decltype(step.arguments)>();
                 if (entry.type == FunctionEntry::own_type)

@@ -32,16 +32,16 @@ public:
     CalleeFinder(Resolver& resolver, Spec spec, std::function<bool(std::string_view)> is_excluded);
 
     // The sites for `depth` levels of calls beneath the function, but for those given before.
-    std::vector<CalleeSite> beneath(LinkedAddress function, u32 depth);
+    std::vector<CalleeSite> beneath(LinkedAddress start, u32 depth);
     // A return site of the function, for its arguments alone.
-    const Site& signature(LinkedAddress function);
+    const Site& signature(LinkedAddress start);
     // The sites of `spec` at the lines of the calls that are inlined in the function, unless those
     // are excluded or in another header.
-    std::vector<Site> inlined_lines(LinkedAddress function, const Spec& spec);
+    std::vector<Site> inlined_lines(LinkedAddress start, const Spec& spec);
     // Whether a line declares a variable and does nothing else.
-    bool is_bare_declaration(LinkedAddress function, const std::string& file, u64 line);
+    bool is_bare_declaration(LinkedAddress start, const std::string& file, u64 line);
     // Empty unless the source is at hand, and fits the function.
-    std::string source_line(LinkedAddress function, const std::string& file, u64 line);
+    std::string source_line(LinkedAddress start, const std::string& file, u64 line);
 
 private:
     [[nodiscard]] std::vector<u32> depths_in(const Function& function) const;

@@ -70,7 +70,7 @@ public:
     // not outlive the resolver.
     std::unique_ptr<PointScope> scope_of(const Spec& spec);
     // The expression in `spec.text`, outside any function: in the options' module, or the kernel.
-    std::pair<Argument, std::shared_ptr<const Target>> locate_global(const Spec& spec);
+    std::pair<Argument, std::shared_ptr<const Target>> locate_global(const Spec& given);
     // One of the kernel's arrays of struct trace_print_flags. Empty without a vmlinux file.
     const std::vector<Enumerator>& flag_names(const std::string& table);
 

@@ -84,6 +84,7 @@ std::string script_for_frame(const ExplainedFrame& frame, Resolver& resolver,
         target.module = frame.given.module;
     std::vector<std::string> points;
     constexpr u64 longest_statement = 24;
+    points.reserve(longest_statement + 1);
     for (u64 back = 0; back < std::min(longest_statement, own.line); back++)
         points.push_back(fmt::format("{}:{}", own.file, own.line - back));
     points.push_back(own.function);

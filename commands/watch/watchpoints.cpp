@@ -1,6 +1,7 @@
 #include "commands/watch/watchpoints.h"
 
 #include "common/base/embedded.h"
+#include "common/base/error.h"
 #include "common/kernel/btf.h"
 #include "loader/environment.h"
 #include "loader/perf_event.h"

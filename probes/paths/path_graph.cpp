@@ -252,8 +252,10 @@ PathGraph::leading_to(const std::vector<size_t>& ends,
 const MachineState& passed_to(const TracedCall& callee, const Operation& call,
                               const MachineState& state) {
     static const MachineState unknown;
-    return call.trace == Operation::Trace::Perhaps && call.callee != callee.function ? unknown
-                                                                                     : state;
+    const bool may_differ =
+        call.trace == Operation::Trace::Perhaps && call.callee != callee.function;
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): states live in their graph
+    return may_differ ? unknown : state;
 }
 
 size_t PathFinder::ways_at(const MachineCode& code, Flow::Index at) {

@@ -35,7 +35,7 @@ void UnloadedModule::learn_init(u64 entry) {
     for (const Symbol* init : image_.symbols().named("init_module"))
         for (const Placed& placed : sections_)
             if (const u64 page = image_.arch().kernel.page_size;
-                page != 0 && placed.section->range().contains(init->address))
+                page != 0 && starts_.empty() && placed.section->range().contains(init->address))
                 starts_[placed.is_init] =
                     (entry - placed.offset - (init->address - placed.section->address)) / page *
                     page;

@@ -16,7 +16,8 @@ public:
 
     // Takes an address at which the function tracer saw an entry, and which no loaded code has.
     void learn(u64 entry);
-    // Takes one that is known to be that of the module's init function.
+    // Takes one that do_one_initcall called. Only the first is the init function's; its tail
+    // calls have the same caller.
     void learn_init(u64 entry);
     // The image is null for an address that is not known to have been the module's.
     [[nodiscard]] LinkedAddress link(u64 address) const;

@@ -105,6 +105,21 @@ Neighbourhood look_around(Catalog& catalog, const Spec& spec, const ArgumentSpec
     return around;
 }
 
+[[noreturn]] void fail_for_stores(const Catalog& catalog, const ProbePoint& point,
+                                  const CatalogReport& report) {
+    const Image& image = *report.first_image;
+    if (image.dwarf() == nullptr)
+        fail_at(
+            point.span,
+            fmt::format("finding stores needs debug info, and there is none for {}", image.title()),
+            catalog.debug_hint(image));
+    if (!report.search.name_exists)
+        fail_at(point.span, fmt::format("{} has no '{}'", image.title(), point.record),
+                "check the name, or give its module with -m");
+    fail_at(point.span, "no instruction is known to store to this member",
+            "it may be written through a pointer to it; try 'probec watch --writes'");
+}
+
 } // namespace
 
 void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogReport& report) {
@@ -115,15 +130,7 @@ void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogRepor
         fail_at(point.span, std::move(message), std::move(note));
     };
     if (!point.member.empty())
-        fail_here(image.dwarf() == nullptr
-                      ? fmt::format("finding stores needs debug info, and there is none for {}",
-                                    image.title())
-                  : found.name_exists ? "no instruction is known to store to this member"
-                                      : fmt::format("{} has no '{}'", image.title(), point.record),
-                  image.dwarf() == nullptr ? catalog.debug_hint(image)
-                  : found.name_exists
-                      ? "it may be written through a pointer to it; try 'probec watch --writes'"
-                      : "check the name, or give its module with -m");
+        fail_for_stores(catalog, point, report);
     const bool needs_dwarf =
         point.line || !point.pattern.empty() || !point.label.empty() || !point.file.empty();
     if (image.dwarf() == nullptr && needs_dwarf)
