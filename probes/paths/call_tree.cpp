@@ -79,9 +79,11 @@ private:
                 return i;
             if (open.is_inferred() || (!is_hooked && open.step->value != callee.step->value))
                 continue;
-            // A call that seems open may have ended unseen, unless its return is probed.
+            // A call that seems open may have ended unseen, unless its return is probed. In an
+            // interrupt of another probe's handler, a probed return is unseen too.
             if (is_hooked && !hooked_.empty() && !open.is_tail_call &&
-                !hooked_.contains(open_[i].start))
+                !hooked_.contains(open_[i].start) &&
+                (code == nullptr || !code->jumps_to(callee.function)))
                 continue;
             if (open.name != callee.name &&
                 (code == nullptr || code->jumps_to(callee.function) ||
