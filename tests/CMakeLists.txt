@@ -45,6 +45,8 @@ add_test(NAME tracepoints-wide COMMAND ${here}/proof/tracepoints ${PROJECT_BINAR
 add_test(NAME docs COMMAND ${guest} -k newest -t 600 -d ${PROJECT_BINARY_DIR}
          "PATH=${PROJECT_BINARY_DIR}:$PATH tests/docs README.md docs/*.md"
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME guest-internals COMMAND ${in_guest} newest internals)
+add_test(NAME guest-commands COMMAND ${in_guest} 6.1 commands)
 add_test(NAME guest-nokaslr COMMAND ${in_guest} 6.1 nokaslr)
 add_test(NAME guest-failures COMMAND ${in_guest} 6.1 failures)
 add_test(NAME sanitize COMMAND ${PROJECT_SOURCE_DIR}/scripts/sanitize)
@@ -76,15 +78,16 @@ endforeach()
 
 # The tiers of scripts/test. Each test is in one, or is a fixture of one that is.
 set_tests_properties(unit fixtures host PROPERTIES LABELS quick)
-set_tests_properties(guest-6.1 guest-newest PROPERTIES LABELS guest)
+set_tests_properties(guest-internals guest-commands PROPERTIES LABELS guest)
 set_tests_properties(sanitize package docs guest-failures proof-ptrace proof-newest real-code tracepoints
                      why-6.1
                      PROPERTIES LABELS ci)
-set_tests_properties(guest-6.12 guest-nokaslr guest-rt proof-6.1 proof-6.12 proof-wide shapes-6.1
-                     shapes-6.12 shapes-newest crowd patching real-code-wide tracepoints-wide
-                     PROPERTIES LABELS wide)
+set_tests_properties(guest-6.1 guest-6.12 guest-newest guest-nokaslr guest-rt proof-6.1 proof-6.12
+                     proof-wide shapes-6.1 shapes-6.12 shapes-newest crowd patching real-code-wide
+                     tracepoints-wide PROPERTIES LABELS wide)
 
-set(guests guest-newest guest-6.1 guest-6.12 guest-failures crowd guest-rt)
+set(guests guest-internals guest-commands guest-newest guest-6.1 guest-6.12 guest-failures crowd
+           guest-rt)
 set_tests_properties(fixtures PROPERTIES FIXTURES_SETUP fixtures)
 set_tests_properties(host ${guests} PROPERTIES FIXTURES_REQUIRED fixtures)
 set_tests_properties(fixtures ${guests} PROPERTIES COST 100)
@@ -93,3 +96,5 @@ foreach(series newest 6.1 6.12)
     set_tests_properties(fixtures-${series} PROPERTIES FIXTURES_SETUP fixtures-${series} COST 100)
     set_property(TEST guest-${series} APPEND PROPERTY FIXTURES_REQUIRED fixtures-${series})
 endforeach()
+set_property(TEST guest-internals APPEND PROPERTY FIXTURES_REQUIRED fixtures-newest)
+set_property(TEST guest-commands APPEND PROPERTY FIXTURES_REQUIRED fixtures-6.1)

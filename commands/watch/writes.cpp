@@ -9,6 +9,7 @@
 #include "common/base/report.h"
 #include "common/base/text.h"
 #include "common/elf/symbols.h"
+#include "common/kernel/running.h"
 #include "output/decode.h"
 #include "prologue/condition.h"
 
@@ -27,6 +28,7 @@ struct Watch {
     Range bytes;
     u64 owner = 0;
     std::vector<u8> contents;
+    u64 read_at = 0; // the time of the first contents
     std::vector<size_t> watchpoints;
     Value::Members found_by; // the arguments of the hit that began it
 
@@ -139,9 +141,9 @@ private:
         const std::vector<Range> pieces = Watchpoints::pieces_of(bytes);
         if (users_.size() + pieces.size() > watchpoints_->count())
             return nullptr;
-        Watch& watch =
-            watches_.emplace_back(Watch{++count_, &origins_[index], argument, bytes, owner,
-                                        std::vector<u8>(bytes.end - bytes.begin)});
+        Watch& watch = watches_.emplace_back(Watch{++count_, &origins_[index], argument, bytes,
+                                                   owner, std::vector<u8>(bytes.end - bytes.begin),
+                                                   monotonic_time()});
         for (size_t number = 0; watch.watchpoints.size() < pieces.size(); number++)
             if (users_.try_emplace(number, &watch).second) {
                 const Range piece = pieces[watch.watchpoints.size()];
@@ -210,6 +212,8 @@ private:
                         [owner = watch.owner](const Watch& one) { return one.owner == owner; });
             return;
         }
+        if (header.time < watch.read_at)
+            return; // the watchpoint was still that of the last object at this address
         Event event = event_of(header, watch, "write");
         event.details.push_back({"old", watch.value()});
         watch.update(write.word, write.value);

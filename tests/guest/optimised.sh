@@ -49,11 +49,11 @@ test_kernels_rb_erase_is_seen_by_a_breakpoint_as_at_its_calls() {
     local calls
     load_module
     succeeds probec run --json -m vmlinux -e 'breakpoints=no;rb_erase node' -- rmmod probec_cases
-    calls=$(grep -c '"site":"kernfs_unlink_sibling+' out)
+    calls=$(grep -cE '"site":"(__)?kernfs_' out)
     load_module
-    succeeds probec run --json --max-stack 2 -m vmlinux -e 'rb_erase node' -- rmmod probec_cases
-    json "map(select(.stack[1].symbol == \"kernfs_unlink_sibling\")) | length <= $calls and length >= 0.8 * $calls and length > 5" true
-    json 'map(.stack[0] | [.symbol, .offset]) | unique' '[["rb_erase",0]]'
+    succeeds probec run --json --max-stack 8 -m vmlinux -e 'rb_erase node' -- rmmod probec_cases
+    json "map(select(.stack | map(select(.inlined | not))[1].symbol // \"\" | test(\"^(__)?kernfs_\"))) | length <= $calls and length >= 0.8 * $calls and length > 5" true
+    json 'map(.stack | map(select(.inlined | not))[0] | [.symbol, .offset]) | unique' '[["rb_erase",0]]'
 }
 
 test_init_code_and_first_calls_are_seen_at_each_load() {

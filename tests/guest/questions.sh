@@ -31,17 +31,18 @@ test_slow_calls_are_not_pushed_out_by_quick_ones() {
 test_a_watchpoint_sees_each_write_that_the_search_for_stores_finds() {
     load_module
     eventually kernel_is_clean # a kprobe runs its instruction at another address
-    local pools=(sh -c 'echo pools >/sys/module/probec_cases/parameters/run')
-    succeeds probec watch --json -m "$MODULE" --writes 'pool->size' --from 'grows pool' --max-stack 2 -- "${pools[@]}"
-    json 'map(select(.event != "write") | [.event, .object])' '[["start",1],["free",1],["start",2],["free",2]]'
+    local replace='echo pool >/sys/module/probec_cases/parameters/run'
+    succeeds probec watch --json -m "$MODULE" --writes 'pool->size' --from 'grows pool' --max-stack 2 -- \
+        timeout 60 sh -c "for n in 1 2 3; do $replace; until grep -q 'object.:'\$n'.*new.:300' out; do sleep 0.1; done; done"
+    json 'map(select(.event != "write") | [.event, .object])' '[["start",1],["free",1],["start",2],["free",2],["start",3]]'
     # The last value is right even if the task went on before the watchpoint was armed.
-    json 'map(select(.event == "write")) | group_by(.object) | map([first.old, last.new])' '[[0,300],[0,300]]'
+    json 'map(select(.event == "write")) | group_by(.object) | map([first.old, last.new])' '[[0,300],[0,300],[0,300]]'
     json 'map(select(.event == "write" and .function) | [.function, .line]) | unique - [["grows",'"$(in_cases 'each growth')"']]' '[]'
 
     echo 8 >"$SIZE"
     succeeds probec watch --json -m "$MODULE" --writes main_pool.size --max-stack 2 -- sh -c "echo 16 >$SIZE; echo 32 >$SIZE"
     json 'map([.old, .new, .function, .line])' "[[8,16,\"resizes\",$(in_cases 'the write')],[16,32,\"resizes\",$(in_cases 'the write')]]"
-    succeeds probec run --json -m "$MODULE" -e 'struct pool.size' -- sh -c "echo 48 >$SIZE; ${pools[2]}"
+    succeeds probec run --json -m "$MODULE" -e 'struct pool.size' -- sh -c "echo 48 >$SIZE; $replace"
     json 'map([.function, .args.old, .args.new])[:4]' '[["resizes",32,48],["grows",0,100],["grows",100,200],["grows",200,300]]'
     refuses 'four debug registers are used up' probec watch -m "$MODULE" --writes main_pool --writes module_static -- true
 }

@@ -1,6 +1,7 @@
 /* The BPF side of `probec watch --writes`. */
 
 #include "commands/watch/bpf/shared.h"
+#include "loader/bpf/marks.h"
 #include "loader/bpf/stack.h"
 #include "loader/bpf/tasks.h"
 
@@ -28,8 +29,11 @@ static __always_inline int report_free(__u64 start, __u64 size) {
     for (__u32 number = 0; number < PROBEC_WATCHPOINTS; number++) {
         const __u64 object = settings.watchpoints[number].object;
         struct probec_record* record;
-        if (!object || object - start >= size ||
-            !begin_record(&record, PROBEC_RECORD_WRITE, sizeof(struct probec_write)))
+        if (!object || object - start >= size)
+            continue;
+        /* The address may be a new object's before probec has read this record. */
+        bpf_map_delete_elem(&probec_marks, &object);
+        if (!begin_record(&record, PROBEC_RECORD_WRITE, sizeof(struct probec_write)))
             continue;
         record->site = number;
         *(struct probec_write*)(record + 1) =
