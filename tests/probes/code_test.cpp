@@ -142,8 +142,9 @@ u64 run_natively(std::vector<u8> code, u64 first, u64 second) {
     static auto* page = static_cast<u8*>(mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
                                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     code.insert(code.end(), {0x48, 0x89, 0xf8, 0xc3});
-    std::ranges::copy(code, page);
-    return reinterpret_cast<u64 (*)(u64, u64)>(page)(first, second);
+    u8* function = page + 16; // the sanitiser looks for a signature just before it
+    std::ranges::copy(code, function);
+    return reinterpret_cast<u64 (*)(u64, u64)>(function)(first, second);
 }
 
 constexpr u64 operands[] = {
