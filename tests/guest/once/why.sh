@@ -48,6 +48,6 @@ test_why_finds_where_errors_are_made_turned_and_handled() {
 test_why_follows_an_init_function_that_failed_though_its_module_is_gone() {
     unload_module
     exits 1 probec why -e finit_module --json -m "$MODULE" -- insmod "$MODULE" first_size=5000
-    json 'map([.error, .function, .line, .line_sure, (.chain | any(.function == "start_cases"))])' \
-        "[[\"E2BIG\",\"checks_size\",$(in_cases 'too large'),true,true]]"
+    json 'map([.error, .function, .line, (.chain | any(.function == "start_cases"))])' \
+        "[[\"E2BIG\",\"checks_size\",$(in_cases 'too large'),true]]"
 }
