@@ -94,7 +94,7 @@ ROUTINE int probec_release(__u64 verdict) {
     const __u32 is_needed = held->has_sent || held->depth > 1;
     if (!--held->depth)
         *(volatile __u64*)&held->task = 0;
-    return is_needed;
+    return (int)is_needed;
 }
 
 #endif
