@@ -255,8 +255,9 @@ void Runtime::size_maps(const RuntimeOptions& options) {
 
 void Runtime::load_sharing_maps(LibbpfObject& other) const {
     for (const char* name : {".bss", "probec_events", "probec_tasks", "probec_verdicts",
-                             "probec_seeds", "probec_excluded"})
-        if (bpf_map__reuse_fd(other.map(name), bpf_map__fd(object_.map(name))) != 0)
+                             "probec_seeds", "probec_excluded", "probec_marks"})
+        if (bpf_map* own = other.map(name);
+            own != nullptr && bpf_map__reuse_fd(own, bpf_map__fd(object_.map(name))) != 0)
             fail_errno("cannot share the runtime's maps", "raise the limit with 'ulimit -Hn'");
     if (bpf_map__set_initial_value(other.map(".rodata"), &config_, sizeof config_) != 0)
         throw std::logic_error("an object has constants besides the runtime's configuration");

@@ -63,7 +63,7 @@ public:
 
     [[nodiscard]] Map tallies() const;
     [[nodiscard]] Map marks() const;
-    // Loads another object that includes the runtime's headers, sharing the runtime's maps with it.
+    // Loads another object that includes the runtime's headers, sharing the maps that both have.
     void load_sharing_maps(LibbpfObject& other) const;
     [[nodiscard]] Map call_sites() const;
 

@@ -34,8 +34,6 @@ perf_event_attr watchpoint_on(Range bytes, bool is_disabled) {
 Watchpoints::Watchpoints(Runtime& runtime, size_t wanted, bool sees_frees)
     : object_("probec", bytes_of(writes_object()[0].text())) {
     constexpr Range anywhere{4096, 4097};
-    if (sees_frees && bpf_map__reuse_fd(object_.map("probec_marks"), runtime.marks().fd) != 0)
-        fail_errno("cannot share the runtime's maps", "raise the limit with 'ulimit -Hn'");
     runtime.load_sharing_maps(object_);
     settings_ = Mapping::shared(bpf_map__fd(object_.map(".data")), sizeof(probec_watch_settings));
     for (bool has_room = true;

@@ -5,7 +5,7 @@
 
 namespace probec {
 
-// The details of a Failure event; docs/formats.md lists them. `hits` is as in Failure.
+// The details of a Failure event; docs/why.md lists them. `hits` is as in Failure.
 Value::Members explanation_values(const Explanation& explanation,
                                   const std::vector<Value::Members>& hits);
 
