@@ -19,6 +19,9 @@ foreach(question version includedir libdir bindir)
     execute_process(COMMAND ${LLVM_CONFIG} --${question} OUTPUT_VARIABLE llvm_${question}
                     OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
+# In a cross build, the target's LLVM is in the same folders of its own root.
+string(PREPEND llvm_includedir "${CMAKE_SYSROOT}")
+string(PREPEND llvm_libdir "${CMAKE_SYSROOT}")
 if(llvm_version VERSION_LESS 19)
     message(FATAL_ERROR "probec needs LLVM 19 or later, but ${LLVM_CONFIG} is ${llvm_version}. "
                         "scripts/build installs it on Debian.")

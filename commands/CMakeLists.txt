@@ -5,6 +5,7 @@ probec_bpf_object(probec_commands stat/bpf/profile.c)
 probec_bpf_object(probec_commands trace/bpf/calls.c)
 probec_bpf_object(probec_commands watch/bpf/writes.c)
 probec_bpf_object(probec_commands why/bpf/results.c)
+probec_embed(probec_commands kernel_config config=${CMAKE_CURRENT_SOURCE_DIR}/probec.config)
 
 add_executable(probec cli/command_line.cpp cli/main.cpp cli/self_description.cpp)
 target_link_libraries(probec PRIVATE probec_commands CLI11::CLI11)

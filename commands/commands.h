@@ -76,6 +76,7 @@ int stat_command(const Inspecting<StatOptions>& given);
 int compile_command(const CompileOptions& given);
 int new_command(const NewOptions& options);
 int doctor_command(const ResolverOptions& options);
+int print_kernel_config(); // doctor --config
 int explain_command(const ExplainOptions& options);
 int explain_oops_command(const ExplainOptions& options);
 int list_command(const ListOptions& options);

@@ -1,5 +1,6 @@
 #include "commands/commands.h"
 #include "commands/tracing/tracer.h"
+#include "common/base/embedded.h"
 #include "common/base/output.h"
 #include "common/base/report.h"
 #include "common/base/text.h"
@@ -17,6 +18,9 @@
 #include <sys/wait.h>
 
 namespace probec {
+
+std::span<const EmbeddedFile> kernel_config();
+
 namespace {
 
 constexpr u64 marker = 54321;
@@ -101,9 +105,8 @@ void run_one_probe(const ResolverOptions& target) {
 
 void check_permissions(Report& report) {
     const Permissions now = current_permissions();
-    const u32 version = now.kernel_version;
-    report.add("kernel", version >= oldest_kernel, kernel_release(),
-               kernel_release() + " is older than 5.15", fix_for(Need::Kernel), true);
+    report.add("kernel", !is_too_old(now), kernel_release(),
+               kernel_release() + " is older than " + oldest_kernel(), fix_for(Need::Kernel), true);
     report.add("privileges", now.may_trace,
                now.is_admin ? "CAP_SYS_ADMIN" : "CAP_BPF and CAP_PERFMON",
                "this user may not trace", "sudo probec doctor", true);
@@ -131,6 +134,11 @@ void check_limits(Report& report) {
 }
 
 } // namespace
+
+int print_kernel_config() {
+    print(std::string(kernel_config()[0].text()));
+    return 0;
+}
 
 int doctor_command(const ResolverOptions& options) {
     Report report;

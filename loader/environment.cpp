@@ -1,8 +1,11 @@
 #include "loader/environment.h"
 
+#include "common/arch/arch.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/kernel/facts.h"
+#include "common/kernel/running.h"
 #include "common/kernel/version.h"
 
 #include <fmt/core.h>
@@ -46,6 +49,15 @@ Permissions current_permissions() {
     return now;
 }
 
+std::string oldest_kernel() {
+    const u32 version = host_arch().kernel.oldest_version;
+    return fmt::format("{}.{}", version >> 16, version >> 8 & 0xff);
+}
+
+bool is_too_old(const Permissions& permissions) {
+    return permissions.kernel_version < host_arch().kernel.oldest_version;
+}
+
 std::string hint_for_refusal(int error, const Permissions& permissions) {
     if (error == EMFILE)
         return "each site takes a descriptor: raise the limit with 'ulimit -Hn', or narrow the "
@@ -56,7 +68,7 @@ std::string hint_for_refusal(int error, const Permissions& permissions) {
         return "the kernel is short of memory: lower --buffer-size or the size of the script's "
                "maps";
     if (error != EPERM && error != EACCES)
-        return permissions.kernel_version < oldest_kernel ? "probec needs Linux 5.15 or later" : "";
+        return is_too_old(permissions) ? "probec needs Linux " + oldest_kernel() + " or later" : "";
     if (!permissions.may_trace)
         return use_sudo;
     if (permissions.locked_down)
@@ -88,6 +100,10 @@ void check_can_trace(const std::set<std::string>& pmus) {
     const Permissions now = current_permissions();
     if (!now.may_trace)
         fail("tracing needs root's privileges", use_sudo);
+    // A distribution may have backported what probec needs.
+    if (is_too_old(now) && !running_kernel().has(Feature::AttachCookies))
+        fail(fmt::format("Linux {} is too old: its BPF has no attach cookies", kernel_release()),
+             hint_for_refusal(EINVAL, now));
     for (const std::string& pmu : pmus)
         if (!pmu_type(pmu.c_str()))
             fail(fmt::format("this kernel has no {}s", pmu),

@@ -9,8 +9,6 @@
 
 namespace probec {
 
-constexpr u32 oldest_kernel = 0x050f00; // Linux 5.15, the first with attach cookies
-
 struct Permissions {
     u32 kernel_version = 0;
     bool may_trace = false; // has CAP_SYS_ADMIN, or CAP_BPF and CAP_PERFMON
@@ -21,6 +19,9 @@ struct Permissions {
 };
 
 Permissions current_permissions();
+// Such as "5.15": the oldest Linux that probec can run on, with this processor.
+std::string oldest_kernel();
+bool is_too_old(const Permissions& permissions);
 // The likely cause of an errno from bpf() or perf_event_open(), and the fix. Empty if unknown.
 std::string hint_for_refusal(int error, const Permissions& permissions);
 // As fail_errno, with hint_for_refusal() as the note.

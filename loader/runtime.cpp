@@ -96,6 +96,8 @@ void describe_stacks(probec_config& config, const StackOptions& stacks) {
         config.stack_copy_bytes = static_cast<u32>(round_up(stacks.copy_bytes, PROBEC_STACK_CHUNK));
     config.program_counter_at = static_cast<u32>(arch.find_register(arch.program_counter)->offset);
     config.result_at = static_cast<u32>(arch.find_register(arch.result_registers[0])->offset);
+    config.return_address_at = static_cast<u32>(arch.find_register(arch.return_address)->offset);
+    config.kernel_address_mask = u64{1} << arch.kernel.kernel_address_bit;
     config.pushed_by_call = static_cast<u32>(arch.pushed_by_call);
     config.stack_pointer_at = static_cast<u32>(arch.find_register(arch.stack_pointer)->offset);
     config.register_bytes =

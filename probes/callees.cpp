@@ -125,7 +125,7 @@ std::optional<CalleeSite> CalleeFinder::call_site(const Function& function, Flow
         std::tie(callee, name) = std::pair(LinkedAddress{}, *import);
     const Register* through = retpoline_register(arch, name);
     const Expr target = through != nullptr ? expr::reg(through->number)
-                        : name.empty() && arch.code.semantics != nullptr
+                        : name.empty()
                             ? arch.code.semantics(image.code()->bytes_at(call.address)).target
                             : nullptr;
     if (name.starts_with("__pi_")) // an alias, for code that runs before the kernel is relocated

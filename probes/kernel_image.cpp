@@ -39,7 +39,7 @@ RelativeAddress Resolver::kernel_relative_address(u64 address) {
     for (const Symbol* holder : image.symbols().functions_at(address))
         if (image.symbols().named(holder->name).size() == 1)
             return {holder->name, address - holder->address};
-    return {"_text", address - image.target()->text_address};
+    return {"_stext", address - image.symbols().marker("_stext").value_or(0)};
 }
 
 const std::vector<Enumerator>& Resolver::flag_names(const std::string& table) {

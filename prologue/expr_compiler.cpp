@@ -117,8 +117,12 @@ void ExprCompiler::read(Space space, bpf_func_id in_kernel, bpf_func_id in_user)
     if (space != Space::Any) {
         out_.call(space == Space::User ? in_user : in_kernel);
     } else {
-        // On x86-64 and arm64, kernel addresses have the top bit set.
-        const auto to_kernel = out_.jump_if(BPF_JSLT, R3, i64{0});
+        const i64 tag_bits = 63 - i64{arch_.kernel.kernel_address_bit};
+        if (tag_bits != 0) {
+            out_.move(R4, R3);
+            out_.compute(BPF_LSH, R4, tag_bits);
+        }
+        const auto to_kernel = out_.jump_if(BPF_JSLT, tag_bits != 0 ? R4 : R3, i64{0});
         out_.call(in_user);
         const auto to_end = out_.jump();
         out_.land(to_kernel);

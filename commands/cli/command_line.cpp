@@ -464,9 +464,14 @@ void add_new(CLI::App& app, NewOptions& options, int& status) {
 void add_doctor(CLI::App& app, ResolverOptions& options, int& status) {
     CLI::App& doctor = *app.add_subcommand(
         "doctor", "Say what this machine lacks and how to get it, and run one probe");
-    doctor.add_option("-k,--kernel", options.kernel, "The running kernel's image")
-        ->type_name("VMLINUX");
-    doctor.callback([&] { status = doctor_command(options); });
+    auto* image = doctor.add_option("-k,--kernel", options.kernel, "The running kernel's image")
+                      ->type_name("VMLINUX");
+    const auto* config =
+        doctor.add_flag("--config")
+            ->description("Only print the options to build a kernel with, for merge_config.sh")
+            ->excludes(image);
+    doctor.callback(
+        [&, config] { status = *config ? print_kernel_config() : doctor_command(options); });
 }
 
 void add_explain(CLI::App& app, ExplainOptions& options, int& status) {

@@ -3,6 +3,7 @@
 #include "commands/stat/profiler.h"
 #include "commands/trace/call_tracer.h"
 #include "commands/tracing/terms.h"
+#include "common/kernel/facts.h"
 #include "common/kernel/tracefs.h"
 
 #include "commands/tracing/tracer.h"
@@ -29,6 +30,9 @@ RunOptions settled(RunOptions options) {
 }
 
 void check_can_run(const Script& script, const RunOptions& options) {
+    if (options.script.to_ftrace && !running_kernel().has(Feature::TraceVprintk))
+        fail("--ftrace needs bpf_trace_vprintk, which this kernel lacks",
+             "leave it out, or boot Linux 5.16 or later");
     if (options.script.to_ftrace && !trace_buffer_is_on())
         fail("the kernel's trace buffer is switched off",
              "switch it on with 'echo 1 > /sys/kernel/tracing/tracing_on'");

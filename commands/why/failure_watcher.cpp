@@ -98,7 +98,7 @@ private:
         hits.resize(std::min(hits.size() + 1, most_hits));
         recorder_->add(task_of(event), {.time = event.time,
                                         .address = event.origin->address,
-                                        .value = readings.number(flags_argument),
+                                        .value = readings.number(outcome_argument),
                                         .arguments = {hits.size() - 1},
                                         .kind = TracedStep::Kind::Hit});
         hits.back() = event.arguments;

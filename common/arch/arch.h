@@ -24,6 +24,7 @@ struct Relocation {
     u8 size = 0;
     bool is_relative = false;
     u32 (*encode)(u32 instruction, u64 value) = nullptr; // puts the value into an instruction
+    u64 place_alignment = 1; // a relative value counts from the place, rounded down to this
 };
 
 // The details of the kernel that depend on the architecture.
@@ -45,6 +46,11 @@ struct KernelPort {
     bool has_ftrace_call_at_entry = false; // so kprobe-multi fires where a kprobe would
     u32 hardware_breakpoints = 0;          // on instructions, for each CPU
     u64 page_size = 0;                     // 0 if the config chooses it
+    u32 oldest_version = 0; // as LINUX_VERSION_CODE: the first whose BPF has all that probec uses
+    u64 head_bytes = 0;     // from _text to _stext, which is the first symbol of some kallsyms
+    u64 nops_before_entry = 0;   // how far before its function an ftrace site may be listed
+    bool patches_jumps = false;  // an alternative may turn a jump into a nop, or the reverse
+    u32 kernel_address_bit = 63; // it is set in the kernel's addresses only, whatever their tags
 };
 
 struct Arch {
@@ -82,6 +88,12 @@ struct Arch {
 const Arch& x86_64();
 const Arch& arm64();
 const Arch& host_arch();
+// How many general registers it has. They have the lowest DWARF numbers.
+#ifdef __aarch64__
+constexpr size_t host_general_registers = 32;
+#else
+constexpr size_t host_general_registers = 16;
+#endif
 const Arch* find_arch(u16 elf_machine);
 // "probec reads x86-64 and arm64 files"
 std::string supported_files_hint();

@@ -40,7 +40,8 @@ struct Effects {
     std::optional<u32> store_base;
     u64 store_size = 0;
     bool is_locked = false;
-    bool is_indexed = false; // its memory operand has an index register and no base
+    bool makes_address = false; // it writes `refers_to` to a register, as arm64's adr does
+    bool is_indexed = false;    // its memory operand has an index register and no base
 };
 
 // A register's value after an instruction, in terms of the state before it.
@@ -62,7 +63,8 @@ struct Semantics {
         Expr value;
         u64 size = 0;
     };
-    // The operation that sets the flags.
+    // The operation that sets the flags. A branch that has one, as arm64's cbz, tests the flags
+    // that it would set, and leaves the real ones alone.
     struct Comparison {
         enum class Kind : u8 { Subtract, Add, And, BitTest };
         Kind kind = Kind::Subtract;
@@ -73,6 +75,7 @@ struct Semantics {
 
     std::vector<Result> results;
     std::optional<Store> store;
+    std::optional<Store> second_store; // of a pair of registers
     std::optional<Comparison> comparison;
     // A tree over the flags. A branch is taken if it is 1. A conditional move or set has `results`
     // then, and `otherwise` if not.
@@ -81,6 +84,15 @@ struct Semantics {
     Expr target; // of an indirect call or jump
     bool raises_exception = false;
 };
+
+// What an addition, a subtraction or an AND gives, from which each processor makes its flags.
+struct Outcome {
+    u64 result = 0;
+    bool is_negative = false;
+    bool wraps = false; // as unsigned numbers
+    bool overflows = false;
+};
+Outcome outcome_of(const Semantics::Comparison& comparison, u64 left, u64 right);
 
 struct InstructionSet {
     // Returns nullopt if `code` does not begin with a valid instruction.
@@ -93,13 +105,17 @@ struct InstructionSet {
     // A tree that is 1 while the static branch at a run-time address is a jump, and else 0.
     Expr (*is_jump_at)(Expr address) = nullptr;
     // Whether code[at] may start a 32-bit PC-relative displacement. The pointer is null on
-    // architectures where a byte scan cannot find every reference to code.
+    // architectures whose instructions all have the size of a direct call.
     bool (*may_begin_displacement)(Bytes code, size_t at) = nullptr;
     u64 direct_call_bytes = 0;
-    // These are null where probec cannot yet run the processor's code on paper.
     Semantics (*semantics)(Bytes code) = nullptr;
     u64 (*flags_after)(const Semantics::Comparison& comparison, u64 left, u64 right) = nullptr;
     u32 flags_register = 0;
+    // Whether the kernel can single-step, and so probe, the instruction that `code` ends with.
+    // `code` begins with its function. The pointer is null if the kernel can step any.
+    bool (*can_step)(Bytes code) = nullptr;
+
+    [[nodiscard]] bool has_one_size() const { return may_begin_displacement == nullptr; }
 };
 
 } // namespace probec

@@ -180,7 +180,8 @@ const Arch& x86_64() {
                    .return_thunk = "__x86_return_thunk",
                    .has_ftrace_call_at_entry = true,
                    .hardware_breakpoints = 4,
-                   .page_size = 4096},
+                   .page_size = 4096,
+                   .oldest_version = 0x050f00}, // for attach cookies
     };
     return arch;
 }

@@ -284,18 +284,10 @@ Semantics semantics(Bytes code) {
 u64 flags_after(const Comparison& comparison, u64 left, u64 right) {
     if (comparison.kind == Comparison::Kind::BitTest)
         return (left >> (right % comparison.bits) & 1) << Carry;
-    // With the operands in the top bits, every size has the same carry and sign.
-    const u64 unused = 64U - comparison.bits;
-    const u64 a = left << unused;
-    const u64 b = right << unused;
-    const bool subtracts = comparison.kind == Comparison::Kind::Subtract;
-    const bool adds = comparison.kind == Comparison::Kind::Add;
-    const u64 result = subtracts ? a - b : adds ? a + b : a & b;
-    const bool carries = subtracts ? a < b : adds && result < a;
-    const u64 overflows = (subtracts ? a ^ b : adds ? ~(a ^ b) : 0) & (a ^ result);
-    const bool is_even = std::popcount(static_cast<u8>(result >> unused)) % 2 == 0;
-    return u64{carries} << Carry | u64{is_even} << Parity | u64{result == 0} << Zero |
-           result >> 63 << Sign | overflows >> 63 << Overflow;
+    const Outcome outcome = outcome_of(comparison, left, right);
+    const bool is_even = std::popcount(static_cast<u8>(outcome.result)) % 2 == 0;
+    return u64{outcome.wraps} << Carry | u64{is_even} << Parity | u64{outcome.result == 0} << Zero |
+           u64{outcome.is_negative} << Sign | u64{outcome.overflows} << Overflow;
 }
 
 } // namespace probec::x86

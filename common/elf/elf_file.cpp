@@ -180,8 +180,10 @@ void ElfFile::relocate(const Section& section, std::span<u8> data) {
                 entries.damaged();
             const size_t index = ELF64_R_SYM(entry.r_info);
             const auto symbol = symbols.seek(index * sizeof(Elf64_Sym)).read<Elf64_Sym>();
-            u64 value = address_of(symbol, index) + static_cast<u64>(entry.r_addend) -
-                        (patch.is_relative ? section.address + entry.r_offset : 0);
+            u64 value =
+                address_of(symbol, index) + static_cast<u64>(entry.r_addend) -
+                (patch.is_relative ? (section.address + entry.r_offset) & -patch.place_alignment
+                                   : 0);
             if (patch.encode != nullptr)
                 value = patch.encode(Reader(data, section.name).seek(entry.r_offset).read<u32>(),
                                      value);

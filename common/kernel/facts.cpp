@@ -18,8 +18,13 @@ struct Evidence {
 };
 
 constexpr Evidence evidence[] = {
+    {Feature::AttachCookies, "bpf_cookie", "bpf_get_attach_cookie_trace"},
     {Feature::KprobeMulti, "bpf_kprobe_multi_link", "kprobe_multi_link_handler"},
     {Feature::KallsymsHelper, "bpf_kallsyms_lookup_name"},
+    {.feature = Feature::TraceVprintk,
+     .btf_name = "bpf_trace_vprintk",
+     .symbol = "bpf_trace_vprintk",
+     .assumed = true},
     {Feature::BpfAllocator, "bpf_mem_alloc", "bpf_mem_alloc"},
     // Preemptible tracepoints are protected by SRCU-fast, which introduced struct srcu_ctr.
     {.feature = Feature::PreemptibleRawTracepoints, .btf_name = "srcu_ctr", .assumed = true},

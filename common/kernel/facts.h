@@ -13,8 +13,10 @@
 namespace probec {
 
 enum class Feature : u8 {
+    AttachCookies,
     KprobeMulti,
     KallsymsHelper, // bpf_kallsyms_lookup_name()
+    TraceVprintk,   // bpf_trace_vprintk()
     BpfAllocator,   // so a hash map that is not preallocated is safe in a kprobe
     // The kernel runs one instance of a BPF program at a time on a CPU. While that instance is
     // preempted, other tasks' hits on the CPU are missed.

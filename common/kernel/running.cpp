@@ -1,5 +1,6 @@
 #include "common/kernel/running.h"
 
+#include "common/arch/arch.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -98,6 +99,7 @@ std::string module_name_of(std::string_view path) {
 }
 
 void for_each_kernel_symbol(const std::function<bool(const KernelSymbol&)>& visit) {
+    bool has_text = false; // arm64's older kernels leave it out, so it is made up from _stext
     // Each line is "ADDRESS TYPE NAME", and then a tab and "[MODULE]" for a module's symbol.
     const auto visit_line = [&](std::string_view line) {
         constexpr size_t digits = 16;
@@ -111,6 +113,11 @@ void for_each_kernel_symbol(const std::function<bool(const KernelSymbol&)>& visi
             symbol.module = symbol.name.substr(tab + 2, symbol.name.size() - tab - 3);
             symbol.name = symbol.name.substr(0, tab);
         }
+        has_text |= symbol.name == "_text";
+        if (const u64 head = host_arch().kernel.head_bytes;
+            head != 0 && !has_text && symbol.name == "_stext" &&
+            !visit({symbol.address != 0 ? symbol.address - head : 0, symbol.type, "_text", {}}))
+            return false;
         return visit(symbol);
     };
     if (const Kallsyms& kept = kept_kallsyms();

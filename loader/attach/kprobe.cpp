@@ -21,8 +21,8 @@ Attachment attach_kprobe(const AttachRequest& request) {
     } else if (const auto address = request.addresses.find(target, point.address)) {
         event.config2 = *address;
     } else if (base.empty()) {
-        symbol = "_text";
-        event.config2 = offset - target.text_address;
+        symbol = "_stext";
+        event.config2 = offset - target.text_address - target.arch->kernel.head_bytes;
     } else if (!base.starts_with('.')) {
         symbol = (target.name.empty() ? "" : target.name + ':') + base;
     } else if (!module_is_loaded(target.name)) {

@@ -30,15 +30,16 @@ static __always_inline __u32 read_int(__u64 address) {
     return value;
 }
 
-/* On x86-64 and arm64, kernel addresses have the top bit set. */
 static __always_inline long read_anywhere(void* to, __u32 size, __u64 address) {
-    return (__s64)address < 0 ? bpf_probe_read_kernel(to, size, (const void*)address)
-                              : bpf_probe_read_user(to, size, (const void*)address);
+    return address & config.kernel_address_mask
+               ? bpf_probe_read_kernel(to, size, (const void*)address)
+               : bpf_probe_read_user(to, size, (const void*)address);
 }
 
 static __always_inline long read_string(void* to, __u32 size, __u64 address) {
-    return (__s64)address < 0 ? bpf_probe_read_kernel_str(to, size, (const void*)address)
-                              : bpf_probe_read_user_str(to, size, (const void*)address);
+    return address & config.kernel_address_mask
+               ? bpf_probe_read_kernel_str(to, size, (const void*)address)
+               : bpf_probe_read_user_str(to, size, (const void*)address);
 }
 
 /* 1 if low <= c <= high. It has no branch, each of which would double the verifier's work. */

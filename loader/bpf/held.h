@@ -12,7 +12,8 @@ struct held {
     __u64 task;  /* 0 if the slot is free */
     __u32 depth; /* of the open calls */
     __u32 has_sent;
-    __u64 used;
+    __u32 used;
+    __u32 count; /* of the records */
     struct probec_record batch;
     char records[];
 };
@@ -39,13 +40,14 @@ static __always_inline struct held* find_held(__u64 owner) {
 
 static __always_inline void send_held(struct held* held) {
     __u64 used = held->used;
-    held->used = 0;
+    const __u32 count = held->count;
+    held->used = held->count = 0;
     held->has_sent = 1;
     held->batch.kind = PROBEC_RECORD_BATCH;
     barrier_var(used);
     if (used && used <= PROBEC_HELD_BYTES + config.held_record_bytes &&
         bpf_ringbuf_output(&probec_events, &held->batch, sizeof held->batch + used, wake_flag()))
-        __sync_fetch_and_add(&state.lost, 1);
+        __sync_fetch_and_add(&state.lost, count);
 }
 
 /* As begin_record(), and returns 0 if the task holds none. The record needs no end_record(). */
@@ -63,6 +65,7 @@ static __always_inline struct probec_record* hold_record(__u16 kind, __u64 size)
     __u64* head = (__u64*)(held->records + used);
     *head = size;
     held->used = used + sizeof size + size;
+    held->count++;
     struct probec_record* record = (void*)(head + 1);
     record->time = bpf_ktime_get_ns();
     describe_task(record, kind);
@@ -79,7 +82,7 @@ ROUTINE int probec_hold(void) {
     held = find_held(0);
     if (held && !__sync_val_compare_and_swap(&held->task, 0, task)) {
         held->depth = 1;
-        held->used = held->has_sent = 0;
+        held->used = held->count = held->has_sent = 0;
     }
     return 0;
 }

@@ -85,10 +85,13 @@ static __always_inline void follow_tail_call(const struct call* call, __u32 kind
 }
 
 /* Whether a return led here. A jump can also reach the instruction after a call, but only a return
- * leaves this address in the stack slot that was just popped. */
+ * leaves this address in the stack slot that was just popped, or in the link register. */
 static __always_inline int has_returned_here(void* context, __u64 stack_pointer) {
     __u64 popped = 0;
-    bpf_probe_read_user(&popped, sizeof popped, (const void*)stack_pointer);
+    if (config.pushed_by_call)
+        bpf_probe_read_user(&popped, sizeof popped, (const void*)stack_pointer);
+    else
+        popped = read_word((__u64)context + config.return_address_at);
     return popped == read_word((__u64)context + config.program_counter_at);
 }
 

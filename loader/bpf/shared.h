@@ -70,7 +70,8 @@ struct probec_config {
     __u32 section_address_at;
 
     __u32 held_record_bytes; /* the largest record that can be held, or 0 if none is */
-    __u32 unused;
+    __u32 return_address_at;
+    __u64 kernel_address_mask; /* the bit that only the kernel's addresses have */
 };
 
 /* Offset in task_struct, and mask, of the flag that marks a 32-bit (compat) system call. */

@@ -27,11 +27,10 @@ std::vector<Instruction> calls_to(const Image& image, u64 target) {
                                 ? image.code()->contents(section)
                                 : Bytes{};
         // Where instructions vary in size, only a fitting displacement is worth decoding.
-        for (size_t at = 0; at + size <= bytes.size();
-             at += code.may_begin_displacement != nullptr ? 1 : size) {
+        for (size_t at = 0; at + size <= bytes.size(); at += code.has_one_size() ? size : 1) {
             u32 distance = 0;
             std::memcpy(&distance, &bytes[at + size - sizeof distance], sizeof distance);
-            if (code.may_begin_displacement != nullptr &&
+            if (!code.has_one_size() &&
                 distance != static_cast<u32>(target - (section.address + at + size)))
                 continue;
             if (const auto call = code.decode(bytes.subspan(at), section.address + at);

@@ -182,7 +182,7 @@ private:
             add_exit(callee, PROBEC_EXIT_TAIL_ENTRY);
     }
 
-    // The probe recognises a return by the popped return address just below the stack pointer. A
+    // The probe recognises a return by the return address that it has just used. A
     // longjmp can leave a stale one there, so then no other path may join at `address`.
     [[nodiscard]] bool can_probe_after_call(u64 address) const {
         const auto extent = map_.extent_of(address - 1);

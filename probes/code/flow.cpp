@@ -101,9 +101,12 @@ void Flow::add_jumps(const HiddenFlow& hidden) {
         for (; edge != hidden.fixups.end() && edge->first == here.address; ++edge)
             add_jump(at, edge->second);
     }
-    may_tail_call_ |= indirect;
-    if (indirect)
+    if (indirect && arch_.code.has_one_size()) {
+        add_computed_jumps();
+    } else if (indirect) {
+        may_tail_call_ = true;
         add_table_jumps();
+    }
 }
 
 // Any data that the function refers to counts as a jump table for as long as its entries, absolute
@@ -187,8 +190,8 @@ void Flow::add_table_jumps() {
 
 // A jump table holds addresses, or offsets that the previous instruction adds to the table's base.
 bool Flow::is_switch(Index at) const {
-    if (!jumps_from_.contains(at))
-        return false;
+    if (!jumps_from_.contains(at) || arch_.code.has_one_size())
+        return jumps_from_.contains(at);
     const Effects jump = effects(at);
     if (jump.is_indexed)
         return true;

@@ -84,6 +84,12 @@ private:
     [[nodiscard]] std::set<Index> writers_of(u32 number, Index at) const;
     [[nodiscard]] std::set<u64> tables_of(Index jump, const Tables& tables) const;
     void add_table_jumps();
+    // In computed_jumps.cpp.
+    [[nodiscard]] Expr assigned_by(Index at, u32 number) const;
+    [[nodiscard]] Expr with_constants(const Expr& tree, Index at, int depth = 0) const;
+    [[nodiscard]] u64 cases_before(Index load, const Expr& index) const;
+    [[nodiscard]] std::vector<u64> computed_targets(Index jump) const;
+    void add_computed_jumps();
     [[nodiscard]] std::vector<Index> known_predecessors(Index at) const; // reachable or not
     [[nodiscard]] bool falls_into_next(Index at) const;
     [[nodiscard]] bool changes_register(u32 number, Index at) const;

@@ -17,16 +17,30 @@ u64 relative_field(u64 table_address, Bytes bytes, size_t at) {
 
 } // namespace
 
+bool can_step(ElfFile& file, u64 function, u64 address) {
+    const InstructionSet& set = find_arch(file.machine())->code;
+    const Bytes code = set.can_step != nullptr ? file.bytes_at(function) : Bytes{};
+    const u64 size = address - function + set.direct_call_bytes;
+    return size > code.size() || set.can_step(code.first(size));
+}
+
 KernelTables::KernelTables(ElfFile& file, Symbols& symbols, const KernelFacts& facts)
     : file_(&file), symbols_(&symbols), facts_(&facts) {
     for (const Symbol* thunk : port().return_thunk.empty() ? std::vector<const Symbol*>{}
                                                            : symbols.named(port().return_thunk))
         flow_.return_thunk = thunk->address;
+    // eu-strip leaves a module's import of the thunk out of the debug file's symbols.
+    if (const Table returns = table(".return_sites", "__return_sites", "__return_sites_end");
+        flow_.return_thunk == 0 && !returns.bytes.empty()) {
+        const u64 first = relative_field(returns.address, returns.bytes, 0);
+        if (const auto jump = arch().code.decode(file.bytes_at(first), first))
+            flow_.return_thunk = jump->target;
+    }
     read_patch_sites();
+    read_alternatives();
     std::ranges::stable_sort(flow_.static_branches);
     std::ranges::stable_sort(flow_.fixups);
     read_forbidden_ranges();
-    read_alternatives();
     blacklist_ =
         pointers(table("_kprobe_blacklist", "__start_kprobe_blacklist", "__stop_kprobe_blacklist"));
     ftrace_sites_ = pointers(table(
@@ -114,7 +128,22 @@ void KernelTables::read_alternatives() {
     for (size_t at = 0; size != 0 && at < from.bytes.size(); at += size) {
         const u64 begin = relative_field(from.address, from.bytes, at);
         alternatives_.push_back({begin, begin + from.bytes[at + size - 2]});
+        if (port().patches_jumps && from.bytes[at + size - 2] == arch().code.direct_call_bytes)
+            add_patched_jump(begin, from.bytes[at + size - 1] != 0
+                                        ? relative_field(from.address, from.bytes, at + 4)
+                                        : begin);
     }
+}
+
+// Once the kernel has booted, such an alternative is like a static branch. Where a callback writes
+// a nop, there is no replacement, and `replacement` is the original.
+void KernelTables::add_patched_jump(u64 original, u64 replacement) {
+    for (const u64 address : {original, replacement})
+        if (const auto jump = arch().code.decode(file_->bytes_at(address), address);
+            jump && jump->kind == Instruction::Kind::Jump) {
+            flow_.static_branches.emplace_back(original, jump->target);
+            return;
+        }
 }
 
 bool KernelTables::is_alternative(u64 address) const {
@@ -161,8 +190,9 @@ bool KernelTables::is_blacklisted(const Symbol& function) const {
 }
 
 bool KernelTables::is_traceable(const Symbol& function) const {
-    const auto site = std::ranges::lower_bound(ftrace_sites_, function.address);
-    return site != ftrace_sites_.end() && *site - function.address < function.size;
+    const auto site =
+        std::ranges::lower_bound(ftrace_sites_, function.address - port().nops_before_entry);
+    return site != ftrace_sites_.end() && *site < function.address + function.size;
 }
 
 // The function at `address` and, for f.cold or f.part.0, also f, as the kernel looks at both.
@@ -200,6 +230,8 @@ Reason KernelTables::refusal(u64 address) const {
     if (family.empty())
         return {};
     const std::string_view name = family[0]->name;
+    if (!can_step(*file_, family[0]->address, address))
+        return Reason::UnsupportedInstruction;
     if (std::ranges::any_of(family, [&](const Symbol* one) { return is_blacklisted(*one); }))
         return Reason(Reason::Blacklisted, name);
     if (std::ranges::none_of(family, [&](const Symbol* one) { return is_traceable(*one); }) &&

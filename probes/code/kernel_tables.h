@@ -7,6 +7,10 @@
 
 namespace probec {
 
+// Whether the kernel can single-step the instruction at `address`, in the code that begins at
+// `function`.
+bool can_step(ElfFile& file, u64 function, u64 address);
+
 // What the tables in vmlinux or a module say about its code: where the kernel patches it, and where
 // it refuses a kprobe (check_kprobe_address_safe and within_notrace_func in Linux).
 class KernelTables {
@@ -33,12 +37,14 @@ private:
         Bytes bytes;
     };
 
-    [[nodiscard]] const KernelPort& port() const { return find_arch(file_->machine())->kernel; }
+    [[nodiscard]] const Arch& arch() const { return *find_arch(file_->machine()); }
+    [[nodiscard]] const KernelPort& port() const { return arch().kernel; }
     [[nodiscard]] Table table(const char* section, const char* start, const char* stop) const;
     [[nodiscard]] std::vector<u64> pointers(const Table& from) const;
     [[nodiscard]] size_t entry_size(const Table& from, std::initializer_list<size_t> choices) const;
     [[nodiscard]] std::vector<const Symbol*> family_at(u64 address) const;
     void read_alternatives();
+    void add_patched_jump(u64 original, u64 replacement);
     void read_patch_sites();
     void read_forbidden_ranges();
     [[nodiscard]] bool is_blacklisted(const Symbol& function) const;

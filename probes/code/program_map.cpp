@@ -47,8 +47,9 @@ std::optional<Range> ProgramMap::extent_of(u64 address) const {
                                                                           : std::nullopt;
 }
 
-// Every four bytes of code that, read as a PC-relative displacement, point into the code. The scan
-// decodes nothing, so it has false hits; callers decode the few that they need.
+// Where instructions have one size, the direct calls and jumps. Otherwise every four bytes of code
+// that, read as a PC-relative displacement, point into the code. That scan decodes nothing, so it
+// has false hits; callers decode the few that they need.
 std::vector<ProgramMap::Reference> ProgramMap::find_references() const {
     Range code{~u64{0}, 0};
     for (const Section& section : file_.sections())
@@ -57,7 +58,11 @@ std::vector<ProgramMap::Reference> ProgramMap::find_references() const {
     std::vector<Reference> found;
     for (const Section& section : file_.sections()) {
         const Bytes bytes = section.is_code() ? file_.contents(section) : Bytes{};
-        for (size_t at = 1; at + 4 <= bytes.size(); at++) {
+        for (size_t at = 0; arch_.code.has_one_size() && at + 4 <= bytes.size(); at += 4)
+            if (const auto jump = arch_.code.decode(bytes.subspan(at), section.address + at);
+                jump && jump->target != 0)
+                found.push_back({jump->target, jump->end()});
+        for (size_t at = 1; !arch_.code.has_one_size() && at + 4 <= bytes.size(); at++) {
             if (!arch_.code.may_begin_displacement(bytes, at))
                 continue;
             i32 distance = 0;
@@ -89,9 +94,29 @@ bool ProgramMap::is_address_taken(u64 address) const {
     });
 }
 
+// Whether an instruction may make `address`: as adr does, or by adding its offset to a page's.
+bool ProgramMap::is_address_made(u64 address) const {
+    constexpr u64 page = 4096;
+    bool has_page = false;
+    bool has_offset = address % page == 0;
+    for (const Section& section : file_.sections()) {
+        const Bytes bytes = section.is_code() ? file_.contents(section) : Bytes{};
+        for (size_t at = 0; at + 4 <= bytes.size(); at += 4) {
+            const Effects effects = arch_.code.effects(bytes.subspan(at), section.address + at);
+            if (effects.makes_address && effects.refers_to == address)
+                return true;
+            has_page |= effects.makes_address && effects.refers_to == (address & -page);
+            for (const Assignment& one : arch_.code.assignments(bytes.subspan(at), Space::User))
+                has_offset |= one.value->op == Op::Add &&
+                              constant_of(one.value->operands[1]) == address % page;
+        }
+    }
+    return has_page && has_offset;
+}
+
 std::optional<std::vector<u64>> ProgramMap::return_addresses_of(u64 entry) const {
     const auto extent = extent_of(entry);
-    if (arch_.code.may_begin_displacement == nullptr || !extent || is_address_taken(entry))
+    if (!extent || is_address_taken(entry) || (arch_.code.has_one_size() && is_address_made(entry)))
         return std::nullopt;
     std::vector<u64> addresses;
     for (const Reference& reference :
@@ -116,8 +141,6 @@ bool ProgramMap::is_entered_midway(Range body) const {
         const auto jump = body.contains(address) ? std::nullopt : instruction_over(address);
         return jump && jump->target > body.begin && jump->target < body.end;
     };
-    if (arch_.code.may_begin_displacement == nullptr)
-        return true; // it cannot be ruled out
     for (auto reference =
              std::ranges::upper_bound(*references_, body.begin, {}, &Reference::target);
          reference != references_->end() && reference->target < body.end; ++reference)
@@ -138,21 +161,35 @@ bool ProgramMap::is_in_linkage_table(u64 address) const {
     return section != nullptr && (section->name.starts_with(".plt") || section->name == ".iplt");
 }
 
-std::optional<std::string_view> ProgramMap::import_of(const Instruction& jump) const {
-    std::optional<Instruction> through = jump;
-    if (is_in_linkage_table(jump.target)) {
-        through = arch_.code.decode(file_.bytes_at(jump.target), jump.target);
-        if (through && through->kind != Instruction::Kind::IndirectJump) // past an endbr64
-            through = arch_.code.decode(file_.bytes_at(through->end()), through->end());
+// The address of the GOT's slot that a jump goes through, or 0.
+u64 ProgramMap::slot_of(const Instruction& jump) const {
+    constexpr int longest_stub = 6;
+    u64 at = is_in_linkage_table(jump.target) ? jump.target : jump.address;
+    u64 page = 0; // arm64's stubs load the slot from an offset in a page
+    for (int step = 0; step < longest_stub; step++) {
+        const auto here = arch_.code.decode(file_.bytes_at(at), at);
+        const Effects effects = arch_.code.effects(file_.bytes_at(at), at);
+        if (page != 0)
+            return page + effects.refers_to;
+        if (!here || here->is_direct_jump() || !here->falls_through())
+            return here && here->kind == Instruction::Kind::IndirectJump && effects.reads == 0
+                       ? effects.refers_to
+                       : 0;
+        page = effects.makes_address ? effects.refers_to : 0;
+        at = here->end();
     }
-    if (!through || through->kind != Instruction::Kind::IndirectJump)
+    return 0;
+}
+
+std::optional<std::string_view> ProgramMap::import_of(const Instruction& jump) const {
+    const u64 slot = slot_of(jump);
+    if (slot == 0)
         return std::nullopt;
-    const Effects effects = arch_.code.effects(file_.bytes_at(through->address), through->address);
     for (const char* name : {".rela.plt", ".rela.dyn"})
         for (Reader entries(file_.contents(name), "the relocations"); !entries.done();) {
             const auto entry = entries.read<Elf64_Rela>();
             const u64 type = ELF64_R_TYPE(entry.r_info);
-            if (entry.r_offset != effects.refers_to || effects.reads != 0)
+            if (entry.r_offset != slot)
                 continue;
             if (type == arch_.ifunc_relocation)
                 return "";

@@ -42,6 +42,8 @@ private:
     [[nodiscard]] std::vector<Reference> find_references() const;
     [[nodiscard]] std::optional<Instruction> instruction_over(u64 address) const;
     [[nodiscard]] bool is_address_taken(u64 address) const;
+    [[nodiscard]] bool is_address_made(u64 address) const;
+    [[nodiscard]] u64 slot_of(const Instruction& jump) const;
     [[nodiscard]] Reason find_stack_hazard() const;
 
     ElfFile& file_;

@@ -2,6 +2,7 @@
 
 #include "common/base/error.h"
 #include "common/base/reader.h"
+#include "common/base/report.h"
 
 #include <fmt/core.h>
 
@@ -51,6 +52,21 @@ std::optional<Die> DebugInfo::unit_at(u64 offset) const {
                         nullptr, nullptr) != 0 ||
         dwarf_offdie(handle(), offset + header_size, &root) == nullptr)
         return std::nullopt;
+    // libdw opens the .dwo file, and checks that it is of this build.
+    u8 kind = 0;
+    Die split{};
+    if (dwarf_cu_info(root.cu, nullptr, &kind, nullptr, &split, nullptr, nullptr, nullptr) != 0 ||
+        kind != DW_UT_skeleton)
+        return root;
+    if (split.addr != nullptr)
+        return split;
+    if (!std::exchange(lacks_split_unit_, true))
+        warn(fmt::format(
+                 "'{}{}' in '{}' is missing or of another build, so '{}' may have sites that "
+                 "are not found",
+                 string_of(root, DW_AT_dwo_name), string_of(root, DW_AT_GNU_dwo_name),
+                 string_of(root, DW_AT_comp_dir), file_.path()),
+             "keep the .dwo files where they were built, or build without split debug info");
     return root;
 }
 
@@ -60,6 +76,34 @@ std::vector<Die> DebugInfo::units() const {
         if (const auto root = unit_at(offset))
             roots.push_back(*root);
     return roots;
+}
+
+bool names_split_files(ElfFile& file) {
+    constexpr char suffix[] = ".dwo";
+    const Bytes strings = file.contents(".debug_str");
+    return !strings.empty() &&
+           memmem(strings.data(), strings.size(), suffix, sizeof suffix) != nullptr;
+}
+
+bool is_split(Die unit) {
+    u8 kind = 0;
+    dwarf_cu_info(unit.cu, nullptr, &kind, nullptr, nullptr, nullptr, nullptr, nullptr);
+    return kind == DW_UT_split_compile;
+}
+
+Bytes split_section(Die unit, std::string_view name) {
+    Elf* file = dwarf_getelf(dwarf_cu_getdwarf(unit.cu));
+    const std::string wanted = fmt::format("{}.dwo", name);
+    size_t names = 0;
+    elf_getshdrstrndx(file, &names);
+    for (Elf_Scn* section = nullptr; (section = elf_nextscn(file, section)) != nullptr;) {
+        const Elf64_Shdr* header = elf64_getshdr(section);
+        const char* own = header != nullptr ? elf_strptr(file, names, header->sh_name) : nullptr;
+        if (const Elf_Data* data =
+                own != nullptr && own == wanted ? elf_getdata(section, nullptr) : nullptr)
+            return {static_cast<const u8*>(data->d_buf), data->d_buf != nullptr ? data->d_size : 0};
+    }
+    return {};
 }
 
 } // namespace probec

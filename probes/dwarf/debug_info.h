@@ -22,6 +22,7 @@ public:
 
     // Where each unit of .debug_info begins, and then where the last one ends.
     [[nodiscard]] const std::vector<u64>& unit_offsets() const { return *unit_offsets_; }
+    // For a skeleton unit, this is the root of its split unit, in a .dwo file.
     [[nodiscard]] std::optional<Die> unit_at(u64 offset) const;
     [[nodiscard]] std::vector<Die> units() const;
 
@@ -33,6 +34,13 @@ private:
     std::unique_ptr<DebugInfo> supplement_;
     Handle<Dwarf, dwarf_end> dwarf_;
     Lazy<std::vector<u64>> unit_offsets_;
+    mutable bool lacks_split_unit_ = false;
 };
+
+// Whether the file may have skeleton units, as -gsplit-dwarf makes them.
+bool names_split_files(ElfFile& file);
+bool is_split(Die unit);
+// A section of the .dwo file that has `unit`. `name` is without that suffix.
+Bytes split_section(Die unit, std::string_view name);
 
 } // namespace probec

@@ -22,6 +22,11 @@ inline bool has_own(Die die, unsigned attribute) {
     return dwarf_hasattr(&die, attribute) != 0;
 }
 
+// Whether an operation of a DWARF expression pushes a link-time address.
+inline bool gives_address(u8 operation) {
+    return operation == DW_OP_addr || operation == DW_OP_addrx || operation == DW_OP_GNU_addr_index;
+}
+
 // These five also follow DW_AT_abstract_origin and DW_AT_specification; the own_ functions do not.
 std::optional<Dwarf_Attribute> attribute_of(Die die, unsigned attribute);
 std::optional<u64> number_of(Die die, unsigned attribute);

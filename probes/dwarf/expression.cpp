@@ -265,6 +265,7 @@ private:
             push(ask([&] { return around.run_time_address(reader_.read<u64>()); }));
             break;
         case DW_OP_addrx:
+        case DW_OP_GNU_addr_index:
             push(ask(
                 [&] { return around.run_time_address(around.indexed_address(reader_.uleb())); }));
             break;

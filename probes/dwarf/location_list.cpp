@@ -15,10 +15,14 @@ struct ListEntry {
 
 class ListReader {
 public:
-    ListReader(const Unit& unit, Reader reader)
-        : unit_(unit), reader_(reader), base_(own_address(unit.root, DW_AT_low_pc).value_or(0)) {}
+    ListReader(const Unit& unit, Reader reader) : unit_(unit), reader_(reader) {
+        Die root = unit.root;
+        dwarf_lowpc(&root, &base_); // which is the skeleton's for a split unit
+    }
 
-    std::optional<ListEntry> next() { return unit_.version >= 5 ? next_tagged() : next_pair(); }
+    std::optional<ListEntry> next() {
+        return unit_.version >= 5 || is_split(unit_.root) ? next_tagged() : next_pair();
+    }
 
 private:
     std::optional<ListEntry> next_pair() {
@@ -33,7 +37,9 @@ private:
         }
     }
 
+    // GNU's split units for DWARF 4 have the first four kinds, with lengths of a fixed size.
     std::optional<ListEntry> next_tagged() {
+        const bool is_gnu = unit_.version < 5;
         const auto indexed = [&] { return unit_.indexed_address(reader_.uleb()); };
         for (;;) {
             ListEntry entry;
@@ -52,30 +58,33 @@ private:
             case DW_LLE_startx_length:
             case DW_LLE_start_length:
                 range.begin = kind == DW_LLE_start_length ? reader_.read<u64>() : indexed();
-                range.end = range.begin + reader_.uleb();
+                range.end = range.begin + (is_gnu ? reader_.read<u32>() : reader_.uleb());
                 break;
             default: reader_.damaged();
             }
-            entry.expression = reader_.take(reader_.uleb());
+            entry.expression = reader_.take(is_gnu ? reader_.read<u16>() : reader_.uleb());
             return entry;
         }
     }
 
     const Unit& unit_;
     Reader reader_;
-    u64 base_;
+    Dwarf_Addr base_ = 0;
 };
 
 // A reader at the attribute's raw value. libdw has checked that the value is within its unit.
 Reader value_of(const Unit& unit, const Dwarf_Attribute& attribute) {
-    const Bytes info = unit.debug.section(".debug_info");
+    const Bytes info = unit.section(".debug_info");
     return Reader(info, ".debug_info").seek(static_cast<u64>(attribute.valp - info.data()));
 }
 
 u64 list_offset(const Unit& unit, const Dwarf_Attribute& list, Reader section) {
     if (list.form != DW_FORM_loclistx)
         return value_of(unit, list).number(unit.offset_size);
-    const u64 base = number_of(unit.root, DW_AT_loclists_base).value_or(0);
+    // A split unit has the only table in its section, just past the header.
+    const u64 header_size = unit.offset_size == 4 ? 12 : 20;
+    const u64 base =
+        is_split(unit.root) ? header_size : number_of(unit.root, DW_AT_loclists_base).value_or(0);
     const u64 index = value_of(unit, list).uleb();
     return base + section.seek(base + (index * unit.offset_size)).number(unit.offset_size);
 }
@@ -84,7 +93,7 @@ u64 list_offset(const Unit& unit, const Dwarf_Attribute& list, Reader section) {
 std::optional<Bytes> for_each_range(const Unit& unit, Die variable, Dwarf_Attribute list,
                                     const auto& visit) {
     const char* name = unit.version >= 5 ? ".debug_loclists" : ".debug_loc";
-    const Reader section(unit.debug.section(name), name);
+    const Reader section(unit.section(name), name);
     ListReader entries(unit, Reader(section).seek(list_offset(unit, list, section)));
 
     // DW_AT_GNU_locviews lists a pair of view numbers for each entry. Without it all are zero.

@@ -67,6 +67,18 @@ void add_indexing_units(const DebugInfo& debug, const std::vector<u32>& offsets,
                 units[unit].clear();
 }
 
+// Each .dwo file has its own strings, and GCC puts one that is used once in its DIE.
+void add_split_units(const DebugInfo& debug, std::string_view start,
+                     std::map<u64, std::vector<u64>>& units) {
+    for (const u64 offset : debug.unit_offsets())
+        if (const auto root = debug.unit_at(offset); root && is_split(*root)) {
+            units.erase(offset);
+            if (search(split_section(*root, ".debug_str"), start) != npos ||
+                search(split_section(*root, ".debug_info"), start) != npos)
+                units[offset].clear();
+        }
+}
+
 } // namespace
 
 bool name_matches(const std::string& pattern, const char* name) {
@@ -106,6 +118,8 @@ std::vector<NamingUnit> units_naming(const DebugInfo& debug, const std::string& 
             units[std::ranges::upper_bound(starts, hit)[-1]].push_back(hit);
     }
     add_indexing_units(debug, offsets, units);
+    if (names_split_files(debug.file()))
+        add_split_units(debug, literal_prefix(pattern), units);
 
     std::vector<NamingUnit> roots;
     for (auto& [offset, names] : units)
@@ -118,7 +132,7 @@ bool may_have_name(ElfFile& file, const std::string& pattern) {
     // Compilers use DW_FORM_string only for names under four characters, if strings can be merged.
     const std::string prefix = literal_prefix(pattern);
     return prefix.size() < sizeof(u32) || file.has_contents(".gnu_debugaltlink") ||
-           !string_offsets(file.contents(".debug_str"), pattern).empty();
+           !string_offsets(file.contents(".debug_str"), pattern).empty() || names_split_files(file);
 }
 
 } // namespace probec

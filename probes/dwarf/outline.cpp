@@ -200,7 +200,7 @@ std::optional<std::vector<Die>> functions_using(const DebugInfo& debug, Die unit
     Dwarf_Off table = 0;
     u8 address_size = 0;
     u8 offset_size = 0;
-    if (names.size() > most_names ||
+    if (names.size() > most_names || is_split(unit) ||
         dwarf_next_unit(debug.handle(), base, &end, nullptr, nullptr, &table, &address_size,
                         &offset_size, nullptr, nullptr) != 0 ||
         address_size != 8 || offset_size != 4)

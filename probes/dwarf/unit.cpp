@@ -93,8 +93,13 @@ std::string Unit::declaring_file(Die die) const {
                               : lines().path(number_of(die, DW_AT_decl_file).value_or(0));
 }
 
+Bytes Unit::section(std::string_view name) const {
+    return is_split(root) ? split_section(root, name) : debug.section(name);
+}
+
 u64 Unit::indexed_address(u64 index) const {
-    const u64 base = number_of(root, DW_AT_addr_base).value_or(0);
+    const u64 base =
+        number_of(root, version >= 5 ? DW_AT_addr_base : DW_AT_GNU_addr_base).value_or(0);
     return Reader(debug.section(".debug_addr"), ".debug_addr").seek(base + (index * 8)).read<u64>();
 }
 

@@ -22,6 +22,8 @@ public:
     [[nodiscard]] LineAndColumn call_of(Die inlined) const;
     [[nodiscard]] LineAndColumn source_of(const Row& row) const;
     [[nodiscard]] std::string declaring_file(Die die) const;
+    // A section with DIEs or location lists, which for a split unit is in its .dwo file.
+    [[nodiscard]] Bytes section(std::string_view name) const;
     // An entry of this unit's part of .debug_addr.
     [[nodiscard]] u64 indexed_address(u64 index) const;
 

@@ -161,6 +161,9 @@ Reason Image::refusal(u64 address) const {
     if (const auto instruction = arch().code.decode(bytes, address);
         instruction && arch().code.effects(bytes, address).is_locked)
         return Reason(Reason::LockPrefix, std::to_string(instruction->size));
+    if (const auto holders = symbols().functions_at(address);
+        !can_step(*code(), holders.empty() ? address : holders[0]->address, address))
+        return Reason::UnsupportedInstruction;
     return {};
 }
 

@@ -85,9 +85,12 @@ Expr Frame::value_from_callers(const std::function<bool(Die)>& is_wanted, Reason
             if (!passed)
                 continue;
             known++;
-            const Expr returns_there =
-                expr::binary(Op::Equal, callers_register(image().arch().return_address),
-                             run_time_address(call.return_address));
+            const auto without_signature = [&](Expr address) {
+                return expr::extend(std::move(address), image().arch().return_address_bits, false);
+            };
+            const Expr returns_there = expr::binary(
+                Op::Equal, without_signature(callers_register(image().arch().return_address)),
+                without_signature(run_time_address(call.return_address)));
             value = expr::select(returns_there, passed, value);
         }
     if (known == 0)

@@ -27,7 +27,7 @@ std::optional<u8> first_operation(Die variable) {
 
 bool is_static(Die variable) {
     const auto first = first_operation(variable);
-    return first == DW_OP_addr || first == DW_OP_addrx;
+    return gives_address(first.value_or(0));
 }
 
 // Whether DW_AT_location is one stack slot, not a list. Then nothing says when the slot is written.

@@ -37,7 +37,7 @@ Storage StaticFrame::storage_from(Bytes description) {
     // A lone DW_OP_addr may be a per-CPU variable, or one that a copy relocation has moved.
     Reader reader(description, "a DWARF expression");
     const u8 first = reader.done() ? u8{DW_OP_nop} : reader.byte();
-    if (first == DW_OP_addr || first == DW_OP_addrx) {
+    if (gives_address(first)) {
         const u64 address =
             first == DW_OP_addr ? reader.read<u64>() : indexed_address(reader.uleb());
         try {
@@ -113,7 +113,7 @@ BaseType StaticFrame::base_type(u64 unit_offset) {
 
 Storage StaticFrame::storage_of_die(u64 section_offset) {
     Die found;
-    if (dwarf_offdie(unit_->debug.handle(), section_offset, &found) == nullptr)
+    if (dwarf_offdie(dwarf_cu_getdwarf(unit_->root.cu), section_offset, &found) == nullptr)
         return missing(Reason::MissingDie);
     return locate(found);
 }
@@ -151,8 +151,7 @@ Expr StaticFrame::call_frame_address_at(u64 address) {
 Storage Frame::locate_local(Die variable) {
     const auto location = own_attribute(variable, DW_AT_location);
     const Bytes description = location && is_block(*location) ? block_of(*location) : Bytes{};
-    if (!description.empty() && description[0] != DW_OP_addr && description[0] != DW_OP_addrx &&
-        function_.lacks_var_tracking())
+    if (!description.empty() && !gives_address(description[0]) && function_.lacks_var_tracking())
         return missing(Reason::Untracked);
     return locate(variable);
 }

@@ -28,7 +28,7 @@ bool may_return_error(const TracedCall& call) {
            (prototype->result->kind == Type::Kind::Pointer || prototype->result->is_signed);
 }
 
-void keep_common(std::array<Fact, 16>& kept, const std::array<Fact, 16>& other) {
+void keep_common(RegisterFacts& kept, const RegisterFacts& other) {
     for (size_t i = 0; i < kept.size(); i++)
         if (kept[i].bits != other[i].bits || kept[i].width != other[i].width)
             kept[i] = {};

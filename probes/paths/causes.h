@@ -10,9 +10,9 @@
 namespace probec {
 
 struct Test {
-    u64 address = 0;                // of the branch or the conditional move
-    u64 compared_at = 0;            // of the comparison
-    std::array<Fact, 16> registers; // there
+    u64 address = 0;         // of the branch or the conditional move
+    u64 compared_at = 0;     // of the comparison
+    RegisterFacts registers; // there
     const TracedCall* hit = nullptr;
 };
 
@@ -32,8 +32,8 @@ struct Link {
     std::optional<Test> test;
     u64 tested_call =
         0; // the address of the call whose result was tested, if the next link is that
-    std::array<Fact, 16> arguments; // the registers on entry
-    bool is_doubtful = false;       // other paths may be missing
+    RegisterFacts arguments;  // the registers on entry
+    bool is_doubtful = false; // other paths may be missing
 };
 
 // From the outermost call inwards. It goes on after a constant if the test was of a callee's error,

@@ -13,7 +13,7 @@
 namespace probec {
 namespace {
 
-Snapshot snapshot_of(const std::array<Fact, 16>& registers) {
+Snapshot snapshot_of(const RegisterFacts& registers) {
     Snapshot known;
     for (u32 number = 0; number < registers.size(); number++)
         if (registers[number].is_known(1))
@@ -252,10 +252,18 @@ private:
             add_variable(step, level, operand);
         if (test.hit != nullptr)
             step.hit = test.hit->step->arguments[0];
-        operands.emplace_back(flags_argument);
-        if (context_.tests != nullptr)
-            add_site(*context_.tests, site_at_instruction(function_, level.instance, test.address,
-                                                          operands, context_.catalog.names()));
+        if (context_.tests == nullptr)
+            return;
+        operands.emplace_back("%flags"); // for an argument of the outcome's type
+        Site site = site_at_instruction(function_, level.instance, test.address, operands,
+                                        context_.catalog.names());
+        const InstructionSet& set = function_.image.arch().code;
+        const Bytes code = function_.image.code()->bytes_at(test.address);
+        const Expr jumps = set.branch_condition(code);
+        const Expr outcome = jumps ? jumps : set.semantics(code).condition;
+        site.arguments.back().name = outcome_argument;
+        site.arguments.back().location = outcome ? outcome : expr::constant(0);
+        add_site(*context_.tests, std::move(site));
     }
 
     // A member is in memory, so only a probe can read it.

@@ -80,7 +80,7 @@ private:
     std::vector<LinkedAddress> probed_;
 };
 
-// The name of the hidden argument of those sites that has the flags.
-constexpr const char* flags_argument = "%flags";
+// The name of the hidden argument of those sites that is 1 if the test's condition holds.
+constexpr const char* outcome_argument = "%outcome";
 
 } // namespace probec

@@ -166,6 +166,18 @@ void Machine::store(MachineState& state, const Fact& address, u64 size, const Fa
             {address.bits, size, value});
 }
 
+void Machine::compare(MachineState& state, Flow::Index at) const {
+    const auto& comparison = code_.operations[at].semantics.comparison;
+    state.compared_at = at;
+    state.left = comparison ? evaluate(comparison->left, state, at) : Fact{};
+    state.right = comparison ? evaluate(comparison->right, state, at) : Fact{};
+}
+
+void Machine::compare_in_branch(MachineState& state, Flow::Index at) const {
+    if (const Semantics& own = code_.operations[at].semantics; own.condition && own.comparison)
+        compare(state, at);
+}
+
 void Machine::run(MachineState& state, Flow::Index at, bool holds) const {
     const Operation& operation = code_.operations[at];
     const Semantics& semantics = operation.semantics;
@@ -173,18 +185,15 @@ void Machine::run(MachineState& state, Flow::Index at, bool holds) const {
         return;
     forget_earlier_turn(state, at);
     const auto& results = holds ? semantics.results : semantics.otherwise;
-    std::array<Fact, 2> values;
+    std::array<Fact, 3> values;
     for (size_t i = 0; i < results.size(); i++)
         values.at(i) = evaluate(results[i].value, state, at);
-    if ((operation.writes >> arch_.code.flags_register & 1) != 0) {
-        const auto& comparison = semantics.comparison;
-        state.compared_at = at;
-        state.left = comparison ? evaluate(comparison->left, state, at) : Fact{};
-        state.right = comparison ? evaluate(comparison->right, state, at) : Fact{};
-    }
-    if (semantics.store)
-        store(state, evaluate(semantics.store->address, state, at), semantics.store->size,
-              evaluate(semantics.store->value, state, at));
+    if ((operation.writes >> arch_.code.flags_register & 1) != 0)
+        compare(state, at);
+    for (const auto* own : {&semantics.store, &semantics.second_store})
+        if (*own)
+            store(state, evaluate((*own)->address, state, at), (*own)->size,
+                  evaluate((*own)->value, state, at));
     const std::array before = state.registers;
     for (u32 number = 0; number < before.size(); number++)
         if ((operation.writes >> number & 1) != 0 && number != arch_.stack_pointer)
@@ -201,7 +210,8 @@ void Machine::run(MachineState& state, Flow::Index at, bool holds) const {
             fact.bits = low_bits(fact.bits, fact.width);
         }
         constexpr Flow::Index prologue = 4; // which may set up a frame pointer
-        if (number != arch_.stack_pointer && at - code_.entry > prologue)
+        if (number != arch_.stack_pointer && at - code_.entry > prologue &&
+            arch_.find_register(number)->alias != "fp")
             note_escape(state, fact);
     }
 }
@@ -246,9 +256,12 @@ bool Machine::condition_holds(Flow::Index at, u64 flags) const {
 }
 
 bool Machine::assume(MachineState& state, Flow::Index at, bool holds) const {
+    compare_in_branch(state, at);
     const Semantics* setter =
         state.compared_at ? &code_.operations[*state.compared_at].semantics : nullptr;
-    if (setter == nullptr || !setter->comparison || !code_.operations[at].semantics.condition)
+    // Another branch's own comparison did not set the flags.
+    if (setter == nullptr || !setter->comparison || !code_.operations[at].semantics.condition ||
+        (setter->condition && state.compared_at != at))
         return true;
     const Comparison& comparison = *setter->comparison;
     const u8 bits = comparison.bits;

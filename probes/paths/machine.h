@@ -39,6 +39,8 @@ struct Fact {
     }
 };
 
+using RegisterFacts = std::array<Fact, host_general_registers>;
+
 struct MachineState {
     struct Slot {
         u64 address = 0;
@@ -47,7 +49,7 @@ struct MachineState {
         auto operator<=>(const Slot&) const = default;
     };
 
-    std::array<Fact, 16> registers;
+    RegisterFacts registers;
     std::vector<Slot> slots; // in order of address
     u64 escaped = ~u64{0};   // the lowest address in the stack that a pointer was made to
     std::optional<Flow::Index> compared_at; // the instruction that set the flags, from these two
@@ -78,11 +80,14 @@ public:
     void fault(MachineState& state, Flow::Index at) const;
     // Adds what follows if the instruction's condition has this outcome. False if it cannot.
     bool assume(MachineState& state, Flow::Index at, bool holds) const;
-    [[nodiscard]] bool condition_holds(Flow::Index at, u64 flags) const;
+    // Makes the comparison that a branch such as arm64's cbz has in itself. Any other has none.
+    void compare_in_branch(MachineState& state, Flow::Index at) const;
     // Drops what no path from `at` reads.
     void drop_dead(MachineState& state, Flow::Index at) const;
 
 private:
+    [[nodiscard]] bool condition_holds(Flow::Index at, u64 flags) const;
+    void compare(MachineState& state, Flow::Index at) const;
     [[nodiscard]] Fact evaluate(const Expr& tree, MachineState& state, Flow::Index at) const;
     [[nodiscard]] Fact extended(Fact fact, const Node& extension) const;
     [[nodiscard]] Fact combined(Op op, const Fact& left, const Fact& right, MachineState& state,

@@ -197,7 +197,7 @@ std::vector<LinkedAddress> MachineCode::untraced_callees() const {
 
 const MachineCode* MachineCodes::of(LinkedAddress function) {
     if (function.image == nullptr || function.image->code() == nullptr ||
-        function.image->arch().code.semantics == nullptr)
+        &function.image->arch() != &host_arch())
         return nullptr;
     auto& code = known_[{function.image, function.address}];
     if (!code)

@@ -108,6 +108,7 @@ private:
                 node.compared = node.state.registers;
             machine_.run(node.state, at, true);
         }
+        machine_.compare_in_branch(node.state, node.last);
         u32 calls = node.calls_before;
         if (is_probed(node.last)) {
             if (calls == calls_.size() || !calls_[calls]->is_hit() ||
@@ -118,7 +119,7 @@ private:
         node.is_choice = ways_at(code_, node.last) > 1;
         for (size_t way = 0; way < ways_at(code_, node.last); way++)
             if (node.hit == nullptr || !has_condition(code_, node.last) ||
-                machine_.condition_holds(node.last, node.hit->step->value) == (way != 0))
+                node.hit->step->value == way)
                 leave_node({index, way}, calls);
     }
 

@@ -21,9 +21,8 @@ struct PathNode {
     u32 calls_before = 0;
     std::vector<Edge> edges; // that lead here
     MachineState state;      // before the last instruction
-    std::array<Fact, 16>
-        compared;           // the registers before the last comparison, if it is in this node
-    bool is_choice = false; // the last instruction has several ways on
+    RegisterFacts compared;  // the registers before the last comparison, if it is in this node
+    bool is_choice = false;  // the last instruction has several ways on
     const TracedCall* hit = nullptr; // of a probe on the last instruction
 };
 
@@ -35,8 +34,8 @@ struct PathGraph {
     };
 
     const MachineCode* code = nullptr;
-    std::array<Fact, 16> arguments; // the registers on entry
-    std::deque<PathNode> nodes;     // the entry is first
+    RegisterFacts arguments;    // the registers on entry
+    std::deque<PathNode> nodes; // the entry is first
     std::vector<Ending> endings;
     bool is_whole = true; // or there were too many states, and some paths are missing
 

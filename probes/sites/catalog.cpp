@@ -92,7 +92,9 @@ void check_version_of(const std::string& tree, u32 kernel_version) {
 bool has_function(const Image& image, const Spec& spec) {
     const std::string& name = spec.point.function;
     return !image.symbols().named(name).empty() ||
-           (image.dwarf() != nullptr && may_have_name(image.dwarf()->file(), name));
+           (image.dwarf() != nullptr && may_have_name(image.dwarf()->file(), name) &&
+            (!names_split_files(image.dwarf()->file()) ||
+             !units_naming(*image.dwarf(), name).empty()));
 }
 
 } // namespace

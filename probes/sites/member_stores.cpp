@@ -68,8 +68,11 @@ public:
                 if (!instruction)
                     break;
                 if (instruction->kind == Instruction::Kind::Plain &&
-                    may_be_store(code, *instruction))
-                    consider(function, *pointers, address);
+                    may_be_store(code, *instruction)) {
+                    const Semantics own = image_.arch().code.semantics(code);
+                    if (!consider(function, *pointers, address, own.store))
+                        consider(function, *pointers, address, own.second_store);
+                }
                 address = instruction->end();
             }
     }
@@ -94,20 +97,23 @@ private:
 
     [[nodiscard]] bool may_be_store(Bytes code, const Instruction& instruction) const {
         if (!displacements_.empty() && !displacements_.contains(0) &&
+            !image_.arch().code.has_one_size() &&
             std::ranges::none_of(code.first(instruction.size),
                                  [&](u8 byte) { return low_bytes_[byte]; }))
             return false;
         const Effects effects = image_.arch().code.effects(code, instruction.address);
         return effects.stores && effects.store_base && !effects.uses_stack &&
-               (displacements_.empty() || displacements_.contains(effects.refers_to));
+               (displacements_.empty() || displacements_.contains(effects.refers_to) ||
+                displacements_.contains(effects.refers_to + (effects.store_size / 2)));
     }
 
-    void consider(const Function& function, const PointerTypes& pointers, u64 address) {
+    // Returns whether the store is to the member.
+    bool consider(const Function& function, const PointerTypes& pointers, u64 address,
+                  const std::optional<Semantics::Store>& store) {
         const auto at = function.flow().index_of(address);
-        const auto store = image_.arch().code.semantics(image_.code()->bytes_at(address)).store;
         const auto base = at && store ? register_and_offset(store->address) : std::nullopt;
         if (!base)
-            return;
+            return false;
         std::optional<u64> start; // of the store, in the record
         for (const PointerInto& pointer : pointers.of(base->first, *at))
             for (const u64 last : {u64{0}, store->size - 1})
@@ -121,6 +127,7 @@ private:
                                  });
         if (start)
             visit_(candidate_for(function, address, *store, *start));
+        return start.has_value();
     }
 
     // The member's value, from the bits that begin at its byte `start` in the record.
@@ -194,9 +201,6 @@ private:
 bool find_member_stores(Image& image, const ProbePoint& point, const CandidateVisitor& visit) {
     if (image.dwarf() == nullptr)
         return false;
-    if (image.arch().code.semantics == nullptr)
-        fail_at(point.span, fmt::format("probec cannot find stores in {} code", image.arch().name),
-                "probe the lines that assign the member");
     const Type* record = nullptr;
     try {
         record = FileScope(image, nullptr).type_named(point.record);

@@ -21,18 +21,18 @@ public:
 
     [[nodiscard]] u64 program_counter() const { return registers_.at(arch_.program_counter); }
 
-    enum class Outcome : u8 { Caller, Interrupted, Outermost, Lost };
+    enum class Unwound : u8 { Caller, Interrupted, Outermost, Lost };
 
-    Outcome step(Dwarf_Frame* rules) {
+    Unwound step(Dwarf_Frame* rules) {
         Dwarf_Op* operations = nullptr;
         size_t count = 0;
         bool is_signal = false;
         const int column = dwarf_frame_info(rules, nullptr, nullptr, &is_signal);
         if (column < 0 || dwarf_frame_cfa(rules, &operations, &count) != 0)
-            return Outcome::Lost;
+            return Unwound::Lost;
         const Word frame = evaluate({operations, count}, 0);
         if (!frame || (!is_signal && *frame < registers_[arch_.stack_pointer]))
-            return Outcome::Lost;
+            return Unwound::Lost;
         Registers caller;
         bool is_outermost = false;
         for (const Register& one : arch_.registers) {
@@ -51,12 +51,12 @@ public:
         }
         const auto target = caller.find(static_cast<u64>(column));
         if (target == caller.end() || target->second == 0)
-            return is_outermost || target != caller.end() ? Outcome::Outermost : Outcome::Lost;
+            return is_outermost || target != caller.end() ? Unwound::Outermost : Unwound::Lost;
         caller[arch_.program_counter] =
             extend_bits(target->second, arch_.return_address_bits, false);
         caller[arch_.stack_pointer] = *frame;
         registers_ = std::move(caller);
-        return is_signal ? Outcome::Interrupted : Outcome::Caller;
+        return is_signal ? Unwound::Interrupted : Unwound::Caller;
     }
 
 private:
@@ -122,22 +122,22 @@ void continue_with_chain(std::vector<ReturnAddress>& frames, const std::vector<u
 
 std::vector<ReturnAddress> unwind(const UserStack& stack, size_t most,
                                   const std::function<LinkedAddress(u64)>& locate) {
-    using Outcome = Unwinder::Outcome;
+    using Unwound = Unwinder::Unwound;
     if (stack.chain.empty())
         return {};
     std::vector<ReturnAddress> frames{{stack.chain[0], true}};
-    Outcome step = Outcome::Lost;
+    Unwound step = Unwound::Lost;
     if (!stack.copy.empty())
         for (Unwinder unwinder(stack); frames.size() < most;) {
             const LinkedAddress code = locate(frames.back().address - !frames.back().is_exact);
             const auto rules =
                 code.image != nullptr ? code.image->frame_rules(code.address) : nullptr;
-            step = rules ? unwinder.step(rules.get()) : Outcome::Lost;
-            if (step == Outcome::Lost || step == Outcome::Outermost)
+            step = rules ? unwinder.step(rules.get()) : Unwound::Lost;
+            if (step == Unwound::Lost || step == Unwound::Outermost)
                 break;
-            frames.push_back({unwinder.program_counter(), step == Outcome::Interrupted});
+            frames.push_back({unwinder.program_counter(), step == Unwound::Interrupted});
         }
-    if (step == Outcome::Lost)
+    if (step == Unwound::Lost)
         continue_with_chain(frames, stack.chain);
     return frames;
 }

@@ -3,7 +3,12 @@
 EXAMPLE=$ROOT/examples/setscheduler.c
 MODULE=$FIXTURES/$(uname -r)/probec_cases.ko
 COMPILED=$BUILD/tests/for-guest/$(uname -r)
-export EXAMPLE MODULE COMPILED
+DEBUG_INFO=/usr/lib/debug
+[ ! -e "/lib/modules/$(uname -r)/build/vmlinux" ] || DEBUG_INFO=/lib/modules/$(uname -r)/build/
+# The prefix of the system calls' functions, and the registers of a function's first three arguments.
+SYS=__x64_sys_ REGISTERS=(di si dx)
+[ "$(uname -m)" = x86_64 ] || SYS=__arm64_sys_ REGISTERS=(x0 x1 x2)
+export EXAMPLE MODULE COMPILED SYS REGISTERS
 
 # These are used in conditions, where a failure stops nothing, so a tool's own failure has to end the case.
 kernel_is_clean() {
@@ -25,5 +30,5 @@ counted_by() { sed -n "s/.*$1 \([0-9]*\) .*/\1/p" err | grep . || echo 0; }
 
 # Runs a shell command on a machine that seems to have no debug package.
 without_debug_info() {
-    exits "$1" unshare --mount sh -c "mount -t tmpfs none /usr/lib/debug && $2"
+    exits "$1" unshare --mount sh -c "mount -t tmpfs none $DEBUG_INFO && $2"
 }

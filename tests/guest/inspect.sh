@@ -106,8 +106,8 @@ test_snoop_of_a_glob_with_a_condition_on_the_result_nests_calls_in_order() {
     succeeds probec snoop -m vmlinux --depth 0 'inlines=no;*[sk]_setsockopt' --if "\$retval == -EINVAL" -o calls.rec -- \
         "$FIXTURES/workload" bad-option
     succeeds probec script --json calls.rec
-    json 'map(select(.probe | test("x64|^sk_")) | [.probe, .event, .depth > 0])' \
-        '[["__x64_sys_setsockopt","entry",false],["sk_setsockopt","entry",true],["sk_setsockopt","return",true],["__x64_sys_setsockopt","return",false]]'
+    json 'map(select(.probe | test("^__[a-z0-9]*64_sys_|^sk_")) | [.probe, .event, .depth > 0])' \
+        '[["'"$SYS"'setsockopt","entry",false],["sk_setsockopt","entry",true],["sk_setsockopt","return",true],["'"$SYS"'setsockopt","return",false]]'
     json 'map(select(.probe == "sk_setsockopt"))[0].args | keys_unsorted' '["sk","level","optname","optval","optlen"]'
     succeeds probec script --text calls.rec
     awk '$1 < last { exit 1 } { last = $1 } END { exit NR < 4 || $1 < 0 }' out

@@ -26,9 +26,9 @@ test_one_liner_follows_pointers() {
 }
 
 test_kernel_globals_per_cpu_variables_and_registers() {
-    succeeds probec run -m vmlinux -e "do_sched_setscheduler overflowuid cpu_info.cpu_index %si:s32 \$arg2:u8 \$comm" -- \
+    succeeds probec run -m vmlinux -e "do_sched_setscheduler overflowuid cpu=runqueues.cpu second=%${REGISTERS[1]}:s32 \$arg2:u8 \$comm" -- \
         taskset -c 1 chrt -r 1 true
-    events "do_sched_setscheduler(overflowuid: $(cat /proc/sys/kernel/overflowuid), cpu_index: 1, si: 2, arg2: 2, comm: \"chrt\")"
+    events "do_sched_setscheduler(overflowuid: $(cat /proc/sys/kernel/overflowuid), cpu: 1, second: 2, arg2: 2, comm: \"chrt\")"
 }
 
 test_function_that_the_kernel_refuses_is_skipped_with_the_reason() {
@@ -71,10 +71,10 @@ test_many_entries_take_one_link_where_the_kernel_has_kprobe_multi() {
 SEC("inlines=no;plain=do_epoll_* $arg1:s32") int plain(void *ctx) { return bpf_get_current_pid_tgid() != 0; }
 SEC("inlines=no;looks=do_epoll_*") int looks(struct pt_regs *ctx) { return PT_REGS_IP(ctx) == 0; }
 C
-    succeeds probec run --json -m vmlinux script.c -e "inlines=no;back=__x64_sys_get[pe][pug]id%return \$retval" -- \
+    succeeds probec run --json -m vmlinux script.c -e "inlines=no;back=${SYS}get[pe][pug]id%return \$retval" -- \
         sh -c "$FIXTURES/workload poll-and-seek; $FIXTURES/workload nested; bpftool link show >links"
-    json 'map(select(.site == "do_epoll_wait+0") | -.args.arg1) == [range(1; 112)]' true
-    json 'map(select(.site == "__x64_sys_getppid+0").args.retval > 1) | unique' '[true]'
+    json 'map(select(.site | startswith("do_epoll_wait+")) | -.args.arg1) == [range(1; 112)]' true
+    json 'map(select(.site | test("^__.*_sys_getppid[+]")).args.retval > 1) | unique' '[true]'
     equal "$(grep -c kprobe_multi links || true)" "$([[ $(uname -r) = 6.1.* ]] && echo 0 || echo 2)"
     # A handler that can see the registers gets kprobes.
     (($(grep -c perf_event links) >= 3))
@@ -95,11 +95,11 @@ test_without_dwarf_a_clang_kernels_static_functions_are_not_believed() {
     says 'Clang may have dropped'
     without_debug_info 1 "$as_clang 'do_sched_setscheduler%return \$retval'"
     without_debug_info 0 "$as_clang 'vfs_read count'"
-    prints %dx
+    prints "%${REGISTERS[2]}"
 }
 
 test_events_of_a_glob_name_their_functions_and_the_command_has_its_own_name() {
-    succeeds probec run -m vmlinux -e '__x64_sys_getp[gp]id' -e 'back=__x64_sys_getpg?d%return' \
+    succeeds probec run -m vmlinux -e "${SYS}getp[gp]id" -e "back=${SYS}getpg?d%return" \
         -e "syscalls:sys_enter_execve \$comm" -- "$FIXTURES/workload" nested
-    events 'syscalls:sys_enter_execve(comm: "workload")' '__x64_sys_getpgid()' 'back__return:__x64_sys_getpgid()'
+    events 'syscalls:sys_enter_execve(comm: "workload")' "${SYS}getpgid()" "back__return:${SYS}getpgid()"
 }

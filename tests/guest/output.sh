@@ -2,7 +2,7 @@
 # Stacks, printf, conditions, summaries and recordings.
 
 test_stack_of_an_exited_process_has_inlined_frames_and_lines() {
-    start_tracing -m vmlinux -e __x64_sys_getpgid --max-stack 30 -o stacks.rec
+    start_tracing -m vmlinux -e "${SYS}getpgid" --max-stack 30 -o stacks.rec
     kill -STOP "${tracer:?}"
     "$FIXTURES/workload" nested
     kill -INT "$tracer"

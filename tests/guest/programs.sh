@@ -2,7 +2,7 @@
 # User programs and libraries.
 
 test_program_and_library_in_every_build() {
-    for build in gcc gcc-O0 gcc-dwarf4 gcc-lto clang clang-O0-dwarf4 zlib zstd dwz; do
+    for build in gcc gcc-O0 gcc-dwarf4 gcc-lto clang clang-O0-dwarf4 zlib zstd dwz split split-dwarf4 split-clang; do
         echo "$build"
         succeeds probec run -x "$FIXTURES/$build/program" \
             -e 'measure shape->width shape->tilt shape->name:string shape->ratio n' \

@@ -21,12 +21,14 @@ test_trace_gets_the_hard_cases_right() {
     pid=$(sed -n '1s|.*: calls/\([0-9]\) .*|\1|p' out)
     grep -qE '^     0\.000 \( *[0-9]+\.[0-9]{3} ms\): calls/[0-9] execve\(filename: ".*/calls", argv: \[".*"(...)?, "hard"\], envp: 0x[0-9a-f]+\) = 0$' out
     shows 'accept4\(fd: -1, upeer_sockaddr: NULL, upeer_addrlen: NULL, flags: CLOEXEC\) = -1 EBADF \(Bad file descriptor\)'
-    shows "getpid\(\) = $pid \[32-bit\]"
-    shows 'access\(filename: "/narrow", mode: W_OK\) = -1 ENOENT .* \[32-bit\]'
+    if [ "$(uname -m)" = x86_64 ]; then
+        shows "getpid\(\) = $pid \[32-bit\]"
+        shows 'access\(filename: "/narrow", mode: W_OK\) = -1 ENOENT .* \[32-bit\]'
+    fi
     shows 'openat\(dfd: CWD, filename: "/untouched", flags: RDONLY\) = -1 ENOENT .*'
     shows 'openat\(dfd: CWD, filename: "/a\\nb\\x1b\[31m\\xff", flags: RDONLY\|CLOEXEC\) = -1 ENOENT .*'
     shows 'openat\(dfd: CWD, filename: 0x10, flags: RDONLY\) = -1 EFAULT .*'
-    shows 'openat\(.*libc.so.6.*\) = 3</usr/lib/x86_64-linux-gnu/libc.so.6>'
+    shows 'openat\(.*libc.so.6.*\) = 3</usr/lib/[a-z0-9_]+-linux-gnu/libc.so.6>'
     shows 'write\(fd: 3</memfd:page \(deleted\)>, .*'
     shows 'connect\(fd: 4<socket:\[[0-9]+\]>, uservaddr: \{ .family: INET, port: 9, addr: 127.0.0.1 \}, addrlen: 16\) = -1 ECONNREFUSED \(Connection refused\)'
     shows 'perf_event_open\(attr_uptr: \{type: 77, size: 64, disabled: 1\}, .*'

@@ -2,7 +2,7 @@
 # A busy machine: nothing is lost unreported, and nobody else is disturbed.
 
 test_a_million_hits_from_both_cpus_are_printed_or_reported_as_lost() {
-    succeeds probec run --json -e __x64_sys_getpriority --buffer-size 16 -- "$FIXTURES/workload" flood 1000000
+    succeeds probec run --json -e "${SYS}getpriority" --buffer-size 16 -- "$FIXTURES/workload" flood 1000000
     echo "$(wc -l <out) printed, $(counted_by lost) lost"
     equal $(($(wc -l <out) + $(counted_by lost))) 1000000
     says 'the buffer was full'
@@ -26,7 +26,7 @@ test_hits_that_the_kernel_skips_are_reported_where_it_counts_them() {
     # It counts for the program if a tracepoint's was running, and for the kprobe if another's was.
     local outer inner=copy_from_kernel_nofault_allowed+9
     [[ $(uname -r) != 6.1.* ]] || inner=copy_from_kernel_nofault_allowed+5
-    for outer in syscalls:sys_enter_getpriority __x64_sys_getpriority; do
+    for outer in syscalls:sys_enter_getpriority "${SYS}getpriority"; do
         succeeds probec run -m vmlinux -e $outer -e $inner -- "$FIXTURES/workload" flood 500
         equal "$(grep -c getpriority out)" 500
         case $(uname -r) in
@@ -38,7 +38,7 @@ test_hits_that_the_kernel_skips_are_reported_where_it_counts_them() {
 
 test_cpu_that_goes_offline_and_returns_is_traced_again() {
     local online=/sys/devices/system/cpu/cpu1/online
-    printf '#include <stdio.h>\nSEC("f=__x64_sys_getpgid") int f(void *args) { puts("text"); return 1; }\n' >script.c
+    printf '#include <stdio.h>\nSEC("f=%sgetpgid") int f(void *args) { puts("text"); return 1; }\n' "$SYS" >script.c
     taskset -p 2 $BASHPID
     start_tracing script.c --json
     trap 'echo 1 >/sys/devices/system/cpu/cpu1/online; kill -9 "$tracer" 2>/dev/null || true' EXIT

@@ -52,6 +52,21 @@ TEST(Flow, EachSwitchHasItsOwnTable) {
     EXPECT_EQ(x86.flow.successors(5), std::vector<Flow::Index>{7});
 }
 
+TEST(Flow, ReadsArm64JumpTables) {
+    const std::string jump =
+        "adrp x1,5f; add x1,x1,:lo12:5f; ldrb w1,[x1,w0,uxtw]; adr x0,1f;"
+        "add x1,x0,w1,sxtb #2; br x1; 1: mov w0,1; 2: mov w0,2; 3: ret; 4: ret;"
+        ".section .rodata; 5: .byte (2b-1b)/4, 0, (2b-1b)/4, (3b-1b)/4";
+    const Assembled bounded("aarch64", "cmp w0,2; b.hi 4f;" + jump);
+    EXPECT_EQ(bounded.flow.successors(7), (std::vector<Flow::Index>{9, 8}));
+    EXPECT_TRUE(bounded.flow.is_switch(7));
+    EXPECT_TRUE(bounded.flow.is_join(9));
+    EXPECT_TRUE(bounded.flow.is_shared_case(9));
+    EXPECT_FALSE(bounded.flow.may_tail_call());
+    EXPECT_EQ(Assembled("aarch64", jump).flow.successors(5), (std::vector<Flow::Index>{7, 6, 8}));
+    EXPECT_FALSE(Assembled("aarch64", "adr x0,1f; add x1,x0,x2; br x1; 1: ret").flow.complete());
+}
+
 TEST(Flow, DecodesArm64Branches) {
     const Assembled arm("aarch64",
                         "1: cbz x0,2f; bl other; tbnz x1,3,1b; 2: b.ne 3f; add x0,x0,1; 3: ret");

@@ -1,6 +1,7 @@
-// probec_proof FOLDER FIRST_SEED SEEDS [GUEST_COMMAND PROBEC]
+// probec_proof FOLDER FIRST_SEED SEEDS [GUEST_COMMAND PROBEC [arm64]]
 //
-// With a guest command, such as "scripts/guest -k 6.1", the real probec runs there.
+// With a guest command, such as "scripts/guest -k 6.1", the real probec runs there. With
+// arm64, the programs are built for that processor.
 
 #include "common/base/text.h"
 #include "probes/resolver.h"
@@ -88,6 +89,8 @@ struct Flavour {
     u64 floor; // the least percentage of the logged values that has to be compared
 };
 
+bool is_for_arm64 = false;
+
 constexpr Flavour flavours[] = {
     {"gcc-O0", gcc, "-O0", 95},
     {"gcc-O2", gcc, "-O2", 50},
@@ -108,15 +111,22 @@ struct Build {
 
 // Gives what the program prints. The folder's name is kept out of the debug info.
 std::string build_and_run(const std::string& folder, const std::string& name,
-                          const std::string& command) {
-    return testing::shell(fmt::format(
-        "cd '{}' && {} -w -fwrapv -ffile-prefix-map=\"$PWD\"=. program.c -o {} && timeout 10 ./{}",
-        folder, command, name, name));
+                          const std::string& command, const char* emulator = "") {
+    return testing::shell(fmt::format("cd '{}' && {} -w -fwrapv -ffile-prefix-map=\"$PWD\"=. "
+                                      "program.c -o {} && timeout 10 {} ./{}",
+                                      folder, command, name, emulator, name));
 }
 
 std::string build_flavour(const std::string& folder, const Flavour& flavour) {
+    const std::string command =
+        fmt::format("{} -g -fPIE -pie {}", flavour.compiler, flavour.options);
+    if (!is_for_arm64)
+        return build_and_run(folder, flavour.name, command);
     return build_and_run(folder, flavour.name,
-                         fmt::format("{} -g -fPIE -pie {}", flavour.compiler, flavour.options));
+                         (command.starts_with(gcc) ? "aarch64-linux-gnu-" + command
+                                                   : command + " --target=aarch64-linux-gnu") +
+                             " -fsigned-char -mbranch-protection=standard",
+                         "qemu-aarch64 -L /usr/aarch64-linux-gnu");
 }
 
 // Gives the log.
@@ -153,7 +163,7 @@ void check_build(const Build& build, const std::vector<Hit>& hits, bool thorough
                  std::map<const Flavour*, Tally>& tallies) {
     std::set<std::string_view> excused;
     for (const KnownFailure& failure : known_failures())
-        if (failure.seed == build.seed && failure.flavour == build.flavour->name &&
+        if (!is_for_arm64 && failure.seed == build.seed && failure.flavour == build.flavour->name &&
             has_twin(build, failure, hits))
             excused.insert(failure.point);
     check(build.subject, build.log, hits, thorough, excused, tallies[build.flavour]);
@@ -213,6 +223,7 @@ bool report(const std::map<const Flavour*, Tally>& tallies) {
 bool prove(const std::vector<std::string>& arguments) {
     const std::string& folder = arguments.at(0);
     const bool in_guest = arguments.size() > 3;
+    is_for_arm64 = arguments.back() == "arm64";
     std::deque<Program> programs;
     std::vector<Build> builds;
     std::map<const Flavour*, Tally> tallies;

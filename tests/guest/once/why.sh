@@ -41,7 +41,7 @@ test_why_finds_where_errors_are_made_turned_and_handled() {
     json 'map(select(.error == "ENODEV").chain | last | [.function, .line, .value])' \
         "[[\"finds_pool\",$(in_cases 'the null result'),0]]"
     json 'map(select(.error == "E2BIG").chain | map(.function) | [first, index("param_attr_store") < index("set_size")])' \
-        '[["__x64_sys_write",true]]'
+        "[[\"${SYS}write\",true]]"
     eventually has_no_instance
 }
 
