@@ -4,6 +4,7 @@
 #include "common/base/report.h"
 #include "common/base/trust.h"
 #include "common/elf/elf_file.h"
+#include "common/elf/symbols.h"
 #include "common/kernel/btf.h"
 #include "common/kernel/btf_header.h"
 #include "common/kernel/build_tree.h"
@@ -31,6 +32,15 @@ KernelHeaders headers_for(const CompilerOptions& options, const std::string& pat
              "name a tree after 'make modules_prepare', or a folder such as "
              "/lib/modules/RELEASE/build");
     return headers;
+}
+
+// Where the config chooses it. The kernel's zero page is an array of that size.
+std::optional<u64> chosen_page_size(ElfFile* image) {
+    if (image == nullptr)
+        return getpagesize();
+    Symbols symbols(*image);
+    const auto zeros = symbols.named("empty_zero_page");
+    return zeros.empty() ? std::nullopt : std::optional(zeros[0]->size);
 }
 
 } // namespace
@@ -61,8 +71,11 @@ CompileRequest request_for_target(const std::string& path, bool is_program,
                    found, [&](const std::string& folder) { return file.starts_with(folder); }) ||
                trusted(file);
     };
+    std::vector<std::string> defines = options.defines;
+    if (const auto size = arch.kernel.page_size == 0 ? chosen_page_size(image.get()) : std::nullopt)
+        defines.push_back(fmt::format("PROBEC_PAGE_SIZE={}", *size));
     return {
-        .defines = options.defines,
+        .defines = std::move(defines),
         .include_directories = options.include_directories,
         .arch = &arch,
         .kernel_version = version,

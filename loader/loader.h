@@ -24,6 +24,7 @@ struct LoaderOptions {
     // vmlinux and its link-time symbol addresses. Both are unset if no site is in the kernel.
     std::shared_ptr<const Target> kernel;
     KernelSymbolLookup linked_symbol;
+    MemberLookup member_offset;
 };
 
 // The sites that the kernel refused to probe, by index in Plan::sites, each with the reason.

@@ -27,19 +27,26 @@ namespace {
 
 constexpr const char* new_task_event = "task:task_newtask";
 
-void describe_pid_namespace(probec_config& config) {
+// Gives the offset of a struct's member, from BTF or else DWARF, or 0 if it is not known.
+struct MemberOffsets {
+    const MemberLookup& in_dwarf;
+
+    u32 operator()(const char* structure, const char* member) const {
+        const SharedBtf types = running_kernel_btf();
+        const auto found = types      ? btf_member_offset(types.get(), structure, member)
+                           : in_dwarf ? in_dwarf(structure, member)
+                                      : std::nullopt;
+        return static_cast<u32>(found.value_or(0));
+    }
+};
+
+void describe_pid_namespace(probec_config& config, MemberOffsets offset) {
     constexpr u64 first_namespace = 0xeffffffc; // PROC_PID_INIT_INO
     struct stat status{};
     if (stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == first_namespace)
         return;
     config.namespace_device = u64{major(status.st_dev)} << 20 | minor(status.st_dev);
     config.namespace_inode = status.st_ino;
-    const SharedBtf types = running_kernel_btf();
-    if (!types)
-        return;
-    const auto offset = [&](const char* structure, const char* member) {
-        return static_cast<u32>(btf_member_offset(types.get(), structure, member).value_or(0));
-    };
     config.task_thread_pid = offset("task_struct", "thread_pid");
     config.task_group_leader = offset("task_struct", "group_leader");
     config.pid_level = offset("pid", "level");
@@ -48,18 +55,15 @@ void describe_pid_namespace(probec_config& config) {
 }
 
 // Locates preempt_count, from which a probe tells whether it hit in a hardirq, softirq or NMI.
-void describe_preempt_count(probec_config& config, const KernelSymbolLookup& symbol) {
+void describe_preempt_count(probec_config& config, const KernelSymbolLookup& symbol,
+                            MemberOffsets offset) {
     config.hardirq_shift = running_kernel().has(Feature::WidePreemptCount) ? 24 : 16;
     if (running_kernel().has(Feature::SoftirqCountInTask))
-        config.task_softirq_count = static_cast<u32>(
-            btf_member_offset(running_kernel_btf().get(), "task_struct", "softirq_disable_cnt")
-                .value_or(0));
+        config.task_softirq_count = offset("task_struct", "softirq_disable_cnt");
     if (host_arch().kernel.has_preempt_count_in_task) {
-        const SharedBtf types = running_kernel_btf();
-        const auto offset =
-            types ? btf_member_offset(types.get(), "thread_info", "preempt_count") : std::nullopt;
-        config.preempt_count_kind = offset ? PROBEC_COUNT_IN_TASK : PROBEC_COUNT_UNKNOWN;
-        config.preempt_count_at = offset.value_or(0);
+        config.preempt_count_at = offset("thread_info", "preempt_count");
+        config.preempt_count_kind =
+            config.preempt_count_at != 0 ? PROBEC_COUNT_IN_TASK : PROBEC_COUNT_UNKNOWN;
         return;
     }
     // From Linux 6.2 to 6.14, preempt_count is in pcpu_hot, right after current_task.
@@ -74,11 +78,7 @@ void describe_preempt_count(probec_config& config, const KernelSymbolLookup& sym
 }
 
 // Up to Linux 6.13 a section's address follows its bin_attribute. Since then it is in `private`.
-void describe_modules(probec_config& config) {
-    const SharedBtf types = running_kernel_btf();
-    const auto offset = [&](const char* structure, const char* member) {
-        return static_cast<u32>(btf_member_offset(types.get(), structure, member).value_or(0));
-    };
+void describe_modules(probec_config& config, MemberOffsets offset) {
     config.module_name_at = offset("module", "name");
     config.module_sections_at = offset("module", "sect_attrs");
     config.section_list_at =
@@ -192,16 +192,16 @@ void Runtime::configure(const RuntimeOptions& options) {
     config_.new_thread_id_at = config_.follows_tasks != 0 ? new_thread_id_offset() : 0;
     config_.dispatches_calls = options.dispatches_calls;
     describe_scratch(config_, options);
-    describe_pid_namespace(config_);
+    describe_pid_namespace(config_, {options.member_offset});
     describe_stacks(config_, options.stacks);
     if (options.holds_records)
         config_.held_record_bytes = static_cast<u32>(
             sizeof(u64) + sizeof(probec_record) + options.payload_bytes + sizeof(probec_stack) +
             (2 * sizeof(u64) * config_.stack_frames) + config_.stack_copy_bytes);
     if (!options.sections.empty())
-        describe_modules(config_);
+        describe_modules(config_, {options.member_offset});
     if (options.kernel_symbol)
-        describe_preempt_count(config_, options.kernel_symbol);
+        describe_preempt_count(config_, options.kernel_symbol, {options.member_offset});
     if (bpf_map__set_initial_value(object_.map(".rodata"), &config_, sizeof config_) != 0)
         throw std::logic_error("the runtime has constants besides its configuration");
 

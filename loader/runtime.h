@@ -30,6 +30,9 @@ struct StackOptions {
     u32 copy_bytes = 8192; // of the user stack, for DWARF unwinding; 0: frame pointers only
 };
 
+// The offset of a struct's member, in the kernel's DWARF.
+using MemberLookup = std::function<std::optional<u64>(const char* structure, const char* member)>;
+
 struct RuntimeOptions {
     TaskFilter tasks;
     StackOptions stacks;
@@ -47,6 +50,7 @@ struct RuntimeOptions {
     bool dispatches_calls = false;
     std::set<std::string> idle_routines; // routines that no variant calls, so not loaded
     KernelSymbolLookup kernel_symbol;    // empty where no site is in the kernel
+    MemberLookup member_offset;          // for a kernel without BTF; may be empty
 };
 
 // Loads and owns bpf/runtime.c: the enable flag, task filter, ring buffer and loss counters.

@@ -90,6 +90,7 @@ RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> po
             std::max({made.scratch_bytes, variant.code.scratch_size + allowance,
                       variant.entry ? variant.entry->scratch_size + allowance : 0});
     made.idle_routines = idle_routines(plan, script, made);
+    made.member_offset = options.member_offset;
     if (!options.kernel)
         return made;
     addresses.set_kernel(*options.kernel);

@@ -1,7 +1,6 @@
 #include "probes/early_sites.h"
 
 #include "common/base/text.h"
-#include "common/kernel/btf.h"
 #include "common/kernel/running.h"
 #include "common/model/section_id.h"
 
@@ -80,7 +79,7 @@ void make_early(Site& site) {
 
 } // namespace
 
-void prepare_early_sites(Probe& probe) {
+void prepare_early_sites(Probe& probe, const std::function<bool()>& has_kernel_types) {
     std::map<std::string, std::vector<Site*>> by_module;
     for (Site& site : probe.sites)
         if (site.target->kind == Target::Kind::Module && !site.skipped)
@@ -88,7 +87,7 @@ void prepare_early_sites(Probe& probe) {
     for (const auto& [module, sites] : by_module) {
         const bool is_loaded = module_is_loaded(module);
         const bool is_early =
-            !is_loaded && has_kernel_btf() && can_write_kprobe_events() &&
+            !is_loaded && has_kernel_types() && can_write_kprobe_events() &&
             std::ranges::all_of(sites, [](const Site* site) {
                 return can_be_early(*site) && (is_init_code(*site) || !reads_per_cpu(*site));
             });

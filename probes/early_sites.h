@@ -10,7 +10,8 @@
 namespace probec {
 
 // Makes the probe's sites in such modules early ones, where it can. Skips init code otherwise.
-void prepare_early_sites(Probe& probe);
+// That needs the layout of the kernel's structs, from BTF or DWARF.
+void prepare_early_sites(Probe& probe, const std::function<bool()>& has_kernel_types);
 
 // For a module that has just been loaded.
 std::vector<Site> without_init_code(std::vector<Site> sites);

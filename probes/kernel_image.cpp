@@ -1,6 +1,7 @@
 // The Resolver's queries about vmlinux as a whole.
 
 #include "common/base/reader.h"
+#include "probes/dwarf/name_search.h"
 #include "probes/sites/catalog.h"
 
 namespace probec {
@@ -18,6 +19,18 @@ bool Resolver::kernel_has(Feature feature) {
 std::string Resolver::kernel_debug_file() {
     const DebugInfo* debug = catalog_->kernel().dwarf();
     return debug != nullptr ? debug->file().path() : "";
+}
+
+std::optional<u64> Resolver::kernel_member_offset(const char* structure, const char* member) {
+    Image& kernel = catalog_->kernel();
+    for (const NamingUnit& unit : kernel.dwarf() != nullptr ? units_naming(*kernel.dwarf(), member)
+                                                            : std::vector<NamingUnit>{})
+        for (const Die die : Children(unit.root))
+            if (tag_of(die) == DW_TAG_structure_type && name_of(die) == std::string_view(structure))
+                if (const auto found = find_members(*kernel.types().type(die), member);
+                    found.size() == 1)
+                    return found[0].member.bit_offset / 8;
+    return std::nullopt;
 }
 
 std::optional<u64> Resolver::kernel_build_id_address() {

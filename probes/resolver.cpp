@@ -2,6 +2,7 @@
 
 #include "common/base/report.h"
 #include "common/base/text.h"
+#include "common/kernel/btf.h"
 #include "common/kernel/build_tree.h"
 #include "common/kernel/running.h"
 #include "common/model/limits.h"
@@ -283,7 +284,8 @@ Probe Resolver::resolve(const Spec& written) {
     const Progress progress("resolving");
     Probe probe = stored_or_afresh(with_labels(written));
     if (options_.traced)
-        prepare_early_sites(probe);
+        prepare_early_sites(
+            probe, [&] { return has_kernel_btf() || catalog_->kernel().dwarf() != nullptr; });
     return probe;
 }
 

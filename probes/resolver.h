@@ -81,6 +81,8 @@ public:
     std::shared_ptr<const Target> kernel();
     // The link-time address of one of the kernel's symbols.
     std::optional<u64> kernel_symbol(const std::string& name);
+    // From the first unit of the kernel's DWARF that defines the struct.
+    std::optional<u64> kernel_member_offset(const char* structure, const char* member);
 
     std::string kernel_release();
     bool kernel_has(Feature feature);

@@ -37,6 +37,10 @@ constexpr Distribution distributions[] = {
 } // namespace
 
 std::string fix_for(Need need) {
+    const char* own_build =
+        need == Need::Kernel
+            ? "\nor build yours with the options that 'probec doctor --config' prints"
+            : "";
     std::string ids;
     const std::string system = try_read_file("/etc/os-release").value_or("");
     for (const std::string_view line : split(system, '\n'))
@@ -47,10 +51,10 @@ std::string fix_for(Need need) {
         std::string command = fmt::format(fmt::runtime(one.commands[static_cast<size_t>(need)]),
                                           kernel_release(), host_arch().debian_name);
         if (ids.find(one.id) != std::string::npos)
-            return command;
+            return command + own_build;
         lines.push_back(fmt::format("{}: {}", one.name, command));
     }
-    return join(lines, "\n");
+    return join(lines, "\n") + own_build;
 }
 
 } // namespace probec

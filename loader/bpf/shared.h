@@ -30,7 +30,7 @@ struct probec_config {
     __u32 wake_bytes;
     __u64 full_bytes;
 
-    /* All zero in the initial PID namespace. The struct offsets are zero without BTF. */
+    /* All zero in the initial PID namespace. The struct offsets are zero if unknown. */
     __u64 namespace_device;
     __u64 namespace_inode;
     __u32 task_thread_pid;

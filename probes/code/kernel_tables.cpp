@@ -29,13 +29,6 @@ KernelTables::KernelTables(ElfFile& file, Symbols& symbols, const KernelFacts& f
     for (const Symbol* thunk : port().return_thunk.empty() ? std::vector<const Symbol*>{}
                                                            : symbols.named(port().return_thunk))
         flow_.return_thunk = thunk->address;
-    // eu-strip leaves a module's import of the thunk out of the debug file's symbols.
-    if (const Table returns = table(".return_sites", "__return_sites", "__return_sites_end");
-        flow_.return_thunk == 0 && !returns.bytes.empty()) {
-        const u64 first = relative_field(returns.address, returns.bytes, 0);
-        if (const auto jump = arch().code.decode(file.bytes_at(first), first))
-            flow_.return_thunk = jump->target;
-    }
     read_patch_sites();
     read_alternatives();
     std::ranges::stable_sort(flow_.static_branches);

@@ -78,15 +78,34 @@ Reader value_of(const Unit& unit, const Dwarf_Attribute& attribute) {
     return Reader(info, ".debug_info").seek(static_cast<u64>(attribute.valp - info.data()));
 }
 
+// A split unit has the only table in its section, just past the header.
+u64 split_table_offset(const Unit& unit) {
+    return unit.version < 5 ? 0 : unit.offset_size == 4 ? 12 : 20;
+}
+
 u64 list_offset(const Unit& unit, const Dwarf_Attribute& list, Reader section) {
     if (list.form != DW_FORM_loclistx)
         return value_of(unit, list).number(unit.offset_size);
-    // A split unit has the only table in its section, just past the header.
-    const u64 header_size = unit.offset_size == 4 ? 12 : 20;
-    const u64 base =
-        is_split(unit.root) ? header_size : number_of(unit.root, DW_AT_loclists_base).value_or(0);
+    const u64 base = is_split(unit.root) ? split_table_offset(unit)
+                                         : number_of(unit.root, DW_AT_loclists_base).value_or(0);
     const u64 index = value_of(unit, list).uleb();
     return base + section.seek(base + (index * unit.offset_size)).number(unit.offset_size);
+}
+
+// In a split unit, GCC counts the offset of the views from the table. No standard says so, so this
+// checks that they end where their list begins, as GCC always has them.
+u64 split_views_offset(const Unit& unit, u64 given, u64 list, Reader section) {
+    size_t count = 0;
+    for (ListReader entries(unit, Reader(section).seek(list)); entries.next();)
+        count += 2;
+    for (const u64 start : {given + split_table_offset(unit), given}) {
+        section.seek(std::min(start, list));
+        for (size_t left = count; left != 0; left--)
+            section.uleb();
+        if (section.offset() == list)
+            return start;
+    }
+    section.damaged();
 }
 
 // Visits the entries until `visit` returns false. Returns the default location, if one was passed.
@@ -94,12 +113,16 @@ std::optional<Bytes> for_each_range(const Unit& unit, Die variable, Dwarf_Attrib
                                     const auto& visit) {
     const char* name = unit.version >= 5 ? ".debug_loclists" : ".debug_loc";
     const Reader section(unit.section(name), name);
-    ListReader entries(unit, Reader(section).seek(list_offset(unit, list, section)));
+    const u64 start = list_offset(unit, list, section);
+    ListReader entries(unit, Reader(section).seek(start));
 
     // DW_AT_GNU_locviews lists a pair of view numbers for each entry. Without it all are zero.
     std::optional<Reader> views;
-    if (const auto attribute = own_attribute(variable, DW_AT_GNU_locviews))
-        views = Reader(section).seek(list_offset(unit, *attribute, section));
+    if (const auto attribute = own_attribute(variable, DW_AT_GNU_locviews)) {
+        const u64 given = list_offset(unit, *attribute, section);
+        views = Reader(section).seek(
+            is_split(unit.root) ? split_views_offset(unit, given, start, section) : given);
+    }
 
     std::optional<Bytes> otherwise;
     while (const auto entry = entries.next()) {

@@ -42,6 +42,8 @@ u32 checksum_of(const std::string& path) {
 
 // The files that .gnu_debuglink may name. Without a build ID, its CRC is the only proof of a match.
 // A file beside the code is as trustworthy as the code.
+} // namespace
+
 std::vector<std::string> debug_link_paths(ElfFile& code) {
     Reader link(code.contents(".gnu_debuglink"), ".gnu_debuglink");
     if (link.done())
@@ -57,8 +59,6 @@ std::vector<std::string> debug_link_paths(ElfFile& code) {
             paths.push_back(std::move(path));
     return paths;
 }
-
-} // namespace
 
 std::unique_ptr<ElfFile> find_debug_file(const std::vector<std::string>& paths,
                                          const std::string& build_id, const std::string& what) {

@@ -8,6 +8,8 @@ namespace probec {
 
 constexpr const char* debug_root = "/usr/lib/debug";
 
+// The files that `code`'s .gnu_debuglink may mean.
+std::vector<std::string> debug_link_paths(ElfFile& code);
 // The first of `paths` that has DWARF for `build_id`, else the one in the build-ID tree, else
 // debuginfod's. Null if there is none.
 std::unique_ptr<ElfFile> find_debug_file(const std::vector<std::string>& paths,

@@ -20,6 +20,21 @@ std::unique_ptr<BtfTypes> types_from(SharedBtf raw) {
     return raw ? std::make_unique<BtfTypes>(std::move(raw)) : nullptr;
 }
 
+// A module's imports, such as the return thunk, get made-up addresses from their indexes in its
+// symbol table. eu-strip renumbers those, so they cannot be taken from the debug file.
+Symbols symbols_of(ElfFile& code, ElfFile& debug) {
+    if (!debug.has_contents(".symtab"))
+        return Symbols(code);
+    if (&code == &debug || !code.is_relocatable())
+        return Symbols(debug);
+    std::vector<Symbol> all;
+    for (ElfFile* file : {&debug, &code})
+        for (const Symbols own(*file); const Symbol& symbol : own.all())
+            if ((symbol.kind == Symbol::Kind::Undefined) == (file == &code))
+                all.push_back(symbol);
+    return Symbols(std::move(all));
+}
+
 } // namespace
 
 Image::Image(Target::Kind kind, std::string name, Files files, Image* kernel)
@@ -28,8 +43,7 @@ Image::Image(Target::Kind kind, std::string name, Files files, Image* kernel)
           Target{kind, std::move(name), code()->build_id(), find_arch(code()->machine())})) {
     if (target_->arch == nullptr)
         fail(fmt::format("'{}' is for another processor", code()->path()), supported_files_hint());
-    symbols_ = Lazy<Symbols>(
-        [this] { return Symbols(described().has_contents(".symtab") ? described() : *code()); });
+    symbols_ = Lazy<Symbols>([this] { return symbols_of(*code(), described()); });
     if (described().has_contents(".debug_info")) {
         dwarf_ = std::make_unique<DebugInfo>(described());
         if (const auto wanted = dwarf_->supplement_wanted())

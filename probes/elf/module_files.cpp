@@ -89,8 +89,11 @@ Image::Files ModuleFiles::open(const std::string& module, std::string build_id) 
         if (!has_code || file->build_id() != build_id)
             continue;
         Image::Files files{std::move(file)};
-        if (!files.code->has_contents(".debug_info"))
-            files.debug = find_debug_file(candidates, build_id, "module " + module);
+        if (files.code->has_contents(".debug_info"))
+            return files;
+        std::vector<std::string> others = debug_link_paths(*files.code);
+        others.insert(others.end(), candidates.begin(), candidates.end());
+        files.debug = find_debug_file(others, build_id, "module " + module);
         return files;
     }
     return {};

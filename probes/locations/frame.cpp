@@ -113,7 +113,9 @@ BaseType StaticFrame::base_type(u64 unit_offset) {
 
 Storage StaticFrame::storage_of_die(u64 section_offset) {
     Die found;
-    if (dwarf_offdie(dwarf_cu_getdwarf(unit_->root.cu), section_offset, &found) == nullptr)
+    // GCC leaves the offset to a relocation, which a .dwo file does not keep.
+    if (section_offset == 0 ||
+        dwarf_offdie(dwarf_cu_getdwarf(unit_->root.cu), section_offset, &found) == nullptr)
         return missing(Reason::MissingDie);
     return locate(found);
 }

@@ -1,6 +1,7 @@
 #include "probes/paths/unloaded_module.h"
 
 #include <gelf.h>
+#include <unistd.h>
 
 namespace probec {
 
@@ -19,10 +20,9 @@ UnloadedModule::UnloadedModule(Image& image) : image_(image) {
 }
 
 void UnloadedModule::learn(u64 entry) {
-    const u64 page = image_.arch().kernel.page_size;
+    const auto page = static_cast<u64>(getpagesize());
     std::vector<std::pair<bool, u64>> fitting;
-    for (const Placed& placed :
-         page != 0 && link(entry).image == nullptr ? sections_ : std::vector<Placed>{})
+    for (const Placed& placed : link(entry).image == nullptr ? sections_ : std::vector<Placed>{})
         for (u64 at = (entry - placed.offset) % page; at < placed.section->size; at += page)
             if (!starts_.contains(placed.is_init) &&
                 image_.tables().is_ftrace_call(placed.section->address + at))
@@ -34,8 +34,8 @@ void UnloadedModule::learn(u64 entry) {
 void UnloadedModule::learn_init(u64 entry) {
     for (const Symbol* init : image_.symbols().named("init_module"))
         for (const Placed& placed : sections_)
-            if (const u64 page = image_.arch().kernel.page_size;
-                page != 0 && starts_.empty() && placed.section->range().contains(init->address))
+            if (const auto page = static_cast<u64>(getpagesize());
+                starts_.empty() && placed.section->range().contains(init->address))
                 starts_[placed.is_init] =
                     (entry - placed.offset - (init->address - placed.section->address)) / page *
                     page;

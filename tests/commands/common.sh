@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # These cases load nothing into the kernel that they run on.
 
-image_of() { echo "$("$ROOT/scripts/kernel" "$1")"/usr/lib/debug/boot/vmlinux-*; }
+image_of() { "$ROOT/scripts/kernel" --image "$1"; }
 
 KERNEL=$(image_of 6.1)
 PROGRAM=$FIXTURES/gcc/program

@@ -31,3 +31,21 @@ test_clangs_inlined_call_is_sure_only_by_its_source() {
     succeeds probec explain --json -x ./program notes
     json 'map(.unsure_code)' '["no_markers"]'
 }
+
+test_split_dwarf_gives_the_sites_and_locations_of_the_same_code_unsplit() {
+    local source=$ROOT/tests/fixtures/optimised.c compiler kind specs
+    for compiler in 'gcc -gdwarf-5' 'gcc -gdwarf-4' "$LLVM_BIN/clang -gdwarf-5" "$LLVM_BIN/clang -gdwarf-4"; do
+        for kind in no-split split; do
+            $compiler -O2 "-g$kind-dwarf" -c "$source" -o "$kind.o"
+            gcc "$kind.o" -o "$kind"
+            mapfile -t specs < <(objdump -WL no-split | awk '/optimised.c +[1-9].* x$/ && !seen[$2]++ { print "-eline" $2 "=optimised.c:" $2 " $vars" }')
+            succeeds probec explain --json -x "$kind" "${specs[@]}"
+            jq -c '[.symbol, .offset, .args]' out >"$kind.sites"
+        done
+        (($(grep -c '"location":"' split.sites) >= 8))
+        diff no-split.sites split.sites
+    done
+    rm split.dwo
+    exits 1 probec explain -x split 'doubled number'
+    says "'split.dwo' in '$PWD' is missing"
+}

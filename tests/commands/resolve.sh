@@ -144,3 +144,20 @@ SH
     grep -q 'another user can write' distrusted
     grep -q "has no function 'measure'" distrusted
 }
+
+test_module_that_eu_strip_split_has_the_sites_of_the_whole_one() {
+    local specs=(-e "fails%return \$retval attempt" -e 'both_ways x' -e 'on_this_cpu module_static')
+    cp "$FIXTURES"/6.1.*/probec_cases.ko .
+    succeeds probec explain -k "$KERNEL" -m probec_cases.ko "${specs[@]}"
+    prints 'return instruction'
+    mv out whole
+    eu-strip --reloc-debug-sections -f probec_cases.ko.debug probec_cases.ko
+    succeeds probec explain -k "$KERNEL" -m probec_cases.ko "${specs[@]}"
+    diff whole out
+}
+
+test_doctor_prints_a_config_that_debians_newest_kernel_nearly_has() {
+    succeeds probec doctor --config
+    grep -v '^#\|^$' out | grep -vxFf "$("$ROOT/scripts/kernel" newest)"/boot/config-* >lacking
+    equal "$(<lacking)" CONFIG_KPROBE_EVENTS_ON_NOTRACE=y
+}
