@@ -100,11 +100,14 @@ void CalleeFinder::add_inlined(std::vector<CalleeSite>& found, const Function& f
                 site.arguments.back().location.reset();
             }
         for (Site& site : sites)
-            found.push_back({std::move(site),
-                             {&function.image, function.entry()},
-                             whole_call(function, function.instances[instance].parent),
-                             instance});
+            found.push_back({std::move(site), start_of(function),
+                             whole_call(function, function.instances[instance].parent), instance});
     }
+}
+
+LinkedAddress start_of(const Function& function) {
+    const Symbol* symbol = function.symbol();
+    return {&function.image, symbol != nullptr ? symbol->address : function.entry()};
 }
 
 std::optional<CalleeSite> CalleeFinder::call_site(const Function& function, Flow::Index at) {
@@ -140,7 +143,7 @@ std::optional<CalleeSite> CalleeFinder::call_site(const Function& function, Flow
                  .skipped = image.refusal(call.address),
                  .at_return = !is_tail_call && !image.refusal(call.end()),
                  .is_at_call = true},
-        .frame = {&image, function.entry()},
+        .frame = start_of(function),
         .parent = whole_call(function, function.innermost_at(call.address)),
         .callee = target ? LinkedAddress{} : callee,
         .is_tail_call = is_tail_call,

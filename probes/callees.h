@@ -26,6 +26,9 @@ struct CalleeSite {
     bool is_piece = false; // the callee is the .part half of its caller
 };
 
+// Where calls of the function go, which on arm64 may be before its entry.
+LinkedAddress start_of(const Function& function);
+
 class CalleeFinder {
 public:
     // `spec` is for an inlined call's return. `is_excluded` takes a function's name.

@@ -30,6 +30,7 @@ set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(output ${CMAKE_CURRENT_BINARY_DIR})
 set(guest ${PROJECT_SOURCE_DIR}/scripts/guest)
 set(in_guest ${here}/guest/run ${PROJECT_BINARY_DIR})
+set(record ${here}/support/record ${PROJECT_BINARY_DIR})
 file(GLOB host_cases CONFIGURE_DEPENDS commands/*.sh)
 
 add_test(NAME fixtures COMMAND ${here}/fixtures/build ${output}/fixtures ${CLANG_PROGRAM}
@@ -40,13 +41,15 @@ add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 1 20)
 set(libraries images fonts hashes containers)
 add_test(NAME real-code COMMAND probec_real_code ${output}/real-code 2 ${libraries})
 add_test(NAME real-code-wide COMMAND probec_real_code ${output}/real-code-wide 40 ${libraries})
-add_test(NAME tracepoints COMMAND ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} newest 2 10000)
-add_test(NAME tracepoints-wide COMMAND ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} 6.1 40 200000)
+add_test(NAME tracepoints COMMAND ${record} newest oracle
+         ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} newest 2 10000)
+add_test(NAME tracepoints-wide COMMAND ${record} 6.1 oracle
+         ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} 6.1 40 200000)
 add_test(NAME docs COMMAND ${guest} -k newest -t 600 -d ${PROJECT_BINARY_DIR}
          "PATH=${PROJECT_BINARY_DIR}:$PATH tests/docs README.md docs/*.md"
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-add_test(NAME guest-internals COMMAND ${in_guest} newest internals)
-add_test(NAME guest-commands COMMAND ${in_guest} 6.1 commands)
+add_test(NAME guest-internals COMMAND ${record} newest internals ${in_guest} newest internals)
+add_test(NAME guest-commands COMMAND ${record} 6.1 commands ${in_guest} 6.1 commands)
 add_test(NAME guest-nokaslr COMMAND ${in_guest} 6.1 nokaslr)
 add_test(NAME guest-failures COMMAND ${in_guest} 6.1 failures)
 add_test(NAME sanitize COMMAND ${PROJECT_SOURCE_DIR}/scripts/sanitize)
@@ -57,8 +60,9 @@ foreach(series newest 6.1 6.12)
     math(EXPR seed "${seed} + 1")
     add_test(NAME fixtures-${series} COMMAND ${here}/fixtures/build-for-guest ${output}/for-guest
              ${series} $<TARGET_FILE:probec>)
-    add_test(NAME guest-${series} COMMAND ${in_guest} ${series})
-    add_test(NAME proof-${series} COMMAND probec_proof ${output}/proof-${series} ${seed} 1
+    add_test(NAME guest-${series} COMMAND ${record} ${series} all ${in_guest} ${series})
+    add_test(NAME proof-${series} COMMAND ${record} ${series} proof
+             $<TARGET_FILE:probec_proof> ${output}/proof-${series} ${seed} 1
              "'${guest}' -k ${series} -d '${PROJECT_BINARY_DIR}'" $<TARGET_FILE:probec>)
     add_test(NAME shapes-${series} COMMAND ${PROJECT_SOURCE_DIR}/bench/census --load ${series})
     set_tests_properties(shapes-${series} PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR})
@@ -75,6 +79,24 @@ foreach(series 6.1 newest)
     add_test(NAME why-${series} COMMAND ${in_guest} ${series} why)
     set_tests_properties(origins-${series} why-${series} PROPERTIES LABELS wide FIXTURES_REQUIRED fixtures)
 endforeach()
+
+set(on_platform ${here}/platform ${PROJECT_BINARY_DIR})
+function(add_platform_test kernel check)
+    add_test(NAME ${kernel}-${check} COMMAND ${record} ${kernel} ${check} ${on_platform} ${kernel} ${check})
+    set_tests_properties(${kernel}-${check} PROPERTIES LABELS platforms TIMEOUT 5400 RESOURCE_LOCK ${kernel})
+endfunction()
+foreach(kernel arm64-6.1 arm64-6.12 arm64-newest)
+    foreach(check internals commands oracle proof)
+        add_platform_test(${kernel} ${check})
+    endforeach()
+endforeach()
+foreach(kernel own-bare own-checked own-clang-lto own-split)
+    add_platform_test(${kernel} core)
+    add_platform_test(${kernel} oracle)
+endforeach()
+add_test(NAME arm64-package COMMAND ${on_platform} arm64-6.1 package)
+add_test(NAME too-old COMMAND ${in_guest} 5.10 too-old)
+set_tests_properties(arm64-package too-old PROPERTIES LABELS platforms)
 
 # The tiers of scripts/test. Each test is in one, or is a fixture of one that is.
 set_tests_properties(unit fixtures host PROPERTIES LABELS quick)

@@ -85,8 +85,7 @@ private:
             if (given.extend)
                 given.extend(draft);
             if (draft.function != nullptr && !draft.site.inlined)
-                functions_[key_of_site(draft.site)] = {&draft.function->image,
-                                                       draft.function->entry()};
+                functions_[key_of_site(draft.site)] = start_of(*draft.function);
         };
         Probe probe;
         showing_spec(spec, [&] { probe = resolver_.resolve(spec); });

@@ -1,5 +1,6 @@
 #include "commands/watch/watchpoints.h"
 
+#include "common/arch/arch.h"
 #include "common/base/embedded.h"
 #include "common/base/error.h"
 #include "common/kernel/btf.h"
@@ -34,6 +35,12 @@ perf_event_attr watchpoint_on(Range bytes, bool is_disabled) {
 Watchpoints::Watchpoints(Runtime& runtime, size_t wanted, bool sees_frees)
     : object_("probec", bytes_of(writes_object()[0].text())) {
     constexpr Range anywhere{4096, 4097};
+    if (host_arch().kernel.hardware_breakpoints == 0)
+        fail(fmt::format(
+                 "a watchpoint on {} fires before the write, so it cannot show the new value",
+                 host_arch().name),
+             "probe the instructions that write the member instead, with 'struct TYPE.MEMBER' as "
+             "the point");
     runtime.load_sharing_maps(object_);
     settings_ = Mapping::shared(bpf_map__fd(object_.map(".data")), sizeof(probec_watch_settings));
     for (bool has_room = true;

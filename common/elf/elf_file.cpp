@@ -17,6 +17,17 @@ constexpr u64 first_made_up_address = ElfFile::made_up_addresses.begin;
 constexpr u64 first_undefined_address = 0x7000000;
 constexpr u32 zstd_section = 2; // ELFCOMPRESS_ZSTD, which older headers lack
 
+// arm64's vmlinux leaves the pointers in its data zero until boot. This gives them their link-time
+// values.
+void fill_in_pointers(Bytes relocations, const Section& section, std::span<u8> data) {
+    for (Reader entries(relocations, ".rela.dyn"); !entries.done();)
+        if (const auto entry = entries.read<Elf64_Rela>();
+            entry.r_info == R_AARCH64_RELATIVE && data.size() >= sizeof entry.r_addend &&
+            entry.r_offset - section.address <= data.size() - sizeof entry.r_addend)
+            std::memcpy(&data[entry.r_offset - section.address], &entry.r_addend,
+                        sizeof entry.r_addend);
+}
+
 } // namespace
 
 ElfFile::ElfFile(std::string path) : path_(std::move(path)), mapping_(Mapping::of_file(path_)) {
@@ -125,6 +136,9 @@ Bytes ElfFile::contents(const Section& section) {
     known = bytes;
     if (relocatable_)
         relocate(section, bytes);
+    else if (machine_ == EM_AARCH64 && section.is_loaded() && !section.is_code() &&
+             section.type == SHT_PROGBITS)
+        fill_in_pointers(contents(".rela.dyn"), section, bytes);
     return bytes;
 }
 

@@ -38,6 +38,15 @@ const Mechanism& best_mechanism(const Site& site, bool uses_context, const Attac
     return plain_mechanism(site);
 }
 
+// A kretprobe must be on the function's first instruction. On arm64 the site may be past some nops.
+Exit return_probe_of(const Site& site) {
+    Exit exit{site.attach_at, PROBEC_EXIT_RETURN_PROBE};
+    if (site.target->kind != Target::Kind::Program &&
+        site.target->arch->kernel.nops_before_entry != 0)
+        exit.attach_at.offset -= site.offset;
+    return exit;
+}
+
 } // namespace
 
 // BEGIN, END and interval handlers are raw_tp programs, which BPF_PROG_TEST_RUN runs without ctx.
@@ -79,9 +88,8 @@ std::vector<AttachPoint> plan_attachment(const Plan& plan, size_t site_index,
     const u32 flags = in_program ? u32{PROBEC_COOKIE_IN_PROGRAM} : 0;
     std::vector<AttachPoint> points;
     if (site.at_return)
-        for (const Exit& exit : site.exits.empty()
-                                    ? std::vector{Exit{site.attach_at, PROBEC_EXIT_RETURN_PROBE}}
-                                    : site.exits)
+        for (const Exit& exit :
+             site.exits.empty() ? std::vector{return_probe_of(site)} : site.exits)
             points.push_back({.mechanism = exit.kind != PROBEC_EXIT_RETURN_PROBE
                                                ? &plain_mechanism(site)
                                            : in_program         ? &mechanism::uretprobe

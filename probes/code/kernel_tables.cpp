@@ -60,12 +60,6 @@ std::vector<u64> KernelTables::pointers(const Table& from) const {
     std::vector<u64> all;
     for (Reader reader(from.bytes, "a kernel table"); reader.left() >= 8;)
         all.push_back(reader.read<u64>());
-    // arm64's vmlinux leaves these pointers zero until boot; their values are in .rela.dyn.
-    if (!all.empty() && all.back() == 0)
-        for (Reader reader(file_->contents(".rela.dyn"), ".rela.dyn"); !reader.done();)
-            if (const auto entry = reader.read<Elf64_Rela>();
-                entry.r_offset - from.address < from.bytes.size())
-                all.push_back(static_cast<u64>(entry.r_addend));
     if (!std::ranges::is_sorted(all))
         std::ranges::sort(all);
     return all;

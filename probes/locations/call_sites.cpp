@@ -43,7 +43,9 @@ bool calls_directly(const Function& callee, u64 return_address) {
     const Arch& arch = callee.image.arch();
     const u64 start = return_address - arch.code.direct_call_bytes;
     const auto call = arch.code.decode(callee.image.code()->bytes_at(start), start);
-    return call && call->kind == Instruction::Kind::Call && call->target == callee.entry();
+    return call && call->kind == Instruction::Kind::Call &&
+           (call->target == callee.entry() ||
+            (callee.symbol() != nullptr && call->target == callee.symbol()->address));
 }
 
 void gather_calls(const Function& callee, Die caller, Die parent, std::vector<CallSite>& calls) {

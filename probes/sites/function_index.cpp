@@ -31,6 +31,15 @@ std::vector<SourceLevel> levels_at(const Function& function, u64 address) {
 }
 
 const Function* FunctionIndex::at(Image& image, u64 address) {
+    // On arm64, the debug info may begin a function after its patchable nops.
+    if (const auto holders = image.arch().kernel.nops_before_entry != 0 && image.code() != nullptr
+                                 ? image.symbols().functions_at(address)
+                                 : std::vector<const Symbol*>{};
+        !holders.empty() && holders[0]->address == address)
+        for (std::optional<Instruction> next;
+             (next = image.arch().code.decode(image.code()->bytes_at(address), address)) &&
+             next->kind == Instruction::Kind::Padding;)
+            address = next->end();
     const auto root = image.dwarf() != nullptr ? image.unit_holding(address) : std::nullopt;
     if (!root)
         return nullptr;

@@ -32,3 +32,6 @@ counted_by() { sed -n "s/.*$1 \([0-9]*\) .*/\1/p" err | grep . || echo 0; }
 without_debug_info() {
     exits "$1" unshare --mount sh -c "mount -t tmpfs none $DEBUG_INFO && $2"
 }
+
+# On arm64, a function's entry is past the nops that ftrace patches. This takes them out of the sites in `out`.
+ignore_nops() { [ "$(uname -m)" = x86_64 ] || sed -Ei 's/("site":"[^"]*)[+](8|12)"/\1+0"/' out; }

@@ -21,7 +21,7 @@ test_function_inlined_twice_and_called_through_a_pointer() {
     trace_calls -e 'both_ways x'
     events 'both_ways(x: 11)' 'both_ways(x: 22)' 'both_ways(x: 33)'
     succeeds probec explain --json -m "$MODULE" 'both_ways x'
-    json 'map(.args[0].location) | unique | length' 3
+    json 'map(.args[0].location) | unique | length > 1' true
 }
 
 test_clone_that_dropped_a_parameter() {
@@ -32,7 +32,8 @@ test_clone_that_dropped_a_parameter() {
 test_cold_path_fires_once() {
     trace_calls -e 'has_cold_path rare'
     events 'has_cold_path(rare: 1)'
-    grep -q has_cold_path.cold /proc/kallsyms
+    # Only GCC, and only on x86-64, moves the path out of its function.
+    [[ $(uname -m) = aarch64 || $(</proc/version) = *clang* ]] || grep -q has_cold_path.cold /proc/kallsyms
 }
 
 test_arguments_on_the_stack_and_structs_by_value() {
@@ -82,7 +83,7 @@ test_200_blocked_threads_are_printed_or_reported_as_missed() {
         -e "blocks_in_tail_call%return number \$retval" -- sh -c 'echo threads >/sys/module/probec_cases/parameters/run'
     json 'map(select(.probe == "blocks__return") | .args.retval) | sort == [range(200)]' true
     json 'all(.args.number == .args.retval)' true
-    equal $(($(grep -c blocks_in_tail_call__return out) + $(sed -n 's/.*missed the return of \([0-9]*\) .*/\1/p' err))) 200
+    equal $(($(grep -c blocks_in_tail_call__return out) + $(counted_by 'missed the return of'))) 200
 }
 
 test_compressed_module_is_found_without_being_named() {

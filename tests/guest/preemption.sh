@@ -7,7 +7,7 @@ CROWD=${CROWD:-1}
 # Runs a function once under each model that the kernel can switch to.
 under_each_model() {
     local switch=/sys/kernel/debug/sched/preempt model models
-    [ -e $switch ] || { grep -q PREEMPT_RT /proc/version && "$1"; return; }
+    [ -e $switch ] || { [[ $(uname -mv) == *@(PREEMPT_RT|aarch64)* ]] && "$1"; return; } # which have one model
     models=$(tr -d '()' <$switch)
     # shellcheck disable=SC2064 # the model to go back to is the present one
     trap "echo $(sed 's/.*(\(.*\)).*/\1/' $switch) >$switch" EXIT

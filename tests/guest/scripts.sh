@@ -28,6 +28,7 @@ C
 test_json_has_the_task_and_null_for_what_is_unavailable() {
     succeeds probec run --json -e 'do_sched_setscheduler policy param->sched_priority@user' -- \
         taskset -c 1 sh -c "echo \$\$ >pid; exec $FIXTURES/workload bad-pointer"
+    ignore_nops
     json 'map(del(.time))' "[{\"cpu\":1,\"pid\":$(cat pid),\"tid\":$(cat pid),\"comm\":\"workload\",\
 \"probe\":\"do_sched_setscheduler\",\"site\":\"do_sched_setscheduler+0\",\"args\":{\"policy\":2,\"sched_priority\":null}}]"
 }
