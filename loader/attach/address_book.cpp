@@ -2,6 +2,8 @@
 #include "common/base/error.h"
 #include "common/kernel/running.h"
 
+#include <fmt/core.h>
+
 namespace probec {
 
 std::optional<u64> AddressBook::find(const Target& target, const RelativeAddress& address) {
@@ -21,6 +23,11 @@ std::optional<u64> AddressBook::find(const Target& target, const RelativeAddress
 
 u64 AddressBook::require(const Target& target, const RelativeAddress& address) {
     const auto found = find(target, address);
+    if (!found && !address.base.empty() && !address.base.starts_with('.') &&
+        kernel_symbol_address("_text"))
+        fail(fmt::format("'{}' of module {} is not in /proc/kallsyms, which alone has its address",
+                         address.base, target.name),
+             "leave it out, or build the kernel with CONFIG_KALLSYMS_ALL");
     if (!found)
         fail("the kernel hides an address that this probe needs",
              "run it as root, after 'sysctl kernel.kptr_restrict=1'");

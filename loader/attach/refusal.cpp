@@ -5,8 +5,9 @@
 namespace probec {
 namespace {
 
+constexpr int not_supported = 524; // the kernel's own ENOTSUPP
+
 Reason refusal_of_address(int error, const Site& site) {
-    constexpr int not_supported = 524; // the kernel's own ENOTSUPP
     const bool in_kernel = site.target->kind != Target::Kind::Program;
     if (site.needs_breakpoint && error == ENOSPC)
         return Reason::BreakpointsTaken;
@@ -31,6 +32,12 @@ Reason refusal_for(int error, const Plan& plan, const PlannedSite& planned) {
         return refusal_of_address(error, planned.site);
     if (plan.event_name(planned) != plan.probes[planned.probe].probe.name && !is_shortage(error))
         return {Reason::TracepointRefused, errno_text(error)};
+    if ((trigger.kind == Trigger::Kind::Fentry || trigger.kind == Trigger::Kind::Fexit) &&
+        error == not_supported)
+        fail(fmt::format("cannot attach to {}: this kernel has no trampolines for fentry and fexit",
+                         trigger.name),
+             "use a spec or a kprobe section; they need CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS, "
+             "which arm64 has from Linux 6.4");
     std::string hint = hint_for_refusal(error, current_permissions());
     if (error == EACCES && trigger.is_tracepoint())
         hint = "the handler reads past the tracepoint's last field";

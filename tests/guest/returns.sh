@@ -19,7 +19,9 @@ test_exceptions_pass_through_probed_tail_calls_with_and_without_dwarf() {
 test_return_address_is_replaced_beneath_exceptions_only_by_force() {
     refuses 'force=yes' probec run -x "$FIXTURES/returns" -e unfollowable%return -- "$FIXTURES/returns" throw
     says 'the file handles exceptions'
-    exits 134 probec run -x "$FIXTURES/returns" -e "force=yes;unfollowable%return \$retval" -- "$FIXTURES/returns" throw
+    local status=134 # the unwinder aborts, or on arm64 faults
+    [ "$(uname -m)" = x86_64 ] || status=139
+    exits $status probec run -x "$FIXTURES/returns" -e "force=yes;unfollowable%return \$retval" -- "$FIXTURES/returns" throw
     events 'unfollowable__return(retval: 108)'
 }
 
@@ -45,11 +47,13 @@ test_calls_that_never_return_do_not_stop_later_ones_from_being_paired() {
 }
 
 test_probe_that_cannot_fire_says_so() {
-    refuses 'lock prefix' probec run -x "$FIXTURES/returns" -e locked -- "$FIXTURES/returns"
-    # The kernel's own verdict, on the hlt that ends _start.
-    local halt
-    halt=$(objdump -d --disassemble=_start "$FIXTURES/returns" | awk '$NF == "hlt" { print "0x" $1 }' | tr -d :)
-    refuses 'cannot probe this kind of instruction' probec run -x "$FIXTURES/returns" -e "$halt" -- "$FIXTURES/returns"
+    local unfit=locked+4 # between an exclusive load and its store
+    if [ "$(uname -m)" = x86_64 ]; then
+        refuses 'lock prefix' probec run -x "$FIXTURES/returns" -e locked -- "$FIXTURES/returns"
+        # The kernel's own verdict, on the hlt that ends _start.
+        unfit=$(objdump -d --disassemble=_start "$FIXTURES/returns" | awk '$NF == "hlt" { print "0x" $1 }' | tr -d :)
+    fi
+    refuses 'cannot probe this kind of instruction' probec run -x "$FIXTURES/returns" -e "$unfit" -- "$FIXTURES/returns"
     succeeds probec run -x "$FIXTURES/gcc/program" -e measure -- "$FIXTURES/clang/program"
     says "nothing ran or loaded '$FIXTURES/gcc/program'"
     cp "$FIXTURES/zlib/program.debug" alone.debug
@@ -62,7 +66,8 @@ test_names_mean_the_files_that_the_command_runs() {
     never_says warning
 }
 
-is_waiting() { grep -qs "/$2" "/proc/$1/maps" && grep -qs '^0 ' "/proc/$1/syscall"; }
+# In read(), which is call 63 on arm64.
+is_waiting() { grep -qs "/$2" "/proc/$1/maps" && grep -qsE '^(0|63) 0x0 ' "/proc/$1/syscall"; }
 
 # traces_waiting PID FILE: with -x FILE, a call is seen that the process makes once it has read a line.
 traces_waiting() {
