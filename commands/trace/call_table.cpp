@@ -105,6 +105,8 @@ bool in_list(std::string_view list, const std::string& name) {
 std::string tracepoint_name_of(const std::string& call) {
     if (in_list("stat lstat fstat uname", call))
         return "new" + call;
+    if (call == "fadvise64" && !readable_tracepoint_format(std::string(tracepoint_prefix) + call))
+        return "fadvise64_64"; // as on arm64
     return call == "sendfile" ? "sendfile64" : call == "umount2" ? "umount" : call;
 }
 

@@ -189,6 +189,36 @@ private:
     bool convention_holds_;
 };
 
+// The first instruction that does anything: past an endbr64, the ftrace call and nops.
+u64 first_working_address(const Function& function) {
+    const Flow& flow = function.flow();
+    const auto entry = flow.index_of(function.entry());
+    for (Flow::Index at = entry.value_or(0); entry && at < flow.instructions().size(); at++) {
+        const Instruction& own = flow.instructions()[at];
+        const Effects effects = flow.effects(at);
+        if (!function.image.tables().is_ftrace_call(own.address) &&
+            (own.kind > Instruction::Kind::Padding || effects.writes != 0 || effects.stores ||
+             flow.is_join(at)))
+            return own.address;
+    }
+    return function.entry();
+}
+
+// Clang may begin a parameter's location list only there.
+Storage described_on_entry(const Function& function, Frame& frame, Die parameter) {
+    Storage storage = frame.locate_local(parameter);
+    if (function.unit.by_gcc || storage.size() != 1 || storage[0].reason != Reason::NotKeptHere)
+        return storage;
+    const u64 address = first_working_address(function);
+    const auto at = function.flow().index_of(address);
+    Storage later = Frame(function, {address}).locate_local(parameter);
+    // At the head of a loop, the location is that of every turn.
+    return !at || function.flow().is_join(*at) ||
+                   mentions(later, function.image.arch().program_counter)
+               ? storage
+               : later;
+}
+
 bool reads_result(const Function& function, u64 address) {
     constexpr int furthest = 24;
     const Arch& arch = function.image.arch();
@@ -257,7 +287,7 @@ std::vector<Storage> entry_storages(const Function& function, Frame& frame) {
     std::vector<Storage> storages;
     bool agree = keeps_its_signature(function);
     for (size_t i = 0; i < parameters.size(); i++) {
-        storages.push_back(frame.locate_local(parameters[i]));
+        storages.push_back(described_on_entry(function, frame, parameters[i]));
         const auto described = sole_register_of(storages[i]);
         const auto passed_in = sole_register_of(conventional[i]);
         agree &= !function.is_optimised() || !described || !passed_in || described == passed_in;

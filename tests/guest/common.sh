@@ -4,7 +4,7 @@ EXAMPLE=$ROOT/examples/setscheduler.c
 MODULE=$FIXTURES/$(uname -r)/probec_cases.ko
 COMPILED=$BUILD/tests/for-guest/$(uname -r)
 DEBUG_INFO=/usr/lib/debug
-[ ! -e "/lib/modules/$(uname -r)/build/vmlinux" ] || DEBUG_INFO=/lib/modules/$(uname -r)/build/
+[ -d /usr/lib/debug/boot ] || DEBUG_INFO=/lib/modules/$(uname -r)/build/
 # The prefix of the system calls' functions, and the registers of a function's first three arguments.
 SYS=__x64_sys_ REGISTERS=(di si dx)
 [ "$(uname -m)" = x86_64 ] || SYS=__arm64_sys_ REGISTERS=(x0 x1 x2)

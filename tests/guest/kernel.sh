@@ -76,7 +76,7 @@ C
         sh -c "$FIXTURES/workload poll-and-seek; $FIXTURES/workload nested; bpftool link show >links"
     json 'map(select(.site | startswith("do_epoll_wait+")) | -.args.arg1) == [range(1; 112)]' true
     json 'map(select(.site | test("^__.*_sys_getppid[+]")).args.retval > 1) | unique' '[true]'
-    equal "$(grep -c kprobe_multi links || true)" "$([[ $(uname -r) = 6.1.* ]] && echo 0 || echo 2)"
+    equal "$(grep -c kprobe_multi links || true)" "$([[ $(uname -rm) = @(6.1.*|*aarch64) ]] && echo 0 || echo 2)"
     # A handler that can see the registers gets kprobes.
     (($(grep -c perf_event links) >= 3))
 }

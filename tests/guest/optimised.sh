@@ -69,7 +69,7 @@ test_init_code_and_first_calls_are_seen_at_each_load() {
 test_early_probes_are_removed_after_kill_9_and_spare_another_build() {
     unload_module
     start_tracing -m "$MODULE" -e start_cases
-    grep -q probec_cases:start_cases /sys/kernel/tracing/kprobe_events
+    grep -qE 'probec_cases:(start_cases|init_module)' /sys/kernel/tracing/kprobe_events
     pkill -9 probec
     eventually kernel_is_clean
     # The same code under another build ID.

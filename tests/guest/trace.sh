@@ -10,7 +10,9 @@ test_trace_agrees_with_strace_on_the_same_run() {
     jq -nc --rawfile strace strace.txt --rawfile probec out --arg pid "$(sed -n 's/^getpid() *= //p' strace.txt)" \
         -f "$ROOT/tests/guest/strace.jq" >verdict
     mv verdict out
-    json '.[0] | [.different_calls >= 80, .same_order, .faults]' '[true,true,[]]'
+    local least=80
+    [ "$(uname -m)" = x86_64 ] || least=74 # without the calls that only x86-64 has
+    json ".[0] | [.different_calls >= $least, .same_order, .faults]" '[true,true,[]]'
 }
 
 test_trace_gets_the_hard_cases_right() {
@@ -35,7 +37,7 @@ test_trace_gets_the_hard_cases_right() {
     shows 'read\(fd: 5<pipe:\[[0-9]+\]>, buf: 0x[0-9a-f]+, count: 99\) \.\.\.'
     shows '\.\.\. \[continued\]: read\(fd: 5<.*>, buf: "woken", count: 99\) = 5'
     shows '(... .continued.: )?execve\(filename: "/bin/true", argv: \["true", "late"\], envp: NULL\) = 0'
-    shows '(... .continued.: )?pause\(\) = \? ERESTARTNOHAND .*'
+    shows '(... .continued.: )?(pause\(|ppoll\(.*)\) = \? ERESTARTNOHAND .*'
     if [[ $(uname -r) = 6.1.* ]]; then
         shows 'syscall_452\(arg1: 0xffffff9c, .*\) = -1 ENOSYS .*'
     else
@@ -56,8 +58,8 @@ test_trace_selects_filters_and_sums_up() {
     json 'map(.probe)' '["unlinkat","listen","shutdown","connect","connect","accept4"]'
     succeeds probec trace --json -e '%file' -e nanosleep,read --min-duration 390 -- "$FIXTURES/calls" hard
     json 'map(.probe) - ["execve"] | sort' '["nanosleep","read"]'
-    succeeds probec trace --json --summary -e lseek,accept4,mkdir -- sh -c "$FIXTURES/calls many 5000 >/dev/null; mkdir /tmp; true"
-    json '.[0].rows | map([.key, .value.calls, .value.errors]) | sort' '[["lseek",1000,0],["mkdir",1,1]]'
+    succeeds probec trace --json --summary -e 'lseek,accept4,mkdir*' -- sh -c "$FIXTURES/calls many 5000 >/dev/null; mkdir /tmp; true"
+    json '.[0].rows | map([.key[:5], .value.calls, .value.errors]) | sort' '[["lseek",1000,0],["mkdir",1,1]]'
     refuses "did you mean 'openat'" probec trace -e opnat -- true
 }
 

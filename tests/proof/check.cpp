@@ -130,9 +130,19 @@ private:
             script +=
                 fmt::format("frame apply all -q -s printf \"v{} %lu\\n\", (unsigned long)({})\n", i,
                             point_.values[i]);
-        testing::write_text(subject_.binary + ".gdb", script + "continue\nend\nrun >/dev/null\n");
-        const std::string output =
-            testing::shell(fmt::format("gdb -nx -batch -x '{0}.gdb' '{0}' 2>&1", subject_.binary));
+        const bool is_native = probe_.sites.at(0).target->arch == &host_arch();
+        testing::write_text(subject_.binary + ".gdb",
+                            script + "continue\nend\n" +
+                                (is_native ? "run >/dev/null\n" : "continue\n"));
+        const std::string output = testing::shell(fmt::format(
+            fmt::runtime(is_native
+                             ? "gdb -nx -batch -x '{0}.gdb' '{0}' 2>&1"
+                             : "s=$(mktemp -u); qemu-aarch64 -L /usr/aarch64-linux-gnu -g $s '{0}' "
+                               ">/dev/null & "
+                               "until [ -S $s ]; do sleep 0.02; done; "
+                               "gdb-multiarch -nx -batch -iex 'set sysroot /usr/aarch64-linux-gnu' "
+                               "-ex \"target remote $s\" -x '{0}.gdb' '{0}' 2>&1; rm -f $s"),
+            subject_.binary));
         std::vector<std::map<size_t, u64>> stops;
         for (const std::string_view line : split(output, '\n')) {
             const auto fields = words(line);
