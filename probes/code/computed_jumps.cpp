@@ -67,35 +67,37 @@ Expr Flow::with_constants(const Expr& tree, Index at, int depth) const {
 
 // How many values the bounds check before `load` lets the register `index` have, or most_cases.
 u64 Flow::cases_before(Index load, const Expr& index) const {
+    constexpr int furthest = 32;
     Expr checked = index;
     Expr condition;
-    for (std::vector<Index> before = known_predecessors(load);
-         before.size() == 1 && before[0] != load; before = known_predecessors(before[0])) {
-        const Semantics own =
-            arch_.code.semantics(code_.bytes_at(instructions_[before[0]].address));
-        if (instructions_[before[0]].kind == Instruction::Kind::Branch) {
+    Index at = load;
+    for (int step = 0; step < furthest && at != entry_ && known_predecessors(at).size() == 1;
+         step++) {
+        at = known_predecessors(at)[0];
+        const Semantics own = arch_.code.semantics(code_.bytes_at(instructions_[at].address));
+        if (instructions_[at].kind == Instruction::Kind::Branch) {
             if (condition || own.comparison)
                 break;
             condition = own.condition;
-        } else if (own.comparison && condition) {
+        } else if (condition && changes_register(arch_.code.flags_register, at)) {
+            if (!own.comparison || !equal(own.comparison->left, checked))
+                break;
             const u64 last = constant_of(own.comparison->right).value_or(most_cases);
             const auto outcome = [&](u64 value) {
                 return constant_of(with_each(
                     condition, Op::Register,
                     expr::constant(arch_.code.flags_after(*own.comparison, value, last))));
             };
-            const bool is_bound = equal(own.comparison->left, checked) && last < most_cases &&
-                                  outcome(0) == outcome(last) && outcome(last) != outcome(last + 1);
+            const bool is_bound = last < most_cases && outcome(0) == outcome(last) &&
+                                  outcome(last) != outcome(last + 1);
             return is_bound ? last + 1 : most_cases;
         } else if (const auto number = static_cast<u32>(checked->value);
-                   changes_register(number, before[0])) {
-            const Expr copied = assigned_by(before[0], number);
+                   changes_register(number, at)) {
+            const Expr copied = assigned_by(at, number);
             checked = copied && copied->op == Op::Extend ? copied->operands[0] : copied;
             if (!checked || checked->op != Op::Register)
                 break;
         }
-        if (before[0] == entry_)
-            break;
     }
     return most_cases;
 }
