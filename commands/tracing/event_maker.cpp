@@ -15,6 +15,14 @@ std::vector<u64> take_chain(Reader& reader, u64 room, i32 bytes) {
     return chain;
 }
 
+// At a function's entry and its return instructions, it has no frame record that leads to its
+// caller.
+bool has_caller_in_link_register(const Site& site) {
+    constexpr u64 past_patchable_nops = 12;
+    return host_arch().pushed_by_call == 0 && site.target->kind != Target::Kind::Program &&
+           !site.inlined && !site.is_at_call && site.offset <= past_patchable_nops;
+}
+
 } // namespace
 
 EventMaker::EventMaker(const Plan& plan, Resolver& resolver, AddressBook& addresses,
@@ -80,8 +88,12 @@ CallStack EventMaker::stack(const probec_record& header, Bytes rest) {
                                : nullptr;
         site != nullptr && !kernel.empty() && site->trigger.is_address() &&
         !site->needs_breakpoint &&
-        (!site->at_return || !site->exits.empty() || header.kind == PROBEC_RECORD_ENTRY))
+        (!site->at_return || !site->exits.empty() || header.kind == PROBEC_RECORD_ENTRY)) {
         kernel[0] -= host_arch().kernel.kprobe_pc_skew;
+        if (has_caller_in_link_register(*site))
+            kernel.insert(kernel.begin() + 1, head.registers[PROBEC_REGISTER_WORDS - 1] |
+                                                  ~u64{0} << host_arch().return_address_bits);
+    }
     return symbolizer_.stack(kernel, header.pid, user, head.frames);
 }
 

@@ -46,6 +46,11 @@ static __always_inline void add_stack(void* context, struct probec_record* recor
     stack->copied = 0;
     if (config.stack_copy_bytes && stack->user_bytes > 0)
         copy_user_stack(stack, chains + (2 * chain));
+    /* The kernel's trace leaves out a return address that is only in the link register. It goes in
+     * the last word, which unwinding does not need. */
+    if (!config.pushed_by_call)
+        stack->registers[PROBEC_REGISTER_WORDS - 1] =
+            read_word((__u64)context + config.return_address_at);
 }
 
 #endif

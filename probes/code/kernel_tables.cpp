@@ -15,6 +15,15 @@ u64 relative_field(u64 table_address, Bytes bytes, size_t at) {
            static_cast<u64>(Reader(bytes, "a kernel table").seek(at).read<i32>());
 }
 
+// Of the two at the start of an arm64 function, which may follow a bti. ftrace puts its call there.
+bool is_second_nop(ElfFile& file, u64 function, u64 address) {
+    const Bytes both = file.bytes_at(address - 4);
+    const auto first = find_arch(file.machine())->code.decode(both, address - 4);
+    return (address == function + 4 || address == function + 8) && both.size() >= 8 && first &&
+           first->kind == Instruction::Kind::Padding &&
+           std::ranges::equal(both.first(4), both.subspan(4, 4));
+}
+
 } // namespace
 
 bool can_step(ElfFile& file, u64 function, u64 address) {
@@ -217,7 +226,9 @@ Reason KernelTables::refusal(u64 address) const {
     if (family.empty())
         return {};
     const std::string_view name = family[0]->name;
-    if (!can_step(*file_, family[0]->address, address))
+    if (!can_step(*file_, family[0]->address, address) ||
+        (port().nops_before_entry != 0 && is_traceable(*family[0]) &&
+         is_second_nop(*file_, family[0]->address, address)))
         return Reason::UnsupportedInstruction;
     if (std::ranges::any_of(family, [&](const Symbol* one) { return is_blacklisted(*one); }))
         return Reason(Reason::Blacklisted, name);

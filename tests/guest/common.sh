@@ -5,10 +5,10 @@ MODULE=$FIXTURES/$(uname -r)/probec_cases.ko
 COMPILED=$BUILD/tests/for-guest/$(uname -r)
 DEBUG_INFO=/usr/lib/debug
 [ -d /usr/lib/debug/boot ] || DEBUG_INFO=/lib/modules/$(uname -r)/build/
-# The prefix of the system calls' functions, and the registers of a function's first three arguments.
-SYS=__x64_sys_ REGISTERS=(di si dx)
-[ "$(uname -m)" = x86_64 ] || SYS=__arm64_sys_ REGISTERS=(x0 x1 x2)
-export EXAMPLE MODULE COMPILED SYS REGISTERS
+# The prefix of the system calls' functions, and the registers of a function's first three arguments and its result.
+SYS=__x64_sys_ REGISTERS=(di si dx) RESULT=ax
+[ "$(uname -m)" = x86_64 ] || SYS=__arm64_sys_ REGISTERS=(x0 x1 x2) RESULT=x0
+export EXAMPLE MODULE COMPILED SYS REGISTERS RESULT
 
 # These are used in conditions, where a failure stops nothing, so a tool's own failure has to end the case.
 kernel_is_clean() {

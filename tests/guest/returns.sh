@@ -28,7 +28,7 @@ test_return_address_is_replaced_beneath_exceptions_only_by_force() {
 test_stacks_are_switched_and_moved_beneath_probed_calls() {
     succeeds probec run -x "$FIXTURES/returns" -e "before_switch%return which \$retval" -- "$FIXTURES/returns" switch
     events 'before_switch__return(which: 0, retval: 10)' 'before_switch__return(which: 1, retval: 11)'
-    succeeds probec run --json -x "$FIXTURES/grows" -e 'back=main.descend%return %ax:s64' -- "$FIXTURES/grows"
+    succeeds probec run --json -x "$FIXTURES/grows" -e "back=main.descend%return ax=%$RESULT:s64" -- "$FIXTURES/grows"
     json 'map(.args.ax) == [range(201)]' true
     never_says missed
 }

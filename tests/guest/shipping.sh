@@ -33,6 +33,7 @@ test_standalone_object_runs_with_bpftool_and_a_skeleton() {
     local most
     most=$(cat /proc/sys/kernel/overflowuid)
     events "chrt entry 0 2 9 $most chrt" "chrt entry 0 1 3 $most chrt" 'chrt return -3 1' 'hostname copy 17' 'hits 3, mismatches none'
+    [ "$(uname -m)" = x86_64 ] || return 0 # only there are the fixtures built for several kernels
     "$FIXTURES/$(other_release)/reader" sh -c "$FLEET_WORK" >out 2>err || true
     events 'hits 0, mismatches some'
 }
