@@ -158,6 +158,6 @@ test_module_that_eu_strip_split_has_the_sites_of_the_whole_one() {
 
 test_doctor_prints_a_config_that_debians_newest_kernel_nearly_has() {
     succeeds probec doctor --config
-    grep -v '^#\|^$' out | grep -vxFf "$("$ROOT/scripts/kernel" newest)"/boot/config-* >lacking
+    grep -v '^#\|^$' out | grep -vxFf <(cat "$("$ROOT/scripts/kernel" newest)"/boot/config-*) >lacking
     equal "$(<lacking)" CONFIG_KPROBE_EVENTS_ON_NOTRACE=y
 }
