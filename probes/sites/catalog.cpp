@@ -89,6 +89,22 @@ void check_version_of(const std::string& tree, u32 kernel_version) {
              "may differ");
 }
 
+// The first few units are enough: all of a kernel's C is compiled alike, and little assembly leads.
+std::unique_ptr<Image> with_warning_if_reduced(std::unique_ptr<Image> kernel) {
+    constexpr size_t first_units = 8;
+    const DebugInfo* debug = kernel->dwarf();
+    for (size_t i = 0; debug != nullptr && i < std::min(first_units, debug->unit_offsets().size());
+         i++)
+        if (const auto root = debug->unit_at(debug->unit_offsets()[i]);
+            root && std::strstr(string_of(*root, DW_AT_producer), "-femit-struct-debug-baseonly") !=
+                        nullptr) {
+            warn("the kernel's debug info lacks most structs, and most variables' locations",
+                 "build it without CONFIG_DEBUG_INFO_REDUCED");
+            break;
+        }
+    return kernel;
+}
+
 bool has_function(const Image& image, const Spec& spec) {
     const std::string& name = spec.point.function;
     return !image.symbols().named(name).empty() ||
@@ -125,8 +141,8 @@ struct Catalog::Pass {
 };
 
 Catalog::Catalog(ResolverOptions options)
-    : options_(std::move(options)), kernel_([this] { return open_kernel(); }),
-      module_files_([this] {
+    : options_(std::move(options)),
+      kernel_([this] { return with_warning_if_reduced(open_kernel()); }), module_files_([this] {
           return ModuleFiles(release(), kernel().code() != nullptr ? kernel().code()->path() : "");
       }),
       sources_([this] {
