@@ -420,7 +420,7 @@ private:
             access(0, 0);
             effects.stores = !bit(22);
             if (effects.stores)
-                semantics.store.emplace();
+                semantics.store = Semantics::Store{};
             if (bit(23))
                 write(5, nullptr, Last::Stack);
         } else {
