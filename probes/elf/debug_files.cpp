@@ -41,9 +41,9 @@ u32 checksum_of(const std::string& path) {
 }
 
 // The files that .gnu_debuglink may name. Without a build ID, its CRC is the only proof of a match.
-// A file beside the code is as trustworthy as the code.
 } // namespace
 
+// A file beside the code is as trustworthy as the code.
 std::vector<std::string> debug_link_paths(ElfFile& code) {
     Reader link(code.contents(".gnu_debuglink"), ".gnu_debuglink");
     if (link.done())

@@ -35,3 +35,6 @@ without_debug_info() {
 
 # On arm64, a function's entry is past the nops that ftrace patches. This takes them out of the sites in `out`.
 ignore_nops() { [ "$(uname -m)" = x86_64 ] || sed -Ei 's/("site":"[^"]*)[+](8|12)"/\1+0"/' out; }
+
+# by_processor X86_64 ARM64: prints the one that is for this machine.
+by_processor() { if [ "$(uname -m)" = x86_64 ]; then printf %s "$1"; else printf %s "$2"; fi; }

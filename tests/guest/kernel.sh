@@ -74,8 +74,9 @@ SEC("inlines=no;looks=do_epoll_*") int looks(struct pt_regs *ctx) { return PT_RE
 C
     succeeds probec run --json -m vmlinux script.c -e "inlines=no;back=${SYS}get[pe][pug]id%return \$retval" -- \
         sh -c "$FIXTURES/workload poll-and-seek; $FIXTURES/workload nested; bpftool link show >links"
-    json 'map(select(.site | startswith("do_epoll_wait+")) | -.args.arg1) == [range(1; 112)]' true
-    json 'map(select(.site | test("^__.*_sys_getppid[+]")).args.retval > 1) | unique' '[true]'
+    ignore_nops
+    json 'map(select(.site == "do_epoll_wait+0") | -.args.arg1) == [range(1; 112)]' true
+    json "map(select(.site == \"${SYS}getppid+0\").args.retval > 1) | unique" '[true]'
     equal "$(grep -c kprobe_multi links || true)" "$([[ $(uname -rm) = @(6.1.*|*aarch64) ]] && echo 0 || echo 2)"
     # A handler that can see the registers gets kprobes.
     (($(grep -c perf_event links) >= 3))

@@ -21,7 +21,7 @@ test_function_inlined_twice_and_called_through_a_pointer() {
     trace_calls -e 'both_ways x'
     events 'both_ways(x: 11)' 'both_ways(x: 22)' 'both_ways(x: 33)'
     succeeds probec explain --json -m "$MODULE" 'both_ways x'
-    json 'map(.args[0].location) | unique | length > 1' true
+    json 'map(.args[0].location) | unique | length' "$(by_processor 3 2)"
 }
 
 test_clone_that_dropped_a_parameter() {

@@ -92,7 +92,7 @@ C
     grep -A1 -F '; if (policy == 0x1234)' listing | grep -qF 0x1234
     grep -A1 -F '; return bpf_get_prandom_u32();' listing | grep -q call
     grep -qF '; prologue for func=do_sched_setscheduler pid policy' listing
-    grep -q do_sched_setscheduler /sys/kernel/tracing/enabled_functions /sys/kernel/debug/kprobes/list
+    grep -q do_sched_setscheduler "/sys/kernel/$(by_processor tracing/enabled_functions debug/kprobes/list)"
     stop_tracing KILL || true
     eventually kernel_is_clean
 }
