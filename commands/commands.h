@@ -49,6 +49,7 @@ struct ExplainOptions {
     std::string oops; // a file
     bool json = false;
     bool instructions = false;
+    MechanismChoice mechanism = MechanismChoice::Auto;
 };
 
 struct ListOptions {

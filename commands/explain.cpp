@@ -1,5 +1,6 @@
 #include "commands/commands.h"
 #include "commands/planning/script.h"
+#include "commands/planning/site_report.h"
 #include "common/base/file.h"
 #include "common/base/output.h"
 #include "common/base/text.h"
@@ -140,9 +141,15 @@ std::vector<std::string> lines_of(const PlannedSite& planned,
     if (!kept_words(site).empty() && !site.skipped)
         lines.emplace_back(
             "    kept() and passed() come from a second probe, earlier in the same call");
+    const bool by_trampoline = !points.empty() && points[0].trampoline;
+    if (!points.empty() && site.jump_at == points[0].address)
+        lines.push_back(
+            fmt::format("    attached at {:#x}, which sees the same and has room for a jump",
+                        site.jump_at->offset));
     if (site.at_return && !site.skipped)
-        lines.push_back("    fires at " + exits_text(site));
-    if (site.unseen_exit && !site.skipped)
+        lines.push_back("    fires at " +
+                        (by_trampoline ? "the end of its trampoline" : exits_text(site)));
+    if (site.unseen_exit && !site.skipped && !by_trampoline)
         lines.push_back("    not seen: " + site.unseen_exit.text());
     for (size_t i = 0; i < site.saved.size(); i++)
         lines.push_back(fmt::format("    saved{} = {} on entry", i,
@@ -213,7 +220,14 @@ int explain_command(const ExplainOptions& options) {
     const Script script = read_script(input);
     Resolver resolver(target_for(script, input.resolver));
     const Plan plan = plan_script(script, resolver);
-    const AttachPolicy policy{std::bind_front(&Resolver::kernel_has, &resolver)};
+    const AttachPolicy policy{
+        .kernel_has = std::bind_front(&Resolver::kernel_has, &resolver),
+        .choice = options.mechanism,
+        .is_preemptible = (!input.resolver.kernel.empty() && !resolver.is_running_kernel()) ||
+                          preempts_kernel_code(),
+        .kernel_types = std::bind_front(&Resolver::kernel_btf, &resolver)};
+    if (options.mechanism != MechanismChoice::Auto)
+        report_mechanisms(plan, policy);
 
     std::string text;
     if (options.json)

@@ -53,6 +53,7 @@ struct LinkInputs {
 
     // For uprobes: their programs can be preempted, so tasks would share a per-CPU private stack.
     bool avoids_private_stack = false;
+    u32 trampoline_id = 0; // the BTF ID of the function, for a spec's fentry or fexit program
 };
 
 // With an empty prologue, the handler is the main function.

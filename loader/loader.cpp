@@ -75,7 +75,8 @@ void Loader::fill_tail_call_tables() {
     }
 }
 
-Fd Loader::load(const PlannedSite& planned, const Code& code, const Mechanism& mechanism) {
+Fd Loader::load(const PlannedSite& planned, const Code& code, const Mechanism& mechanism,
+                u32 trampoline_id) {
     const PlannedProbe& probe = plan_.probes[planned.probe];
     const Target& target = *planned.site.target;
     const LinkInputs inputs{
@@ -90,7 +91,8 @@ Fd Loader::load(const PlannedSite& planned, const Code& code, const Mechanism& m
         .type = mechanism.program_type,
         .attach_type = mechanism.attach_type,
         .to_ftrace = std::holds_alternative<ToFtrace>(probe.sink),
-        .avoids_private_stack = target.kind == Target::Kind::Program && uses_private_stacks()};
+        .avoids_private_stack = target.kind == Target::Kind::Program && uses_private_stacks(),
+        .trampoline_id = trampoline_id};
     return load_program(link_variant(inputs, types_), inputs, types_,
                         object_ != nullptr ? object_->license : "GPL", verbose_);
 }
@@ -105,7 +107,7 @@ int Loader::program_for(const AttachPoint& point) {
             .emplace_back(load(planned, planned.keepers[*point.keeper].code, *point.mechanism))
             .get();
     Programs& programs = armed.programs[index];
-    const std::pair role(point.on_entry, point.mechanism->attach_type);
+    const std::tuple role(point.on_entry, point.mechanism->attach_type, u32{0});
     if (!programs.contains(role))
         programs.emplace(role, load(planned,
                                     point.on_entry && variant.entry ? *variant.entry : variant.code,
@@ -120,6 +122,36 @@ bool Loader::fits_runtime(const PlannedSite& planned) const {
            tally_bytes(plan_, planned) <= sizes_.tally_bytes;
 }
 
+// Attaches all of one site's points or none. The verifier may refuse the plain loads through a
+// typed pointer, as it does for one to a union's member, so the helpers are tried next.
+bool Loader::attach_trampoline(std::span<const AttachPoint> points) {
+    const PlannedSite& planned = plan_.sites[points[0].site_index];
+    Programs programs;
+    std::vector<Link> links;
+    for (const AttachPoint& point : points) {
+        TrampolineContext context = point.trampoline.value();
+        Fd& program = programs[{point.on_entry, point.mechanism->attach_type, context.btf_id}];
+        for (const bool follows_pointers : {true, false}) {
+            context.follows_pointers = follows_pointers;
+            if (!program)
+                program = load(planned, plan_.code_for(planned, point.on_entry, &context),
+                               *point.mechanism, context.btf_id);
+        }
+        if (!program)
+            return false;
+        links.push_back(
+            {point.mechanism->attach({{&point, 1}, program.get(), addresses_, dispatch_, events_})
+                 .link,
+             planned.variant});
+        if (!links.back().fd)
+            return false;
+    }
+    Armed& armed = armed_[holder_of(planned.site)];
+    armed.programs[planned.variant.value_or(0)].merge(programs);
+    std::ranges::move(links, std::back_inserter(armed.links));
+    return true;
+}
+
 // The kernel refuses a whole kprobe-multi batch if one address is bad, so a failed batch is
 // bisected. A single point that fails is retried with its mechanism's fallback.
 void Loader::attach_or_bisect(std::span<const AttachPoint> points, Refusals& refusals) {
@@ -132,7 +164,9 @@ void Loader::attach_or_bisect(std::span<const AttachPoint> points, Refusals& ref
     auto [link, error, links] = mechanism.attach({points, program, addresses_, dispatch_, events_});
     if (link)
         links.push_back(std::move(link));
-    std::ranges::move(links, std::back_inserter(armed_[holder_of(*first.site)].links));
+    for (Fd& made : links)
+        armed_[holder_of(*first.site)].links.push_back(
+            {std::move(made), first.keeper ? std::nullopt : plan_.sites[first.site_index].variant});
     if (error == 0)
         return;
     if (points.size() > 1) {
@@ -160,8 +194,13 @@ Refusals Loader::attach(std::span<const AttachPoint> points) {
     std::map<size_t, std::map<std::pair<std::string, u64>, AttachPoint>> batches;
     std::vector<size_t> batch_order; // that of the points
     size_t done = 0;
+    std::map<size_t, std::vector<AttachPoint>> trampolines; // by site
     for (AttachPoint point : points) {
         const PlannedSite& planned = plan_.sites[point.site_index];
+        if (point.trampoline) {
+            trampolines[point.site_index].push_back(point);
+            continue;
+        }
         const Target& target = *planned.site.target;
         const auto [present, is_new] = is_present.try_emplace(&target, true);
         if (is_new && target.kind == Target::Kind::Module)
@@ -193,6 +232,12 @@ Refusals Loader::attach(std::span<const AttachPoint> points) {
         attach_or_bisect(std::vector<AttachPoint>(batch.begin(), batch.end()), refusals);
         progress.update(done += by_address.size(), points.size());
     }
+    for (const auto& [site, own] : trampolines) {
+        check_interrupted();
+        if (!attach_trampoline(own))
+            refused_trampolines_.push_back(site);
+        progress.update(done += own.size(), points.size());
+    }
     return refusals;
 }
 
@@ -202,7 +247,7 @@ std::vector<Loader::Program> Loader::programs_of(const PlannedSite& planned) con
     if (armed != armed_.end() && planned.variant &&
         armed->second.programs.contains(*planned.variant))
         for (const auto& [role, program] : armed->second.programs.at(*planned.variant))
-            all.push_back({program.get(), role.first});
+            all.push_back({program.get(), std::get<0>(role)});
     return all;
 }
 
@@ -225,8 +270,8 @@ u64 Loader::skipped_by_programs(const Armed& armed) {
 
 u64 Loader::skipped_by_links(const Armed& armed) {
     u64 total = 0;
-    for (const Fd& link : armed.links)
-        total += probec::skipped_hits(link);
+    for (const Link& link : armed.links)
+        total += probec::skipped_hits(link.fd);
     return total;
 }
 
@@ -246,12 +291,25 @@ bool Loader::disarm_module(const std::string& module) {
     return !armed.empty();
 }
 
+void Loader::disarm_variant(const PlannedSite& planned) {
+    std::vector<Link>& links = armed_[holder_of(planned.site)].links;
+    std::vector<Fd> own;
+    for (Link& link : links)
+        if (link.variant == planned.variant) {
+            skipped_hits_ += probec::skipped_hits(link.fd);
+            own.push_back(std::move(link.fd));
+        }
+    std::erase_if(links, [](const Link& link) { return !link.fd; });
+    close_together(own);
+}
+
 void Loader::disarm_all(bool waits) {
     runtime_.state().enabled = 0;
     std::vector<Fd> links = runtime_.take_links();
     for (auto& [module, armed] : armed_) {
         skipped_hits_ += skipped_by_links(armed);
-        std::ranges::move(std::exchange(armed.links, {}), std::back_inserter(links));
+        for (Link& link : std::exchange(armed.links, {}))
+            links.push_back(std::move(link.fd));
     }
     close_links(std::move(links), waits);
 }

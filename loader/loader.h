@@ -42,6 +42,12 @@ public:
     // Loads the programs for `points` and attaches them, leaving out points in modules that are not
     // loaded. Ctrl-C throws Interrupted.
     [[nodiscard]] Refusals attach(std::span<const AttachPoint> points);
+    // The sites whose trampolines the kernel refused since the last call. They are not attached.
+    std::vector<size_t> take_refused_trampolines() {
+        return std::exchange(refused_trampolines_, {});
+    }
+    // Detaches the sites that share this one's variant.
+    void disarm_variant(const PlannedSite& planned);
     [[nodiscard]] bool is_armed(const std::string& module) const { return armed_.contains(module); }
     // Closes the module's BPF links and programs. Returns whether it had any.
     bool disarm_module(const std::string& module);
@@ -49,7 +55,8 @@ public:
     void disarm_all(bool waits);
 
     // Loads a variant without attaching it.
-    Fd load(const PlannedSite& planned, const Code& code, const Mechanism& mechanism);
+    Fd load(const PlannedSite& planned, const Code& code, const Mechanism& mechanism,
+            u32 trampoline_id = 0);
 
     // Runs the handler of a BEGIN, END or interval site, once.
     void run_once(const PlannedSite& planned);
@@ -69,17 +76,23 @@ public:
     [[nodiscard]] u64 skipped_hits() const;
 
 private:
-    // A variant's programs, keyed by AttachPoint::on_entry and the expected attach type.
-    using Programs = std::map<std::pair<bool, bpf_attach_type>, Fd>;
+    // A variant's programs, keyed by AttachPoint::on_entry, the expected attach type and the
+    // trampoline's function.
+    using Programs = std::map<std::tuple<bool, bpf_attach_type, u32>, Fd>;
+    struct Link {
+        Fd fd;
+        std::optional<size_t> variant; // none for a keeper's
+    };
     // The programs and BPF links of one target, so that those of an unloaded module can be closed.
     struct Armed {
         std::map<size_t, Programs> programs;
         std::vector<Fd> keepers;
-        std::vector<Fd> links;
+        std::vector<Link> links;
     };
 
     [[nodiscard]] bool fits_runtime(const PlannedSite& planned) const;
     int program_for(const AttachPoint& point);
+    bool attach_trampoline(std::span<const AttachPoint> points);
     void attach_or_bisect(std::span<const AttachPoint> points, Refusals& refusals);
     static u64 skipped_by_programs(const Armed& armed);
     static u64 skipped_by_links(const Armed& armed);
@@ -96,6 +109,7 @@ private:
     SyscallDispatch dispatch_{runtime_};
     KprobeEvents events_;
     std::map<std::string, Armed> armed_; // by holder_of()
+    std::vector<size_t> refused_trampolines_;
 
     u64 skipped_hits_ = 0; // counted by programs and links that have been closed
 };

@@ -244,6 +244,7 @@ void Runtime::size_maps(const RuntimeOptions& options) {
     set_capacity("probec_verdicts", by_id ? PROBEC_THREAD_IDS / PROBEC_VERDICTS_PER_WORD : 0);
     set_capacity("probec_tallies", options.tally_bytes != 0 ? PROBEC_TALLY_KEYS : 0);
     set_capacity("probec_kept", options.has_keepers ? PROBEC_KEPT_WORDS : 0);
+    set_capacity("probec_samples", options.sampled_probes);
     set_capacity("probec_sections", options.sections.size());
     set_capacity("probec_marks", options.has_marks ? PROBEC_TRACKED_TASKS : 0);
     set_capacity("probec_tasks", config_.follows_tasks != 0 && !by_id ? PROBEC_TRACKED_TASKS : 0);

@@ -40,6 +40,7 @@ struct RuntimeOptions {
     u64 payload_bytes = 0;
     u64 scratch_bytes = 0;
     u64 tally_bytes = 0; // size of the largest --count or --hist value
+    u32 sampled_probes = 0;
     bool has_returns = false;
     bool has_marks = false;
     bool holds_records = false;

@@ -19,6 +19,7 @@ std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
     };
     unless(sizes.has_returns,
            {"probec_save", "probec_restore", "probec_announce", "probec_discard"});
+    unless(sizes.sampled_probes != 0, {"probec_sample"});
     unless(sizes.holds_records, {"probec_hold", "probec_release"});
     unless(std::ranges::any_of(plan.probes, awaits_reader), {"probec_await"});
     unless(sizes.has_keepers, {"probec_keep", "probec_recall"});
@@ -83,6 +84,9 @@ RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> po
         made.has_marks |= !probe.filter.marks.empty() || awaits_reader(probe);
         made.holds_records |= probe.filter.holds_records;
     }
+    for (const PlannedProbe& probe : plan.probes)
+        if (const auto& sampling = probe.filter.sampling)
+            made.sampled_probes = std::max(made.sampled_probes, sampling->counter + 1);
     if (script != nullptr && script->uses_services)
         made.scratch_bytes = PROBEC_PRINTF_WORDS * sizeof(u64);
     for (const Variant& variant : plan.variants)

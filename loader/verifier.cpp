@@ -156,8 +156,8 @@ Fd load_program(const LinkedProgram& program, const LinkInputs& inputs, VariantT
     options.line_info_cnt = static_cast<u32>(program.lines.size());
     options.line_info_rec_size = sizeof(bpf_line_info);
     options.fd_array = fd_array.empty() ? nullptr : fd_array.data();
-    if (inputs.handler != nullptr) {
-
+    options.attach_btf_id = inputs.trampoline_id;
+    if (inputs.handler != nullptr && inputs.trampoline_id == 0) {
         options.attach_btf_id = inputs.handler->attach_id;
         options.attach_btf_obj_fd = static_cast<u32>(inputs.handler->attach_module);
     }
@@ -176,6 +176,8 @@ Fd load_program(const LinkedProgram& program, const LinkInputs& inputs, VariantT
     };
     if (is_shortage(-result))
         fail_without_log();
+    if (inputs.trampoline_id != 0)
+        return Fd(result);
 
     // Load again for the log, growing the buffer until it fits: the error is at the log's end, and
     // kernels before 6.4 keep only the start.

@@ -6,7 +6,8 @@
 namespace probec {
 
 // Loads one variant. If the verifier refuses it, the Error has the script's line and the end of the
-// verifier's log; `verbose` also prints the whole log.
+// verifier's log; `verbose` also prints the whole log. For a trampoline, which has a fallback, the
+// result is then empty instead.
 Fd load_program(const LinkedProgram& program, const LinkInputs& inputs, VariantTypes& types,
                 const std::string& license, bool verbose);
 

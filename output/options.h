@@ -12,7 +12,7 @@ struct OutputOptions {
     std::string page;      // the path of an HTML page to write in addition
     u64 max_events = 0;
     u64 max_per_probe = 0;
-    u64 keep_last = 0; // print only the last N events, when the run ends
+    u64 keep_last = 0; // print only the last N events, at a trigger and when the run ends
 };
 
 } // namespace probec

@@ -79,6 +79,12 @@ void Printer::add(Event&& event) {
         last_.pop_front();
 }
 
+void Printer::add_after_last(const Event& event) {
+    for (const Event& kept : std::exchange(last_, {}))
+        write(kept);
+    write(event);
+}
+
 void Printer::write(const Event& event) {
     constexpr size_t worth_writing = 1 << 16;
     writer_->add(event);

@@ -27,6 +27,8 @@ public:
     // `event.origin` must stay valid until `finish`.
     void add(Event&& event);
     void add(const Event& event) { add(Event(event)); }
+    // Prints the events that `keep_last` has kept, and then this one.
+    void add_after_last(const Event& event);
     void add(const Summary& summary);
     void flush();
     void finish(const std::vector<Diagnostic>& losses);

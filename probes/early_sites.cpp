@@ -75,6 +75,7 @@ void make_early(Site& site) {
         __builtin_bswap64(parse_number(module.build_id.substr(0, 16), 16).value_or(0)));
     site.guard = site.guard ? expr::binary(Op::And, site.guard, is_same_build) : is_same_build;
     site.awaits_module = true;
+    site.jump_at.reset();
 }
 
 } // namespace

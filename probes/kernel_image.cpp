@@ -16,6 +16,18 @@ bool Resolver::kernel_has(Feature feature) {
         .has(feature);
 }
 
+bool Resolver::is_running_kernel() {
+    return options_.traced || options_.kernel.empty() || catalog_->is_running();
+}
+
+SharedBtf Resolver::kernel_btf() {
+    if (!kernel_btf_)
+        kernel_btf_ = is_running_kernel()
+                          ? running_kernel_btf()
+                          : SharedBtf(btf_from(catalog_->kernel().code()->contents(".BTF")));
+    return *kernel_btf_;
+}
+
 std::string Resolver::kernel_debug_file() {
     const DebugInfo* debug = catalog_->kernel().dwarf();
     return debug != nullptr ? debug->file().path() : "";

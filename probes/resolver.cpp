@@ -19,6 +19,7 @@
 #include "probes/early_sites.h"
 #include "probes/locations/operand.h"
 #include "probes/names/expand_macros.h"
+#include "probes/site_cache.h"
 #include "probes/sites/fallbacks.h"
 #include <algorithm>
 
@@ -280,6 +281,11 @@ Spec Resolver::with_labels(Spec spec) {
     return spec;
 }
 
+void Resolver::expect(const Spec& spec) {
+    if (is_identifier(spec.point.function) && !probes_a_program(spec, options_))
+        catalog_->expected_functions.insert(spec.point.function);
+}
+
 Probe Resolver::resolve(const Spec& written) {
     const Progress progress("resolving");
     Probe probe = stored_or_afresh(with_labels(written));
@@ -301,7 +307,9 @@ Probe Resolver::stored_or_afresh(const Spec& spec) {
             fmt::format("{}, and this is {}", describe_kernels(*options_.stored),
                         describe_kernel(kernel_release(), catalog_->kernel().target()->build_id));
     if (difference.empty() || !spec.trigger.is_address())
-        return resolve_afresh(spec);
+        return options_.uses_cache
+                   ? cached_probe(spec, options_, *catalog_, [&] { return resolve_afresh(spec); })
+                   : resolve_afresh(spec);
     try {
         Probe fresh = resolve_afresh(spec);
         if (loses_sites(*options_.stored, spec.text.substr(0, spec.own_size), fresh))
@@ -437,8 +445,11 @@ std::optional<u64> Resolver::kernel_symbol(const std::string& name) {
     if (const StoredKernel* stored = stored_kernel())
         return stored->symbols.contains(name) ? std::optional(stored->symbols.at(name))
                                               : std::nullopt;
-    const auto found = catalog_->kernel().symbols().named(name);
-    return found.empty() ? std::nullopt : std::optional(found[0]->address);
+    const auto look_up = [&] {
+        const auto found = catalog_->kernel().symbols().named(name);
+        return found.empty() ? std::nullopt : std::optional(found[0]->address);
+    };
+    return options_.uses_cache ? cached_symbol(name, *catalog_, look_up) : look_up();
 }
 
 } // namespace probec

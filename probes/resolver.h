@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/kernel/btf.h"
 #include "common/kernel/facts.h"
 #include "common/model/point_scope.h"
 #include "common/model/stored_sites.h"
@@ -21,6 +22,7 @@ struct ResolverOptions {
     CompilerOptions compiler;                  // for a script, and for the macros in an expression
     std::shared_ptr<const StoredSites> stored; // used where the build IDs still match
     std::optional<Traced> traced; // set for a live run, whose `kernel` must be the running one
+    bool uses_cache = true;
 };
 
 // Whether the spec probes user space. Its own exec= or module= overrides the options.
@@ -61,6 +63,8 @@ public:
 
     // FUNC:LABEL reads like a tracepoint. This makes it a label if only the function exists.
     Spec with_labels(Spec spec);
+    // Says that `spec` will be resolved, so that one search of the debug info can serve several.
+    void expect(const Spec& spec);
     Probe resolve(const Spec& written);
     // The sites that `probe` gains in a module that has just been loaded.
     std::vector<Site> resolve_in_module(const Spec& spec, const Probe& probe,
@@ -86,6 +90,9 @@ public:
 
     std::string kernel_release();
     bool kernel_has(Feature feature);
+    bool is_running_kernel();
+    // Null without BTF.
+    SharedBtf kernel_btf();
     // The path of the file with the kernel's DWARF, or empty.
     std::string kernel_debug_file();
     // The link-time address of the kernel's build ID, if there is a vmlinux file.
@@ -116,6 +123,7 @@ private:
     std::unique_ptr<Catalog> catalog_;
     std::unique_ptr<NamedTypes> running_types_;
     u64 string_bytes_;
+    std::optional<SharedBtf> kernel_btf_;
 };
 
 } // namespace probec

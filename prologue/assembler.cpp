@@ -23,6 +23,7 @@ int size_code(u64 size) {
 const char* name_of(Routine routine) {
     switch (routine) {
     case Routine::Admit: return "probec_admit";
+    case Routine::Sample: return "probec_sample";
     case Routine::Claim: return "probec_claim";
     case Routine::Save: return "probec_save";
     case Routine::Restore: return "probec_restore";
@@ -129,6 +130,10 @@ void Assembler::extend(Reg value, u64 bits, bool is_signed) {
         compute(BPF_LSH, value, static_cast<i64>(64 - bits));
         compute(is_signed ? BPF_ARSH : BPF_RSH, value, static_cast<i64>(64 - bits));
     }
+}
+
+void Assembler::forget_type(Reg value) {
+    emit(BPF_ALU | BPF_END | BPF_TO_LE, value, R0, 0, 64);
 }
 
 void Assembler::load(Reg to, Reg base, i64 offset, u64 size) {

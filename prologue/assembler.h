@@ -14,6 +14,7 @@ namespace probec {
 // The BPF subprograms that a prologue calls. All but the handler are in loader/bpf.
 enum class Routine : u8 {
     Admit,
+    Sample,
     Claim,
     Save,
     Restore,
@@ -83,6 +84,8 @@ public:
     void compute(int operation, Reg to, Reg operand);
     void compute(int operation, Reg to, i64 immediate);
     void extend(Reg value, u64 bits, bool is_signed);
+    // Makes the verifier take a pointer for a number. It costs no machine instruction.
+    void forget_type(Reg value);
     // Sizes are 1, 2, 4 or 8.
     void load(Reg to, Reg base, i64 offset, u64 size = 8);
     void store(Reg base, i64 offset, Reg value, u64 size = 8);

@@ -32,6 +32,15 @@ std::optional<u64> field_offset(const Expr& load) {
                                                                                     : std::nullopt;
 }
 
+// A load's address, as a pointer and a constant offset.
+std::pair<Expr, u64> base_and_offset(const Expr& load) {
+    const Expr& address = load->operands[0];
+    if (const auto offset =
+            address->op == Op::Add ? constant_of(address->operands[1]) : std::nullopt)
+        return {address->operands[0], *offset};
+    return {address, 0};
+}
+
 } // namespace
 
 i64 ExprCompiler::spare_slot() {
@@ -40,13 +49,23 @@ i64 ExprCompiler::spare_slot() {
     return slots_[slots_in_use_];
 }
 
+void ExprCompiler::compile_register(u64 number, Reg to) {
+    if (trampoline_ == nullptr) {
+        out_.load(to, context_register, arch_.find_register(number)->offset);
+        return;
+    }
+    if (const TrampolineWord* word = trampoline_->word_for(number))
+        out_.load(to, context_register, static_cast<i64>(word->index * 8));
+    else
+        out_.move(to, context_register);
+    out_.forget_type(to);
+}
+
 bool ExprCompiler::compile_leaf(const Expr& tree, Reg to) {
     switch (tree->op) {
     case Op::Constant: out_.set(to, tree->value); return true;
     case Op::Address: out_.set(to, RelativeAddress{tree->base, tree->value}); return true;
-    case Op::Register:
-        out_.load(to, context_register, arch_.find_register(tree->value)->offset);
-        return true;
+    case Op::Register: compile_register(tree->value, to); return true;
     case Op::Saved:
         out_.load(to, payload_register, static_cast<i64>(saved_at_ + (tree->value * 8)));
         return true;
@@ -169,8 +188,48 @@ void ExprCompiler::leave_frame() {
     slots_.clear();
 }
 
-// Reads no more than the value's own bytes: a wider read could cross into an unmapped page.
+bool ExprCompiler::can_follow(const Expr& load) const {
+    constexpr u64 longest_offset = 0x7fff;
+    if (trampoline_ == nullptr || !trampoline_->follows_pointers || load->op != Op::Load ||
+        load->space != Space::Kernel || !std::has_single_bit(load->value))
+        return false;
+    const auto [base, offset] = base_and_offset(load);
+    const TrampolineWord* word =
+        base->op == Op::Register ? trampoline_->word_for(base->value) : nullptr;
+    return offset <= longest_offset &&
+           (word != nullptr ? word->points_to_struct : base->value == 8 && can_follow(base));
+}
+
+void ExprCompiler::follow(const Expr& tree) {
+    if (tree->op == Op::Register) {
+        out_.load(R0, context_register,
+                  static_cast<i64>(trampoline_->word_for(tree->value)->index * 8));
+        return;
+    }
+    const auto [base, offset] = base_and_offset(tree);
+    follow(base);
+    out_.load(R0, R0, static_cast<i64>(offset), tree->value);
+}
+
+// The JIT makes a plain load through a typed pointer give 0 if it faults, and so do all loads after
+// it. Any other result is right, and for a 0 the helpers tell whether it was a fault.
 void ExprCompiler::compile_load(const Expr& load) {
+    constexpr size_t most_branches = 8; // each may double the verifier's work
+    if (followed_ >= most_branches || !can_follow(load)) {
+        load_by_helper(load);
+        return;
+    }
+    follow(load);
+    out_.forget_type(R0);
+    const auto is_right = out_.jump_if(BPF_JNE, R0, i64{0});
+    const size_t before = std::exchange(followed_, most_branches);
+    load_by_helper(load);
+    followed_ = before + 1;
+    out_.land(is_right);
+}
+
+// Reads no more than the value's own bytes: a wider read could cross into an unmapped page.
+void ExprCompiler::load_by_helper(const Expr& load) {
     const Node& node = *load;
     if (const auto known =
             std::ranges::find_if(shared_, [&](const Shared& one) { return equal(one.load, load); });

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "common/model/expr.h"
+#include "common/model/trampoline.h"
 #include "prologue/assembler.h"
 #include "prologue/shared_reads.h"
 
@@ -21,9 +22,11 @@ constexpr Reg fault_register = R8; // negative once anything has failed
 
 class ExprCompiler {
 public:
-    // `saved_at` is the payload offset of the words that Op::Saved reads.
-    ExprCompiler(Assembler& out, const Arch& arch, u64 saved_at)
-        : out_(out), arch_(arch), saved_at_(saved_at) {}
+    // `saved_at` is the payload offset of the words that Op::Saved reads. With a `trampoline`, the
+    // registers are its words, and the context's address stands in for the stack pointer.
+    ExprCompiler(Assembler& out, const Arch& arch, u64 saved_at,
+                 const TrampolineContext* trampoline = nullptr)
+        : out_(out), arch_(arch), saved_at_(saved_at), trampoline_(trampoline) {}
 
     // Leaves the value in R0. Clobbers R1 to R5.
     void compile(const Expr& tree);
@@ -35,6 +38,8 @@ public:
     void share(const Window& window);
     // Forgets all stack slots. Call this when a new BPF subprogram begins.
     void leave_frame();
+    // Whether `load` goes from a trampoline's pointer to a struct through members alone.
+    [[nodiscard]] bool can_follow(const Expr& load) const;
 
 private:
     struct Shared {
@@ -46,7 +51,10 @@ private:
     void read_to_stack(const Expr& address, u64 size, Space space, i64 to);
     bool compile_leaf(const Expr& tree, Reg to);
     void look_up(Routine routine, u64 id);
+    void compile_register(u64 number, Reg to);
+    void follow(const Expr& tree);
     void compile_load(const Expr& load);
+    void load_by_helper(const Expr& load);
     void compile_select(const Node& node);
     void compile_binary(const Node& node);
     void compile_operands(const Expr& left, const Expr& right);
@@ -58,6 +66,8 @@ private:
     Assembler& out_;
     const Arch& arch_;
     u64 saved_at_;
+    const TrampolineContext* trampoline_;
+    size_t followed_ = 0;
     std::vector<Shared> shared_;
     std::vector<i64> slots_;
     size_t slots_in_use_ = 0;

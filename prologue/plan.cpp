@@ -22,6 +22,14 @@ const std::string& Plan::event_name(const PlannedSite& planned) const {
     return planned.site.trigger.is_tracepoint() && is_glob(name) ? planned.site.trigger.name : name;
 }
 
+Code Plan::code_for(const PlannedSite& planned, bool on_entry,
+                    const TrampolineContext* trampoline) const {
+    const PlannedProbe& owner = probes[planned.probe];
+    return on_entry ? entry_prologue(planned.site, owner.filter, owner.sink, trampoline)
+                    : prologue(planned.site, owner.handler.empty() ? nullptr : &owner.signature,
+                               owner.filter, owner.sink, event_name(planned), trampoline);
+}
+
 Reason Plan::breakpoint_refusal(const PlannedProbe& owner, const Arch& arch) const {
     if (owner.signature.uses_context)
         return Reason::BreakpointLacksContext;
@@ -52,15 +60,12 @@ void Plan::add_sites(size_t probe, std::vector<Site> added) {
                     planned.keepers.push_back(
                         {keeper.attach_at,
                          keeper_program(*word, keeper, *planned.site.target->arch)});
-        Variant variant{probe,
-                        prologue(planned.site, owner.handler.empty() ? nullptr : &owner.signature,
-                                 owner.filter, owner.sink, event_name(planned))};
+        Variant variant{probe, code_for(planned, false)};
         // The key includes the target: identical code is relocated differently in each module.
         std::string key = std::to_string(probe) + (planned.site.needs_breakpoint ? '!' : ' ') +
                           planned.site.target->name + ' ' + fingerprint(variant.code);
         if (planned.site.at_return)
-            key += fingerprint(
-                variant.entry.emplace(entry_prologue(planned.site, owner.filter, owner.sink)));
+            key += fingerprint(variant.entry.emplace(code_for(planned, true)));
         const auto [known, is_new] = by_fingerprint_.try_emplace(std::move(key), variants.size());
         if (is_new)
             variants.push_back(std::move(variant));

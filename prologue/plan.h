@@ -4,6 +4,7 @@
 #include "common/model/payload.h"
 #include "common/model/probe.h"
 #include "common/model/signature.h"
+#include "common/model/trampoline.h"
 #include "prologue/assembler.h"
 
 #include "probes/spec/spec.h"
@@ -61,6 +62,10 @@ public:
     }
     // The probe's name, or the tracepoint's own name if the spec is a glob of tracepoints.
     [[nodiscard]] const std::string& event_name(const PlannedSite& planned) const;
+
+    // The main function of a site's program, or of the one for its function's entry.
+    [[nodiscard]] Code code_for(const PlannedSite& planned, bool on_entry,
+                                const TrampolineContext* trampoline = nullptr) const;
 
     std::vector<PlannedProbe> probes;
     std::deque<PlannedSite> sites;

@@ -22,9 +22,11 @@ constexpr i64 claim_flag_at = -8;
 
 class Generator {
 public:
-    Generator(const Site& site, const Filter& filter, const Sink& sink)
+    Generator(const Site& site, const Filter& filter, const Sink& sink,
+              const TrampolineContext* trampoline = nullptr)
         : site_(site), filter_(filter), sink_(sink), layout_(payload_layout(site)),
-          values_(out_, *site.target->arch, layout_.saved_at), scratch_size_(layout_.size),
+          values_(out_, *site.target->arch, layout_.saved_at, trampoline),
+          scratch_size_(layout_.size),
           on_stack_(!site.at_return && !layout_.has_copies() &&
                     !std::holds_alternative<ToFtrace>(sink) &&
                     (tallies_of(sink).empty() || tallies_of(sink)[0].groups.empty()) &&
@@ -35,12 +37,13 @@ public:
         // it rejects skip the filter's cost.
         const bool filters_last = filter_.admits_most_tasks && on_stack_ && handler != nullptr &&
                                   handler->only_computes && !filter_.condition &&
-                                  filter_.marks.empty();
+                                  filter_.marks.empty() && !filter_.sampling;
         begin(!site_.at_return, !filters_last);
         if (site_.at_return) {
             restore();
             change_marks(Mark::Action::Nest, -1);
         } else {
+            sample(to_release_);
             require_marks(to_release_);
             init_unavailable_mask();
         }
@@ -80,8 +83,10 @@ public:
     // For a handler that gets its context and nothing else.
     Code bare_call() {
         out_.move(context_register, R1);
-        if (site_.trigger.is_attached())
+        if (site_.trigger.is_attached()) {
             admit();
+            sample(to_exit_);
+        }
         out_.move(R1, context_register);
         for (const Reg unused : {R2, R3, R4, R5})
             out_.set(unused, 0);
@@ -92,6 +97,7 @@ public:
     Code entry() {
         std::vector<Assembler::Jump> passed_over;
         begin(true, true);
+        sample(passed_over);
         require_marks(passed_over);
         init_unavailable_mask();
         fetch_arguments(true);
@@ -130,6 +136,15 @@ private:
     void admit() {
         out_.call(Routine::Admit);
         to_exit_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+    }
+
+    void sample(std::vector<Assembler::Jump>& otherwise) {
+        if (!filter_.sampling)
+            return;
+        out_.set(R1, filter_.sampling->counter);
+        out_.set(R2, filter_.sampling->period);
+        out_.call(Routine::Sample);
+        otherwise.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
     }
 
     // The guard comes first, since it may have a token to take whether or not the task is traced.
@@ -268,8 +283,8 @@ private:
         pass_payload(Routine::Restore);
         // A call that was filtered out on entry looks like a missed entry, so with such a filter
         // only paired returns are kept.
-        const bool passes_over =
-            (filter_.condition && filter_.tests_on_entry) || !filter_.marks.empty();
+        const bool passes_over = (filter_.condition && filter_.tests_on_entry) ||
+                                 !filter_.marks.empty() || filter_.sampling;
         if (passes_over || std::ranges::none_of(site_.exits, &Exit::is_own)) {
             to_release_.push_back(out_.jump_if(BPF_JNE, R0, i64{PROBEC_PAIRED}));
             return;
@@ -310,6 +325,7 @@ private:
     // Shared reads go in a BPF subprogram, so that their stack space is free again for the handler.
     void fetch_arguments(bool on_entry) {
         std::vector<Window> windows = shared_reads(site_, on_entry);
+        std::erase_if(windows, [&](const Window& one) { return values_.can_follow(one.loads[0]); });
         if (windows.empty()) {
             fetch_here(on_entry, {});
             return;
@@ -545,10 +561,10 @@ private:
 } // namespace
 
 Code prologue(const Site& site, const Signature* handler, const Filter& filter, const Sink& sink,
-              const std::string& name) {
+              const std::string& name, const TrampolineContext* trampoline) {
     if (site.trigger.is_tail_call())
         return {};
-    Generator generator(site, filter, sink);
+    Generator generator(site, filter, sink, trampoline);
     return site.trigger.records ? generator.hit(handler, name) : generator.bare_call();
 }
 
@@ -575,8 +591,9 @@ Code fetch_function(const Site& site, bool on_entry) {
     return Generator(site, {}, {}).fetch_only(on_entry);
 }
 
-Code entry_prologue(const Site& site, const Filter& filter, const Sink& sink) {
-    return Generator(site, filter, sink).entry();
+Code entry_prologue(const Site& site, const Filter& filter, const Sink& sink,
+                    const TrampolineContext* trampoline) {
+    return Generator(site, filter, sink, trampoline).entry();
 }
 
 } // namespace probec

@@ -70,6 +70,9 @@ void add_target_options(CLI::App& app, ResolverOptions& options) {
         ->excludes(program);
     add_repeated(app, "--source", options.source_roots, "DIR",
                  "A source tree, for patches, patterns and --lines");
+    app.add_flag_callback(
+        "--no-cache", [&] { options.uses_cache = false; },
+        "Neither use nor keep what earlier runs found");
     app.add_flag_callback("--timings", enable_timings, "Print how long each step takes");
 }
 
@@ -118,7 +121,25 @@ void add_spec_options(CLI::App& app, ScriptOptions& options) {
     add_repeated(app, "--by", options.groups, "EXPRESSION,...",
                  "Do that for each distinct value of these; alone, count the hits")
         ->excludes(to_ftrace);
+    add_number(app, "--sample", options.sample_period, "N", 1, std::numeric_limits<i32>::max(),
+               "Keep one hit in N, in the kernel");
     add_script_options(app, options);
+}
+
+void add_mechanism(CLI::App& app, MechanismChoice& choice) {
+    static const std::map<std::string, MechanismChoice> choices{
+        {"auto", MechanismChoice::Auto},
+        {"trampoline", MechanismChoice::Trampoline},
+        {"fentry", MechanismChoice::Trampoline},
+        {"kprobe-multi", MechanismChoice::KprobeMulti},
+        {"kprobe", MechanismChoice::Kprobe}};
+    choice = MechanismChoice::Auto;
+    app.add_option_function<std::string>(
+           "--mechanism", [&](const std::string& name) { choice = choices.at(name); },
+           "How to attach, where a site allows it: auto, trampoline, kprobe-multi or kprobe")
+        ->type_name("NAME")
+        ->envname("PROBEC_MECHANISM")
+        ->check(CLI::IsMember(choices).description(""));
 }
 
 // Whom to trace and for how long.
@@ -213,6 +234,20 @@ void add_run(CLI::App& app, RunOptions& options, int& status) {
         ->allow_extra_args(false);
     run.add_flag("--watch", options.reloads, "Reload the script each time that it is saved")
         ->excludes("--stat", "--stat-events");
+    add_mechanism(run, trace.mechanism);
+    run.add_option("--max-overhead", trace.max_overhead,
+                   "Switch off the hottest sites if the handlers take more of all CPU time")
+        ->type_name("PERCENT")
+        ->transform([](const std::string& text) { return text.substr(0, text.find('%')); })
+        ->check(CLI::Range(0.01, 100.0).description(""));
+    auto* last =
+        add_number(run, "--last", trace.output.keep_last, "N", 1, 10'000'000,
+                   "Keep only the latest events, and print them at a --trigger and at the end")
+            ->excludes("--ftrace", "--max-events", "--count", "--hist", "--sum", "--avg", "--min",
+                       "--max", "--by");
+    add_repeated(run, "--trigger", options.script.triggers, "SPEC",
+                 "Print those each time that this fires")
+        ->needs(last);
     run.get_option("--ftrace")
         ->excludes("--output", "--json", "--folded", "--max-stack", "--max-events");
     run.get_option("--folded")
@@ -221,6 +256,7 @@ void add_run(CLI::App& app, RunOptions& options, int& status) {
         require_input(options.script);
         take_interval(options.script, trace);
         complete(trace);
+        trace.reports_mechanism = trace.mechanism != MechanismChoice::Auto;
         status = run_command(options);
     });
 }
@@ -479,6 +515,7 @@ void add_explain(CLI::App& app, ExplainOptions& options, int& status) {
         *app.add_subcommand("explain", "Show sites, locations and variants, loading nothing");
     explain.add_option("script", options.script.input, "SCRIPT.c, OBJECT.o, a patch or 'SPEC'");
     add_spec_options(explain, options.script);
+    add_mechanism(explain, options.mechanism);
     explain.add_flag("--json", options.json, "Print one JSON object a site");
     explain.add_flag("--insns", options.instructions, "Show each variant's prologue");
     explain

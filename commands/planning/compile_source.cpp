@@ -1,5 +1,6 @@
 #include "commands/planning/compile_source.h"
 
+#include "common/base/cache.h"
 #include "common/base/output.h"
 #include "common/base/report.h"
 #include "common/base/text.h"
@@ -92,11 +93,8 @@ std::vector<std::string> editor_flags(const ScriptOptions& options) {
         options.input.empty() ? "" : as_source(options.input, read_input(options.input)), options);
     request.wants_all_types = true;
     Attempt attempt = options.input.empty() ? Attempt{} : compile(request).attempt;
-    const std::string cache = environment("XDG_CACHE_HOME").empty()
-                                  ? environment("HOME") + "/.cache"
-                                  : environment("XDG_CACHE_HOME");
     const std::string bundle = fmt::format(
-        "{}/probec/headers/{}-{:x}/", cache, request.kernel_release,
+        "{}/headers/{}-{:x}/", cache_directory(), request.kernel_release,
         std::hash<std::string>()(join({attempt.withdrawn.begin(), attempt.withdrawn.end()}, " ")));
     for (const EmbeddedFile& file : compiler_headers())
         put_file(bundle + file.name,

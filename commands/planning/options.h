@@ -13,7 +13,9 @@ struct ScriptOptions {
     // --if and the tallies apply to `specs`, or to the script's sections if there are none.
     std::string condition;
     std::vector<std::pair<probec_tally_kind, std::string>> tallies;
-    std::vector<std::string> groups; // the lists of --by
+    std::vector<std::string> groups;   // the lists of --by
+    u32 sample_period = 0;             // likewise; 0 for all hits
+    std::vector<std::string> triggers; // specs, to which none of those apply
     bool to_ftrace = false;
     bool for_all_tasks = false;
 };

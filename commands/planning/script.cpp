@@ -150,10 +150,17 @@ Script read_script(const ScriptOptions& options) {
         if (options.to_ftrace)
             section.sink = ToFtrace{};
         section.filter.admits_most_tasks = options.for_all_tasks;
+        if (options.sample_period > 1 && (options.specs.empty() || !section.handler))
+            section.filter.sampling = {options.sample_period,
+                                       static_cast<u32>(&section - script.sections.data())};
         if (section.spec.trigger.records && (options.specs.empty() || !section.handler))
             Locator(script, section.handler, section.spec.text).around([&] {
                 apply_options(section, options);
             });
+    }
+    for (const std::string& text : options.triggers) {
+        add_section(script, text, std::nullopt);
+        script.sections.back().sink = ToRingBuffer{.is_trigger = true};
     }
     return script;
 }
@@ -172,6 +179,8 @@ Plan plan_script(const Script& script, Resolver& resolver) {
         fail(fmt::format("'{}' has no handler", script.path),
              "put a section before a function, as in SEC(\"read=vfs_read count\")");
     std::vector<PlannedProbe> probes;
+    for (const ScriptSection& section : script.sections)
+        resolver.expect(section.spec);
     for (const ScriptSection& section : script.sections) {
         const Timer timer("resolve");
         const Locator locator(script, section.handler, section.spec.text);

@@ -75,6 +75,20 @@ void report_sites(const Plan& plan, size_t first, bool verbose) {
     }
 }
 
+void report_mechanisms(const Plan& plan, const AttachPolicy& policy) {
+    std::vector<std::string> reasons;
+    for (size_t i = 0; i < plan.sites.size(); i++)
+        if (const Site& site = plan.sites[i].site; !site.skipped && site.trigger.is_address() &&
+                                                   site.target->kind != Target::Kind::Program)
+            if (const char* reason = why_not_chosen(plan, i, policy))
+                reasons.push_back(site_name(site) + ": " + reason);
+    Diagnostic others =
+        diagnose(fmt::format("--mechanism does not apply to {}", counted(reasons.size(), "site")));
+    add_reasons(others, reasons, false);
+    if (!reasons.empty())
+        warn(others);
+}
+
 void require_live_sites(const Plan& plan) {
     const std::vector<SiteCounts> counts = count_sites(plan, 0);
     if (!plan.probes.empty() && plan.sites.empty())

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "loader/attach/attach_plan.h"
 #include "prologue/plan.h"
 
 namespace probec {
@@ -9,5 +10,8 @@ void report_sites(const Plan& plan, size_t first, bool verbose);
 
 // Fails if the kernel has refused, or would refuse, every site of some probe.
 void require_live_sites(const Plan& plan);
+
+// Warns of the sites in the kernel that cannot use the mechanism that the user chose.
+void report_mechanisms(const Plan& plan, const AttachPolicy& policy);
 
 } // namespace probec

@@ -37,7 +37,7 @@ void check_can_run(const Script& script, const RunOptions& options) {
         fail("the kernel's trace buffer is switched off",
              "switch it on with 'echo 1 > /sys/kernel/tracing/tracing_on'");
     if (options.reloads && (is_augmenter(script) || options.trace.output.keep_last != 0))
-        fail("--watch cannot reload an augmenter, or with the term 'overwrite'",
+        fail("--watch cannot reload an augmenter, or with --last or the term 'overwrite'",
              "start a new run after each change");
 }
 

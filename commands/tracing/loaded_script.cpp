@@ -4,9 +4,11 @@
 #include "common/base/interrupt.h"
 #include "common/base/output.h"
 #include "common/base/report.h"
+#include "common/base/text.h"
 #include "common/kernel/processes.h"
 #include "common/kernel/running.h"
 #include <bit>
+#include <fmt/core.h>
 #include <unistd.h>
 
 namespace probec {
@@ -43,6 +45,14 @@ u32 buffer_bytes(const Job& job, const TraceOptions& options) {
                             << 10);
 }
 
+bool is_trigger(const Plan& plan, const probec_record& header) {
+    const auto* ring =
+        header.kind == PROBEC_RECORD_HIT
+            ? std::get_if<ToRingBuffer>(&plan.probes[plan.sites.at(header.site).probe].sink)
+            : nullptr;
+    return ring != nullptr && ring->is_trigger;
+}
+
 // A periodic action. Missed periods are skipped.
 struct Ticker {
     u64 period = 0;
@@ -75,7 +85,8 @@ SessionOptions session_options(const Job& job, const TraceOptions& options,
                          buffer_bytes(job, options),
                          options.verbose},
                         {options.map_terms, options.event_names, excluded},
-                        job.observer != nullptr};
+                        job.observer != nullptr,
+                        options.mechanism};
     // Give pid_filter() probec and its terminal, or a system-wide script would trace its output.
     if (excluded.empty() && options.traces_everything() && job.object != nullptr) {
         made.maps.filtered_pids = {getpid()};
@@ -99,8 +110,8 @@ SessionOptions session_options(const Job& job, const TraceOptions& options,
 LoadedScript::LoadedScript(Job job, const TraceOptions& options, Workload& workload,
                            ModuleWatch& modules, Printer& printer)
     : job_(std::move(job)), options_(options), workload_(workload), modules_(modules),
-      printer_(printer),
-      session_(job_.object, job_.plan, session_options(job_, options, workload)) {
+      printer_(printer), session_(job_.object, job_.plan, session_options(job_, options, workload)),
+      overhead_(job_.plan, session_.loader(), options.max_overhead) {
     Plan& plan = job_.plan;
     hold_signals();
     plan.skip(session_.arm());
@@ -109,6 +120,8 @@ LoadedScript::LoadedScript(Job job, const TraceOptions& options, Workload& workl
         job_.observer->arm(session_.loader());
     require_live_sites(plan);
     report_sites(plan, 0, options.verbose);
+    if (options.reports_mechanism)
+        report_mechanisms(plan, session_.policy());
     unused_files_ =
         std::make_unique<UnusedFiles>(plan, workload.pids(), options.traces_everything());
     modules.update(job_.resolver, plan, session_);
@@ -130,7 +143,8 @@ LoadedScript::LoadedScript(Job job, const TraceOptions& options, Workload& workl
 }
 
 void LoadedScript::trace(u64 deadline, const std::function<bool()>& gives_way) {
-    std::vector<Ticker> tickers{{250 * millisecond, [&] { check_cpus_and_reader(); }}};
+    std::vector<Ticker> tickers{{250 * millisecond, [&] { check_cpus_and_reader(); }},
+                                {OverheadWatch::period, [&] { overhead_.check(); }}};
     for (const PlannedSite& planned : job_.plan.sites)
         if (planned.site.trigger.kind == Trigger::Kind::Interval)
             tickers.push_back(
@@ -165,6 +179,8 @@ void LoadedScript::receive(const probec_record& header, Bytes rest) {
         maker_->apply_task_record(rest);
     else if (header.kind == PROBEC_RECORD_MODULE)
         maker_->forget_modules();
+    else if (is_trigger(job_.plan, header))
+        printer_.add_after_last(maker_->make(header, rest));
     else if (header.kind != PROBEC_RECORD_EXIT && !printer_.has_enough())
         job_.client.take(header, rest, *maker_, printer_);
 }
@@ -194,6 +210,10 @@ std::vector<Diagnostic> LoadedScript::finish() {
     if (maker_->lost_task_records())
         losses.push_back(diagnose("processes came and went too quickly to follow them all",
                                   "some frames and tasks have no names"));
+    if (const size_t count = overhead_.switched_off(); count != 0)
+        losses.push_back(diagnose(
+            fmt::format("--max-overhead switched off {} during the run, so events are missing",
+                        counted(count, "program"))));
     unused_files_->add_to(losses);
     job_.client.finish(printer_, losses);
     summarise();

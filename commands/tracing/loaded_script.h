@@ -3,6 +3,7 @@
 #include "commands/tracing/client.h"
 #include "commands/tracing/module_watch.h"
 #include "commands/tracing/options.h"
+#include "commands/tracing/overhead.h"
 #include "loader/session/session.h"
 #include "loader/session/unused_files.h"
 #include "loader/session/workload.h"
@@ -44,6 +45,7 @@ private:
     ModuleWatch& modules_;
     Printer& printer_;
     Session session_;
+    OverheadWatch overhead_;
     std::unique_ptr<UnusedFiles> unused_files_;
     std::unique_ptr<EventMaker> maker_;
     u64 module_changes_ = 0;

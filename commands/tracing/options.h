@@ -1,5 +1,6 @@
 #pragma once
 
+#include "loader/attach/mechanism_choice.h"
 #include "loader/runtime.h"
 
 #include "loader/session/map_setup.h"
@@ -27,6 +28,9 @@ struct TraceOptions {
     std::string pin_directory;
     std::vector<MapTerm> map_terms;
     std::map<std::string, std::string> event_names; // name= alias to perf event
+    MechanismChoice mechanism = MechanismChoice::KprobeMulti;
+    bool reports_mechanism = false; // say which sites do not use it
+    double max_overhead = 0;        // in percent of all CPUs; 0: no limit
     bool verbose = false;
     bool is_quiet = false;
     OutputOptions output;

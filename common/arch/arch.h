@@ -51,6 +51,7 @@ struct KernelPort {
     u64 nops_before_entry = 0;   // how far before its function an ftrace site may be listed
     bool patches_jumps = false;  // an alternative may turn a jump into a nop, or the reverse
     u32 kernel_address_bit = 63; // it is set in the kernel's addresses only, whatever their tags
+    u64 kprobe_jump_bytes = 0;   // of the jump that replaces an optimised kprobe; 0 if none does
 };
 
 struct Arch {

@@ -181,7 +181,8 @@ const Arch& x86_64() {
                    .has_ftrace_call_at_entry = true,
                    .hardware_breakpoints = 4,
                    .page_size = 4096,
-                   .oldest_version = 0x050f00}, // for attach cookies
+                   .oldest_version = 0x050f00, // for attach cookies
+                   .kprobe_jump_bytes = 5},
     };
     return arch;
 }

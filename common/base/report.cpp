@@ -36,7 +36,16 @@ void report_verbatim(std::string_view text) {
     write_error(text);
 }
 
+namespace {
+size_t warning_count = 0;
+} // namespace
+
+size_t warnings_given() {
+    return warning_count;
+}
+
 void warn(const Diagnostic& diagnostic) {
+    warning_count++;
     report_verbatim(render(diagnostic, "warning"));
 }
 

@@ -11,6 +11,8 @@ namespace probec {
 
 void warn(const Diagnostic& diagnostic);
 void warn(std::string message, std::string note = {});
+// How many warnings have been printed.
+size_t warnings_given();
 void inform(std::string_view message);
 // Prints text that is already formatted, such as Clang's diagnostics.
 void report_verbatim(std::string_view text);

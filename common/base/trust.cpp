@@ -56,14 +56,22 @@ std::string unsafe_part(const std::string& path, bool is_last) {
     return answer->second = part;
 }
 
+std::string part_unsafe_for_root(const std::string& path) {
+    std::error_code ignored;
+    return geteuid() == 0 && access(path.c_str(), F_OK) == 0
+               ? unsafe_part(std::filesystem::absolute(path, ignored), true)
+               : "";
+}
+
 } // namespace
+
+bool is_safe_for_root(const std::string& path) {
+    return part_unsafe_for_root(path).empty();
+}
 
 bool trusted(const std::string& path) {
     static std::set<std::string> reported;
-    std::error_code ignored;
-    const std::string part = geteuid() == 0 && access(path.c_str(), F_OK) == 0
-                                 ? unsafe_part(std::filesystem::absolute(path, ignored), true)
-                                 : "";
+    const std::string part = part_unsafe_for_root(path);
     if (!part.empty() && reported.insert(part).second)
         warn(fmt::format("ignoring '{}': another user can write '{}'", path, part),
              "if you trust it, name it with -k, -m or --kernel-headers");

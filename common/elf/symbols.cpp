@@ -5,6 +5,8 @@
 
 #include <cxxabi.h>
 
+#include <bit>
+
 namespace probec {
 namespace {
 
@@ -48,6 +50,22 @@ std::string demangle(const char* name) {
     return plain ? plain.get() : name;
 }
 
+std::optional<u64> find_marker(ElfFile& file, std::string_view name) {
+    const Section* table = file.section(".symtab");
+    if (table == nullptr || table->link >= file.sections().size())
+        return std::nullopt;
+    Reader names(file.contents(file.sections()[table->link]), "a symbol table");
+    Reader reader(file.contents(*table), "a symbol table");
+    // sh_info is the index of the first global symbol.
+    for (reader.seek(std::min<u64>(table->info * sizeof(Elf64_Sym), reader.left()));
+         !reader.done();)
+        if (const auto raw = reader.read<Elf64_Sym>(); ELF64_ST_TYPE(raw.st_info) == STT_NOTYPE &&
+                                                       raw.st_shndx != SHN_UNDEF &&
+                                                       names.seek(raw.st_name).c_string() == name)
+            return raw.st_value;
+    return std::nullopt;
+}
+
 Symbols::Symbols(ElfFile& file) {
     const Section* table = file.section(file.has_contents(".symtab") ? ".symtab" : ".dynsym");
     if (table == nullptr || table->link >= file.sections().size())
@@ -70,17 +88,28 @@ Symbols::Symbols(ElfFile& file) {
 
 std::vector<const Symbol*> Symbols::named(std::string_view name) {
     std::vector<const Symbol*> found;
-    if (++name_scans_ <= scans_before_index * 4) {
+    if (++name_scans_ <= scans_before_index / 2) {
         for (const Symbol& symbol : symbols_)
             if (begins_with(symbol.name, name) && symbol.name[name.size()] == '\0')
                 found.push_back(&symbol);
         return found;
     }
-    if (by_name_.empty())
-        for (const Symbol& symbol : symbols_)
-            by_name_.emplace(symbol.name, &symbol);
-    for (auto [entry, end] = by_name_.equal_range(name); entry != end; ++entry)
-        found.push_back(entry->second);
+    const auto slot_of = [&](std::string_view text) {
+        return std::hash<std::string_view>()(text) & (by_name_.size() - 1);
+    };
+    const auto next = [&](size_t slot) { return (slot + 1) & (by_name_.size() - 1); };
+    if (by_name_.empty()) {
+        by_name_.resize(std::bit_ceil((symbols_.size() * 2) + 1));
+        for (u32 i = 0; i < symbols_.size(); i++) {
+            size_t slot = slot_of(symbols_[i].name);
+            while (by_name_[slot] != 0)
+                slot = next(slot);
+            by_name_[slot] = i + 1;
+        }
+    }
+    for (size_t slot = slot_of(name); by_name_[slot] != 0; slot = next(slot))
+        if (const Symbol& symbol = symbols_[by_name_[slot] - 1]; symbol.name == name)
+            found.push_back(&symbol);
     std::ranges::sort(found);
     return found;
 }
@@ -117,13 +146,13 @@ std::vector<const Symbol*> Symbols::functions_at(u64 address) {
         if (by_address_.empty()) {
             for (const Symbol& symbol : symbols_)
                 if (symbol.is_function())
-                    by_address_.push_back(&symbol);
-            std::ranges::sort(by_address_, {}, &Symbol::address);
+                    by_address_.emplace_back(symbol.address, &symbol);
+            std::ranges::sort(by_address_, {}, &Placed::first);
         }
-        const auto after = std::ranges::upper_bound(by_address_, address, {}, &Symbol::address);
-        for (auto it = after; it != by_address_.begin() && it[-1]->address == after[-1]->address;)
-            if (holds(**--it, address))
-                found.push_back(*it);
+        const auto after = std::ranges::upper_bound(by_address_, address, {}, &Placed::first);
+        for (auto it = after; it != by_address_.begin() && it[-1].first == after[-1].first;)
+            if (holds(*(--it)->second, address))
+                found.push_back(it->second);
     }
     std::ranges::sort(found, {}, [](const Symbol* symbol) {
         return std::tuple(~symbol->address, !symbol->is_global, symbol);

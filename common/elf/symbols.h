@@ -34,6 +34,9 @@ inline bool begins_with(const char* name, std::string_view prefix) {
     return std::ranges::all_of(prefix, [&](char c) { return c != '\0' && *name++ == c; });
 }
 
+// As Symbols::marker(), without reading the file's other symbols.
+std::optional<u64> find_marker(ElfFile& file, std::string_view name);
+
 // An ELF symbol table. Most runs make only a few lookups, so the first ones scan linearly, and an
 // index is built only if more follow.
 class Symbols {
@@ -53,11 +56,13 @@ public:
     std::vector<const Symbol*> labels_at(u64 address);
 
 private:
+    using Placed = std::pair<u64, const Symbol*>;
+
     std::vector<Symbol> symbols_;
     std::multimap<u64, const Symbol*> labels_;
-    std::unordered_multimap<std::string_view, const Symbol*> by_name_;
+    std::vector<u32> by_name_; // a hash table with linear probing, of indexes plus 1
     std::map<std::string_view, u64> markers_;
-    std::vector<const Symbol*> by_address_;
+    std::vector<Placed> by_address_;
     std::optional<u64> last_address_;
     std::vector<const Symbol*> last_holders_;
     size_t address_scans_ = 0;

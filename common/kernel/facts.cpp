@@ -20,6 +20,7 @@ struct Evidence {
 constexpr Evidence evidence[] = {
     {Feature::AttachCookies, "bpf_cookie", "bpf_get_attach_cookie_trace"},
     {Feature::KprobeMulti, "bpf_kprobe_multi_link", "kprobe_multi_link_handler"},
+    {Feature::TrampolineCookies, "bpf_tramp_run_ctx"},
     {Feature::KallsymsHelper, "bpf_kallsyms_lookup_name"},
     {.feature = Feature::TraceVprintk,
      .btf_name = "bpf_trace_vprintk",
@@ -82,6 +83,13 @@ const KernelFacts& running_kernel() {
                                         return try_read_file("/boot/config-" + kernel_release());
                                     }});
     return facts;
+}
+
+bool preempts_kernel_code() {
+    if (const auto modes = try_read_file("/sys/kernel/debug/sched/preempt"))
+        return modes->find("(none)") == std::string::npos &&
+               modes->find("(voluntary)") == std::string::npos;
+    return try_read_file("/proc/version").value_or("PREEMPT").find("PREEMPT") != std::string::npos;
 }
 
 bool uses_private_stacks() {

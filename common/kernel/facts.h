@@ -15,9 +15,10 @@ namespace probec {
 enum class Feature : u8 {
     AttachCookies,
     KprobeMulti,
-    KallsymsHelper, // bpf_kallsyms_lookup_name()
-    TraceVprintk,   // bpf_trace_vprintk()
-    BpfAllocator,   // so a hash map that is not preallocated is safe in a kprobe
+    TrampolineCookies, // attach cookies for fentry and fexit
+    KallsymsHelper,    // bpf_kallsyms_lookup_name()
+    TraceVprintk,      // bpf_trace_vprintk()
+    BpfAllocator,      // so a hash map that is not preallocated is safe in a kprobe
     // The kernel runs one instance of a BPF program at a time on a CPU. While that instance is
     // preempted, other tasks' hits on the CPU are missed.
     PreemptibleRawTracepoints,
@@ -52,5 +53,7 @@ private:
 const KernelFacts& running_kernel();
 // Whether the running kernel has BPF private stacks and the JIT, which they need, is enabled.
 bool uses_private_stacks();
+// Whether the running kernel may now preempt its own code. True if that cannot be told.
+bool preempts_kernel_code();
 
 } // namespace probec

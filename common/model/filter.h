@@ -53,6 +53,12 @@ struct Mark {
     std::string argument;
 };
 
+// Each CPU keeps its first hit and then one in `period`. A return site samples its calls on entry.
+struct Sampling {
+    u32 period = 1;
+    u32 counter = 0; // each probe has its own
+};
+
 // What a hit must pass before its handler is called.
 struct Filter {
     std::optional<Condition> condition;
@@ -64,6 +70,7 @@ struct Filter {
     // With a verdict: the task's records wait in the kernel during the call, and most are dropped
     // there if it is false.
     bool holds_records = false;
+    std::optional<Sampling> sampling; // comes before the condition
 };
 
 struct ToRingBuffer {
@@ -71,6 +78,7 @@ struct ToRingBuffer {
     // If set, a hit is recorded only if this argument's value has no mark. The task then waits
     // briefly for the reader to give it one.
     std::string awaited;
+    bool is_trigger = false; // its events have those printed that --last has kept
 };
 struct ToTallies {
     std::vector<Tally> tallies;

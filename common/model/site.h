@@ -109,8 +109,12 @@ struct Site {
     bool is_at_call = false; // on a direct call of `function`, which cannot be probed itself
     bool needs_breakpoint =
         false; // the kernel refuses a kprobe here, but not a hardware breakpoint
-    bool has_unique_symbol = false; // no other in its module has that name
-    bool awaits_module = false;     // armed by the kernel as the module loads, before its init code
+    bool has_unique_symbol =
+        false;                  // no other in its module, or for an entry in vmlinux, has that name
+    bool awaits_module = false; // armed by the kernel as the module loads, before its init code
+    // An address near by at which the site would see the same, and where the kernel can turn a
+    // kprobe's breakpoint into a jump, as it cannot at `attach_at`.
+    std::optional<RelativeAddress> jump_at;
 };
 
 // Replaces each tree that is evaluated at the site's own address and, if `at_exits`, the others

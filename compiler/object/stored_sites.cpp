@@ -25,6 +25,7 @@ const Names<Op> operations = {{Op::Constant, "constant"},
                               {Op::Address, "address"},
                               {Op::Cpu, "cpu"},
                               {Op::Task, "task"},
+                              {Op::Time, "time"},
                               {Op::Saved, "saved"},
                               {Op::Fail, "fail"},
                               {Op::Load, "load"},
@@ -172,11 +173,11 @@ private:
     }
 
     Json tree(const Expr& node) {
-        if (node->op == Op::Task || node->op == Op::Kept)
+        if (node->op == Op::Task || node->op == Op::Time || node->op == Op::Kept)
             version_ = 2;
         Json made = Json::array({name_in(operations, node->op)});
         if (node->op <= Op::Extend && node->op != Op::Cpu && node->op != Op::Task &&
-            node->op != Op::Fail)
+            node->op != Op::Time && node->op != Op::Fail)
             made.push_back(node->value);
         if (node->op == Op::Address || node->op == Op::Load || node->op == Op::Extend)
             made.push_back(node->op == Op::Address ? Json(node->base)
@@ -220,6 +221,8 @@ private:
             Json& made = list.emplace_back(Json{{"name", argument.name},
                                                 {"type", type(*argument.type)},
                                                 {"on_entry", argument.on_entry}});
+            if (argument.hidden)
+                made["hidden"] = true;
             if (argument.location)
                 add_location(made, *argument.location);
             else
@@ -245,16 +248,20 @@ private:
         // A user-space function's exits are found again at run time, which needs no debug info.
         for (const Exit& exit : own.exits)
             if (own.target->kind != Target::Kind::Program || own.inlined)
-                made["exits"].push_back(
-                    Json::array({exit.attach_at.base, exit.attach_at.offset, exit.stack_offset}));
+                made["exits"].push_back(Json::array(
+                    {exit.attach_at.base, exit.attach_at.offset, exit.stack_offset, exit.is_own}));
+        if (own.unseen_exit && own.target->kind != Target::Kind::Program)
+            add_reason(made, "unseen_exit", own.unseen_exit);
+        if (own.jump_at)
+            made["jump_at"] = Json::array({own.jump_at->base, own.jump_at->offset});
         if (own.guard)
             made["guard"] = tree(own.guard);
-        if (own.call_key && own.inlined)
+        if (own.call_key && (own.inlined || own.is_at_call))
             made["call_key"] = tree(own.call_key);
         for (const auto& [key, flag] : site_flags)
             if (own.*flag)
                 made[key] = true;
-        if (own.view != 0 && own.view != ~u64{0})
+        if (own.view != 0)
             made["view"] = own.view;
         // Version 1's readers would probe these wrongly, or load a module's init code too late.
         if (!own.skipped && (own.guard || own.needs_breakpoint || (own.at_return && own.inlined) ||
@@ -363,6 +370,7 @@ private:
         case Op::Address: return expr::address({node.at(2), value});
         case Op::Cpu: return expr::cpu();
         case Op::Task: return expr::task();
+        case Op::Time: return expr::time();
         case Op::Saved: check(value < site.saved.size()); return expr::saved(value);
         case Op::Fail: return expr::failure();
         case Op::Load:
@@ -425,7 +433,8 @@ private:
             const ValueTypePtr& type = item(types_, entry.at("type"));
             all.push_back({entry.at("name"), type,
                            site != nullptr ? location(entry, *type, *site) : std::nullopt,
-                           reason_in(entry, "reason"), entry.at("on_entry")});
+                           reason_in(entry, "reason"), entry.at("on_entry"),
+                           entry.value("hidden", false)});
         }
         check(all.size() <= limits::arguments);
         return all;
@@ -446,9 +455,13 @@ private:
         made.at_return = entry.at("at_return");
         for (const Json& exit : list_in(entry, "exits"))
             made.exits.push_back({.attach_at = {exit.at(0), exit.at(1)},
+                                  .is_own = exit.size() > 3 && exit[3].get<bool>(),
                                   .stack_offset = exit.size() > 2 ? exit[2].get<i16>() : i16{0}});
         for (const auto& [key, flag] : site_flags)
             made.*flag = entry.value(key, false);
+        made.unseen_exit = reason_in(entry, "unseen_exit");
+        if (const auto other = entry.find("jump_at"); other != entry.end())
+            made.jump_at = RelativeAddress{other->at(0), other->at(1)};
         made.view = entry.value("view", u64{0});
         nodes_ = 0;
         made.guard = entry.contains("guard") ? tree(entry["guard"], made) : nullptr;

@@ -1,4 +1,5 @@
 #include "loader/attach/attach_plan.h"
+#include "loader/attach/trampoline.h"
 #include <algorithm>
 #include <numeric>
 
@@ -28,8 +29,8 @@ bool suits_kprobe_multi(const Site& site, bool uses_context) {
 }
 
 const Mechanism& best_mechanism(const Site& site, bool uses_context, const AttachPolicy& policy) {
-    if (!policy.records_stacks && suits_kprobe_multi(site, uses_context) &&
-        policy.kernel_has(Feature::KprobeMulti))
+    if (policy.choice != MechanismChoice::Kprobe && !policy.records_stacks &&
+        suits_kprobe_multi(site, uses_context) && policy.kernel_has(Feature::KprobeMulti))
         return mechanism::kprobe_multi;
     if (!policy.is_profiled && site.trigger.is_tracepoint() &&
         site.trigger.name.starts_with("syscalls:") &&
@@ -47,7 +48,79 @@ Exit return_probe_of(const Site& site) {
     return exit;
 }
 
+// Each trampoline takes a program and a link of its own, so many sites attach sooner otherwise.
+// fexit does not see the return of a call that began earlier, but such a call has no duration.
+bool trampoline_loses_nothing(const Plan& plan, const Site& site, const AttachPolicy& policy) {
+    constexpr size_t most_sites = 32;
+    return !policy.is_preemptible && plan.sites.size() <= most_sites && !plan.gains_sites &&
+           (!site.at_return ||
+            std::ranges::any_of(site.saved, [](const Expr& one) { return uses(one, Op::Time); }));
+}
+
+// A trampoline, or why there is none.
+std::variant<Trampoline, const char*> choose_trampoline(const Plan& plan, size_t site_index,
+                                                        const AttachPolicy& policy) {
+    const Site& site = plan.sites[site_index].site;
+    if (policy.choice != MechanismChoice::Trampoline &&
+        (policy.choice != MechanismChoice::Auto || !trampoline_loses_nothing(plan, site, policy)))
+        return "it was not chosen";
+    if (policy.records_stacks || policy.is_profiled)
+        return "stacks and --stat need a kprobe";
+    if (const char* obstacle = trampoline_obstacle(plan, site_index))
+        return obstacle;
+    if (!policy.kernel_has(Feature::TrampolineCookies))
+        return "this kernel has no BTF, or no cookies for trampolines";
+    if (auto found = trampoline_for(site, policy.kernel_types().get()))
+        return std::move(*found);
+    return "BTF lacks its function, or it reads more than the parameters and the result";
+}
+
+std::vector<AttachPoint> trampoline_points(const Site& site, size_t site_index,
+                                           const Trampoline& trampoline) {
+    std::vector<AttachPoint> points;
+    if (site.at_return)
+        points.push_back({.mechanism = &mechanism::fexit,
+                          .site_index = site_index,
+                          .site = &site,
+                          .address = site.attach_at,
+                          .trampoline = trampoline.exit});
+    points.push_back({.mechanism = &mechanism::fentry,
+                      .site_index = site_index,
+                      .site = &site,
+                      .address = site.attach_at,
+                      .on_entry = site.at_return,
+                      .trampoline = trampoline.entry});
+    return points;
+}
+
+// The site's jump_at would show in ctx and in stacks, and could pass another site on its way.
+RelativeAddress address_for(const Plan& plan, const Site& site, bool uses_context,
+                            const AttachPolicy& policy) {
+    const auto is_near = [&](const PlannedSite& other) {
+        constexpr u64 reach = 64;
+        return &other.site != &site && other.site.symbol == site.symbol &&
+               (other.site.offset - site.offset + reach <= 2 * reach || other.site.at_return ||
+                !other.keepers.empty());
+    };
+    return site.jump_at && !uses_context && !policy.records_stacks &&
+                   policy.choice != MechanismChoice::Kprobe &&
+                   std::ranges::none_of(plan.sites, is_near)
+               ? *site.jump_at
+               : site.attach_at;
+}
+
 } // namespace
+
+const char* why_not_chosen(const Plan& plan, size_t site_index, const AttachPolicy& policy) {
+    const Mechanism* used = plan_attachment(plan, site_index, policy).back().mechanism;
+    if (policy.choice == MechanismChoice::Trampoline && used != &mechanism::fentry)
+        return std::get<const char*>(choose_trampoline(plan, site_index, policy));
+    if (policy.choice == MechanismChoice::KprobeMulti && used != &mechanism::kprobe_multi)
+        return policy.kernel_has(Feature::KprobeMulti)
+                   ? "it needs more than the argument registers at an entry in x86-64's vmlinux"
+                   : "this kernel lacks CONFIG_FPROBE";
+    return nullptr;
+}
 
 // BEGIN, END and interval handlers are raw_tp programs, which BPF_PROG_TEST_RUN runs without ctx.
 const Mechanism mechanism::test_run{"test run", BPF_PROG_TYPE_RAW_TRACEPOINT};
@@ -83,6 +156,9 @@ std::vector<AttachPoint> plan_attachment(const Plan& plan, size_t site_index,
     const Site& site = planned.site;
     if (!planned.variant)
         return {};
+    if (const auto chosen = choose_trampoline(plan, site_index, policy);
+        std::holds_alternative<Trampoline>(chosen))
+        return trampoline_points(site, site_index, std::get<Trampoline>(chosen));
     const bool in_program = site.target->kind == Target::Kind::Program;
     const bool uses_context = plan.probes[planned.probe].signature.uses_context;
     const u32 flags = in_program ? u32{PROBEC_COOKIE_IN_PROGRAM} : 0;
@@ -105,7 +181,8 @@ std::vector<AttachPoint> plan_attachment(const Plan& plan, size_t site_index,
     // The entry is attached last, so that no call is counted before its return is probed, and so
     // that it runs first where an exit has the same address.
     points.push_back({&best_mechanism(site, uses_context, policy), site_index, &site,
-                      site.attach_at, site.at_return, uses_context, flags});
+                      address_for(plan, site, uses_context, policy), site.at_return, uses_context,
+                      flags});
     for (size_t i = 0; i < planned.keepers.size(); i++)
         points.push_back(
             {.mechanism = site.needs_breakpoint ? &mechanism::kprobe : &plain_mechanism(site),

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/fd.h"
+#include "common/model/trampoline.h"
 #include "loader/attach/address_book.h"
 #include <bpf/bpf.h>
 #include <span>
@@ -19,10 +20,11 @@ struct AttachPoint {
     size_t site_index = 0;
     const Site* site = nullptr;
     RelativeAddress address;
-    bool on_entry = false;        // attach the entry program of a return site
-    bool uses_context = false;    // the handler reads its ctx parameter
-    u32 cookie_flags = 0;         // see common/model/cookie.h
-    std::optional<size_t> keeper; // attach this one of the site's keepers instead
+    bool on_entry = false;                       // attach the entry program of a return site
+    bool uses_context = false;                   // the handler reads its ctx parameter
+    u32 cookie_flags = 0;                        // see common/model/cookie.h
+    std::optional<size_t> keeper;                // attach this one of the site's keepers instead
+    std::optional<TrampolineContext> trampoline; // for a spec's site that uses fentry or fexit
 
     [[nodiscard]] u64 cookie() const {
         return u64{cookie_flags} << PROBEC_COOKIE_SHIFT | site_index;

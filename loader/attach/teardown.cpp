@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <thread>
 
 namespace probec {
 namespace {
@@ -46,6 +47,7 @@ bool leave_to_child(std::vector<Fd>& links) {
                                char nothing = 0;
                                while (read(ends[0], &nothing, 1) < 0 && errno == EINTR) {
                                }
+                               close_together(links);
                            }) != 0;
     if (has_child)
         links.clear();
@@ -63,6 +65,25 @@ int run_detached(const char* name, std::vector<int> kept, const std::function<vo
     close_all_but(std::move(kept));
     work();
     _exit(0);
+}
+
+void close_together(std::vector<Fd>& links) {
+    constexpr size_t most_threads = 32;
+    std::atomic<size_t> next = 0;
+    const auto take_turns = [&] {
+        for (size_t turn = next++; turn < links.size(); turn = next++)
+            links[turn] = Fd();
+    };
+    std::vector<std::jthread> helpers;
+    try {
+        while (helpers.size() + 1 < std::min(links.size(), most_threads))
+            helpers.emplace_back(take_turns);
+    } catch (const std::system_error&) {
+        helpers.clear(); // hit the thread limit; the threads that started do all the work
+    }
+    take_turns();
+    helpers.clear();
+    links.clear();
 }
 
 void close_links(std::vector<Fd> links, bool waits) {

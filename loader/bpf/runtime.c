@@ -18,6 +18,22 @@ ROUTINE int probec_admit(void) {
     return admits_current();
 }
 
+/* For each sampled probe, the hits that this CPU is still to pass over. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __type(key, __u32);
+    __type(value, __u32);
+} probec_samples SEC(".maps");
+
+ROUTINE int probec_sample(__u32 counter, __u32 period) {
+    __u32* left = bpf_map_lookup_elem(&probec_samples, &counter);
+    if (!left)
+        return 0;
+    const __u32 before = *left;
+    *left = (before ? before : period) - 1;
+    return !before;
+}
+
 ROUTINE __u64* probec_claim(void) {
     return claim_scratch();
 }

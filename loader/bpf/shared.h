@@ -13,6 +13,7 @@ enum {
         1024, /* system calls with higher numbers keep their own tracepoints */
     PROBEC_DISPATCHERS = 16,
     PROBEC_TRACKED_TASKS = 32768,
+    PROBEC_RECENT_TASKS = 128,
     PROBEC_OPEN_CALLS = 16384,
     PROBEC_KEPT_WORDS = 32768,
     PROBEC_TALLY_KEYS = 32768,
@@ -110,6 +111,7 @@ struct probec_state {
     __u64 stopped_at[PROBEC_STOPS]; /* the script's line at which the last one did */
 
     __u64 spare_block[1 + PROBEC_PRINTF_WORDS];
+    __u64 recent_tasks[PROBEC_RECENT_TASKS]; /* see tasks.h */
 };
 
 #endif

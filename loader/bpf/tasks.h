@@ -72,6 +72,25 @@ static __always_inline __u32 current_is_followed(void) {
     return bpf_map_lookup_elem(&probec_seeds, &pid) != 0;
 }
 
+/* A direct-mapped cache in front of probec_tasks, whose hash lookup would be most of a rejected
+ * hit's cost. A word has a task's address, plus 1 if it is followed. A new task clears its word. */
+static __always_inline volatile __u64* recent_task(__u64 task) {
+    return &state.recent_tasks[((task >> 6) ^ (task >> 13)) % PROBEC_RECENT_TASKS];
+}
+
+static __always_inline __u32 current_is_followed_cached(void) {
+    if (config.new_thread_id_at)
+        return current_is_followed();
+    const __u64 task = bpf_get_current_task();
+    volatile __u64* word = recent_task(task);
+    const __u64 known = *word ^ task;
+    if (known <= 1)
+        return known;
+    const __u32 is_followed = current_is_followed();
+    *word = task + is_followed;
+    return is_followed;
+}
+
 static __always_inline int admits_current(void) {
     if (!state.enabled)
         return 0;
@@ -83,7 +102,7 @@ static __always_inline int admits_current(void) {
             bpf_map_lookup_elem(&probec_excluded, &tid))
             return 0;
     }
-    return config.follows_tasks && !config.admits_all ? (int)current_is_followed()
+    return config.follows_tasks && !config.admits_all ? (int)current_is_followed_cached()
                                                       : current_ids() >> 32 != config.own_pid;
 }
 
@@ -96,6 +115,7 @@ static __always_inline __u32 verdict_for_child(void) {
 
 static __always_inline void note_new_task(__u64 task) {
     const __u32 verdict = verdict_for_child();
+    *recent_task(task) = 0;
     if (verdict == NO_VERDICT)
         bpf_map_delete_elem(&probec_tasks, &task);
     else if (bpf_map_update_elem(&probec_tasks, &task, &verdict, BPF_ANY) && verdict == FOLLOWED)

@@ -26,7 +26,8 @@ std::vector<Diagnostic> Session::losses() const {
     add(loader_.skipped_hits(), "hit",
         "the kernel skipped {} that came while a BPF program was running",
         "they may be of any task, or of calls that a handler made. A raw_tp, tp_btf, fentry or "
-        "fexit section also misses hits while its handler is preempted; a spec does not");
+        "fexit section also misses hits while its handler is preempted; a spec does "
+        "not, unless it is given --mechanism trampoline");
     add(loader_.runtime().skipped_new_tasks(), "new task",
         "the kernel did not tell of {}, which may have been left out or taken for an older one",
         "trace all tasks with -a");

@@ -7,24 +7,39 @@
 namespace probec {
 
 Session::Session(const BpfObject* object, const Plan& plan, SessionOptions options)
-    : plan_(plan), options_(std::move(options)), first_points_(points_from(0)),
+    : plan_(plan), options_(std::move(options)),
+      policy_{[](Feature feature) { return running_kernel().has(feature); },
+              options_.loader.stacks.frames != 0,
+              options_.is_profiled,
+              options_.mechanism,
+              options_.mechanism != MechanismChoice::Auto || preempts_kernel_code(),
+              running_kernel_btf},
+      first_points_(attach_points(plan, 0, policy_)),
       loader_(timed("load", [&] { return Loader(object, plan, first_points_, options_.loader); })),
       state_(loader_.runtime().state()), perf_buffers_(options_.loader.buffer_bytes) {}
 
-std::vector<AttachPoint> Session::points_from(size_t first_site) const {
-    const AttachPolicy policy{[](Feature feature) { return running_kernel().has(feature); },
-                              options_.loader.stacks.frames != 0, options_.is_profiled};
-    return attach_points(plan_, first_site, policy);
+// Where the kernel refuses a trampoline, the site gets a kprobe.
+Refusals Session::attach(std::span<const AttachPoint> points) {
+    Refusals refusals = loader_.attach(points);
+    AttachPolicy next_best = policy_;
+    next_best.choice = MechanismChoice::KprobeMulti;
+    for (const size_t site : loader_.take_refused_trampolines()) {
+        if (policy_.choice == MechanismChoice::Trampoline || options_.loader.verbose)
+            inform("the kernel refused a trampoline for " + plan_.sites[site].site.symbol +
+                   ", so it gets a kprobe");
+        refusals.merge(loader_.attach(plan_attachment(plan_, site, next_best)));
+    }
+    return refusals;
 }
 
 Refusals Session::arm() {
     set_up_maps(loader_.script(), options_.maps, perf_buffers_);
     const Timer timer("attach");
-    return loader_.attach(first_points_);
+    return attach(first_points_);
 }
 
 Refusals Session::arm_from(size_t first_site) {
-    return loader_.attach(points_from(first_site));
+    return attach(attach_points(plan_, first_site, policy_));
 }
 
 void Session::run_handlers(Trigger::Kind kind) {

@@ -12,6 +12,7 @@ struct SessionOptions {
     LoaderOptions loader;
     MapSetup maps;
     bool is_profiled = false;
+    MechanismChoice mechanism = MechanismChoice::KprobeMulti;
 };
 
 class Session {
@@ -42,18 +43,20 @@ public:
     // A warning for each kind of lost event or missed hit.
     [[nodiscard]] std::vector<Diagnostic> losses() const;
 
+    [[nodiscard]] const AttachPolicy& policy() const { return policy_; }
     [[nodiscard]] Loader& loader() { return loader_; }
     [[nodiscard]] PerfBuffers& perf_buffers() { return perf_buffers_; }
     [[nodiscard]] volatile probec_state& state() const { return state_; }
 
 private:
-    [[nodiscard]] std::vector<AttachPoint> points_from(size_t first_site) const;
+    Refusals attach(std::span<const AttachPoint> points);
     void run_handlers(Trigger::Kind kind);
     Ring::Receiver keep_record();
     bool gather();
 
     const Plan& plan_;
     SessionOptions options_;
+    AttachPolicy policy_;
     std::vector<AttachPoint> first_points_;
     Loader loader_;
     volatile probec_state& state_;

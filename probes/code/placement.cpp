@@ -1,5 +1,6 @@
 #include "probes/code/placement.h"
 
+#include "probes/code/jump_site.h"
 #include "probes/code/symbolic.h"
 
 #include <fmt/core.h>
@@ -203,8 +204,10 @@ void set_address(Site& site, const Image& image, const Function* function, u64 a
         const Symbol& symbol = own != holders.end() ? **own : *holders[0];
         site.symbol = symbol.name;
         site.offset = address - symbol.address;
-        site.has_unique_symbol = image.target()->kind == Target::Kind::Module &&
-                                 image.symbols().named(symbol.name).size() == 1;
+        site.has_unique_symbol =
+            (image.target()->kind == Target::Kind::Module ||
+             (image.target()->kind == Target::Kind::Kernel && site.offset == 0)) &&
+            image.symbols().named(symbol.name).size() == 1;
     } else if (function != nullptr) {
         site.symbol = name_of(function->die());
         site.offset = address - function->entry();
@@ -221,6 +224,9 @@ Keeper keeper_at(const Function& function, u64 address, Expr frame, Expr value) 
 std::vector<Site> place_site(Site site, Image& image, const Candidate& candidate,
                              const Spec& spec) {
     const u64 address = candidate.position.address;
+    if (!site.skipped && candidate.only_from.empty() && candidate.is_marker() && !spec.is_plain)
+        if (const auto other = nearby_jump_site(site, *candidate.function, address))
+            site.jump_at = image.attach_point(*other);
     if ((!site.skipped && candidate.only_from.empty()) ||
         site.skipped.code != image.refusal(address).code)
         return {std::move(site)};

@@ -38,11 +38,19 @@ public:
                 groups_[nibble][keys_[i] >> (4 * nibble) & 15] |=
                     static_cast<u8>(1U << (i * 8 / keys_.size()));
         }
+        constexpr size_t most_for_groups = 32;
+        if (keys_.size() <= most_for_groups)
+            return;
+        pairs_.resize(size_t{1} << 16);
+        for (const u32 key : keys_)
+            pairs_[key & 0xffff] = pairs_[key >> 8 & 0xffff] = 1;
     }
 
     // The offsets of the keys that begin in `part`.
     [[nodiscard]] std::vector<u64> scan(Range part) const {
         std::vector<u64> hits;
+        if (!pairs_.empty())
+            part.begin = scan_for_many(part, hits);
 #if defined(__x86_64__)
         if (__builtin_cpu_supports("avx2"))
             part.begin = keys_.size() == 1   ? scan_for_few<1>(part, hits)
@@ -65,8 +73,22 @@ private:
             hits.push_back(at);
     }
 
+    // Wherever a key begins, its first or its middle two bytes are at an odd offset. So only those
+    // 16-bit pairs are looked up, and a block with a known one is checked in full.
+    u64 scan_for_many(Range part, std::vector<u64>& hits) const {
+        u64 at = part.begin;
+        for (u64 word = 0; at + sizeof word <= part.end; at += sizeof word) {
+            std::memcpy(&word, &bytes_[at + 1], sizeof word);
+            if ((pairs_[word & 0xffff] | pairs_[word >> 16 & 0xffff] | pairs_[word >> 32 & 0xffff] |
+                 pairs_[word >> 48]) != 0)
+                for (u64 step = 0; step < sizeof word; step++)
+                    check(at + step, hits);
+        }
+        return at;
+    }
+
 #if defined(__x86_64__)
-    // Wherever a key begins, its first or its middle two bytes are at an odd offset. So 16-bit
+    // As in scan_for_many,
     // pairs are compared at one alignment only, and a block with a match goes to scan_wide.
     template <size_t Keys>
     __attribute__((target("avx2"))) u64 scan_for_few(Range part, std::vector<u64>& hits) const {
@@ -126,6 +148,7 @@ private:
 
     Bytes bytes_;
     std::vector<u32> keys_;
+    std::vector<u8> pairs_; // empty unless there are many keys
     std::array<bool, size_t{1} << 15> sieve_{};
     std::array<std::array<u8, 16>, 8> groups_{};
 };

@@ -9,9 +9,9 @@
 namespace probec {
 namespace {
 
-std::vector<u64> find_units(Bytes info) {
+std::vector<u64> find_units(Bytes info, size_t most = ~size_t{0}) {
     std::vector<u64> offsets{0};
-    for (Reader reader(info, ".debug_info"); !reader.done();) {
+    for (Reader reader(info, ".debug_info"); !reader.done() && offsets.size() < most;) {
         const u64 length = reader.read<u32>();
         reader.take(length == 0xffffffff ? reader.read<u64>() : length);
         offsets.push_back(reader.offset());
@@ -42,6 +42,10 @@ void DebugInfo::set_supplement(std::unique_ptr<ElfFile> file) {
     supplement_file_ = std::move(file);
     supplement_ = std::make_unique<DebugInfo>(*supplement_file_);
     dwarf_setalt(handle(), supplement_->handle());
+}
+
+std::vector<u64> DebugInfo::first_unit_offsets(size_t most) const {
+    return find_units(section(".debug_info"), most);
 }
 
 std::optional<Die> DebugInfo::unit_at(u64 offset) const {
@@ -80,7 +84,8 @@ std::vector<Die> DebugInfo::units() const {
 
 bool names_split_files(ElfFile& file) {
     constexpr char suffix[] = ".dwo";
-    const Bytes strings = file.contents(".debug_str");
+    // A split unit's addresses stay in .debug_addr, which GCC makes for nothing else.
+    const Bytes strings = file.has_contents(".debug_addr") ? file.contents(".debug_str") : Bytes{};
     return !strings.empty() &&
            memmem(strings.data(), strings.size(), suffix, sizeof suffix) != nullptr;
 }

@@ -4,7 +4,15 @@
 #include "common/elf/elf_file.h"
 #include "probes/dwarf/die.h"
 
+#include <map>
+
 namespace probec {
+
+// Where a name is in .debug_str, and where in .debug_info it may be used.
+struct NameUses {
+    std::vector<u32> strings;
+    std::vector<u64> uses;
+};
 
 // libdw's view of one file, and the raw sections for what libdw cannot do.
 class DebugInfo {
@@ -22,11 +30,14 @@ public:
 
     // Where each unit of .debug_info begins, and then where the last one ends.
     [[nodiscard]] const std::vector<u64>& unit_offsets() const { return *unit_offsets_; }
+    // The start of that list, without a walk of the whole section.
+    [[nodiscard]] std::vector<u64> first_unit_offsets(size_t most) const;
     // For a skeleton unit, this is the root of its split unit, in a .dwo file.
     [[nodiscard]] std::optional<Die> unit_at(u64 offset) const;
     [[nodiscard]] std::vector<Die> units() const;
 
     mutable size_t searches = 0; // how many searches by name have scanned .debug_info
+    std::map<std::string, NameUses, std::less<>> searched_ahead;
 
 private:
     ElfFile& file_;

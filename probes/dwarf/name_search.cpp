@@ -79,7 +79,66 @@ void add_split_units(const DebugInfo& debug, std::string_view start,
         }
 }
 
+u32 word_at(Bytes bytes, u64 at) {
+    return Reader(bytes, "a name").seek(at).read<u32>();
+}
+
+// Only the first search drops its pages: after a second, more are likely.
+std::vector<u64> scan_dies(const DebugInfo& debug, std::vector<u32> keys) {
+    const Progress progress("reading the debug info"); // from a disk, that takes seconds
+    const Bytes info = debug.section(".debug_info");
+    return find_words(info, std::move(keys), debug.searches++ == 0 && debug.file().is_mapped(info));
+}
+
+// `start` is the first four bytes or more of every name that matches.
+NameUses find_uses(const DebugInfo& debug, const std::string& pattern, std::string_view start) {
+    const Bytes info = debug.section(".debug_info");
+    NameUses found{string_offsets(debug.section(".debug_str"), pattern)};
+    std::vector<u32> keys = found.strings;
+    keys.push_back(word_at(bytes_of(start), 0));
+    for (const u64 hit : scan_dies(debug, std::move(keys)))
+        if (std::ranges::binary_search(found.strings, word_at(info, hit)) ||
+            matches_at(info, hit, pattern))
+            found.uses.push_back(hit);
+    return found;
+}
+
 } // namespace
+
+void search_ahead(DebugInfo& debug, const std::set<std::string>& names) {
+    if (refers_across_units(debug))
+        return;
+    std::set<u32> keys;
+    for (const std::string& name : names)
+        if (name.size() >= sizeof(u32) && debug.searched_ahead.try_emplace(name).second)
+            keys.insert(word_at(bytes_of(name), 0));
+    const auto named_at = [&](Bytes bytes, u64 at) {
+        const std::string_view rest = text_of(bytes).substr(at);
+        const auto found = debug.searched_ahead.find(
+            rest.substr(0, rest.find_first_of(std::string_view("<\0", 2))));
+        return found != debug.searched_ahead.end() && names.contains(found->first) ? &found->second
+                                                                                   : nullptr;
+    };
+    const Bytes strings = debug.section(".debug_str");
+    std::map<u32, NameUses*> by_string;
+    for (const u64 at : find_words(strings, {keys.begin(), keys.end()}))
+        if (NameUses* name = named_at(strings, at))
+            by_string[name->strings.emplace_back(static_cast<u32>(at))] = name;
+    for (const auto& [at, name] : by_string)
+        keys.insert(at);
+    const Bytes info = debug.section(".debug_info");
+    for (const u64 hit : scan_dies(debug, {keys.begin(), keys.end()})) {
+        const auto string = by_string.find(word_at(info, hit));
+        for (NameUses* name :
+             {string != by_string.end() ? string->second : nullptr, named_at(info, hit)})
+            if (name != nullptr)
+                name->uses.push_back(hit);
+    }
+}
+
+bool has_string(Bytes strings, const std::string& pattern) {
+    return !string_offsets(strings, pattern).empty();
+}
 
 bool name_matches(const std::string& pattern, const char* name) {
     if (is_glob(pattern))
@@ -100,24 +159,14 @@ std::vector<NamingUnit> units_naming(const DebugInfo& debug, const std::string& 
     const std::string start = literal_prefix(pattern) + (is_glob(pattern) ? "" : std::string(1, 0));
     if (start.size() < sizeof(u32) || refers_across_units(debug))
         return all_units(debug);
-    const u32 in_place = Reader(bytes_of(start), "a name").read<u32>();
-
-    const Progress progress("reading the debug info"); // from a disk, that takes seconds
-    const Bytes info = debug.section(".debug_info");
-    const std::vector<u32> offsets = string_offsets(debug.section(".debug_str"), pattern);
-    std::vector<u32> keys = offsets;
-    keys.push_back(in_place);
-
+    const auto known = debug.searched_ahead.find(pattern);
+    const NameUses found =
+        known != debug.searched_ahead.end() ? known->second : find_uses(debug, pattern, start);
     const std::vector<u64>& starts = debug.unit_offsets();
     std::map<u64, std::vector<u64>> units;
-    // Only the first search drops its pages: after a second, more are likely.
-    for (const u64 hit :
-         find_words(info, keys, debug.searches++ == 0 && debug.file().is_mapped(info))) {
-        const u32 word = Reader(info, ".debug_info").seek(hit).read<u32>();
-        if (std::ranges::binary_search(offsets, word) || matches_at(info, hit, pattern))
-            units[std::ranges::upper_bound(starts, hit)[-1]].push_back(hit);
-    }
-    add_indexing_units(debug, offsets, units);
+    for (const u64 use : found.uses)
+        units[std::ranges::upper_bound(starts, use)[-1]].push_back(use);
+    add_indexing_units(debug, found.strings, units);
     if (names_split_files(debug.file()))
         add_split_units(debug, literal_prefix(pattern), units);
 
@@ -132,7 +181,7 @@ bool may_have_name(ElfFile& file, const std::string& pattern) {
     // Compilers use DW_FORM_string only for names under four characters, if strings can be merged.
     const std::string prefix = literal_prefix(pattern);
     return prefix.size() < sizeof(u32) || file.has_contents(".gnu_debugaltlink") ||
-           !string_offsets(file.contents(".debug_str"), pattern).empty() || names_split_files(file);
+           has_string(file.contents(".debug_str"), pattern) || names_split_files(file);
 }
 
 } // namespace probec

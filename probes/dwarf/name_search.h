@@ -8,6 +8,8 @@
 
 #include "probes/dwarf/debug_info.h"
 
+#include <set>
+
 namespace probec {
 
 struct NamingUnit {
@@ -18,6 +20,12 @@ struct NamingUnit {
 std::vector<NamingUnit> all_units(const DebugInfo& debug);
 // `pattern` is a name or a glob. A C++ template's instances count as its name.
 std::vector<NamingUnit> units_naming(const DebugInfo& debug, const std::string& pattern);
+
+// Searches for many names in one pass, so that units_naming() need not search for any of them.
+void search_ahead(DebugInfo& debug, const std::set<std::string>& names);
+
+// Whether a string table has a name that `pattern` asks for.
+bool has_string(Bytes strings, const std::string& pattern);
 
 // A quick test that needs no relocation: false only if the file's DWARF cannot have the name.
 bool may_have_name(ElfFile& file, const std::string& pattern);

@@ -58,7 +58,8 @@ Image::Image(Target::Kind kind, std::string name, Files files, Image* kernel)
     if (kind != Target::Kind::Kernel)
         return;
     btf_ = decltype(btf_)([this] { return types_from(btf_from(code()->contents(".BTF"))); });
-    const auto text = symbols().marker("_text");
+    const auto text =
+        find_marker(described().has_contents(".symtab") ? described() : *code(), "_text");
     if (!text)
         fail(fmt::format("'{}' is not a kernel with symbols", code()->path()),
              "give -k an unstripped vmlinux; a program goes after -x and a module after -m");

@@ -61,6 +61,15 @@ std::vector<std::string> ModuleFiles::names() const {
 }
 
 std::vector<std::string> ModuleFiles::paths(const std::string& module) const {
+    return find_paths(module, roots_.size());
+}
+
+std::optional<std::string> ModuleFiles::first_path(const std::string& module) const {
+    const std::vector<std::string> found = find_paths(module, 1);
+    return found.empty() ? std::nullopt : std::optional(found[0]);
+}
+
+std::vector<std::string> ModuleFiles::find_paths(const std::string& module, size_t most) const {
     if (const auto added = added_.find(module); added != added_.end())
         return {added->second};
     std::vector<std::string> found;
@@ -70,7 +79,7 @@ std::vector<std::string> ModuleFiles::paths(const std::string& module) const {
     for (const std::string& root : roots_)
         for (const char* suffix : {"", ".xz", ".zst", ".gz", ".debug"})
             if (std::string path = fmt::format("{}/{}{}", root, relative->second, suffix);
-                is_file(path) && trusted(path)) {
+                found.size() < most && is_file(path) && trusted(path)) {
                 found.push_back(std::move(path));
                 break;
             }

@@ -16,10 +16,13 @@ public:
     [[nodiscard]] std::vector<std::string> names() const;
     // The module's files that exist, with those most likely to have DWARF first.
     [[nodiscard]] std::vector<std::string> paths(const std::string& module) const;
+    // The first of those, which is quicker to find.
+    [[nodiscard]] std::optional<std::string> first_path(const std::string& module) const;
     // Empty if no file has `build_id`. An empty `build_id` means the installed build.
     [[nodiscard]] Image::Files open(const std::string& module, std::string build_id) const;
 
 private:
+    [[nodiscard]] std::vector<std::string> find_paths(const std::string& module, size_t most) const;
     void read_index(const std::string& root);
 
     std::vector<std::string> roots_;

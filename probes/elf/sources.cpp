@@ -1,18 +1,29 @@
 #include "probes/elf/sources.h"
 
+#include "common/base/cache.h"
 #include "common/base/text.h"
 #include "probes/elf/debuginfod.h"
 
 namespace probec {
 
 // The source tree may have moved since the build, so each root is tried with ever shorter suffixes.
-std::optional<std::string> Sources::find_locally(const std::string& path) const {
+std::optional<std::string> Sources::search_roots(const std::string& path) const {
     const std::string whole = '/' + path;
     for (const std::string& root : roots_)
         for (size_t at = 0; at != std::string::npos; at = whole.find('/', at + 1))
             if (is_file(root + whole.substr(at)))
                 return root + whole.substr(at);
     return is_file(path) ? std::optional(path) : std::nullopt;
+}
+
+std::string Sources::signature_of(const std::string& path) {
+    return file_signature(search_roots(path).value_or(""));
+}
+
+std::optional<std::string> Sources::find_locally(const std::string& path) {
+    auto found = search_roots(path);
+    looked_for_.try_emplace(path, file_signature(found.value_or("")));
+    return found;
 }
 
 const SourceFile* Sources::local_file(const Image& image, const std::string& path) {

@@ -16,6 +16,7 @@ public:
     KernelNames(const ResolverOptions& options, std::function<Image&()> kernel);
 
     bool has_headers() { return (*headers_)->has_headers(); }
+    [[nodiscard]] bool has_read_headers() const { return headers_.made(); }
     std::vector<Definition> definitions(std::string_view name) { return (*headers_)->find(name); }
 
     // One of the kernel's arrays of struct trace_print_flags. Empty without a vmlinux file.

@@ -6,6 +6,7 @@
 #include "common/kernel/version.h"
 #include "probes/dwarf/name_search.h"
 #include "probes/elf/debug_files.h"
+#include "probes/sites/module_names.h"
 
 #include <fmt/core.h>
 
@@ -93,9 +94,9 @@ void check_version_of(const std::string& tree, u32 kernel_version) {
 std::unique_ptr<Image> with_warning_if_reduced(std::unique_ptr<Image> kernel) {
     constexpr size_t first_units = 8;
     const DebugInfo* debug = kernel->dwarf();
-    for (size_t i = 0; debug != nullptr && i < std::min(first_units, debug->unit_offsets().size());
-         i++)
-        if (const auto root = debug->unit_at(debug->unit_offsets()[i]);
+    for (const u64 offset :
+         debug != nullptr ? debug->first_unit_offsets(first_units) : std::vector<u64>{})
+        if (const auto root = debug->unit_at(offset);
             root && std::strstr(string_of(*root, DW_AT_producer), "-femit-struct-debug-baseonly") !=
                         nullptr) {
             warn("the kernel's debug info lacks most structs, and most variables' locations",
@@ -327,6 +328,10 @@ void Catalog::search_loaded_modules(Pass& pass) {
 
 void Catalog::search_other_modules(Pass& pass) {
     const std::vector<std::string> names = module_files_->names();
+    const std::string& function = pass.spec.point.function;
+    if (options_.uses_cache && !function.empty() &&
+        !some_module_may_name(*module_files_, function.substr(0, function.find('.'))))
+        return;
     Progress progress(
         fmt::format("'{}' is not in the kernel proper; searching modules",
                     pass.spec.text.substr(pass.spec.point.span.begin, pass.spec.point.span.size)));
@@ -344,6 +349,8 @@ CatalogReport Catalog::search(const Spec& spec, const Visitor& visit) {
     const bool in_program = probes_a_program(spec, options_);
     Image& first = in_program ? program(spec) : kernel();
     Pass pass{spec, visit, {spec.point, sources(), spec.inlines}};
+    if (!in_program && first.dwarf() != nullptr && expected_functions.size() > 1)
+        search_ahead(*first.dwarf(), std::exchange(expected_functions, {}));
     const std::string named = in_program ? "" : module_named_by(spec);
     if (!named.empty() && named != "vmlinux") {
         Image* image = module(named);

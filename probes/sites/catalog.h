@@ -27,6 +27,8 @@ public:
     void search_loaded(const Spec& spec, const std::string& name, const Visitor& visit);
 
     Image& kernel();
+    // Whether kernel() is the one that is running.
+    bool is_running();
     std::string release();
     // The spec's program or module, if it or the options name one, and else the kernel.
     Image* image_for(const Spec& spec);
@@ -39,10 +41,11 @@ public:
     // A hint for the user on how to get debug info for `image`.
     [[nodiscard]] std::string debug_hint(const Image& image) const;
 
+    std::set<std::string> expected_functions; // the kernel's next search looks for these too
+
 private:
     struct Pass;
     std::unique_ptr<Image> open_kernel();
-    bool is_running();
     Image& program(const Spec& spec);
     std::string module_named_by(const Spec& spec);
     bool may_match(const std::string& name, const ProbePoint& point);

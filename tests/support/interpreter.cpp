@@ -155,7 +155,10 @@ private:
             return 0;
         case BPF_ST: store(get(insn.dst_reg) + offset, size, immediate); return 0;
         case BPF_STX: store(get(insn.dst_reg) + offset, size, get(insn.src_reg)); return 0;
-        case BPF_ALU: destination = static_cast<u32>(operand()); return 0;
+        case BPF_ALU:
+            if (BPF_OP(insn.code) != BPF_END) // to little-endian, which changes nothing
+                destination = static_cast<u32>(operand());
+            return 0;
         case BPF_ALU64:
             destination = calculate(
                 BPF_OP(insn.code), BPF_OP(insn.code) == BPF_MOV ? 0 : get(insn.dst_reg), operand());

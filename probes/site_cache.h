@@ -1,0 +1,19 @@
+// Keeps resolved probes between runs, so that the same spec needs no search the next time.
+//
+// A stale site would give wrong values, so only the plain case is kept: all sites are in vmlinux,
+// and nothing went into them but its file, the loaded modules' build IDs and some source files.
+#pragma once
+
+#include "probes/sites/catalog.h"
+
+namespace probec {
+
+// The probe from the cache, or else from `resolve`.
+Probe cached_probe(const Spec& spec, const ResolverOptions& options, Catalog& catalog,
+                   const std::function<Probe()>& resolve);
+
+// The link-time address of one of the kernel's symbols, likewise.
+std::optional<u64> cached_symbol(const std::string& name, Catalog& catalog,
+                                 const std::function<std::optional<u64>()>& look_up);
+
+} // namespace probec
