@@ -44,50 +44,73 @@ function added(series, name) { return value("hit." series "." name) - value("hit
 function traced(name) { return (value("call." name) - value("call.none")) / 1000 }
 
 function host() {
-    head("work", "probec", "peer", "ratio", "target")
-    beside("resolve the example's function", value("one"), "perf", value("one.perf"), " ms", 20)
-    beside("resolve `list_add new head`", value("inlined"), "perf", value("inlined.perf"), " ms", 6)
+    beside("resolve one function", value("one"), "perf", value("one.perf"), " ms", 60)
+    beside("the same again", value("one.again"), "perf", value("one.perf"), " ms", 400)
+    beside("resolve `list_add new head`", value("inlined"), "perf", value("inlined.perf"), " ms", 20)
+    beside("the same again", value("inlined.again"), "perf", value("inlined.perf"), " ms", 20)
     beside("resolve `kmalloc size flags`", value("kmalloc"), "perf on one function", value("one.perf"), " ms", 1)
-    beside("private memory, the example", value("one.kib") / 1024, "perf", value("one.perf.kib") / 1024, " MiB", 4)
+    beside("a script of 100 sections", value("script.large"), "of 10,", value("script.small"), " ms", 0.5)
+    beside("a misspelt function, with the index", value("typo"), "without,", value("typo.first"), " ms", 10)
+    beside("private memory, one function", value("one.kib") / 1024, "perf", value("one.perf.kib") / 1024, " MiB", 4)
     beside("private memory, `list_add`", value("inlined.kib") / 1024, "perf", value("inlined.perf.kib") / 1024, " MiB", 4)
     beside("compile the example", value("compile"), "clang", value("clang"), " ms", 1)
     beside("compile it with `vmlinux.h`", value("typed"), "clang without", value("clang"), " ms", 1)
     beside("compile and resolve a `PROBE` with `<linux/fs.h>`", value("headers"), "the limit,", 1000, " ms", 1)
 }
 
-function counted(    kernels, k, on, peer) {
-    head("instructions", "probec", "peer", "ratio", "target")
-    for (k = 1; k <= split("6.1 6.12", kernels, " "); k++) {
-        on = kernels[k]
-        peer = value("counted." on ".bpftrace.cpu")
-        beside(on ": source to first event and exit", value("counted." on ".source.cpu"), "bpftrace", peer, " M", 3)
-        beside(on ": resolved object to the same", value("counted." on ".object.cpu"), "bpftrace", peer, " M", 10)
-        beside(on ": a rejected hit", added(on, "all"), "libbpf", added(on, "libbpf"), "", 0.91)
-        beside(on ": a rejected hit", added(on, "all"), "bpftrace", added(on, "bpftrace"), "", 1)
-        beside(on ": a rejected hit of a `PROBE`", added(on, "probe"), "with arguments", added(on, "all"), "", 0.83)
-        beside(on ": a rejected hit, following a command", added(on, "command"), "libbpf, unfiltered,", added(on, "libbpf"), "", 0)
-    }
+function started(on, work, name, wanted) {
+    beside(on ": " work, value("counted." on "." name ".cpu"), "bpftrace", value("counted." on ".bpftrace.cpu"), " M", wanted)
 }
 
-function timed() {
-    head("work", "probec", "peer", "ratio", "target")
-    beside("source to first event and exit", value("timed.source"), "bpftrace", value("timed.bpftrace"), " ms", 0)
-    beside("resolved object to the same", value("timed.object"), "bpftrace", value("timed.bpftrace"), " ms", 0)
-    beside("events a second without loss", value("rate.probec"), "bpftrace", value("rate.bpftrace"), "", 3,
+function counted(on) {
+    started(on, "source to first event and exit", "first", 10)
+    started(on, "the same again", "source", 10)
+    started(on, "`-e`, the second time", "spec", 40)
+    started(on, "a resolved object", "object", 40)
+    beside(on ": a rejected hit, by default", added(on, "all"), "bpftrace's fentry", added(on, "bpftrace"), "", 1)
+    beside(on ": the same", added(on, "all"), "a kprobe by hand", added(on, "KPROBE"), "", 0.91)
+    beside(on ": a rejected hit, by trampoline", added(on, "trampoline"), "bpftrace's fentry", added(on, "bpftrace"), "", 1)
+    beside(on ": the same", added(on, "trampoline"), "fentry by hand", added(on, "FENTRY"), "", 0.91)
+    beside(on ": a rejected hit of a `PROBE`", added(on, "probe"), "with arguments", added(on, "all"), "", 0.83)
+    beside(on ": more, when following a command", added(on, "command") - added(on, "all"), "the limit,", 30, "", 1)
+    beside(on ": a call's `$duration`, by trampoline", added(on, "duration"), "by hand", added(on, "DURATION"), "", 0.91)
+    if (on == "newest")
+        beside(on ": a rejected hit at a line", added(on, "line"), "SystemTap", added(on, "stap"), "", 1)
+}
+
+function timed(    peers, i) {
+    beside("source to first event and exit", value("timed.first"), "bpftrace", value("timed.bpftrace"), " ms", 0)
+    beside("a resolved object to the same", value("timed.object"), "bpftrace", value("timed.bpftrace"), " ms", 0)
+    beside("a misspelt function, with the index", value("typo.guest"), "without,", value("typo.guest.first"), " ms", 10)
+    beside("events a second without loss", value("rate.probec"), "bpftrace", value("rate.bpftrace"), "", 5,
            value("rate.probec") / value("rate.bpftrace"))
     for (i = split("strace perf", peers, " "); i > 0; i--)
         beside("`trace`, added to a call; " exact(value("call.probec.seen")) " lines", traced("probec"),
                peers[i] ", " exact(value("call." peers[i] ".seen")) " lines,", traced(peers[i]), " µs", i == 1 ? 10 : 1)
 }
 
-function attach(    kernels, sizes, k, s, name) {
-    head("kernel", "sites", "attach", "perf's", "to the prompt", "to a clean kernel", "perf's, to both")
-    for (k = 1; k <= split("6.1 6.12", kernels, " "); k++)
-        for (s = 1; s <= split("1 100 1000", sizes, " "); s++) {
-            name = "attach." kernels[k] "." sizes[s]
-            row(kernels[k], exact(value(name ".sites")), figure(value(name ".attach")), figure(value(name ".perf.attach")),
-                figure(value(name ".prompt")), figure(value(name ".clean")), figure(value(name ".perf.prompt")))
-        }
+function attach(on,    name, sites) {
+    name = "attach." on ".1000"
+    sites = on ": " exact(value(name ".sites")) " sites"
+    beside(on ": one site, attach", value("attach." on ".1.attach"), "perf", value("attach." on ".1.perf.attach"), " s", 0)
+    beside(sites ", attach", value(name ".attach"), "perf", value(name ".perf.attach"), " s", 2)
+    beside(sites ", to the prompt", value(name ".prompt"), "perf", value(name ".perf.prompt"), " s", 1)
+    beside(sites ", to a clean kernel", value(name ".clean"), "perf", value(name ".perf.prompt"), " s", 1)
+}
+
+function group(title) { print "| **" title "** | | | | |" }
+
+function speed() {
+    head("work", "probec", "peer", "ratio", "target")
+    group("On the host")
+    host()
+    group("In the guest, in instructions")
+    counted("newest")
+    counted("6.1")
+    group("In the guest, timed")
+    timed()
+    attach("newest")
+    attach("6.1")
 }
 
 function grown(name, suffix, divisor) {
@@ -100,7 +123,6 @@ function growing(work, name) {
 
 function growth() {
     head("input", "size", "ms", "MiB")
-    growing("`explain` of a script, by sections", "script")
     growing("`explain` of a spec, by sites", "sites")
     growing("`script`, by events", "recording")
 }
@@ -108,8 +130,5 @@ function growth() {
 FILENAME ~ /[.]txt$/ { result[$1] = $2; next }
 /^[|]/ && is_ours { next }
 { print; is_ours = /^<!-- bench: / }
-$0 == "<!-- bench: host -->" { host() }
-$0 == "<!-- bench: counted -->" { counted() }
-$0 == "<!-- bench: timed -->" { timed() }
-$0 == "<!-- bench: attach -->" { attach() }
+$0 == "<!-- bench: speed -->" { speed() }
 $0 == "<!-- bench: growth -->" { growth() }
