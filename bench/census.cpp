@@ -157,7 +157,7 @@ u64 load_all(const Census& census, const Image& kernel) {
         copy.skipped = {};
         plan.add_sites(0, {copy});
     }
-    Loader loader(nullptr, plan, {},
+    Loader loader(plan, {},
                   {.buffer_bytes = 4096,
                    .kernel = kernel.target(),
                    .linked_symbol = [](const std::string&) { return std::nullopt; }});

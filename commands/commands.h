@@ -14,6 +14,7 @@ struct RunOptions {
     TraceOptions trace;
     std::optional<StatOptions> stat;
     bool reloads = false;
+    std::vector<std::string> further_scripts;
 };
 
 template <typename Own>

@@ -1,4 +1,5 @@
 #include "commands/commands.h"
+#include "commands/planning/program_choices.h"
 #include "commands/planning/script.h"
 #include "commands/planning/site_report.h"
 #include "common/base/file.h"
@@ -118,7 +119,7 @@ std::vector<std::string> lines_of(const PlannedSite& planned,
                                   const std::vector<AttachPoint>& points) {
     const Site& site = planned.site;
     std::string heading = "  " + site_name(site);
-    if (site.trigger.is_address())
+    if (site.trigger.has_address())
         heading += fmt::format(" at {:#x}", site.address);
     if (site.inlined)
         heading += fmt::format(", in inlined {}", site.function);
@@ -218,6 +219,7 @@ int explain_command(const ExplainOptions& options) {
     if (is_spec(input.input))
         input.specs.insert(input.specs.begin(), std::exchange(input.input, {}));
     const Script script = read_script(input);
+    check_choices(input.programs, {&script});
     Resolver resolver(target_for(script, input.resolver));
     const Plan plan = plan_script(script, resolver);
     const AttachPolicy policy{

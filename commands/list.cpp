@@ -122,17 +122,49 @@ std::string without_tabs(std::string_view line) {
     return plain;
 }
 
-void list_lines(Resolver& resolver, const Spec& spec, Listing& listing) {
+// perf's ranges end a point with :FIRST+COUNT or :FIRST-LAST. This takes that end off `subject`,
+// and gives the last line.
+std::optional<u64> take_last_line(std::string& subject) {
+    const size_t colon = subject.rfind(':');
+    const size_t sign = colon != npos ? subject.find_first_of("+-", colon) : npos;
+    const auto first =
+        sign != npos ? parse_number(subject.substr(colon + 1, sign - colon - 1), 10) : std::nullopt;
+    const auto second = first ? parse_number(subject.substr(sign + 1), 10) : std::nullopt;
+    if (!first || !second)
+        return std::nullopt;
+    if (subject[sign] == '+' ? *second == 0 : *second < *first)
+        fail(fmt::format("'{}' is an empty range of lines", subject),
+             "write FIRST+COUNT or FIRST-LAST");
+    const u64 last = subject[sign] == '+' ? *first + *second - 1 : *second;
+    subject.resize(sign);
+    return last;
+}
+
+// A file's lines are shown by their own numbers, and a function's are counted from its declaration.
+void list_lines(Resolver& resolver, Spec spec, std::optional<u64> last, Listing& listing) {
+    const u64 first = std::exchange(spec.point.line, std::nullopt).value_or(0);
+    const auto number_of = [&](const ListedLine& line) {
+        return spec.point.function.empty() ? line.line : line.relative_line;
+    };
+    std::vector<ListedLine> lines = resolver.list_lines(spec);
+    std::erase_if(lines, [&](const ListedLine& line) {
+        return number_of(line) < first || number_of(line) > last.value_or(~u64{0});
+    });
+    if (spec.point.function.empty())
+        std::ranges::stable_sort(
+            lines, {}, [](const ListedLine& line) { return std::tie(line.file, line.line); });
+    if (lines.empty())
+        fail_at(spec.point.span, "no function has code in this range of lines",
+                "widen it, or leave it out");
     std::string current;
     bool lacks_source = false;
-    for (const ListedLine& line : resolver.list_lines(spec)) {
+    for (const ListedLine& line : lines) {
         const std::string heading =
             fmt::format("{} at {}:{}", line.function, line.file, line.line - line.relative_line);
         if (std::exchange(current, heading) != heading)
             listing.add_heading(heading);
         lacks_source |= !line.source;
-        listing.add(fmt::format("{:>6}  {}",
-                                line.sites != 0 ? std::to_string(line.relative_line) : "",
+        listing.add(fmt::format("{:>6}  {}", line.sites != 0 ? std::to_string(number_of(line)) : "",
                                 line.source ? without_tabs(*line.source)
                                             : fmt::format("(line {})", line.line)),
                     {{"function", word(line.function)},
@@ -151,7 +183,9 @@ void list_lines(Resolver& resolver, const Spec& spec, Listing& listing) {
 int list_command(const ListOptions& options) {
     Resolver resolver(with_build_tree(options.resolver));
     Listing listing(options.json);
-    with_spec(options.subject, [&](const Spec& spec) {
+    std::string subject = options.subject == "usdt:*" ? "usdt:*:*" : options.subject;
+    const auto last_line = options.lines ? take_last_line(subject) : std::nullopt;
+    with_spec(subject, [&](const Spec& spec) {
         if (!spec.arguments.empty())
             fail_at(spec.arguments[0].span, "'list' takes a point without arguments",
                     "'probec explain' shows where arguments are");
@@ -162,7 +196,7 @@ int list_command(const ListOptions& options) {
         else if (spec.trigger.is_tracepoint())
             list_events(spec, listing);
         else if (options.lines)
-            list_lines(resolver, spec, listing);
+            list_lines(resolver, spec, last_line, listing);
         else
             list_functions(resolver, spec, listing);
     });

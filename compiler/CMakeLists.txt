@@ -38,7 +38,7 @@ execute_process(COMMAND ${CLANG_PROGRAM} -print-resource-dir OUTPUT_VARIABLE cla
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 bundle(include ${CMAKE_CURRENT_SOURCE_DIR}/headers/include *.h */*.h)
 bundle(standins ${CMAKE_CURRENT_SOURCE_DIR}/headers/standins */*.h)
-bundle(include ${libbpf_INCLUDEDIR} bpf/bpf_*.h)
+bundle(libbpf ${libbpf_INCLUDEDIR} bpf/bpf_*.h bpf/usdt.bpf.h)
 bundle(uapi ${UAPI_INCLUDE_DIR} linux/*.h linux/*/*.h asm-generic/*.h)
 bundle(uapi ${ASM_INCLUDE_DIR} asm/*.h)
 bundle(clang ${clang_resources}/include std*.h __std*.h limits.h)

@@ -106,6 +106,14 @@ CompileResult settle_types(const CompileRequest& request, Attempt& attempt,
         if (result = with_named_types(request, attempt.without_perf_macros); result.errors == 0)
             return result;
     attempt = {&*all_types, false, attempt.without_perf_macros};
+    result = compile_until_stable(request, attempt);
+    // A script may declare a kfunc in its own way, so only those that it does not are added.
+    const std::string functions = result.undeclared.empty() || !request.kernel_functions
+                                      ? ""
+                                      : request.kernel_functions(result.undeclared);
+    if (functions.empty())
+        return result;
+    *all_types += functions;
     return compile_until_stable(request, attempt);
 }
 

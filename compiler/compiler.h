@@ -24,6 +24,8 @@ struct CompileRequest {
     bool colour = false;
     // Generates vmlinux.h for the given names, or in full for null. Called only if it is included.
     std::function<std::string(const UsedNames*)> kernel_types;
+    // Declares those of the names that are kfuncs.
+    std::function<std::string(const std::set<std::string>&)> kernel_functions;
     bool wants_all_types = false;
     // The include directories of the kernel's own headers, if found, and their release.
     std::vector<std::string> kernel_directories;
@@ -70,6 +72,7 @@ struct CompileResult {
     bool needs_kernel_types = false;
     std::set<std::string> clashes;
     std::set<std::string> missing_bodies;
+    std::set<std::string> undeclared;
     bool lacks_header = false;
 
     bool has_probes = false;

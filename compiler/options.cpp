@@ -47,6 +47,7 @@ std::vector<std::string> header_options(const CompileRequest& request, const Att
     for (const std::string& directory : request.include_directories)
         add("-I", directory);
     add("-isystem", bundle_root + "include");
+    add("-isystem", bundle_root + "libbpf");
     if (request.has_probes) {
         options.insert(options.end(), {"-DBPF_NO_PRESERVE_ACCESS_INDEX", "-D__NO_FORTIFY",
                                        "-Wno-address-of-packed-member",

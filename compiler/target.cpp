@@ -52,14 +52,14 @@ CompileRequest request_for_target(const std::string& path, bool is_program,
     const Arch& arch = own != nullptr ? *own : host_arch();
     const std::string banner = image ? banner_of(*image) : "";
     const std::string release = image ? release_of(banner) : kernel_release();
-    const auto kernel_types = [image](const UsedNames* names) {
-        const SharedBtf types =
+    const auto read_types = [image] {
+        SharedBtf types =
             image ? SharedBtf(btf_from(image->contents(".BTF"))) : running_kernel_btf();
         if (!types)
             fail(fmt::format("vmlinux.h is made from BTF, and {} has none",
                              image ? image->path() : "the running kernel"),
                  "name a kernel built with CONFIG_DEBUG_INFO_BTF with -k, or declare the types");
-        return c_header_of(types.get(), names);
+        return types;
     };
     const KernelHeaders headers = headers_for(options, path, release, arch);
     const u32 version = image ? version_code_of(banner) : running_version_code();
@@ -80,7 +80,12 @@ CompileRequest request_for_target(const std::string& path, bool is_program,
         .arch = &arch,
         .kernel_version = version,
         .colour = wants_colour(STDERR_FILENO),
-        .kernel_types = kernel_types,
+        .kernel_types =
+            [read_types](const UsedNames* names) { return c_header_of(read_types().get(), names); },
+        .kernel_functions =
+            [read_types](const std::set<std::string>& names) {
+                return kfunc_declarations(read_types().get(), names);
+            },
         .kernel_directories = headers.directories,
         .kernel_release = options.kernel_headers ? headers.release : release,
         .headers_embed_tags = headers.embeds_tags,

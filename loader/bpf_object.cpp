@@ -105,18 +105,21 @@ void claim_section(const char* name, bpf_prog_type type) {
 // Registers section handlers with keep_body as their callback; they take priority over libbpf's.
 // Each has its sections' real program type because, from libbpf 1.2, bpf_program__set_type() drops
 // a program's section handler, unless that is the fallback for unknown sections.
+// A "+" stands for a slash and a target, or for nothing.
 void claim_sections() {
     if (static bool claimed = false; std::exchange(claimed, true))
         return;
     claim_section(nullptr, BPF_PROG_TYPE_KPROBE);
-    for (const char* name : {"raw_tp/", "raw_tracepoint/"})
+    for (const char* name : {"raw_tp+", "raw_tracepoint+"})
         claim_section(name, BPF_PROG_TYPE_RAW_TRACEPOINT);
-    for (const char* name : {"tp/", "tracepoint/"})
+    for (const char* name : {"tp+", "tracepoint+"})
         claim_section(name, BPF_PROG_TYPE_TRACEPOINT);
-    for (const char* name : {"kprobe/", "kretprobe/", "ksyscall/", "kretsyscall/"})
+    for (const char* name : {"kprobe+", "kretprobe+", "ksyscall+", "kretsyscall+", "kprobe.multi+",
+                             "kretprobe.multi+", "uprobe+", "uretprobe+", "usdt+"})
         claim_section(name, BPF_PROG_TYPE_KPROBE);
-    for (const char* name : {"tp_btf/", "fentry/", "fexit/"})
+    for (const char* name : {"tp_btf+", "fentry+", "fexit+"})
         claim_section(name, BPF_PROG_TYPE_TRACING);
+    claim_section("perf_event+", BPF_PROG_TYPE_PERF_EVENT);
 }
 
 [[noreturn]] void fail_with_warnings(const std::string& action, int error) {
@@ -171,7 +174,9 @@ void LibbpfObject::keep(const std::string& name, bpf_prog_type type, bpf_attach_
     if (type == BPF_PROG_TYPE_TRACING &&
         bpf_program__set_attach_target(found, 0, target.c_str()) != 0)
         fail(fmt::format("cannot attach '{}': the kernel's BTF has no '{}'", name, target),
-             "check the name with 'probec list'; a spec also reaches functions that were inlined");
+             fmt::format(
+                 "leave it out with --skip {0}, or give it another target with --attach {0}=POINT",
+                 name));
 }
 
 void LibbpfObject::relocate_legacy_maps(int data, const std::map<u64, int>& by_offset) {

@@ -67,6 +67,9 @@ public:
         for (const Code::Call& call : prologue.calls)
             if (call.routine != Routine::Handler)
                 point_call(start + call.at, add_routine(name_of(call.routine)));
+        for (bpf_insn& insn : program_.instructions)
+            if (inputs_.fixed_cookie && calls_helper(insn, BPF_FUNC_get_attach_cookie))
+                insn = instruction(BPF_ALU64 | BPF_MOV, R0, R0, 0, *inputs_.fixed_cookie);
         return std::move(program_);
     }
 

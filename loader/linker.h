@@ -53,6 +53,8 @@ struct LinkInputs {
 
     // For uprobes: their programs can be preempted, so tasks would share a per-CPU private stack.
     bool avoids_private_stack = false;
+    // For a raw tracepoint, which has no attach cookie before Linux 6.10, and only one site.
+    std::optional<u32> fixed_cookie;
     u32 trampoline_id = 0; // the BTF ID of the function, for a spec's fentry or fexit program
 };
 

@@ -3,6 +3,7 @@
 #include "common/base/interrupt.h"
 #include "common/base/reader.h"
 #include "common/base/report.h"
+#include "common/base/text.h"
 #include "common/kernel/facts.h"
 #include "common/kernel/running.h"
 #include "loader/attach/teardown.h"
@@ -20,12 +21,24 @@
 namespace probec {
 namespace {
 
-std::unique_ptr<ScriptObject> load_script(const BpfObject* object, const Plan& plan,
-                                          const LoaderOptions& options) {
-
+std::deque<ScriptObject> load_scripts(const Plan& plan, const LoaderOptions& options) {
     capture_libbpf_messages(options.verbose);
-    return object != nullptr ? std::make_unique<ScriptObject>(*object, plan, options.pin_directory)
-                             : nullptr;
+    std::deque<ScriptObject> scripts;
+    std::vector<std::string> globals;
+    for (const BpfObject* object : plan.objects())
+        std::ranges::move(
+            global_names(
+                scripts.emplace_back(*object, plan, options.pin_directory, options.settings)
+                    .loaded()),
+            std::back_inserter(globals));
+    for (const Setting& setting : options.settings)
+        if (std::ranges::none_of(scripts, [&](const ScriptObject& script) {
+                return script.settings_used().contains(setting.name);
+            }))
+            fail(fmt::format("--set {}: there is no such global or map", setting.name),
+                 globals.empty() ? "define it in a script"
+                                 : "the globals are " + join_some(globals, 20));
+    return scripts;
 }
 
 // The module whose unloading detaches a site. One that the kernel arms at each load stays.
@@ -35,14 +48,14 @@ std::string holder_of(const Site& site) {
 
 } // namespace
 
-Loader::Loader(const BpfObject* object, const Plan& plan, std::span<const AttachPoint> points,
-               const LoaderOptions& options)
-    : object_(object), plan_(plan), verbose_(options.verbose),
-      script_(load_script(object, plan, options)),
-      sizes_(runtime_options(plan, points, object, options, addresses_)), runtime_(sizes_),
-      types_(script_ ? script_->loaded().loaded_types() : std::vector<u8>{}) {
-    if (script_)
-        fill_tail_call_tables();
+Loader::Loader(const Plan& plan, std::span<const AttachPoint> points, const LoaderOptions& options)
+    : plan_(plan), verbose_(options.verbose), scripts_(load_scripts(plan, options)),
+      sizes_(runtime_options(plan, points, options, addresses_)), runtime_(sizes_) {
+    types_.try_emplace(nullptr, Bytes{});
+    for (const ScriptObject& script : scripts_) {
+        types_.try_emplace(&script.source(), script.loaded().loaded_types());
+        fill_tail_call_tables(script);
+    }
 }
 
 Loader::~Loader() {
@@ -55,14 +68,15 @@ Loader::~Loader() {
 
 // libbpf filled the script's PROG_ARRAY maps with the stubs of bpf_object.h. This replaces each
 // stub with the real handler.
-void Loader::fill_tail_call_tables() {
-    for (const Map& table : script_->maps()) {
+void Loader::fill_tail_call_tables(const ScriptObject& script) {
+    for (const Map& table : script.maps()) {
         if (table.type != BPF_MAP_TYPE_PROG_ARRAY)
             continue;
         std::map<u32, const PlannedSite*> by_stand_in;
         for (const PlannedSite& planned : plan_.sites)
-            if (const std::string& name = plan_.probes[planned.probe].handler; !name.empty())
-                by_stand_in[program_info(bpf_program__fd(script_->loaded().program(name.c_str())))
+            if (const std::string& name = plan_.probes[planned.probe].handler;
+                plan_.probes[planned.probe].object == &script.source())
+                by_stand_in[program_info(bpf_program__fd(script.loaded().program(name.c_str())))
                                 .id] = &planned;
         for_each_entry(table, [&](Bytes key, Bytes value) {
             const auto found = by_stand_in.find(Reader(value, "a table").read<u32>());
@@ -79,22 +93,33 @@ Fd Loader::load(const PlannedSite& planned, const Code& code, const Mechanism& m
                 u32 trampoline_id) {
     const PlannedProbe& probe = plan_.probes[planned.probe];
     const Target& target = *planned.site.target;
+    const auto script = std::ranges::find(scripts_, probe.object,
+                                          [](const ScriptObject& one) { return &one.source(); });
+    VariantTypes& types = types_.at(probe.object);
+    const bool needs_fixed_cookie =
+        mechanism.program_type == BPF_PROG_TYPE_RAW_TRACEPOINT && planned.site.trigger.records;
     const LinkInputs inputs{
         .prologue = code,
         .spec = probe.spec.text,
         .handler_name = probe.handler,
-        .handler = probe.handler.empty() ? nullptr : &script_->loaded().body(probe.handler),
+        .handler = script == scripts_.end() ? nullptr : &script->loaded().body(probe.handler),
         .routine = [&](const std::string& name) -> const Body& { return runtime_.routine(name); },
         .address =
             [&](const RelativeAddress& address) { return addresses_.require(target, address); },
-        .object = object_,
+        .object = probe.object,
         .type = mechanism.program_type,
         .attach_type = mechanism.attach_type,
         .to_ftrace = std::holds_alternative<ToFtrace>(probe.sink),
         .avoids_private_stack = target.kind == Target::Kind::Program && uses_private_stacks(),
+        .fixed_cookie =
+            needs_fixed_cookie
+                ? std::optional(static_cast<u32>(
+                      std::ranges::find(plan_.sites, planned.probe, &PlannedSite::probe) -
+                      plan_.sites.begin()))
+                : std::nullopt,
         .trampoline_id = trampoline_id};
-    return load_program(link_variant(inputs, types_), inputs, types_,
-                        object_ != nullptr ? object_->license : "GPL", verbose_);
+    return load_program(link_variant(inputs, types), inputs, types,
+                        probe.object != nullptr ? probe.object->license : "GPL", verbose_);
 }
 
 int Loader::program_for(const AttachPoint& point) {

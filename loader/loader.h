@@ -25,6 +25,7 @@ struct LoaderOptions {
     std::shared_ptr<const Target> kernel;
     KernelSymbolLookup linked_symbol;
     MemberLookup member_offset;
+    std::vector<Setting> settings;
 };
 
 // The sites that the kernel refused to probe, by index in Plan::sites, each with the reason.
@@ -32,9 +33,8 @@ using Refusals = std::map<size_t, Reason>;
 
 class Loader {
 public:
-    // `object` is null where no probe has a handler. The runtime is sized for `plan` and `points`.
-    Loader(const BpfObject* object, const Plan& plan, std::span<const AttachPoint> points,
-           const LoaderOptions& options);
+    // The runtime is sized for `plan` and `points`.
+    Loader(const Plan& plan, std::span<const AttachPoint> points, const LoaderOptions& options);
     Loader(const Loader&) = delete;
     Loader& operator=(const Loader&) = delete;
     ~Loader();
@@ -67,8 +67,8 @@ public:
     // The loaded programs of a site's variant.
     [[nodiscard]] std::vector<Program> programs_of(const PlannedSite& planned) const;
 
-    // Null without a script.
-    [[nodiscard]] ScriptObject* script() { return script_.get(); }
+    // In the order of the plan's probes.
+    [[nodiscard]] std::deque<ScriptObject>& scripts() { return scripts_; }
     [[nodiscard]] AddressBook& addresses() { return addresses_; }
     [[nodiscard]] Runtime& runtime() { return runtime_; }
     [[nodiscard]] const Runtime& runtime() const { return runtime_; }
@@ -96,16 +96,15 @@ private:
     void attach_or_bisect(std::span<const AttachPoint> points, Refusals& refusals);
     static u64 skipped_by_programs(const Armed& armed);
     static u64 skipped_by_links(const Armed& armed);
-    void fill_tail_call_tables();
+    void fill_tail_call_tables(const ScriptObject& script);
 
-    const BpfObject* object_;
     const Plan& plan_;
     bool verbose_;
     AddressBook addresses_;
-    std::unique_ptr<ScriptObject> script_;
+    std::deque<ScriptObject> scripts_;
     RuntimeOptions sizes_;
     Runtime runtime_;
-    VariantTypes types_;
+    std::map<const BpfObject*, VariantTypes> types_; // null is for specs without a handler
     SyscallDispatch dispatch_{runtime_};
     KprobeEvents events_;
     std::map<std::string, Armed> armed_; // by holder_of()

@@ -20,6 +20,7 @@ struct Map {
     u32 key_type = 0; // BTF type ID in the script's BTF, or 0
     u32 value_type = 0;
     bool holds_globals = false;
+    bool is_pinned = false;
 
     [[nodiscard]] bool is_per_cpu() const {
         return type == BPF_MAP_TYPE_PERCPU_ARRAY || type == BPF_MAP_TYPE_PERCPU_HASH ||

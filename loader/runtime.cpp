@@ -88,6 +88,12 @@ void describe_modules(probec_config& config, MemberOffsets offset) {
         config.section_address_at = offset("bin_attribute", "private");
 }
 
+void describe_thread_pointer(probec_config& config, MemberOffsets offset) {
+    const u32 thread = offset("task_struct", "thread");
+    const u32 pointer = offset("thread_struct", host_arch().kernel.thread_pointer_member);
+    config.task_thread_pointer = thread != 0 && pointer != 0 ? thread + pointer : 0;
+}
+
 void describe_stacks(probec_config& config, const StackOptions& stacks) {
     const Arch& arch = host_arch();
     config.stack_frames = stacks.frames;
@@ -200,6 +206,8 @@ void Runtime::configure(const RuntimeOptions& options) {
             (2 * sizeof(u64) * config_.stack_frames) + config_.stack_copy_bytes);
     if (!options.sections.empty())
         describe_modules(config_, {options.member_offset});
+    if (options.reads_thread_pointer)
+        describe_thread_pointer(config_, {options.member_offset});
     if (options.kernel_symbol)
         describe_preempt_count(config_, options.kernel_symbol, {options.member_offset});
     if (bpf_map__set_initial_value(object_.map(".rodata"), &config_, sizeof config_) != 0)

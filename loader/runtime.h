@@ -42,6 +42,7 @@ struct RuntimeOptions {
     u64 tally_bytes = 0; // size of the largest --count or --hist value
     u32 sampled_probes = 0;
     bool has_returns = false;
+    bool reads_thread_pointer = false;
     bool has_marks = false;
     bool holds_records = false;
     bool has_keepers = false;

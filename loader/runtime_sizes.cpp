@@ -9,9 +9,12 @@ bool awaits_reader(const PlannedProbe& probe) {
     return ring != nullptr && !ring->awaited.empty();
 }
 
+bool some_script(const Plan& plan, bool BpfObject::* has) {
+    return std::ranges::any_of(plan.objects(), has);
+}
+
 // The routines that no variant will call. Leaving one out saves the BPF_PROG_LOAD of its stub.
-std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
-                                    const RuntimeOptions& sizes) {
+std::set<std::string> idle_routines(const Plan& plan, const RuntimeOptions& sizes) {
     std::set<std::string> idle;
     const auto unless = [&](bool needed, std::initializer_list<const char*> names) {
         if (!needed)
@@ -22,6 +25,7 @@ std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
     unless(sizes.sampled_probes != 0, {"probec_sample"});
     unless(sizes.holds_records, {"probec_hold", "probec_release"});
     unless(std::ranges::any_of(plan.probes, awaits_reader), {"probec_await"});
+    unless(sizes.reads_thread_pointer, {"probec_thread_pointer"});
     unless(sizes.has_keepers, {"probec_keep", "probec_recall"});
     unless(!sizes.sections.empty(), {"probec_section"});
     unless(plan.has_sink<ToTallies>(), {"probec_tally"});
@@ -32,12 +36,12 @@ std::set<std::string> idle_routines(const Plan& plan, const BpfObject* script,
            {"probec_path"});
     unless(plan.has_sink<ToFtrace>(),
            {"probec_tame", "probec_ftrace", "probec_end_ftrace_message"});
-    unless(script != nullptr && script->uses_services,
+    unless(some_script(plan, &BpfObject::uses_services),
            {"probec_begin_message", "probec_end_message", "probec_exit"});
-    unless(script != nullptr && script->uses_site_services,
+    unless(some_script(plan, &BpfObject::uses_site_services),
            {"probec_end_site_message", "probec_stop", "probec_site_index"});
     unless(
-        script != nullptr && script->uses_printk,
+        some_script(plan, &BpfObject::uses_printk),
         {"probec_printk0", "probec_printk1", "probec_printk2", "probec_printk3", "probec_vprintk"});
     return idle;
 }
@@ -61,8 +65,7 @@ u64 tally_bytes(const Plan& plan, const PlannedSite& planned) {
 }
 
 RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> points,
-                               const BpfObject* script, const LoaderOptions& options,
-                               AddressBook& addresses) {
+                               const LoaderOptions& options, AddressBook& addresses) {
     RuntimeOptions made{options.tasks, options.stacks, options.buffer_bytes};
     made.watches_modules = plan.watches_modules();
     const bool may_grow = made.watches_modules || plan.gains_sites;
@@ -77,6 +80,10 @@ RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> po
         made.has_returns |= planned.site.at_return;
         made.probes_programs |= planned.site.target->kind == Target::Kind::Program;
         made.has_keepers |= !planned.keepers.empty();
+        if (planned.site.target->kind == Target::Kind::Program)
+            made.reads_thread_pointer |=
+                std::ranges::any_of(trees_of(planned.site, true),
+                                    [](const Expr& tree) { return uses(tree, Op::ThreadPointer); });
         if (planned.site.awaits_module)
             for (const Expr& tree : trees_of(planned.site, true))
                 add_sections(*tree, made.sections);
@@ -87,13 +94,13 @@ RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> po
     for (const PlannedProbe& probe : plan.probes)
         if (const auto& sampling = probe.filter.sampling)
             made.sampled_probes = std::max(made.sampled_probes, sampling->counter + 1);
-    if (script != nullptr && script->uses_services)
+    if (some_script(plan, &BpfObject::uses_services))
         made.scratch_bytes = PROBEC_PRINTF_WORDS * sizeof(u64);
     for (const Variant& variant : plan.variants)
         made.scratch_bytes =
             std::max({made.scratch_bytes, variant.code.scratch_size + allowance,
                       variant.entry ? variant.entry->scratch_size + allowance : 0});
-    made.idle_routines = idle_routines(plan, script, made);
+    made.idle_routines = idle_routines(plan, made);
     made.member_offset = options.member_offset;
     if (!options.kernel)
         return made;

@@ -10,7 +10,6 @@ u64 tally_bytes(const Plan& plan, const PlannedSite& planned);
 
 // `script` may be null.
 RuntimeOptions runtime_options(const Plan& plan, std::span<const AttachPoint> points,
-                               const BpfObject* script, const LoaderOptions& options,
-                               AddressBook& addresses);
+                               const LoaderOptions& options, AddressBook& addresses);
 
 } // namespace probec

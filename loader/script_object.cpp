@@ -1,7 +1,9 @@
 #include "loader/script_object.h"
 
+#include "common/base/file.h"
 #include "common/kernel/btf.h"
 #include "loader/environment.h"
+#include "loader/usdt_specs.h"
 
 #include <bpf/bpf.h>
 #include <fmt/core.h>
@@ -66,23 +68,40 @@ void add_carried_types(Map& map, const btf* types) {
 } // namespace
 
 ScriptObject::ScriptObject(const BpfObject& object, const Plan& plan,
-                           const std::string& pin_directory)
-    : pins_(pin_directory), bytes_(with_legacy_maps_renamed(object.name, object.bytes)),
-      object_(object.name, bytes_) {
+                           const std::string& pin_directory, const std::vector<Setting>& settings)
+    : source_(object), pins_(pin_directory),
+      bytes_(with_legacy_maps_renamed(object.name, object.bytes)), object_(object.name, bytes_) {
     prepare_programs(plan);
+    for (const Setting& setting : settings)
+        if (apply_setting(object_, setting))
+            settings_used_.insert(setting.name);
+    if (bpf_map* specs = object_.map(usdt_specs_map))
+        bpf_map__set_max_entries(specs, static_cast<u32>(plan.sites.size() + 1));
     const auto unpinned = prepare_maps();
+    require_map_sizes(object_);
     object_.load();
+    fill_usdt_specs(object_, plan);
     for (const auto& [map, path] : unpinned)
         pins_.plan(bpf_map__fd(map), path);
     list_maps();
+    for (Map& map : maps_)
+        map.is_pinned |= std::ranges::any_of(
+            unpinned, [&](const auto& one) { return bpf_map__fd(one.first) == map.fd; });
     create_legacy_maps(object.legacy_maps);
 }
 
 void ScriptObject::prepare_programs(const Plan& plan) {
+    for (const Handler& handler : source_.handlers)
+        if (bpf_program* program = object_.program(handler.name.c_str()))
+            bpf_program__set_autoload(
+                program, std::ranges::any_of(plan.probes, [&](const PlannedProbe& probe) {
+                    return probe.object == &source_ && probe.handler == handler.name;
+                }));
     for (size_t i = 0; i < plan.sites.size(); i++) {
         const PlannedSite& planned = plan.sites[i];
         const std::string& handler = plan.probes[planned.probe].handler;
-        if (!handler.empty() && (i == 0 || plan.sites[i - 1].probe != planned.probe)) {
+        if (plan.probes[planned.probe].object == &source_ &&
+            (i == 0 || plan.sites[i - 1].probe != planned.probe)) {
             const Mechanism& mechanism = plain_mechanism(planned.site);
             object_.keep(handler, mechanism.program_type, mechanism.attach_type,
                          planned.site.trigger.name);
@@ -116,6 +135,7 @@ void ScriptObject::list_maps() {
         listed.key_type = bpf_map__btf_key_type_id(map);
         listed.value_type = bpf_map__btf_value_type_id(map);
         listed.holds_globals = is_data;
+        listed.is_pinned = bpf_map__pin_path(map) != nullptr;
     }
 }
 
@@ -142,9 +162,22 @@ void ScriptObject::create_legacy_maps(const std::vector<LegacyMap>& definitions)
             }
             add_carried_types(maps_.emplace_back(describe_map(wanted.name, fd.get())),
                               bpf_object__btf(object_.handle()));
+            maps_.back().is_pinned = !path.empty();
             by_offset[wanted.offset] = fd.get();
         }
     object_.relocate_legacy_maps(bpf_map__fd(object_.map(legacy_maps_section)), by_offset);
+}
+
+std::string prefix_of(const ScriptObject& script, const std::deque<ScriptObject>& scripts) {
+    const auto stem_of = [](const ScriptObject& one) {
+        const std::string_view file = base_name(one.source().name);
+        return std::string(file.substr(0, file.find('.')));
+    };
+    if (scripts.size() == 1)
+        return "";
+    return (std::ranges::count(scripts, stem_of(script), stem_of) == 1 ? stem_of(script)
+                                                                       : script.source().name) +
+           '.';
 }
 
 const Map* ScriptObject::map(std::string_view name) const {

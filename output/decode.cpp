@@ -59,7 +59,7 @@ NamedValue decode_output(Bytes data) {
 }
 
 std::string site_name(const Site& site) {
-    if (!site.trigger.is_address())
+    if (!site.trigger.has_address())
         return site.trigger.name;
     const bool in_module = site.target->kind == Target::Kind::Module;
     return fmt::format("{}{}{}+{}", in_module ? site.target->name : "", in_module ? ":" : "",

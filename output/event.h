@@ -23,8 +23,8 @@ struct Event {
         Hit,
         Printk, // this and the next have the one argument "message"
         Printf,
-        Output,    // from bpf_perf_event_output, with the argument "text" or "hex"
-        Call,      // a system call, timed at its entry, with the details "ret" and "duration"
+        Output, // from a script's own buffer: a struct's members, or the argument "text" or "hex"
+        Call,   // a system call, timed at its entry, with the details "ret" and "duration"
         CallBegun, // a system call that has not returned yet; shown only in text output
         CallContinued,
         // A function's Entry has the detail "depth". Its Return also has "duration", and perhaps

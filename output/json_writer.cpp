@@ -1,3 +1,4 @@
+#include "common/model/record.h"
 #include "output/json.h"
 #include "output/writer.h"
 
@@ -12,8 +13,13 @@ public:
         if (event.kind == Event::Kind::CallBegun)
             return;
         const Origin& origin = *event.origin;
-        fmt::format_to(std::back_inserter(out), R"({{"time":{},"cpu":{},"pid":{},"tid":{},"comm":)",
-                       event.time, event.cpu, event.pid, event.tid);
+        if (static_cast<int>(event.cpu) == PROBEC_NO_CPU)
+            out +=
+                fmt::format(R"({{"time":{},"cpu":null,"pid":null,"tid":null,"comm":)", event.time);
+        else
+            fmt::format_to(std::back_inserter(out),
+                           R"({{"time":{},"cpu":{},"pid":{},"tid":{},"comm":)", event.time,
+                           event.cpu, event.pid, event.tid);
         append_json(out, event.comm);
         out += R"(,"probe":)";
         append_json(out, origin.name);

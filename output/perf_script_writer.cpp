@@ -27,9 +27,10 @@ public:
                 ? origin.name
                 : (origin.group.empty() ? "perf_bpf_probe" : origin.group) + ':' + origin.name;
         // As in perf script, comm is not padded if a stack follows: it would look like a frame.
-        out += fmt::format("{:>{}} {:5} [{:03}] {:5}.{:06}: {}:", printable(event.comm),
-                           event.stack ? 1 : 16, event.tid, event.cpu, event.time / 1'000'000'000,
-                           event.time / 1000 % 1'000'000, printable(name));
+        out +=
+            fmt::format("{:>{}} {:5} [{:03}] {:5}.{:06}: {}:", printable(event.comm),
+                        event.stack ? 1 : 16, event.tid, static_cast<int>(event.cpu),
+                        event.time / 1'000'000'000, event.time / 1000 % 1'000'000, printable(name));
         if (origin.address != 0)
             out += fmt::format(" ({:x})", origin.address);
         if (event.kind == Event::Kind::Printk || event.kind == Event::Kind::Printf)

@@ -40,6 +40,52 @@ Value field_value(const Field& field, Bytes whole) {
                                                  field.bit_size, field.type->is_signed));
 }
 
+// As Rust writes it: None, Some(5) or Move {x: 1, y: 2}.
+Value variant_value(const ValueType& type, Bytes bytes) {
+    auto chosen = type.enumerators.end();
+    if (const Field* tag = type.fields.empty() ? nullptr : &type.fields.back();
+        tag != nullptr && tag->name.empty()) {
+        const u64 bits = std::min<u64>(tag->type->size, sizeof(u64)) * 8;
+        const u64 value = Reader(bytes, "an event").seek(tag->bit_offset / 8).number(bits / 8);
+        chosen = std::ranges::find(type.enumerators, value, [&](const Enumerator& one) {
+            return extend_bits(one.value, bits, false);
+        });
+    }
+    const auto field = std::ranges::find_if(type.fields, [&](const Field& one) {
+        return chosen != type.enumerators.end()
+                   ? one.name == chosen->name
+                   : !one.name.empty() &&
+                         std::ranges::count(type.enumerators, one.name, &Enumerator::name) == 0;
+    });
+    if (field == type.fields.end())
+        return {}; // it has no valid value yet
+    Value inner = field_value(*field, bytes);
+    const Value::Members* members = std::get_if<Value::Members>(&inner.is);
+    if (members != nullptr && members->empty())
+        return word(field->name);
+    std::string text = ' ' + to_text(inner);
+    if (members != nullptr && members->front().name == "__0") {
+        std::vector<std::string> parts;
+        for (const NamedValue& member : *members)
+            parts.push_back(to_text(member.value));
+        text = '(' + join(parts, ", ") + ')';
+    }
+    return formatted(field->name + text, {Value::Members{{field->name, std::move(inner)}}});
+}
+
+// A last element "..." stands for those that were not copied.
+Value counted_value(const ValueType& type, Bytes bytes) {
+    Reader reader(bytes, "an event");
+    const u64 count = reader.read<u64>();
+    Value::Elements elements;
+    while (elements.size() < count && type.element->size != 0 &&
+           reader.left() >= type.element->size)
+        elements.push_back(copied_value(*type.element, reader.take(type.element->size)));
+    if (elements.size() < count)
+        elements.push_back(word("..."));
+    return {std::move(elements)};
+}
+
 // The members of an anonymous member count as the struct's own, as in C.
 Value struct_value(const ValueType& type, Bytes bytes) {
     Value::Members members;
@@ -133,18 +179,20 @@ Value scalar_value(const ValueType& type, u64 bits) {
 }
 
 Value copied_value(const ValueType& type, Bytes bytes) {
-    const std::string_view text = text_of(bytes).substr(0, text_of(bytes).find('\0'));
+    const std::string_view text = text_of(bytes).substr(
+        0, type.shows_tail ? text_of(bytes).find_last_not_of('\0') + 1 : text_of(bytes).find('\0'));
     switch (type.kind) {
     case ValueType::Kind::String: {
         const bool cut = text.size() + 1 >= bytes.size();
         return {Value::Text{std::string(text.substr(0, bytes.size() - 2)), cut}};
     }
-    case ValueType::Kind::Characters:
-        return {Value::Text{std::string(
-            type.shows_tail ? text_of(bytes).substr(0, text_of(bytes).find_last_not_of('\0') + 1)
-                            : text)}};
-    case ValueType::Kind::Struct: return struct_value(type, bytes);
+    case ValueType::Kind::Characters: return {Value::Text{std::string(text)}};
+    case ValueType::Kind::Struct:
+        return type.style == ValueType::Style::Variants ? variant_value(type, bytes)
+                                                        : struct_value(type, bytes);
     case ValueType::Kind::Array: {
+        if (type.style == ValueType::Style::Counted)
+            return counted_value(type, bytes);
         if (type.style == ValueType::Style::Ip && (bytes.size() == 4 || bytes.size() == 16))
             return ip_address_value(bytes);
         Value::Elements elements;

@@ -17,7 +17,7 @@ bool Resolver::kernel_has(Feature feature) {
 }
 
 bool Resolver::is_running_kernel() {
-    return options_.traced || options_.kernel.empty() || catalog_->is_running();
+    return catalog_->is_for_running_kernel();
 }
 
 SharedBtf Resolver::kernel_btf() {

@@ -37,13 +37,23 @@ std::vector<ListedFunction> Resolver::list_functions(const Spec& spec) {
     std::map<std::tuple<std::string, std::string, std::string>, ListedFunction> found;
     const CatalogReport report =
         catalog_->search(spec, [&](Image& image, const Candidate& candidate) {
+            if (candidate.usdt_semaphore) {
+                const std::string name = "usdt:" + candidate.name;
+                found
+                    .try_emplace({name, "", ""},
+                                 ListedFunction{name, "", candidate.file, candidate.line})
+                    .first->second.out_of_line++;
+                return;
+            }
             if (candidate.function != nullptr && !candidate.has_instance())
                 return; // it does not say where the function is declared
             const auto [file, line] = declaration_of(candidate);
             const std::string module = image.is_program() ? "" : image.target()->name;
             const std::string name =
-                candidate.has_instance() && candidate.function->unit.is_cpp
-                    ? qualified_name(candidate.function->instances[candidate.instance].die)
+                candidate.has_instance() &&
+                        (candidate.function->unit.is_cpp || candidate.function->unit.is_rust)
+                    ? candidate.function->unit.debug.qualified_name(
+                          candidate.function->instances[candidate.instance].die)
                     : demangle(candidate.name.c_str());
             ListedFunction& function =
                 found.try_emplace({name, module, file}, ListedFunction{name, module, file, line})

@@ -189,6 +189,8 @@ void warn_of_images(Probe& probe, const Catalog& catalog, const CatalogReport& r
 std::string event_name(const Spec& spec) {
     std::string name = !spec.event.empty() ? spec.event : spec.point.function;
     if (name.empty())
+        name = spec.point.usdt;
+    if (name.empty())
         name = base_name(spec.text.substr(spec.point.span.begin, spec.point.span.size));
     return spec.point.at_return ? name + "__return" : name;
 }
@@ -240,7 +242,7 @@ const Probe* Resolver::stored_probe(const Spec& spec) {
 // Rebinds a stored probe. A program's sites go to the file that traced processes map by that name.
 Probe Resolver::revive(const Probe& stored, const Spec& spec) {
     Probe probe = stored;
-    probe.has_glob = is_glob(spec.point.function) || !spec.point.member.empty();
+    probe.has_glob = spec.point.names_several();
     if (!probes_a_program(spec, options_) || probe.sites.empty())
         return probe;
     Spec named = spec;
@@ -374,7 +376,7 @@ Probe Resolver::resolve_point(const Spec& spec) {
     std::ranges::move(describer.expression_warnings, std::back_inserter(probe.warnings));
     if (probe.sites.empty())
         fail_for_point(*catalog_, spec, report);
-    probe.has_glob = is_glob(spec.point.function) || !spec.point.member.empty();
+    probe.has_glob = spec.point.names_several();
     probe.watches_modules = report.watches_modules;
     probe.lacks_debug_info = !report.without_dwarf.empty();
     list_arguments(probe, spec, describer);

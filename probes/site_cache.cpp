@@ -30,8 +30,9 @@ std::string key_of_spec(const Spec& spec, const ResolverOptions& options, Catalo
     std::string key = key_of_kernel(catalog.kernel());
     if (key.empty())
         return key;
-    key += fmt::format("sites {} {} {} {} {} {} {}\n", spec.is_probe, spec.handler_reads_memory,
-                       spec.is_plain, spec.own_size, options.string_bytes, module, spec.text);
+    key += fmt::format("sites {} {} {} {} {} {} {} {}\n", spec.is_probe, spec.has_handler,
+                       spec.handler_reads_memory, spec.is_plain, spec.own_size,
+                       options.string_bytes, module, spec.text);
     for (const ArgumentSpec& argument : spec.arguments)
         key += fmt::format("{} {} {}\n", argument.name, argument.hidden, argument.optional);
     if (catalog.is_running())
@@ -89,7 +90,7 @@ Probe cached_probe(const Spec& spec, const ResolverOptions& options, Catalog& ca
     if (key.empty())
         return resolve();
     if (auto kept = read_probe(key, catalog)) {
-        kept->has_glob = is_glob(spec.point.function) || !spec.point.member.empty();
+        kept->has_glob = spec.point.names_several();
         return std::move(*kept);
     }
     const size_t warnings = warnings_given();

@@ -33,6 +33,7 @@ const char* name_of(Routine routine) {
     case Routine::Keep: return "probec_keep";
     case Routine::Recall: return "probec_recall";
     case Routine::Section: return "probec_section";
+    case Routine::ThreadPointer: return "probec_thread_pointer";
     case Routine::Mark: return "probec_mark";
     case Routine::Await: return "probec_await";
     case Routine::Hold: return "probec_hold";

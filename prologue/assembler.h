@@ -24,6 +24,7 @@ enum class Routine : u8 {
     Keep,
     Recall,
     Section,
+    ThreadPointer,
     Mark,
     Await,
     Hold,

@@ -99,6 +99,7 @@ void ExprCompiler::compile(const Expr& tree) {
         out_.set(R0, 0);
         break;
     case Op::Section: look_up(Routine::Section, tree->value); break;
+    case Op::ThreadPointer: look_up(Routine::ThreadPointer, 0); break;
     case Op::Kept:
         compile(tree->operands[0]);
         out_.move(R3, R0);
@@ -130,6 +131,21 @@ void ExprCompiler::copy(Reg base, i64 offset, u64 size, Space space) {
     out_.set(R2, size);
     out_.point(R1, base, offset);
     read(space, BPF_FUNC_probe_read_kernel, BPF_FUNC_probe_read_user);
+}
+
+// An empty Rust slice has a pointer that is not valid, so nothing is read for a length of 0.
+void ExprCompiler::copy_at_most(const Expr& address, const Expr& length, i64 offset, u64 most,
+                                Space space) {
+    compile_operands(address, length);
+    out_.move(R3, R0);
+    out_.move(R2, R1);
+    const auto is_empty = out_.jump_if(BPF_JEQ, R2, i64{0});
+    const auto fits = out_.jump_if(BPF_JLT, R2, static_cast<i64>(most));
+    out_.set(R2, most);
+    out_.land(fits);
+    out_.point(R1, payload_register, offset);
+    read(space, BPF_FUNC_probe_read_kernel, BPF_FUNC_probe_read_user);
+    out_.land(is_empty);
 }
 
 void ExprCompiler::read(Space space, bpf_func_id in_kernel, bpf_func_id in_user) {

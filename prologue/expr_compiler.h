@@ -32,6 +32,8 @@ public:
     void compile(const Expr& tree);
     // Copies `size` bytes from the address in R0 to `base` + `offset`.
     void copy(Reg base, i64 offset, u64 size, Space space);
+    // Copies `length` bytes from `address` to `offset` in the payload, but no more than `most`.
+    void copy_at_most(const Expr& address, const Expr& length, i64 offset, u64 most, Space space);
     // Calls the kernel or the user read helper, as `space` requires. The source address is in R3.
     void read(Space space, bpf_func_id in_kernel, bpf_func_id in_user);
     // Copies a window to the stack, so that `compile` takes its loads from there.

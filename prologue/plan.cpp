@@ -17,6 +17,14 @@ void Plan::skip(const std::map<size_t, Reason>& reasons) {
         sites[index].site.skipped = reason;
 }
 
+std::vector<const BpfObject*> Plan::objects() const {
+    std::vector<const BpfObject*> all;
+    for (const PlannedProbe& probe : probes)
+        if (probe.object != nullptr && std::ranges::count(all, probe.object) == 0)
+            all.push_back(probe.object);
+    return all;
+}
+
 const std::string& Plan::event_name(const PlannedSite& planned) const {
     const std::string& name = probes[planned.probe].probe.name;
     return planned.site.trigger.is_tracepoint() && is_glob(name) ? planned.site.trigger.name : name;

@@ -15,6 +15,8 @@
 
 namespace probec {
 
+struct BpfObject;
+
 struct Variant {
     size_t probe = 0;
     Code code;
@@ -41,6 +43,7 @@ struct PlannedProbe {
     Sink sink;
     std::string handler; // empty: record every hit
     Signature signature;
+    const BpfObject* object = nullptr; // that has the handler
 };
 
 // Everything to be loaded. A site's index is its attach cookie, so sites are never removed.
@@ -55,6 +58,8 @@ public:
         return std::ranges::any_of(
             probes, [](const PlannedProbe& one) { return one.probe.watches_modules; });
     }
+    // The distinct objects that have the handlers, in order.
+    [[nodiscard]] std::vector<const BpfObject*> objects() const;
     template <typename Kind>
     [[nodiscard]] bool has_sink() const {
         return std::ranges::any_of(

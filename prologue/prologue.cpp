@@ -452,6 +452,11 @@ private:
     }
 
     void copy_chunk(const Chunk& chunk, u64 offset) {
+        if (chunk.length) {
+            values_.copy_at_most(chunk.value, chunk.length, static_cast<i64>(offset), chunk.size,
+                                 chunk.memory.value_or(Space::Any));
+            return;
+        }
         values_.compile(chunk.value);
         if (chunk.memory) {
             values_.copy(payload_register, static_cast<i64>(offset), chunk.size, *chunk.memory);

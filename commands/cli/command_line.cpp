@@ -123,7 +123,30 @@ void add_spec_options(CLI::App& app, ScriptOptions& options) {
         ->excludes(to_ftrace);
     add_number(app, "--sample", options.sample_period, "N", 1, std::numeric_limits<i32>::max(),
                "Keep one hit in N, in the kernel");
+    add_repeated(app, "--only", options.programs.only, "PROGRAM,...",
+                 "Run only these programs of the script")
+        ->delimiter(',');
+    add_repeated(app, "--skip", options.programs.skipped, "PROGRAM,...", "Leave out these programs")
+        ->delimiter(',');
+    add_repeated(app, "--attach", options.programs.attachments, "PROGRAM=POINT",
+                 "Give a program in one of libbpf's sections this target");
     add_script_options(app, options);
+}
+
+void add_settings(CLI::App& app, std::vector<Setting>& settings) {
+    const auto add = [&settings](const std::vector<std::string>& values) {
+        for (const std::string& value : values) {
+            const size_t equals = value.find('=');
+            if (equals == npos)
+                throw CLI::ValidationError("--set takes NAME=VALUE");
+            settings.push_back(
+                {std::string(trim(value.substr(0, equals))), value.substr(equals + 1)});
+        }
+    };
+    app.add_option_function<std::vector<std::string>>(
+           "--set", add, "Set a script's global, or a size such as MAP.max_entries")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
 }
 
 void add_mechanism(CLI::App& app, MechanismChoice& choice) {
@@ -209,7 +232,11 @@ void add_run(CLI::App& app, RunOptions& options, int& status) {
     run.add_option(
         "script", options.script.input,
         "SCRIPT.c, OBJECT.o or a patch, with perf's /TERMS/ if any; - is standard input");
+    run.add_option("more", options.further_scripts, "Further scripts, to run on the same timeline");
     add_spec_options(run, options.script);
+    add_settings(run, trace.settings);
+    add_repeated(run, "--event-type", options.script.event_types, "[MAP=]TYPE",
+                 "Print the records of the script's own buffers as this type");
     add_trace_options(run, trace);
     add_number(run, "--interval", trace.interval_ms, "MS", 1, longest_interval_ms,
                "Print the summaries this often; also as -I MS");
@@ -271,6 +298,8 @@ void add_trace(CLI::App& app, CallTraceOptions& options, int& status) {
     add_number(trace, "-s,--string-size", calls.string_bytes, "BYTES", 1, limits::string_bytes,
                "Show this much of a buffer (default: 32); paths are always whole");
     trace.add_flag("-y,--paths", calls.shows_paths, "Show the path of each descriptor");
+    trace.add_flag("--signals,!--no-signals", calls.shows_signals,
+                   "Show the signals that are delivered, unless -e picks calls (default), or not");
     trace.add_flag("--failure", calls.only_failures, "Show only the calls that fail");
     trace
         .add_option("--min-duration", calls.least_milliseconds,

@@ -5,6 +5,13 @@
 
 namespace probec {
 
+// Which of a script's programs to run, and where.
+struct ProgramChoices {
+    std::vector<std::string> only; // these two are globs
+    std::vector<std::string> skipped;
+    std::vector<std::string> attachments; // PROGRAM=POINT
+};
+
 struct ScriptOptions {
     std::string input;              // C source or a BPF object
     std::vector<std::string> specs; // given on the command line, with no handler
@@ -18,6 +25,8 @@ struct ScriptOptions {
     std::vector<std::string> triggers; // specs, to which none of those apply
     bool to_ftrace = false;
     bool for_all_tasks = false;
+    ProgramChoices programs;
+    std::vector<std::string> event_types; // [MAP=]TYPE
 };
 
 } // namespace probec

@@ -1,11 +1,14 @@
 #include "commands/planning/script.h"
 
 #include "commands/planning/compile_source.h"
+#include "commands/planning/program_choices.h"
 #include "commands/planning/signature_check.h"
+#include "commands/tracing/script_records.h"
 #include "common/base/file.h"
 #include "common/base/report.h"
 #include "common/base/text.h"
 #include "compiler/object/source_map.h"
+#include "probes/sites/no_sites.h"
 
 #include "commands/planning/patch_script.h"
 #include "compiler/patch/diff.h"
@@ -78,6 +81,8 @@ void add_section(Script& script, const std::string& text, std::optional<Handler>
         for (const char* name : {"object", "old", "new"})
             add_argument(
                 spec, {.name = name, .root_name = name, .span = spec.point.span, .optional = true});
+    if (!handler && !spec.point.usdt.empty() && spec.arguments.empty())
+        add_argument(spec, {.root = ArgumentSpec::Root::Parameters, .span = spec.point.span});
     spec.handler_reads_memory = handler && handler->reads_memory;
     script.sections.push_back({std::move(spec), std::move(handler)});
 }
@@ -102,6 +107,22 @@ void apply_options(ScriptSection& section, const ScriptOptions& options) {
         section.sink = ToTallies{std::move(tallies)};
 }
 
+// BTF has a type only if a global or a function's signature leads to it.
+std::string event_type_carriers(const ScriptOptions& options) {
+    std::string text;
+    for (const std::string& named : options.event_types) {
+        const std::string type = parse_event_type(named).type;
+        if (!std::ranges::all_of(words(type), is_identifier) || type.empty())
+            fail(fmt::format("--event-type {}: this is not a type's name", named),
+                 "write it as in 'struct event'");
+        text += fmt::format("\n#line 1 \"--event-type\"\n{}{} *probec_event_type_{} "
+                            "__attribute__((section(\".probec.records\")));",
+                            words(type).size() == 1 && !type.ends_with("_t") ? "struct " : "", type,
+                            text.size());
+    }
+    return text;
+}
+
 std::vector<u8> compile_input(Script& script, std::string text, ScriptOptions options) {
     if (trim(text).empty() && options.input == "-")
         fail("standard input is empty", "pipe in a script, or a patch that adds statements");
@@ -115,13 +136,44 @@ std::vector<u8> compile_input(Script& script, std::string text, ScriptOptions op
         std::ranges::move(made.clang_options,
                           std::back_inserter(options.resolver.compiler.clang_options));
     }
-    return timed("compile", [&] { return compile_source(script.source, options, &scopes); });
+    return timed("compile", [&] {
+        return compile_source(script.source + event_type_carriers(options), options, &scopes);
+    });
 }
 
 void add_condition_warnings(Probe& probe, const Condition& condition) {
     for (const Site& site : probe.sites)
         if (!site.skipped)
             compile_condition(condition, site, payload_layout(site), probe.warnings);
+}
+
+// The programs in libbpf's sections that have no target here.
+std::vector<std::string> programs_without_target(const Script& script, Resolver& resolver) {
+    std::vector<std::string> names;
+    for (const ScriptSection& section : script.sections)
+        try {
+            if (section.handler && !section.spec.trigger.records)
+                resolver.resolve(section.spec);
+        } catch (const MissingPoint&) {
+            names.push_back(section.handler->name);
+        }
+    return names;
+}
+
+// libbpf's scripts have programs for several kernels, so all that lack a target are named at once.
+Probe resolve_section(const Script& script, const ScriptSection& section, const Spec& spec,
+                      Resolver& resolver) {
+    try {
+        return resolver.resolve(spec);
+    } catch (MissingPoint& missing) {
+        if (section.handler && !spec.trigger.records)
+            missing.diagnostic.notes.insert(
+                missing.diagnostic.notes.end(),
+                {fmt::format("give it one with --attach {}=POINT", section.handler->name),
+                 fmt::format("or leave out all that have none, with --skip {}",
+                             join(programs_without_target(script, resolver), ","))});
+        throw;
+    }
 }
 
 } // namespace
@@ -135,7 +187,7 @@ Script read_script(const ScriptOptions& options) {
             object = compile_input(script, as_source(script.path, std::move(contents)), options);
         }
         const BpfObject& read = script.object.emplace(read_object(script.path, std::move(object)));
-        for (const Handler& handler : read.handlers)
+        for (const Handler& handler : chosen_handlers(read, options.programs))
             add_section(script, handler.section, handler);
     }
     for (const std::string& text : options.specs)
@@ -151,8 +203,7 @@ Script read_script(const ScriptOptions& options) {
             section.sink = ToFtrace{};
         section.filter.admits_most_tasks = options.for_all_tasks;
         if (options.sample_period > 1 && (options.specs.empty() || !section.handler))
-            section.filter.sampling = {options.sample_period,
-                                       static_cast<u32>(&section - script.sections.data())};
+            section.filter.sampling = Sampling{options.sample_period};
         if (section.spec.trigger.records && (options.specs.empty() || !section.handler))
             Locator(script, section.handler, section.spec.text).around([&] {
                 apply_options(section, options);
@@ -175,6 +226,12 @@ ResolverOptions target_for(const Script& script, ResolverOptions options) {
 }
 
 Plan plan_script(const Script& script, Resolver& resolver) {
+    Plan plan;
+    add_script(plan, script, resolver);
+    return plan;
+}
+
+void add_script(Plan& plan, const Script& script, Resolver& resolver) {
     if (script.sections.empty())
         fail(fmt::format("'{}' has no handler", script.path),
              "put a section before a function, as in SEC(\"read=vfs_read count\")");
@@ -185,13 +242,17 @@ Plan plan_script(const Script& script, Resolver& resolver) {
         const Timer timer("resolve");
         const Locator locator(script, section.handler, section.spec.text);
         const Spec spec = locator.around([&] { return resolver.with_labels(section.spec); });
-        PlannedProbe& planned =
-            probes.emplace_back(PlannedProbe{locator.around([&] { return resolver.resolve(spec); }),
-                                             spec, section.filter, section.sink});
+        PlannedProbe& planned = probes.emplace_back(PlannedProbe{
+            locator.around([&] { return resolve_section(script, section, spec, resolver); }), spec,
+            section.filter, section.sink});
+        if (planned.filter.sampling)
+            planned.filter.sampling->counter =
+                static_cast<u32>(plan.probes.size() + probes.size() - 1);
         if (section.filter.condition)
             locator.around(
                 [&] { add_condition_warnings(planned.probe, *section.filter.condition); });
         if (section.handler) {
+            planned.object = script.bpf_object();
             planned.handler = section.handler->name;
             planned.signature = section.handler->signature;
             planned.signature.uses_context &=
@@ -211,12 +272,10 @@ Plan plan_script(const Script& script, Resolver& resolver) {
                 warn(locator.located(warning));
     }
     const Timer timer("generate");
-    Plan plan;
     for (size_t i = 0; i < probes.size(); i++)
         Locator(script, script.sections[i].handler, script.sections[i].spec.text).around([&] {
             plan.add_probe(std::move(probes[i]));
         });
-    return plan;
 }
 
 void showing_spec(const Spec& spec, const std::function<void()>& step) {

@@ -29,6 +29,8 @@ struct Script {
 Script read_script(const ScriptOptions& options);
 // Returns `options` with the sites that `compile --resolve` stored in the script's object, if any.
 ResolverOptions target_for(const Script& script, ResolverOptions options);
+// The plan points to the script's object, which must therefore stay where it is.
+void add_script(Plan& plan, const Script& script, Resolver& resolver);
 Plan plan_script(const Script& script, Resolver& resolver);
 
 // Runs `step`. An Error from it is shown with a caret in the text of the command-line `spec`.

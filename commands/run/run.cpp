@@ -1,4 +1,5 @@
 #include "commands/commands.h"
+#include "commands/planning/program_choices.h"
 #include "commands/run/save_watcher.h"
 #include "commands/stat/profiler.h"
 #include "commands/trace/call_tracer.h"
@@ -23,6 +24,9 @@ bool prints_writes(const Plan& plan) {
 RunOptions settled(RunOptions options) {
     take_terms(options.script, options.trace);
     options.script.resolver.traced = traced_by(options.trace);
+    options.trace.event_types = options.script.event_types;
+    if (options.reloads && !options.further_scripts.empty())
+        fail("--watch takes one script", "include the others in it, or start a run for each");
     options.script.for_all_tasks = options.trace.traces_everything();
     if (options.reloads && !is_file(options.script.input))
         fail("--watch needs a script in a file", "name one that exists");
@@ -42,10 +46,24 @@ void check_can_run(const Script& script, const RunOptions& options) {
 }
 
 std::unique_ptr<Revision> revise(const RunOptions& options, Resolver& resolver) {
-    Script script = read_live_script(options.script);
-    live_target(script, options.script.resolver, options.trace); // for its checks
-    Plan plan = plan_script(script, resolver);
-    return std::make_unique<Revision>(Revision{std::move(script), std::move(plan)});
+    auto revision = std::make_unique<Revision>(Revision{read_live_script(options.script)});
+    live_target(revision->script, options.script.resolver, options.trace); // for its checks
+    check_choices(options.script.programs, {&revision->script});
+    revision->plan = plan_script(revision->script, resolver);
+    return revision;
+}
+
+// The options for a script after the first, which has the specs and what applies to them.
+ScriptOptions for_further_script(ScriptOptions options, const std::string& input) {
+    options.input = input;
+    options.triggers.clear();
+    if (!std::exchange(options.specs, {}).empty()) {
+        options.condition.clear();
+        options.tallies.clear();
+        options.groups.clear();
+        options.sample_period = 0;
+    }
+    return options;
 }
 
 } // namespace
@@ -54,17 +72,30 @@ int run_command(const RunOptions& given) {
     const RunOptions options = settled(given);
     SaveWatcher saves(options.script.input);
     const Script script = read_live_script(options.script);
+    std::deque<Script> further;
+    std::vector<const Script*> all{&script};
+    for (const std::string& input : options.further_scripts)
+        all.push_back(
+            &further.emplace_back(read_live_script(for_further_script(options.script, input))));
+    check_choices(options.script.programs, all);
     Resolver resolver(live_target(script, options.script.resolver, options.trace));
     Tracer tracer(options.trace);
     check_can_run(script, options);
-    Plan plan = plan_script(script, resolver);
+    Plan plan;
+    for (const Script* one : all) {
+        std::optional<Resolver> own; // for the sites that its object has stored
+        if (one != &script)
+            own.emplace(live_target(*one, options.script.resolver, options.trace));
+        if (all.size() == 1 || !one->sections.empty())
+            add_script(plan, *one, own ? *own : resolver);
+    }
 
     const CallOptions all_calls;
     const auto client =
         is_augmenter(script) ? augmenter_client(all_calls, plan) : std::make_unique<Client>();
     const auto observer = options.stat ? profiler(*options.stat, plan) : nullptr;
     return tracer.run(
-        {plan, resolver, *client, script.bpf_object(), observer.get(),
+        {plan, resolver, *client, observer.get(),
          prints_writes(plan) ? readers_to_leave_out(options.trace, true) : std::vector<int>{}},
         [&] { return options.reloads && saves.take() ? revise(options, resolver) : nullptr; });
 }

@@ -90,7 +90,7 @@ public:
         for (const PlannedSite& planned : plan_.sites)
             if (planned.site.trigger.is_tail_call())
                 targets_[planned.site.trigger.name] = loader.programs_of(planned).at(0).fd;
-        const ScriptObject& script = *loader.script();
+        const ScriptObject& script = loader.scripts().at(0);
         for (const auto& [slot, name] : table_.names()) {
             if (slot >= PROBEC_CALL_NUMBERS || !is_selected_(slot))
                 continue;

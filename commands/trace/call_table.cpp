@@ -53,6 +53,8 @@ Rule default_rule(std::string_view declared, const Type* type) {
 // Whether the rule can be followed for an argument of this type.
 bool fits(const Rule& rule, const CallArgument& argument, bool is_compat) {
     const bool is_pointer = argument.type->kind == ValueType::Kind::Pointer;
+    if (rule.shape == Shape::Request) // which is declared as a number
+        return true;
     if (rule.shape < Shape::Path)
         return !is_pointer || rule.shape <= Shape::Plain;
     const bool needs_type = rule.shape >= Shape::Object && rule.shape <= Shape::Array;

@@ -1,5 +1,6 @@
 #include "commands/trace/call_tracer.h"
 
+#include "commands/trace/decode_number.h"
 #include "common/base/embedded.h"
 #include "common/base/reader.h"
 #include "common/kernel/facts.h"
@@ -30,6 +31,12 @@ void take_pieces(Reader& reader, Call& call, bool on_exit) {
         if (const auto size = static_cast<u64>(piece.size); piece.size >= 0)
             own.bytes = text_of(reader.take(round_up(size, 8)).first(size));
     }
+}
+
+void name_signal(Value::Members& arguments) {
+    for (NamedValue& argument : arguments)
+        if (const auto number = number_in(&argument.value); number && argument.name == "sig")
+            argument.value = named_value("signal", *number);
 }
 
 Value milliseconds(u64 nanoseconds) {
@@ -84,7 +91,10 @@ public:
               Printer& printer) override {
         queue_.release(header.time, printer);
         if (header.kind != PROBEC_RECORD_CALL) {
-            queue_.add(maker.make(header, rest));
+            Event event = maker.make(header, rest);
+            if (event.origin->site == "signal:signal_deliver" && event.origin->name == "signal")
+                name_signal(event.arguments);
+            queue_.add(std::move(event));
             return;
         }
         Reader reader(rest, "an event");

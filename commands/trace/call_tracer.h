@@ -7,6 +7,9 @@
 
 namespace probec {
 
+// `trace` adds this spec, and names the signal in its events.
+constexpr const char* signal_spec = "signal=signal:signal_deliver sig code";
+
 // Traces system calls with probec's own program.
 std::unique_ptr<Client> call_tracer(const CallOptions& options, CallObserver observer = {});
 

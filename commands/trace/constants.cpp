@@ -114,7 +114,10 @@ constexpr Constant ioctl_set[] = {VALUE(, TCGETS), VALUE(, TCSETS), VALUE(, TCSE
     VALUE(, TCSETSF), VALUE(, TCFLSH), VALUE(, TIOCGPGRP), VALUE(, TIOCSPGRP), VALUE(, TIOCGWINSZ),
     VALUE(, TIOCSWINSZ), VALUE(, TIOCSCTTY), VALUE(, TIOCNOTTY), VALUE(, TIOCGPTN),
     VALUE(, FIONREAD), VALUE(, FIONBIO), VALUE(, FIOCLEX), VALUE(, FIONCLEX), VALUE(, FIOASYNC),
-    VALUE(, FICLONE), {}};
+    VALUE(, FICLONE), VALUE(, TIOCSPTLCK), VALUE(, TIOCOUTQ), VALUE(, TIOCGPTPEER), VALUE(, TIOCGSID),
+    VALUE(, BLKGETSIZE64), VALUE(, BLKSSZGET), VALUE(, BLKFLSBUF), VALUE(, BLKDISCARD),
+    VALUE(, FS_IOC_GETFLAGS), VALUE(, FS_IOC_SETFLAGS), VALUE(, FIFREEZE), VALUE(, FITHAW),
+    VALUE(, PERF_EVENT_IOC_ENABLE), VALUE(, PERF_EVENT_IOC_DISABLE), {}};
 constexpr Constant itimer_set[] = {VALUE(ITIMER_, REAL), VALUE(ITIMER_, VIRTUAL),
     VALUE(ITIMER_, PROF), {}};
 constexpr Constant madvise_set[] = {VALUE(MADV_, NORMAL), VALUE(MADV_, RANDOM),
@@ -165,6 +168,8 @@ constexpr Constant protection_set[] = {VALUE(PROT_, NONE), FLAG(PROT_, READ), FL
     FLAG(PROT_, EXEC), FLAG(PROT_, SEM), FLAG(PROT_, GROWSDOWN), FLAG(PROT_, GROWSUP), {}};
 constexpr Constant random_set[] = {FLAG(GRND_, NONBLOCK), FLAG(GRND_, RANDOM),
     FLAG(GRND_, INSECURE), {}};
+constexpr Constant read_write_set[] = {FLAG(RWF_, HIPRI), FLAG(RWF_, DSYNC), FLAG(RWF_, SYNC),
+    FLAG(RWF_, NOWAIT), FLAG(RWF_, APPEND), {}};
 constexpr Constant rename_set[] = {FLAG(RENAME_, NOREPLACE), FLAG(RENAME_, EXCHANGE),
     FLAG(RENAME_, WHITEOUT), {}};
 constexpr Constant resolve_set[] = {FLAG(RESOLVE_, NO_XDEV), FLAG(RESOLVE_, NO_MAGICLINKS),
@@ -216,7 +221,8 @@ const ConstantSet kernel_constants[] = {{"access", access_set}, {"at", at_set},
     {"mlock", mlock_set}, {"mmap", mmap_set}, {"mount", mount_set}, {"mremap", mremap_set},
     {"msync", msync_set}, {"open", open_set}, {"perf", perf_set}, {"poll", poll_set},
     {"prctl", prctl_set}, {"priority", priority_set}, {"protection", protection_set},
-    {"random", random_set}, {"rename", rename_set}, {"resolve", resolve_set},
+    {"random", random_set}, {"read_write", read_write_set},
+    {"rename", rename_set}, {"resolve", resolve_set},
     {"resource", resource_set}, {"rusage", rusage_set}, {"scheduler", scheduler_set},
     {"seek", seek_set}, {"sigaction", sigaction_set}, {"signal", signal_set},
     {"sigprocmask", sigprocmask_set}, {"statx", statx_set}, {"timer", timer_set},

@@ -1,5 +1,6 @@
 #include "commands/trace/copy_plan.h"
 
+#include "commands/trace/ioctl_data.h"
 #include "common/arch/arch.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -29,6 +30,7 @@ Extent extent_of(const CallArgument& argument, u64 string_bytes) {
     case Shape::Extensible: return {1, size};
     case Shape::Array: return {size, std::min(longest_array, PROBEC_COPY_BYTES / size) * size};
     case Shape::Signals: return {8, 8};
+    case Shape::Request: return {ioctl_data_bytes, ioctl_data_bytes};
     // select() passes nfds in bits. Copying nfds bytes covers them; sizeof(fd_set) caps the copy.
     case Shape::Descriptors: return {1, 128};
     default: return {size, size};

@@ -1,6 +1,7 @@
 #include "commands/trace/decode_call.h"
 
 #include "commands/trace/decode_number.h"
+#include "commands/trace/ioctl_data.h"
 #include "common/base/reader.h"
 #include "common/base/text.h"
 #include "common/model/errno_names.h"
@@ -117,6 +118,8 @@ public:
                              pieces_of(call_, position_, false));
         if (rule_.shape < Shape::Path && argument_.type->kind != ValueType::Kind::Pointer)
             return number_value(rule_, *argument_.type, bits);
+        if (rule_.shape == Shape::Request)
+            return request_data();
         Value before = pointee(pieces_of(call_, position_, false));
         Value after = is_filled_in() ? pointee(pieces_of(call_, position_, true)) : Value{};
         if (is_available(before) && is_available(after) && to_text(before) != to_text(after))
@@ -128,6 +131,16 @@ public:
     }
 
 private:
+    [[nodiscard]] Value request_data() const {
+        for (const bool on_exit : {false, true})
+            if (const Pieces pieces = pieces_of(call_, position_, on_exit);
+                !pieces.empty() && *pieces[0])
+                if (Value data = ioctl_data_value(call_.values, bytes_of(**pieces[0]), on_exit);
+                    is_available(data))
+                    return data;
+        return {Value::Hex{call_.values[position_]}};
+    }
+
     // Some calls succeed without writing: with no child to report, or when asked for a size.
     [[nodiscard]] bool is_filled_in() const {
         const std::string& name = call_.signature->origin.name;

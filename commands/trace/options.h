@@ -14,6 +14,7 @@ struct CallOptions {
     bool only_failures = false;
     double least_milliseconds = 0;
     bool prints = true;
+    bool shows_signals = true;
     bool counts = false;
 
     [[nodiscard]] bool filters() const { return only_failures || least_milliseconds != 0; }

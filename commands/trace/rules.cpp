@@ -1,5 +1,7 @@
 #include "commands/trace/rules.h"
 
+#include "commands/trace/ioctl_data.h"
+
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <linux/futex.h>
@@ -74,7 +76,9 @@ constexpr Rule rules[] = {
     {"fcntl", "arg", Named, "open", In, is<1, F_SETFL>},
     {"fcntl", "arg", Int, "", In, is<1, F_DUPFD, F_DUPFD_CLOEXEC, F_SETPIPE_SZ, F_SETOWN>},
     {"ioctl", "cmd", Named, "ioctl"},
+    {"ioctl", "arg", Request, "", Both, has_ioctl_data},
     {"fcntl ioctl", "arg", Hex},
+    {"preadv2 pwritev2", "flags", Named, "read_write"},
     {"flock", "cmd", Named, "flock"},
     {"fadvise64", "advice", Named, "fadvise"},
     {"fallocate", "mode", Named, "fallocate"},

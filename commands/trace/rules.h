@@ -31,6 +31,7 @@ enum class Shape : u8 {
     Message,
     Signals,
     Descriptors,
+    Request, // what one of the ioctl() requests in ioctl_data.h points at
 };
 
 enum class Direction : u8 { In = 1, Out = 2, Both = 3 };

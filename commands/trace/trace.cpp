@@ -2,6 +2,7 @@
 #include "commands/trace/call_tracer.h"
 #include "commands/tracing/terms.h"
 #include "common/base/text.h"
+#include "common/kernel/tracefs.h"
 
 #include "commands/tracing/tracer.h"
 
@@ -27,6 +28,11 @@ CallTraceOptions settled(CallTraceOptions options) {
     constexpr u64 usual_buffer_kib = 32768;
     sort_events(options);
     take_terms(options.script, options.trace);
+    // An option that picks calls leaves signals out. So does a script, which may be an augmenter.
+    if (const CallOptions& calls = options.calls;
+        calls.shows_signals && calls.prints && calls.selections.empty() && !calls.filters() &&
+        options.script.input.empty() && has_tracepoint("signal:signal_deliver"))
+        options.script.specs.emplace_back(signal_spec);
     if (options.trace.buffer_kib == 0 && options.calls.prints)
         options.trace.buffer_kib = usual_buffer_kib;
     return options;
@@ -43,7 +49,7 @@ int trace_command(const CallTraceOptions& given) {
     const auto client =
         is_augmenter(script) ? augmenter_client(options.calls, plan) : call_tracer(options.calls);
     return tracer.run(
-        {plan, resolver, *client, script.bpf_object(), nullptr,
+        {plan, resolver, *client, nullptr,
          options.calls.prints ? readers_to_leave_out(options.trace, false) : std::vector<int>{}});
 }
 

@@ -26,10 +26,12 @@ bool has_caller_in_link_register(const Site& site) {
 } // namespace
 
 EventMaker::EventMaker(const Plan& plan, Resolver& resolver, AddressBook& addresses,
-                       const std::vector<std::string>& perf_buffers)
-    : plan_(plan), resolver_(resolver), addresses_(addresses), symbolizer_(resolver, tasks_) {
-    for (const std::string& name : perf_buffers)
-        perf_buffers_.push_back({name});
+                       const std::vector<Channel>& channels,
+                       const std::vector<std::string>& event_types)
+    : plan_(plan), resolver_(resolver), addresses_(addresses), symbolizer_(resolver, tasks_),
+      script_records_(channels, event_types) {
+    for (const Channel& channel : channels)
+        channels_.push_back({channel.name});
 }
 
 void EventMaker::follow_tasks(bool with_mappings) {
@@ -123,10 +125,10 @@ Event EventMaker::message(const probec_record& header, Bytes rest) {
 }
 
 Event EventMaker::make(const probec_record& header, Bytes rest) {
-    if (header.kind == PROBEC_RECORD_OUTPUT) {
-        Event event = event_from(header, Event::Kind::Output, perf_buffers_.at(header.site));
-        event.comm = tasks_.name_of(header.tid);
-        event.arguments.push_back(decode_output(rest));
+    if (header.kind == PROBEC_RECORD_OUTPUT || header.kind == PROBEC_RECORD_RING) {
+        Event event = event_from(header, Event::Kind::Output, channels_.at(header.site));
+        event.comm = header.kind == PROBEC_RECORD_OUTPUT ? tasks_.name_of(header.tid) : "?";
+        event.arguments = script_records_.decode(header.site, rest);
         return event;
     }
     if (header.kind != PROBEC_RECORD_HIT)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "commands/tracing/script_records.h"
 #include "common/model/record.h"
 #include "loader/attach/address_book.h"
 #include "output/event.h"
@@ -11,9 +12,8 @@ namespace probec {
 // Turns records into events, with stacks and symbols. It must see the records in time order.
 class EventMaker {
 public:
-    // `perf_buffers` are the names of the bpf-output events, as PerfBuffers::names() gives them.
     EventMaker(const Plan& plan, Resolver& resolver, AddressBook& addresses,
-               const std::vector<std::string>& perf_buffers);
+               const std::vector<Channel>& channels, const std::vector<std::string>& event_types);
 
     // Seeds the task table from /proc. Call PerfBuffers::watch_tasks() first, to leave no gap.
     void follow_tasks(bool with_mappings);
@@ -40,7 +40,8 @@ private:
     TaskTable tasks_;
     Symbolizer symbolizer_;
     std::unordered_map<u32, Origin> origins_;
-    std::vector<Origin> perf_buffers_;
+    std::vector<Origin> channels_;
+    ScriptRecords script_records_;
     bool with_mappings_ = false;
     bool lost_task_records_ = false;
 };

@@ -34,7 +34,7 @@ bool names_user_code(const Plan& plan) {
 // dump_stack() and WARN_ON() need stacks, whatever the options say.
 StackOptions stacks_for(const Job& job, const TraceOptions& options) {
     StackOptions stacks = options.stacks;
-    if (stacks.frames == 0 && job.object != nullptr && job.object->dumps_stack)
+    if (stacks.frames == 0 && std::ranges::any_of(job.plan.objects(), &BpfObject::dumps_stack))
         stacks.frames = limits::stack_frames;
     return stacks;
 }
@@ -87,8 +87,9 @@ SessionOptions session_options(const Job& job, const TraceOptions& options,
                         {options.map_terms, options.event_names, excluded},
                         job.observer != nullptr,
                         options.mechanism};
+    made.loader.settings = options.settings;
     // Give pid_filter() probec and its terminal, or a system-wide script would trace its output.
-    if (excluded.empty() && options.traces_everything() && job.object != nullptr) {
+    if (excluded.empty() && options.traces_everything() && !job.plan.objects().empty()) {
         made.maps.filtered_pids = {getpid()};
         if (const auto terminal = terminal_ancestor())
             made.maps.filtered_pids.push_back(*terminal);
@@ -110,7 +111,7 @@ SessionOptions session_options(const Job& job, const TraceOptions& options,
 LoadedScript::LoadedScript(Job job, const TraceOptions& options, Workload& workload,
                            ModuleWatch& modules, Printer& printer)
     : job_(std::move(job)), options_(options), workload_(workload), modules_(modules),
-      printer_(printer), session_(job_.object, job_.plan, session_options(job_, options, workload)),
+      printer_(printer), session_(job_.plan, session_options(job_, options, workload)),
       overhead_(job_.plan, session_.loader(), options.max_overhead) {
     Plan& plan = job_.plan;
     hold_signals();
@@ -128,9 +129,9 @@ LoadedScript::LoadedScript(Job job, const TraceOptions& options, Workload& workl
 
     PerfBuffers& perf_buffers = session_.perf_buffers();
     maker_ = std::make_unique<EventMaker>(plan, job_.resolver, session_.loader().addresses(),
-                                          perf_buffers.names());
+                                          perf_buffers.channels(), options.event_types);
     if (const bool mappings = stacks_for(job_, options).frames != 0 || names_user_code(plan);
-        mappings || !perf_buffers.names().empty()) {
+        mappings || !std::ranges::all_of(perf_buffers.channels(), &Channel::is_ring)) {
         perf_buffers.watch_tasks(mappings);
         maker_->follow_tasks(mappings);
     }
@@ -187,7 +188,7 @@ void LoadedScript::receive(const probec_record& header, Bytes rest) {
 
 void LoadedScript::pass_on_records() {
     const bool some_are_late =
-        job_.client.has_late_records() || !session_.perf_buffers().names().empty();
+        job_.client.has_late_records() || !session_.perf_buffers().channels().empty();
     const u64 time = monotonic_time() - (some_are_late ? 20 * millisecond : 0);
     if (session_.read_until(time, std::bind_front(&LoadedScript::receive, this)))
         job_.client.settle(time, printer_);
@@ -240,9 +241,14 @@ void LoadedScript::summarise() {
     show(job_.client.summaries(), true);
     if (job_.observer != nullptr)
         show(job_.observer->summaries(), true);
-    if (session_.loader().script() != nullptr && options_.shows_maps.value_or(true))
-        show(summarise_script(*session_.loader().script()),
-             options_.shows_maps || options_.interval_ms != 0);
+    const std::deque<ScriptObject>& scripts = session_.loader().scripts();
+    for (const ScriptObject& script : scripts) {
+        std::vector<Summary> own =
+            options_.shows_maps.value_or(true) ? summarise_script(script) : std::vector<Summary>{};
+        for (Summary& summary : own)
+            summary.name.insert(0, prefix_of(script, scripts));
+        show(std::move(own), options_.shows_maps || options_.interval_ms != 0);
+    }
 }
 
 } // namespace probec

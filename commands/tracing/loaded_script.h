@@ -15,7 +15,6 @@ struct Job {
     Plan& plan;
     Resolver& resolver; // for modules that are loaded later, and for symbols
     Client& client;
-    const BpfObject* object = nullptr;
     Client* observer = nullptr;     // --stat: is armed and adds summaries, but gets no records
     std::vector<int> excluded_pids; // in addition to TraceOptions::filtered_pids
 };

@@ -27,6 +27,8 @@ struct TraceOptions {
     std::optional<bool> shows_maps; // unset: on standard error, unless there is an interval
     std::string pin_directory;
     std::vector<MapTerm> map_terms;
+    std::vector<Setting> settings;
+    std::vector<std::string> event_types;
     std::map<std::string, std::string> event_names; // name= alias to perf event
     MechanismChoice mechanism = MechanismChoice::KprobeMulti;
     bool reports_mechanism = false; // say which sites do not use it

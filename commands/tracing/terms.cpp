@@ -194,7 +194,7 @@ void take_terms(ScriptOptions& script, TraceOptions& options) {
             else if (!names_script(event))
                 script.specs.push_back(std::move(bare));
             else if (!std::exchange(script.input, bare).empty())
-                fail("a run takes one script", "include one in the other, or start two runs");
+                fail("-e takes one script", "name several as in 'probec run a.c b.c'");
         }
     }
     for (const auto& [name, event] : options.event_names)

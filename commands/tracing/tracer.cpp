@@ -65,12 +65,11 @@ Tracer::Current Tracer::try_reload(const Job& first, const Reloader& reloader) {
         Current next{reloader ? reloader() : nullptr};
         if (!next.revision)
             return next;
-        auto& [script, plan] = *next.revision;
+        Plan& plan = next.revision->plan;
         require_live_sites(plan);
-        next.loaded =
-            std::make_unique<LoadedScript>(Job{plan, first.resolver, first.client,
-                                               script.bpf_object(), nullptr, first.excluded_pids},
-                                           options_, workload_, modules_, printer_);
+        next.loaded = std::make_unique<LoadedScript>(
+            Job{plan, first.resolver, first.client, nullptr, first.excluded_pids}, options_,
+            workload_, modules_, printer_);
         return next;
     } catch (const Error& error) {
         report_verbatim(render(error.diagnostic, "error"));

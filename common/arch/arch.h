@@ -51,7 +51,9 @@ struct KernelPort {
     u64 nops_before_entry = 0;   // how far before its function an ftrace site may be listed
     bool patches_jumps = false;  // an alternative may turn a jump into a nop, or the reverse
     u32 kernel_address_bit = 63; // it is set in the kernel's addresses only, whatever their tags
-    u64 kprobe_jump_bytes = 0;   // of the jump that replaces an optimised kprobe; 0 if none does
+    // The member of struct thread_struct that always has the user's thread pointer, if one does.
+    const char* thread_pointer_member = "";
+    u64 kprobe_jump_bytes = 0; // of the jump that replaces an optimised kprobe; 0 if none does
 };
 
 struct Arch {
@@ -63,6 +65,8 @@ struct Arch {
     u32 got_relocation = 0;
     u32 plt_relocation = 0;
     u32 ifunc_relocation = 0;
+    u32 tls_offset_relocation =
+        0; // fills a GOT slot with a variable's offset from the thread pointer
 
     std::vector<Register> registers;
     u32 stack_pointer = 0;

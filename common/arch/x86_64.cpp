@@ -139,6 +139,7 @@ const Arch& x86_64() {
         .got_relocation = R_X86_64_GLOB_DAT,
         .plt_relocation = R_X86_64_JUMP_SLOT,
         .ifunc_relocation = R_X86_64_IRELATIVE,
+        .tls_offset_relocation = R_X86_64_TPOFF64,
         .registers = {{0, "ax", "rax", 80},
                       {1, "dx", "rdx", 96},
                       {2, "cx", "rcx", 88},
@@ -182,6 +183,7 @@ const Arch& x86_64() {
                    .hardware_breakpoints = 4,
                    .page_size = 4096,
                    .oldest_version = 0x050f00, // for attach cookies
+                   .thread_pointer_member = "fsbase",
                    .kprobe_jump_bytes = 5},
     };
     return arch;

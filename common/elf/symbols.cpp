@@ -47,7 +47,13 @@ std::string demangle(const char* name) {
     if (!std::string_view(name).starts_with("_Z"))
         return name;
     const Handle<char, free> plain(abi::__cxa_demangle(name, nullptr, nullptr, nullptr));
-    return plain ? plain.get() : name;
+    std::string text = plain ? plain.get() : name;
+    // Rust's older mangling ends a path with "::h" and 16 hex digits.
+    constexpr size_t hash_size = 19;
+    if (text.size() > hash_size && text.compare(text.size() - hash_size, 3, "::h") == 0 &&
+        parse_number(text.substr(text.size() - 16), 16))
+        text.resize(text.size() - hash_size);
+    return text;
 }
 
 std::optional<u64> find_marker(ElfFile& file, std::string_view name) {

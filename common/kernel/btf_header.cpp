@@ -117,20 +117,45 @@ std::vector<u32> types_to_print(const btf* types, const UsedNames* names) {
     return all;
 }
 
-} // namespace
-
-std::string c_header_of(const btf* types, const UsedNames* names) {
-    std::string text = "#ifndef __VMLINUX_H__\n#define __VMLINUX_H__\n"
-                       "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n"
-                       "#pragma clang attribute push "
-                       "(__attribute__((preserve_access_index)), apply_to = record)\n#endif\n";
+Handle<btf_dump, btf_dump__free> dump_to(std::string& text, const btf* types) {
     const btf_dump_printf_fn_t append = [](void* sink, const char* format, va_list arguments) {
         char* piece = nullptr;
         const int size = vasprintf(&piece, format, arguments);
         if (size >= 0)
             *static_cast<std::string*>(sink) += Handle<char, free>(piece).get();
     };
-    const Handle<btf_dump, btf_dump__free> dump(btf_dump__new(types, append, &text, nullptr));
+    return Handle<btf_dump, btf_dump__free>(btf_dump__new(types, append, &text, nullptr));
+}
+
+} // namespace
+
+std::string kfunc_declarations(const btf* types, const std::set<std::string>& names) {
+    std::string text;
+    const auto dump = dump_to(text, types);
+    for (u32 id = 1; dump && id < btf__type_cnt(types); id++) {
+        const btf_type* tag = btf__type_by_id(types, id);
+        if (!btf_is_decl_tag(tag) ||
+            btf__name_by_offset(types, tag->name_off) != std::string_view("bpf_kfunc"))
+            continue;
+        const btf_type* function = btf__type_by_id(types, tag->type);
+        btf_dump_emit_type_decl_opts options{};
+        options.sz = sizeof options;
+        options.field_name = btf__name_by_offset(types, function->name_off);
+        if (!names.contains(options.field_name))
+            continue;
+        text += "extern ";
+        btf_dump__emit_type_decl(dump.get(), function->type, &options);
+        text += " __attribute__((weak, section(\".ksyms\")));\n";
+    }
+    return text;
+}
+
+std::string c_header_of(const btf* types, const UsedNames* names) {
+    std::string text = "#ifndef __VMLINUX_H__\n#define __VMLINUX_H__\n"
+                       "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n"
+                       "#pragma clang attribute push "
+                       "(__attribute__((preserve_access_index)), apply_to = record)\n#endif\n";
+    const auto dump = dump_to(text, types);
     for (const u32 id : types_to_print(types, names))
         if (!dump || btf_dump__dump_type(dump.get(), id) != 0)
             fail("cannot make vmlinux.h: libbpf does not understand this kernel's BTF",

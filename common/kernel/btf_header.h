@@ -9,7 +9,10 @@
 
 namespace probec {
 
-// With no `names`, every type.
 std::string c_header_of(const btf* types, const UsedNames* names);
+
+// Weak declarations of those of `names` that BTF marks as kfuncs, as bpftool adds them to
+// vmlinux.h.
+std::string kfunc_declarations(const btf* types, const std::set<std::string>& names);
 
 } // namespace probec

@@ -14,7 +14,8 @@ Node node(Op op, u64 value, std::vector<Expr> operands = {}) {
     made.op = op;
     made.value = value;
     made.operands = std::move(operands);
-    made.can_fail = op == Op::Fail || op == Op::Load || op == Op::Kept || op == Op::Section;
+    made.can_fail = op == Op::Fail || op == Op::Load || op == Op::Kept || op == Op::Section ||
+                    op == Op::ThreadPointer;
     if (op == Op::DivideSigned || op == Op::DivideUnsigned || op == Op::ModuloUnsigned)
         made.can_fail = constant_of(made.operands[1]).value_or(0) == 0;
     for (const Expr& operand : made.operands) {
@@ -174,6 +175,10 @@ Expr context() {
 
 Expr section(u64 id) {
     return share(node(Op::Section, id));
+}
+
+Expr thread_pointer() {
+    return share(node(Op::ThreadPointer, 0));
 }
 
 // The ID is a hash of the keepers, so that sites that want the same word share them.

@@ -34,6 +34,7 @@ enum class Op : u8 {
     Payload,  // the word at byte `value` of the fetched payload
     Context,  // the address of a tracepoint's record
     Section,  // the run-time address of the module's section with the ID `value`; fails if unknown
+    ThreadPointer, // of the current task, in user space; fails if unknown
     Fail,
     Load,   // `value` bytes at operand 0 in `space`, zero-extended
     Kept,   // the word with the ID `value` that `keepers` kept for the stack frame in operand 0
@@ -102,6 +103,7 @@ Expr saved(u64 index);
 Expr payload(u64 offset);
 Expr context();
 Expr section(u64 id);
+Expr thread_pointer();
 // Reading the word forgets it if `is_read_once`, and then no other site shares it.
 Expr kept(Expr frame, std::vector<Keeper> keepers, bool is_read_once = false);
 Expr failure();

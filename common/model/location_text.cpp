@@ -61,7 +61,11 @@ std::string chunk_text(const Chunk& chunk, const Arch& arch) {
     std::string value = to_text(chunk.value, arch);
     if (!chunk.memory)
         return value;
-    return fmt::format("{} at {}[{}]", counted(chunk.size, "byte"), name_of(*chunk.memory), value);
+    const std::string size = counted(chunk.size, "byte");
+    return fmt::format(
+        "{} at {}[{}]",
+        chunk.length ? fmt::format("{} of up to {}", to_text(chunk.length, arch), size) : size,
+        name_of(*chunk.memory), value);
 }
 
 } // namespace
@@ -80,6 +84,7 @@ std::string to_text(const Expr& tree, const Arch& arch) {
     case Op::Context: return "record";
     case Op::Payload: return fmt::format("payload[{}]", tree->value);
     case Op::Saved: return fmt::format("saved{}", tree->value);
+    case Op::ThreadPointer: return "thread_pointer";
     case Op::Section: return "section";
     case Op::Kept: return kept_text(*tree, arch);
     case Op::Fail: return "unavailable";

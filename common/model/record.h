@@ -15,12 +15,15 @@ enum probec_record_kind {
     PROBEC_RECORD_MESSAGE, /* a probec_printf follows, whose last two words are described below */
     PROBEC_RECORD_BATCH,   /* records follow, each after a word with its size */
     PROBEC_RECORD_WRITE,   /* a watchpoint fired; see commands/watch/bpf/shared.h */
-    /* probec makes these two in user space, from the records in perf buffers. */
+    /* probec makes these three in user space, from the records in other buffers. */
     PROBEC_RECORD_OUTPUT, /* bpf_perf_event_output data; `site` is an index in PerfBuffers */
     PROBEC_RECORD_TASK,   /* a fork, an exit, a new comm or an mmap */
+    PROBEC_RECORD_RING,   /* as an output, but from a script's ring buffer, so it has no task */
 };
 
 enum probec_context { PROBEC_IN_TASK, PROBEC_IN_INTERRUPT, PROBEC_CONTEXT_UNKNOWN };
+
+enum { PROBEC_NO_CPU = -1 }; /* in a PROBEC_RECORD_RING, whose task is unknown too */
 
 struct probec_record {
     __u64 time; /* CLOCK_MONOTONIC nanoseconds, read after reserving ring buffer space */

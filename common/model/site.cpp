@@ -11,8 +11,11 @@ std::vector<Expr> trees_of(const Location& location) {
         trees = string->path ? std::vector{string->address, string->path->mount}
                              : std::vector{string->address};
     else if (const auto* chunks = std::get_if<std::vector<Chunk>>(&location))
-        for (const Chunk& chunk : *chunks)
+        for (const Chunk& chunk : *chunks) {
             trees.push_back(chunk.value);
+            if (chunk.length)
+                trees.push_back(chunk.length);
+        }
     return trees;
 }
 
@@ -26,7 +29,8 @@ bool change_trees(Site& site, const std::function<Expr(const Expr&)>& change, bo
         if (auto* string = std::get_if<StringAt>(&*argument.location))
             return update(string->address) && (!string->path || update(string->path->mount));
         auto* chunks = std::get_if<std::vector<Chunk>>(&*argument.location);
-        return chunks == nullptr || std::ranges::all_of(*chunks, update, &Chunk::value);
+        return chunks == nullptr || (std::ranges::all_of(*chunks, update, &Chunk::value) &&
+                                     std::ranges::all_of(*chunks, update, &Chunk::length));
     };
     return update(site.guard) && std::ranges::all_of(site.saved, update) &&
            std::ranges::all_of(site.arguments, update_argument);
@@ -67,7 +71,8 @@ std::optional<Footprint> footprint_of(const Argument& argument) {
         return string->path ? std::nullopt
                             : std::optional(Footprint{string->address, argument.type->size});
     if (const auto* chunks = std::get_if<std::vector<Chunk>>(&*argument.location);
-        chunks != nullptr && chunks->size() == 1 && chunks->front().memory)
+        chunks != nullptr && chunks->size() == 1 && chunks->front().memory &&
+        !chunks->front().length)
         return Footprint{chunks->front().value, chunks->front().size};
     // A bitfield's load is inside a shift and a mask.
     for (const Expr* value = std::get_if<Expr>(&*argument.location);

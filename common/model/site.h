@@ -20,6 +20,7 @@ struct Chunk {
     u64 size = 0;
     Expr value;
     std::optional<Space> memory;
+    Expr length; // if set, no more than so many bytes of the memory are copied
 };
 
 struct PathWalk {
@@ -115,6 +116,7 @@ struct Site {
     // An address near by at which the site would see the same, and where the kernel can turn a
     // kprobe's breakpoint into a jump, as it cannot at `attach_at`.
     std::optional<RelativeAddress> jump_at;
+    u64 semaphore = 0; // for a USDT probe: the file offset of the counter that enables it, or 0
 };
 
 // Replaces each tree that is evaluated at the site's own address and, if `at_exits`, the others

@@ -48,6 +48,10 @@ struct ValueType {
         Device,
         BigEndian,
         Ip, // for 4 or 16 bytes, which are shown only as the address
+        // A Rust enum. Each field is a case, but for a last one without a name, the discriminant.
+        // The `enumerators` have its value for each case, except the one for all other values.
+        Variants,
+        Counted, // an array whose first word is not an element, but the number of them
     };
 
     Kind kind = Kind::Integer;
@@ -59,7 +63,8 @@ struct ValueType {
     std::vector<Field> fields;
     ValueTypePtr element;
     bool points_to_code = false;
-    bool shows_tail = false; // for a char array: also print the bytes after the first NUL
+    bool shows_tail =
+        false; // for a char array or a string: also print the bytes after the first NUL
     Style style = Style::Plain;
 
     // Whether a handler gets a pointer to a copy, and not the value.

@@ -6,6 +6,7 @@
 #include "compiler/passes/handlers.h"
 #include "compiler/passes/last_pass.h"
 #include "compiler/passes/narrowing.h"
+#include "compiler/passes/record_types.h"
 
 #include "compiler/clang/body_skipper.h"
 #include "compiler/clang/probe_scope.h"
@@ -41,6 +42,7 @@ struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
 
     llvm::PreservedAnalyses run(llvm::Module& module,
                                 llvm::ModuleAnalysisManager& /*unused*/) const {
+        carry_record_types(module);
         lower_probes(module, *probes, result->with_assembly);
         pin_narrowed_members(module);
         if (callees.empty())
@@ -142,6 +144,8 @@ public:
                                   message.contains("follows non-static");
             clashing_ = is_error && is_clash ? message.split('\'').second.split('\'').first : "";
             result_.errors += level == clang::DiagnosticsEngine::Fatal ? fatal_weight : is_error;
+            if (is_error && message.contains(" undeclared "))
+                result_.undeclared.insert(message.split('\'').second.split('\'').first.str());
             result_.needs_kernel_types |= is_error && message.contains(absent_header);
             result_.lacks_header |= message.ends_with("' file not found") && message.contains('/');
         }

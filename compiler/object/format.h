@@ -7,6 +7,9 @@ constexpr const char* section = ".probec";
 constexpr int version = 3;
 constexpr const char* sites_section = ".probec.sites";
 constexpr unsigned sites_version = 2;
+// A pointer called this, a number, '_' and a map's name, carries into BTF a type of the map's
+// records.
+constexpr const char* record_type_prefix = "____btf_record_";
 
 // Made-up BPF helper IDs for calls into probec's runtime. The first three need format version 2,
 // and the rest version 3. An object is written as the lowest version that has all it needs.

@@ -143,6 +143,8 @@ BpfObject read_object(std::string name, std::vector<u8> bytes) {
                 calls_any(code, object_format::BeginMessage, object_format::Exit);
             object.uses_site_services |=
                 calls_any(code, object_format::EndSiteMessage, object_format::SiteIndex);
+            object.uses_perf_output |=
+                calls_any(code, BPF_FUNC_perf_event_output, BPF_FUNC_perf_event_output);
             object.uses_printk |= calls_any(code, BPF_FUNC_trace_printk, BPF_FUNC_trace_printk) ||
                                   calls_any(code, BPF_FUNC_trace_vprintk, BPF_FUNC_trace_vprintk);
         }

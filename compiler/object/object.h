@@ -29,6 +29,7 @@ struct BpfObject {
     u32 kernel_version = 0;             // its LINUX_VERSION_CODE, if it uses that
     bool has_license = false;
     bool uses_printk = false;
+    bool uses_perf_output = false;
     bool uses_services = false;
     bool uses_site_services = false; // those of format version 3
     bool dumps_stack = false;

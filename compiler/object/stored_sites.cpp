@@ -26,6 +26,7 @@ const Names<Op> operations = {{Op::Constant, "constant"},
                               {Op::Cpu, "cpu"},
                               {Op::Task, "task"},
                               {Op::Time, "time"},
+                              {Op::ThreadPointer, "thread_pointer"},
                               {Op::Saved, "saved"},
                               {Op::Fail, "fail"},
                               {Op::Load, "load"},
@@ -66,7 +67,9 @@ const Names<ValueType::Style> styles = {{ValueType::Style::Plain, "plain"},
                                         {ValueType::Style::Mode, "mode"},
                                         {ValueType::Style::Device, "device"},
                                         {ValueType::Style::BigEndian, "big_endian"},
-                                        {ValueType::Style::Ip, "ip"}};
+                                        {ValueType::Style::Ip, "ip"},
+                                        {ValueType::Style::Variants, "variants"},
+                                        {ValueType::Style::Counted, "counted"}};
 
 constexpr std::pair<const char*, bool Site::*> site_flags[] = {
     {"at_call", &Site::is_at_call},
@@ -160,7 +163,9 @@ private:
                   {"to_code", own.points_to_code}};
         if (own.style != ValueType::Style::Plain)
             made["style"] = name_in(styles, own.style);
-        if (own.style == ValueType::Style::Ip)
+        if (own.shows_tail)
+            made["shows_tail"] = true;
+        if (own.style >= ValueType::Style::Ip)
             version_ = 2;
         for (const Enumerator& one : own.enumerators)
             made["enumerators"].push_back(Json::array({one.name, one.value}));
@@ -173,11 +178,12 @@ private:
     }
 
     Json tree(const Expr& node) {
-        if (node->op == Op::Task || node->op == Op::Time || node->op == Op::Kept)
+        if (node->op == Op::Task || node->op == Op::Time || node->op == Op::ThreadPointer ||
+            node->op == Op::Kept)
             version_ = 2;
         Json made = Json::array({name_in(operations, node->op)});
         if (node->op <= Op::Extend && node->op != Op::Cpu && node->op != Op::Task &&
-            node->op != Op::Time && node->op != Op::Fail)
+            node->op != Op::Time && node->op != Op::ThreadPointer && node->op != Op::Fail)
             made.push_back(node->value);
         if (node->op == Op::Address || node->op == Op::Load || node->op == Op::Extend)
             made.push_back(node->op == Op::Address ? Json(node->base)
@@ -209,10 +215,15 @@ private:
         else
             made["chunks"] = Json::array();
         if (const auto* chunks = std::get_if<std::vector<Chunk>>(&location))
-            for (const Chunk& chunk : *chunks)
-                made["chunks"].push_back(
+            for (const Chunk& chunk : *chunks) {
+                Json& entry = made["chunks"].emplace_back(
                     Json::array({chunk.offset, chunk.size, tree(chunk.value),
                                  chunk.memory ? Json(name_in(spaces, *chunk.memory)) : Json()}));
+                if (chunk.length) {
+                    entry.push_back(tree(chunk.length));
+                    version_ = 2;
+                }
+            }
     }
 
     Json arguments(const std::vector<Argument>& all) {
@@ -252,6 +263,10 @@ private:
                     {exit.attach_at.base, exit.attach_at.offset, exit.stack_offset, exit.is_own}));
         if (own.unseen_exit && own.target->kind != Target::Kind::Program)
             add_reason(made, "unseen_exit", own.unseen_exit);
+        if (own.semaphore != 0) {
+            made["semaphore"] = own.semaphore;
+            version_ = 2;
+        }
         if (own.jump_at)
             made["jump_at"] = Json::array({own.jump_at->base, own.jump_at->offset});
         if (own.guard)
@@ -336,6 +351,7 @@ private:
         ValueType made{value_in(type_kinds, entry.at("kind")), entry.at("name"), entry.at("size"),
                        entry.at("bits"), entry.at("signed")};
         made.points_to_code = entry.at("to_code");
+        made.shows_tail = entry.value("shows_tail", false);
         made.style = value_in(styles, entry.value("style", "plain"));
         check(made.size <= limits::payload_bytes &&
               (made.kind != ValueType::Kind::String || made.size >= 2));
@@ -370,6 +386,7 @@ private:
         case Op::Address: return expr::address({node.at(2), value});
         case Op::Cpu: return expr::cpu();
         case Op::Task: return expr::task();
+        case Op::ThreadPointer: return expr::thread_pointer();
         case Op::Time: return expr::time();
         case Op::Saved: check(value < site.saved.size()); return expr::saved(value);
         case Op::Fail: return expr::failure();
@@ -420,7 +437,8 @@ private:
         for (const Json& one : entry.at("chunks")) {
             const Chunk& chunk = chunks.emplace_back(Chunk{
                 one.at(0), one.at(1), tree(one.at(2), site),
-                one.at(3).is_null() ? std::nullopt : std::optional(value_in(spaces, one.at(3)))});
+                one.at(3).is_null() ? std::nullopt : std::optional(value_in(spaces, one.at(3))),
+                one.size() > 4 ? tree(one[4], site) : nullptr});
             check(chunk.offset <= type.size && chunk.size <= type.size - chunk.offset &&
                   (chunk.memory || chunk.size <= 8));
         }
@@ -462,6 +480,7 @@ private:
         made.unseen_exit = reason_in(entry, "unseen_exit");
         if (const auto other = entry.find("jump_at"); other != entry.end())
             made.jump_at = RelativeAddress{other->at(0), other->at(1)};
+        made.semaphore = entry.value("semaphore", u32{0});
         made.view = entry.value("view", u64{0});
         nodes_ = 0;
         made.guard = entry.contains("guard") ? tree(entry["guard"], made) : nullptr;

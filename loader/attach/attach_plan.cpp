@@ -32,6 +32,10 @@ const Mechanism& best_mechanism(const Site& site, bool uses_context, const Attac
     if (policy.choice != MechanismChoice::Kprobe && !policy.records_stacks &&
         suits_kprobe_multi(site, uses_context) && policy.kernel_has(Feature::KprobeMulti))
         return mechanism::kprobe_multi;
+    if (site.trigger.kind == Trigger::Kind::KprobeMulti &&
+        site.target->arch->kernel.has_ftrace_call_at_entry &&
+        policy.kernel_has(Feature::KprobeMulti))
+        return mechanism::kprobe_multi;
     if (!policy.is_profiled && site.trigger.is_tracepoint() &&
         site.trigger.name.starts_with("syscalls:") &&
         policy.kernel_has(Feature::PreemptibleSyscallTracepoints))
@@ -137,6 +141,12 @@ const Mechanism& plain_mechanism(const Trigger& trigger, bool in_program) {
     case TypedTracepoint: return mechanism::tp_btf;
     case Fentry: return mechanism::fentry;
     case Fexit: return mechanism::fexit;
+    case PerfEvent: return mechanism::sampling;
+    case KprobeMulti: return mechanism::kprobe;
+    case KretprobeMulti: return mechanism::kretprobe;
+    case Uprobe:
+    case Usdt: return mechanism::uprobe;
+    case Uretprobe: return mechanism::uretprobe;
     case TailCall: return mechanism::tail_call;
     default: return mechanism::test_run;
     }

@@ -2,7 +2,6 @@
 // registers.
 #include "loader/attach/links.h"
 
-#include "loader/map.h"
 #include <linux/hw_breakpoint.h>
 
 namespace probec {
@@ -16,15 +15,7 @@ Attachment attach_breakpoint(const AttachRequest& request) {
     event.bp_type = HW_BREAKPOINT_X;
     event.bp_addr = request.addresses.require(*point.site->target, point.address);
     event.bp_len = sizeof(long);
-    Attachment all;
-    for (u32 cpu = 0; cpu < possible_cpus(); cpu++) {
-        Attachment one = link_perf_event(event, request.program, point.cookie(), cpu);
-        if (one.link)
-            all.other_links.push_back(std::move(one.link));
-        else if (one.error != ENODEV) // which is for an offline CPU
-            return one;
-    }
-    return all;
+    return link_on_each_cpu(event, request.program, point.cookie());
 }
 
 } // namespace

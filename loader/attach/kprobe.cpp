@@ -15,7 +15,7 @@ Attachment attach_kprobe(const AttachRequest& request) {
     event.config2 = offset;
     // Prefer an address to a symbol: names can be ambiguous, and cost the kernel a kallsyms search.
     std::string symbol;
-    if (const Trigger& trigger = point.site->trigger; !trigger.is_address()) {
+    if (const Trigger& trigger = point.site->trigger; !trigger.has_address()) {
         symbol = trigger.name;
         event.config2 = trigger.number;
     } else if (const auto address = request.addresses.find(target, point.address)) {

@@ -1,4 +1,5 @@
 #include "loader/attach/links.h"
+#include "loader/map.h"
 #include "loader/perf_event.h"
 #include <sched.h>
 
@@ -22,6 +23,18 @@ Attachment link_perf_event(const perf_event_attr& event, int program, u64 cookie
     options.sz = sizeof options;
     options.perf_event.bpf_cookie = cookie;
     return link_from(bpf_link_create(program, probe.get(), BPF_PERF_EVENT, &options));
+}
+
+Attachment link_on_each_cpu(const perf_event_attr& event, int program, u64 cookie) {
+    Attachment all;
+    for (u32 cpu = 0; cpu < possible_cpus(); cpu++) {
+        Attachment one = link_perf_event(event, program, cookie, cpu);
+        if (one.link)
+            all.other_links.push_back(std::move(one.link));
+        else if (one.error != ENODEV) // which is for an offline CPU
+            return one;
+    }
+    return all;
 }
 
 Attachment link_tracepoint(u64 id, int program, u64 cookie) {

@@ -57,8 +57,8 @@ struct Mechanism {
 
 namespace mechanism {
 extern const Mechanism kprobe, kretprobe, kprobe_multi, early_kprobe, early_kretprobe, breakpoint,
-    uprobe, uretprobe, tracepoint, syscall_dispatch, raw_tracepoint, tp_btf, fentry, fexit,
-    tail_call, test_run;
+    sampling, uprobe, uretprobe, tracepoint, syscall_dispatch, raw_tracepoint, tp_btf, fentry,
+    fexit, tail_call, test_run;
 }
 
 } // namespace probec

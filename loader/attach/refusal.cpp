@@ -28,7 +28,7 @@ Reason refusal_of_address(int error, const Site& site) {
 
 Reason refusal_for(int error, const Plan& plan, const PlannedSite& planned) {
     const Trigger& trigger = planned.site.trigger;
-    if (trigger.is_address())
+    if (trigger.has_address())
         return refusal_of_address(error, planned.site);
     if (plan.event_name(planned) != plan.probes[planned.probe].probe.name && !is_shortage(error))
         return {Reason::TracepointRefused, errno_text(error)};
@@ -41,11 +41,22 @@ Reason refusal_for(int error, const Plan& plan, const PlannedSite& planned) {
     std::string hint = hint_for_refusal(error, current_permissions());
     if (error == EACCES && trigger.is_tracepoint())
         hint = "the handler reads past the tracepoint's last field";
+    else if (trigger.kind == Trigger::Kind::PerfEvent)
+        hint = "choose an event that this machine has, such as cpu-clock, or a lower rate";
     else if (error == E2BIG)
         hint = "the kernel allows 64 programs on one event";
+    else if (hint.empty() && (error == EINVAL || error == EBUSY) && !trigger.is_tracepoint())
+        hint = fmt::format(
+            "it may have no ftrace site; 'probec explain {}' says how a spec reaches it",
+            trigger.name);
     else if (hint.empty())
         hint = "check the name with 'probec list'; a spec also reaches functions that were inlined";
-    fail(fmt::format("cannot attach to {}: {}", trigger.name, errno_text(error)), hint);
+    Diagnostic refusal =
+        diagnose(fmt::format("cannot attach to {}: {}", trigger.name, errno_text(error)), hint);
+    if (const std::string& handler = plan.probes[planned.probe].handler;
+        !handler.empty() && !is_shortage(error))
+        refusal.notes.push_back("or leave it out with --skip " + handler);
+    throw Error(refusal);
 }
 
 } // namespace probec

@@ -9,8 +9,9 @@ Attachment attach_perf_event(const AttachRequest& request) {
 }
 
 Attachment attach_raw(const AttachRequest& request) {
+    const std::string& name = request.points[0].site->trigger.name; // a spec's has its group too
     return link_from(
-        bpf_raw_tracepoint_open(request.points[0].site->trigger.name.c_str(), request.program));
+        bpf_raw_tracepoint_open(name.substr(name.find(':') + 1).c_str(), request.program));
 }
 
 } // namespace

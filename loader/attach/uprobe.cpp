@@ -11,6 +11,8 @@ Attachment attach_uprobe(const AttachRequest& request) {
     const AttachPoint& point = request.points[0];
     const std::string& path = point.site->target->name;
     perf_event_attr event{.type = pmu, .config = point.mechanism == &mechanism::uretprobe};
+    constexpr unsigned semaphore_shift = 32; // the PMU's ref_ctr_offset
+    event.config |= point.site->semaphore << semaphore_shift;
     event.config1 = reinterpret_cast<u64>(path.c_str());
     event.config2 = point.address.offset;
     // The kernel checks the instruction only when it installs the breakpoint in some process, and a

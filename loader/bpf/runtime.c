@@ -38,6 +38,13 @@ ROUTINE __u64* probec_claim(void) {
     return claim_scratch();
 }
 
+/* Stores the user's thread pointer, or fails as a read helper does. */
+ROUTINE long probec_thread_pointer(__u64* pointer) {
+    const __u64 at = config.task_thread_pointer;
+    return bpf_probe_read_kernel(pointer, sizeof *pointer,
+                                 (const void*)(at ? bpf_get_current_task() + at : 0));
+}
+
 /* Counts a hit whose --if condition needed an unavailable value. Returns 0, for false. */
 ROUTINE int probec_undecided(void) {
     __sync_fetch_and_add(&state.undecided, 1);

@@ -72,6 +72,7 @@ struct probec_config {
 
     __u32 held_record_bytes; /* the largest record that can be held, or 0 if none is */
     __u32 return_address_at;
+    __u64 task_thread_pointer; /* its offset in task_struct, or 0 if that is unknown */
     __u64 kernel_address_mask; /* the bit that only the kernel's addresses have */
 };
 

@@ -59,26 +59,17 @@ void apply(const MapTerm& term, const ScriptObject* script, const MapSetup& setu
              "'.event' takes a BPF_MAP_TYPE_PERF_EVENT_ARRAY");
     const auto named = setup.event_names.find(term.event);
     perf_buffers.connect(*map, slots_of(*map, term),
-                         named != setup.event_names.end() ? named->second : term.event, term.event);
+                         named != setup.event_names.end() ? named->second : term.event,
+                         {term.event});
 }
 
-} // namespace
-
-bool is_set_up_by_name(std::string_view map) {
-    return map == filter_map || map == "syscalls" || map == "augmented_args_tmp";
-}
-
-void set_up_maps(const ScriptObject* script, const MapSetup& setup, PerfBuffers& perf_buffers) {
-    for (const MapTerm& term : setup.terms)
-        apply(term, script, setup, perf_buffers);
-    if (script == nullptr)
-        return;
+void set_up_by_name(const ScriptObject& script, const MapSetup& setup, PerfBuffers& perf_buffers) {
     for (const char* name : {stdout_map, augmented_syscalls_map})
-        if (script->map(name) != nullptr &&
+        if (script.map(name) != nullptr &&
             std::ranges::count(setup.terms, name, &MapTerm::map) == 0)
-            apply({.text = name, .map = name, .event = name}, script,
+            apply({.text = name, .map = name, .event = name}, &script,
                   {.event_names = {{name, "bpf-output"}}}, perf_buffers);
-    const Map* filter = script->map(filter_map);
+    const Map* filter = script.map(filter_map);
     if (filter == nullptr)
         return;
     if (filter->key_size != sizeof(int) || filter->is_per_cpu() || filter->value_size > sizeof(u64))
@@ -87,6 +78,49 @@ void set_up_maps(const ScriptObject* script, const MapSetup& setup, PerfBuffers&
     const u64 present = 1;
     for (const int pid : setup.filtered_pids)
         set_entry(*filter, &pid, &present);
+}
+
+bool is_left_to_probec(const Map& map, const ScriptObject& script, const MapSetup& setup) {
+    return !map.is_pinned &&
+           (map.type == BPF_MAP_TYPE_RINGBUF ||
+            (map.type == BPF_MAP_TYPE_PERF_EVENT_ARRAY && script.source().uses_perf_output &&
+             map.name != stdout_map && map.name != augmented_syscalls_map &&
+             std::ranges::count(setup.terms, map.name, &MapTerm::map) == 0));
+}
+
+} // namespace
+
+bool is_set_up_by_name(std::string_view map) {
+    return map == filter_map || map == "syscalls" || map == "augmented_args_tmp" ||
+           map.starts_with("__bpf_usdt_");
+}
+
+std::vector<ScriptRing> set_up_maps(const std::deque<ScriptObject>& scripts, const MapSetup& setup,
+                                    PerfBuffers& perf_buffers) {
+    for (const MapTerm& term : setup.terms) {
+        const auto owner = std::ranges::find_if(
+            scripts, [&](const ScriptObject& script) { return script.map(term.map) != nullptr; });
+        apply(term,
+              owner != scripts.end() ? &*owner
+              : scripts.empty()      ? nullptr
+                                     : &scripts[0],
+              setup, perf_buffers);
+    }
+    std::vector<ScriptRing> rings;
+    for (const ScriptObject& script : scripts) {
+        set_up_by_name(script, setup, perf_buffers);
+        for (const Map& map : script.maps()) {
+            if (!is_left_to_probec(map, script, setup))
+                continue;
+            const Channel channel{prefix_of(script, scripts) + map.name, &script, map.name,
+                                  map.type == BPF_MAP_TYPE_RINGBUF};
+            if (channel.is_ring)
+                rings.push_back({Ring(map.fd, map.max_entries), perf_buffers.index_of(channel)});
+            else
+                perf_buffers.connect(map, slots_of(map, {}), "bpf-output", channel);
+        }
+    }
+    return rings;
 }
 
 } // namespace probec

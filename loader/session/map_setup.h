@@ -1,6 +1,7 @@
 // Fills in a script's maps before it runs: those with names special to perf, and `map:` terms.
 #pragma once
 
+#include "loader/ring.h"
 #include "loader/script_object.h"
 #include "loader/session/perf_buffers.h"
 
@@ -23,7 +24,15 @@ struct MapSetup {
     std::vector<int> filtered_pids;                 // for a script's own pid_filter()
 };
 
-void set_up_maps(const ScriptObject* script, const MapSetup& setup, PerfBuffers& perf_buffers);
+struct ScriptRing {
+    Ring ring;
+    u32 channel = 0;
+};
+
+// Also connects the scripts' own perf event arrays and ring buffers, unless they are pinned for
+// another reader.
+std::vector<ScriptRing> set_up_maps(const std::deque<ScriptObject>& scripts, const MapSetup& setup,
+                                    PerfBuffers& perf_buffers);
 
 // Whether `map` is one of perf's well-known helper maps, which summaries leave out.
 bool is_set_up_by_name(std::string_view map);

@@ -21,11 +21,14 @@ PerfBuffers::Source& PerfBuffers::add(Source source) {
     return sources_.emplace_back(std::move(source));
 }
 
-PerfBuffers::Source& PerfBuffers::output_for(const perf_event_attr& event, const std::string& name,
-                                             u32 cpu) {
-    if (std::ranges::count(names_, name) == 0)
-        names_.push_back(name);
-    const auto channel = static_cast<u32>(std::ranges::find(names_, name) - names_.begin());
+u32 PerfBuffers::index_of(const Channel& channel) {
+    if (std::ranges::count(channels_, channel.name, &Channel::name) == 0)
+        channels_.push_back(channel);
+    return static_cast<u32>(std::ranges::find(channels_, channel.name, &Channel::name) -
+                            channels_.begin());
+}
+
+PerfBuffers::Source& PerfBuffers::output_for(const perf_event_attr& event, u32 channel, u32 cpu) {
     for (Source& source : sources_)
         if (source.channel == channel && source.cpu == cpu)
             return source;
@@ -36,7 +39,7 @@ PerfBuffers::Source& PerfBuffers::output_for(const perf_event_attr& event, const
 }
 
 void PerfBuffers::connect(const Map& map, const std::vector<u32>& slots, const std::string& event,
-                          const std::string& name) {
+                          const Channel& channel) {
     const auto attributes = perf_event_named(event);
     if (!attributes) {
         const std::string hint = suggest(event, perf_event_names());
@@ -47,7 +50,7 @@ void PerfBuffers::connect(const Map& map, const std::vector<u32>& slots, const s
         if (cpu >= possible_cpus())
             continue;
         if (event == "bpf-output") {
-            Source& source = output_for(*attributes, name, cpu);
+            Source& source = output_for(*attributes, index_of(channel), cpu);
             source.maps.push_back(map);
             if (const int fd = source.ring ? source.ring->descriptor() : -1; fd >= 0)
                 set_entry(map, &cpu, &fd);

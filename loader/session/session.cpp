@@ -6,7 +6,7 @@
 
 namespace probec {
 
-Session::Session(const BpfObject* object, const Plan& plan, SessionOptions options)
+Session::Session(const Plan& plan, SessionOptions options)
     : plan_(plan), options_(std::move(options)),
       policy_{[](Feature feature) { return running_kernel().has(feature); },
               options_.loader.stacks.frames != 0,
@@ -15,7 +15,7 @@ Session::Session(const BpfObject* object, const Plan& plan, SessionOptions optio
               options_.mechanism != MechanismChoice::Auto || preempts_kernel_code(),
               running_kernel_btf},
       first_points_(attach_points(plan, 0, policy_)),
-      loader_(timed("load", [&] { return Loader(object, plan, first_points_, options_.loader); })),
+      loader_(timed("load", [&] { return Loader(plan, first_points_, options_.loader); })),
       state_(loader_.runtime().state()), perf_buffers_(options_.loader.buffer_bytes) {}
 
 // Where the kernel refuses a trampoline, the site gets a kprobe.
@@ -33,7 +33,7 @@ Refusals Session::attach(std::span<const AttachPoint> points) {
 }
 
 Refusals Session::arm() {
-    set_up_maps(loader_.script(), options_.maps, perf_buffers_);
+    rings_ = set_up_maps(loader_.scripts(), options_.maps, perf_buffers_);
     const Timer timer("attach");
     return attach(first_points_);
 }
@@ -49,14 +49,14 @@ void Session::run_handlers(Trigger::Kind kind) {
 }
 
 void Session::begin() {
-    if (loader_.script() != nullptr)
-        loader_.script()->pins().make();
+    for (ScriptObject& script : loader_.scripts())
+        script.pins().make();
     run_handlers(Trigger::Kind::Begin);
 }
 
 void Session::keep_pins() {
-    if (loader_.script() != nullptr)
-        loader_.script()->pins().keep();
+    for (ScriptObject& script : loader_.scripts())
+        script.pins().keep();
 }
 
 Ring::Receiver Session::keep_record() {
@@ -77,6 +77,16 @@ Ring::Receiver Session::keep_record() {
 bool Session::gather() {
     const bool complete = loader_.runtime().ring().read(keep_record());
     perf_buffers_.read(timeline_);
+    // These records have no time, task or CPU of their own.
+    for (ScriptRing& own : rings_)
+        own.ring.read([&, now = monotonic_time()](Bytes record) {
+            timeline_.add({.time = now,
+                           .site = own.channel,
+                           .cpu = static_cast<u32>(PROBEC_NO_CPU),
+                           .kind = PROBEC_RECORD_RING,
+                           .context = PROBEC_CONTEXT_UNKNOWN},
+                          record);
+        });
     return complete;
 }
 
@@ -90,6 +100,8 @@ bool Session::read_until(u64 time, const Timeline::Receiver& receive) {
 std::vector<int> Session::descriptors() {
     std::vector<int> all = perf_buffers_.descriptors();
     all.push_back(loader_.runtime().ring().wake_descriptor());
+    for (const ScriptRing& own : rings_)
+        all.push_back(own.ring.wake_descriptor());
     return all;
 }
 

@@ -17,8 +17,8 @@ struct SessionOptions {
 
 class Session {
 public:
-    // Loads the script and the runtime. `object` may be null, and `plan` may gain sites later.
-    Session(const BpfObject* object, const Plan& plan, SessionOptions options);
+    // Loads the scripts and the runtime. `plan` may gain sites later.
+    Session(const Plan& plan, SessionOptions options);
 
     // Fills in the script's maps and attaches the plan. The handlers stay disabled.
     [[nodiscard]] Refusals arm();
@@ -61,6 +61,7 @@ private:
     Loader loader_;
     volatile probec_state& state_;
     PerfBuffers perf_buffers_;
+    std::vector<ScriptRing> rings_;
     Timeline timeline_;
     u64 unfinished_ = 0; // records that were reserved but never committed
 };

@@ -19,6 +19,19 @@ std::vector<u64> find_units(Bytes info, size_t most = ~size_t{0}) {
     return offsets;
 }
 
+void add_parents(Die parent, std::unordered_map<const void*, Die>& parents, int depth) {
+    constexpr int deepest = 64;
+    for (const Die child : Children(parent))
+        if (const int tag = tag_of(child);
+            depth < deepest &&
+            (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_structure_type ||
+             tag == DW_TAG_class_type || tag == DW_TAG_union_type ||
+             tag == DW_TAG_enumeration_type || tag == DW_TAG_lexical_block)) {
+            parents.emplace(child.addr, parent);
+            add_parents(child, parents, depth + 1);
+        }
+}
+
 } // namespace
 
 DebugInfo::DebugInfo(ElfFile& file)
@@ -80,6 +93,21 @@ std::vector<Die> DebugInfo::units() const {
         if (const auto root = unit_at(offset))
             roots.push_back(*root);
     return roots;
+}
+
+std::string DebugInfo::qualified_name(Die die) const {
+    Die declaration = declaration_for(die);
+    Die root;
+    if (dwarf_diecu(&declaration, &root, nullptr, nullptr) != nullptr &&
+        parents_.emplace(root.addr, root).second)
+        add_parents(root, parents_, 0);
+    std::string name = name_of(die);
+    for (auto link = parents_.find(declaration.addr);
+         link != parents_.end() && link->second.addr != root.addr;
+         link = parents_.find(link->second.addr))
+        if (const std::string outer = name_of(link->second); !outer.empty())
+            name.insert(0, outer + "::");
+    return name;
 }
 
 bool names_split_files(ElfFile& file) {

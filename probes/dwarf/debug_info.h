@@ -5,6 +5,7 @@
 #include "probes/dwarf/die.h"
 
 #include <map>
+#include <unordered_map>
 
 namespace probec {
 
@@ -36,6 +37,9 @@ public:
     [[nodiscard]] std::optional<Die> unit_at(u64 offset) const;
     [[nodiscard]] std::vector<Die> units() const;
 
+    // With its namespaces and classes, as in "ns::Class::method".
+    [[nodiscard]] std::string qualified_name(Die die) const;
+
     mutable size_t searches = 0; // how many searches by name have scanned .debug_info
     std::map<std::string, NameUses, std::less<>> searched_ahead;
 
@@ -45,6 +49,9 @@ private:
     std::unique_ptr<DebugInfo> supplement_;
     Handle<Dwarf, dwarf_end> dwarf_;
     Lazy<std::vector<u64>> unit_offsets_;
+    // The enclosing DIE of each function and scope, in the units that were asked about. DWARF has
+    // no link to a parent, and libdw would walk the unit for each.
+    mutable std::unordered_map<const void*, Die> parents_;
     mutable bool lacks_split_unit_ = false;
 };
 

@@ -86,16 +86,14 @@ Die origin_of(Die die) {
     return follow(die, DW_AT_abstract_origin);
 }
 
-std::string qualified_name(Die die) {
-    Die declaration = follow(origin_of(die), DW_AT_specification);
-    Die* scopes = nullptr;
-    const int count = dwarf_getscopes_die(&declaration, &scopes);
-    const Handle<Die, free> owner(count > 0 ? scopes : nullptr);
-    std::string name = name_of(die);
-    for (int i = 1; i < count - 1; i++)
-        if (const std::string outer = name_of(scopes[i]); !outer.empty())
-            name.insert(0, outer + "::");
-    return name;
+bool has_flag(Die die, unsigned attribute) {
+    auto found = attribute_of(die, attribute);
+    bool is_set = false;
+    return found && dwarf_formflag(&*found, &is_set) == 0 && is_set;
+}
+
+Die declaration_for(Die die) {
+    return follow(origin_of(die), DW_AT_specification);
 }
 
 std::vector<Range> ranges_of(Die die) {

@@ -41,8 +41,9 @@ bool is_block(const Dwarf_Attribute& attribute);
 
 // Follows DW_AT_abstract_origin to the DIE that all copies of a function or variable share.
 Die origin_of(Die die);
-// With its namespaces and classes: "ns::Class::method".
-std::string qualified_name(Die die);
+bool has_flag(Die die, unsigned attribute);
+// The DIE in the namespace or class that declares what `die` is an instance of.
+Die declaration_for(Die die);
 // The DIE's non-empty address ranges, in the order listed.
 std::vector<Range> ranges_of(Die die);
 bool covers(const std::vector<Range>& ranges, u64 address);

@@ -209,7 +209,9 @@ private:
         }
         case DW_OP_GNU_uninit: spoil(Reason::Uninitialised); break;
         case DW_OP_form_tls_address:
-        case DW_OP_GNU_push_tls_address: spoil(Reason::ThreadLocal); break;
+        case DW_OP_GNU_push_tls_address:
+            push(expr::binary(Op::Add, ask([&] { return context_.thread_block(); }), pop().value));
+            break;
         case DW_OP_skip: jump(reader_.read<i16>()); break;
         case DW_OP_nop: break;
         default: return false;

@@ -21,6 +21,8 @@ public:
     [[nodiscard]] virtual Space space() const = 0;
     virtual Expr register_value(u64 number) = 0;
     virtual Expr run_time_address(u64 link_time) = 0;
+    // DW_OP_form_tls_address: where the current thread has this image's thread-local variables.
+    virtual Expr thread_block() { throw ValueUnavailable(Reason::ThreadLocal); }
     virtual u64 indexed_address(u64 index) = 0;
     virtual Expr frame_base() = 0;
     virtual Expr call_frame_address() = 0;

@@ -40,6 +40,8 @@ Unit::Unit(const DebugInfo& debug_info, Die unit)
     is_cpp = language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
              language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
              language == cpp17 || language == cpp20;
+    is_rust = language == DW_LANG_Rust;
+    is_go = language == DW_LANG_Go;
     const std::string_view producer = string_of(root, DW_AT_producer);
     by_gcc = producer.starts_with("GNU ");
     gcc_optimised = by_gcc && asks_to_optimise(producer);
@@ -73,7 +75,12 @@ LineAndColumn Unit::source_from(Die die, unsigned file, unsigned line, unsigned 
 }
 
 LineAndColumn Unit::declaration_of(Die die) const {
-    return source_from(die, DW_AT_decl_file, DW_AT_decl_line, DW_AT_decl_column);
+    LineAndColumn place = source_from(die, DW_AT_decl_file, DW_AT_decl_line, DW_AT_decl_column);
+    // Older releases of Go give a function no line, but its first instruction has that of `func`.
+    if (const auto entry = is_go && place.line == 0 ? own_address(die, DW_AT_low_pc) : std::nullopt)
+        if (const Row* row = lines().row_of(*entry))
+            place.line = row->line;
+    return place;
 }
 
 LineAndColumn Unit::call_of(Die inlined) const {

@@ -33,6 +33,8 @@ public:
     u8 offset_size = 4;
     bool is_c = false;
     bool is_cpp = false;
+    bool is_rust = false;
+    bool is_go = false;
     bool by_gcc = false;
     // GCC records optimisation per unit. For Clang, see Function::is_optimised.
     bool gcc_optimised = false;

@@ -2,6 +2,7 @@
 
 #include "common/base/error.h"
 #include "common/base/reader.h"
+#include "common/elf/decompress.h"
 #include "common/kernel/running.h"
 #include "common/kernel/version.h"
 #include "probes/elf/debug_files.h"
@@ -43,7 +44,7 @@ Image::Image(Target::Kind kind, std::string name, Files files, Image* kernel)
           Target{kind, std::move(name), code()->build_id(), find_arch(code()->machine())})) {
     if (target_->arch == nullptr)
         fail(fmt::format("'{}' is for another processor", code()->path()), supported_files_hint());
-    symbols_ = Lazy<Symbols>([this] { return symbols_of(*code(), described()); });
+    symbols_ = Lazy<Symbols>([this] { return read_file_symbols(); });
     if (described().has_contents(".debug_info")) {
         dwarf_ = std::make_unique<DebugInfo>(described());
         if (const auto wanted = dwarf_->supplement_wanted())
@@ -81,6 +82,19 @@ Image::Image(const std::string& module, Image* kernel)
     *symbols_ = read_kernel_symbols(module);
     target_->text_address = module.empty() ? symbols().marker("_text").value_or(0)
                                            : module_section_address(module, ".text").value_or(0);
+}
+
+// MiniDebugInfo is a compressed ELF file with the function symbols that .dynsym lacks.
+Symbols Image::read_file_symbols() {
+    Symbols own = symbols_of(*code(), described());
+    if (described().has_contents(".symtab") || !code()->has_contents(".gnu_debugdata"))
+        return own;
+    const std::string name = code()->path() + "(.gnu_debugdata)";
+    mini_debug_info_ = std::make_unique<ElfFile>(
+        name, decompress(code()->contents(".gnu_debugdata"), Compression::Xz, 0, name));
+    std::vector<Symbol> all = Symbols(*mini_debug_info_).all();
+    all.insert(all.end(), own.all().begin(), own.all().end());
+    return Symbols(std::move(all));
 }
 
 Symbols Image::read_kernel_symbols(const std::string& module) {

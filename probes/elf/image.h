@@ -91,6 +91,7 @@ private:
     [[nodiscard]] RelativeAddress module_address(u64 address) const;
     [[nodiscard]] std::map<u64, u64> find_got_slots() const;
     [[nodiscard]] std::map<u64, std::pair<u64, Die>> find_unit_ranges() const;
+    Symbols read_file_symbols();
     Symbols read_kernel_symbols(const std::string& module);
 
     Files files_;
@@ -98,6 +99,7 @@ private:
     std::shared_ptr<Target> target_;
     std::unique_ptr<DebugInfo> dwarf_;
     DwarfTypes types_;
+    std::unique_ptr<ElfFile> mini_debug_info_;
     std::deque<std::string> symbol_names_;
     bool addresses_hidden_ = false;
     Lazy<Symbols> symbols_;

@@ -1,6 +1,7 @@
 #include "probes/locations/access.h"
 
 #include "probes/locations/capture.h"
+#include "probes/locations/sequences.h"
 #include "probes/names/kernel_names.h"
 
 #include <fmt/core.h>
@@ -147,6 +148,12 @@ private:
     }
 
     Argument finish() {
+        const bool wants_text = spec_.format.kind == Format::Kind::String ||
+                                spec_.format.kind == Format::Kind::UserString;
+        if (wants_text ||
+            (spec_.format.kind == Format::Kind::Natural && !context_.spec.has_handler))
+            if (auto sequence = capture_sequence(own_, context_, wants_text))
+                return std::move(*sequence);
         if (own_.type->is_reference && own_.type->target->is_scalar())
             value_.index(0, spec_.span);
         const std::optional<Space> string_space =

@@ -80,7 +80,7 @@ bool divides_garbage(const Expr& tree, bool narrowed) {
 
 Argument capture(const Type& type, const Storage& storage, u64 bit_size, bool is_from_dwarf) {
     Argument argument{.type = value_type_of(type)};
-    if (holds_variants(type)) {
+    if (holds_unknown_variants(type)) {
         argument.reason = Reason::EnumWithData;
         argument.reason.is_partial = !type.has_variants;
         return argument;

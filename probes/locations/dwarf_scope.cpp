@@ -227,7 +227,8 @@ private:
             candidate_.kind == Candidate::Kind::InlinedEntry && function_.is_optimised();
         if (has_fixed_slot(variable) && (unsettled || in_prologue))
             return missing(Reason::SlotPerhapsNotWritten);
-        if (has_fixed_slot(variable) && moved_stores(candidate_).to_stack)
+        if (has_fixed_slot(variable) && candidate_.kind != Candidate::Kind::AfterPrologue &&
+            moved_stores(candidate_).to_stack)
             return missing(Reason::SlotStoreMoved);
         Storage storage = frame_.locate_local(variable);
         if (unsettled && is_overwritten_by_call(storage))

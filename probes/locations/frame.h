@@ -1,6 +1,7 @@
 #pragma once
 
 #include "probes/dwarf/expression.h"
+#include "probes/locations/thread_local.h"
 #include "probes/sites/function.h"
 
 namespace probec {
@@ -17,6 +18,7 @@ public:
     [[nodiscard]] Space space() const override { return image_.space(); }
     Expr register_value(u64 number) override;
     Expr run_time_address(u64 link_time) override;
+    Expr thread_block() override { return find_thread_block(image_, vantage_); }
     u64 indexed_address(u64 index) override { return unit_->indexed_address(index); }
     Expr frame_base() override;
     Expr call_frame_address() override;

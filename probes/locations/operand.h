@@ -99,6 +99,7 @@ public:
 private:
     void index_by(const Step& step);
     void select(const Step& step);
+    bool enter_virtual_base(const Type& record, const Step& step);
     std::optional<Member> member_by_macro(const Type& record, const Step& step);
     void adjust_for_inheritance(const Type& wanted, Span span);
     void cast(const Step& step);

@@ -9,7 +9,8 @@ namespace {
 
 void gather_parameters(Die parent, std::vector<Die>& found) {
     for (const Die child : Children(parent)) {
-        if (tag_of(child) == DW_TAG_formal_parameter)
+        // Go lists a function's results among its parameters.
+        if (tag_of(child) == DW_TAG_formal_parameter && !has_flag(child, DW_AT_variable_parameter))
             found.push_back(child);
         else if (tag_of(child) == DW_TAG_GNU_formal_parameter_pack)
             gather_parameters(child, found);
@@ -295,6 +296,9 @@ std::vector<Storage> entry_storages(const Function& function, Frame& frame) {
     const std::vector<Storage> described = storages;
     for (size_t i = 0; i < parameters.size(); i++) {
         const Type& type = *function.image.types().type_of(parameters[i]);
+        // Go describes a parameter at the entry by the register that its convention passes it in.
+        if (function.unit.is_go && type.size <= sizeof(u64) && sole_register_of(storages[i]))
+            continue;
         if (function.is_optimised() && !function.unit.by_gcc) {
             storages[i] = ClangEntry(function, described, agree).choose(i, conventional[i], type);
             continue;
@@ -307,9 +311,47 @@ std::vector<Storage> entry_storages(const Function& function, Frame& frame) {
     return storages;
 }
 
+bool spills_parameters(const Function& function) {
+    if (!function.unit.is_rust)
+        return false;
+    const Flow& flow = function.flow();
+    const auto first = flow.index_of(function.entry());
+    const auto end = flow.index_of(function.prologue_end());
+    if (!first || !end)
+        return false;
+    Frame frame(function, {function.prologue_end()});
+    const auto is_stored = [&](Die parameter) {
+        const auto location = own_attribute(parameter, DW_AT_location);
+        const Storage storage = frame.locate_local(parameter);
+        if (!location || !is_block(*location) || storage.size() != 1 ||
+            storage[0].kind != Piece::Kind::Memory)
+            return function.image.types().type_of(parameter)->size == 0 ||
+                   (location && !is_block(*location));
+        // A large parameter is passed by its address, which is then what the slot holds.
+        const Expr& own = storage[0].expression;
+        const Expr& slot = own->op == Op::Load ? own->operands[0] : own;
+        for (Flow::Index at = *first; at < *end; at++)
+            if (const Effects effects = flow.effects(at);
+                effects.store_base &&
+                equal(slot, expr::plus(expr::reg(*effects.store_base), effects.refers_to)))
+                return true;
+        return false;
+    };
+    const std::vector<Die> parameters = parameters_of(function.die());
+    return std::ranges::all_of(parameters, is_stored) &&
+           std::ranges::any_of(parameters, [](Die one) {
+               const auto location = own_attribute(one, DW_AT_location);
+               return location && is_block(*location);
+           });
+}
+
 Variable function_result(const Function& function) {
     const Type* type = function.image.types().type_of(function.die());
-    if (!function.unit.is_c && !function.unit.is_cpp)
+    if (static TypeStore words; function.unit.is_go)
+        return {words.raw_word(), missing(Reason::GoResult)};
+    // Rust returns a lone integer or pointer as C does.
+    const bool is_like_c = function.unit.is_rust && type->is_scalar() && type->size <= sizeof(u64);
+    if (!function.unit.is_c && !function.unit.is_cpp && !is_like_c)
         return {type, missing(Reason::IrregularConvention)};
     if (may_have_dropped_result(function))
         return {type, missing(Reason::ResultUnused)};

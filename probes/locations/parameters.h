@@ -19,4 +19,9 @@ std::vector<Storage> entry_storages(const Function& function, Frame& frame);
 
 Variable function_result(const Function& function);
 
+// Whether it is a Rust function whose prologue stores each parameter in its stack slot, as in a
+// debug build. Rust has no stable calling convention, and its debug info does not say how it was
+// built.
+bool spills_parameters(const Function& function);
+
 } // namespace probec

@@ -7,8 +7,50 @@
 
 #include "probes/locations/capture.h"
 #include <algorithm>
+#include <map>
 
 namespace probec {
+namespace {
+
+// The virtual bases of the object in `storage`, at any depth, that have a member called `name`.
+void find_virtual_bases(const Type& record, const Storage& storage, const std::string& name,
+                        std::map<std::string, Variable>& found, int depth = 0) {
+    constexpr int deepest = 8;
+    if (depth == deepest)
+        return;
+    for (const Member& member : *record.members)
+        if (member.is_base)
+            find_virtual_bases(*member.type, slice(storage, member.bit_offset), name, found,
+                               depth + 1);
+    for (const VirtualBase& base : *record.virtual_bases) {
+        Storage own = missing(address_of(storage).reason);
+        if (const Expr object = address_of(storage).value) {
+            const Space space = storage[0].space;
+            const Expr offset =
+                expr::load(expr::plus(expr::load(object, 8, space), -base.slot), 8, space);
+            own = memory_storage(expr::binary(Op::Add, object, offset), space);
+        }
+        if (!find_members(*base.type, name).empty())
+            found.try_emplace(base.type->tag, Variable{base.type, own});
+        else
+            find_virtual_bases(*base.type, own, name, found, depth + 1);
+    }
+}
+
+} // namespace
+
+bool OperandEditor::enter_virtual_base(const Type& record, const Step& step) {
+    std::map<std::string, Variable> bases;
+    find_virtual_bases(record, operand.storage, step.member, bases);
+    if (bases.size() > 1)
+        fail_at(step.span,
+                fmt::format("'{}' is ambiguous: '{}' has it from both '{}' and '{}'", step.member,
+                            record.tag, bases.begin()->first, bases.rbegin()->first),
+                "probe a function that has a pointer to the one that you mean");
+    if (!bases.empty())
+        become(bases.begin()->second.type, bases.begin()->second.storage);
+    return !bases.empty();
+}
 
 void OperandEditor::become(const Type* type, Storage storage) {
     operand.type = type;
@@ -118,6 +160,10 @@ void OperandEditor::select(const Step& step) {
                 fmt::format("cast to the one that you mean, as in ((struct {} *)pointer)->{}",
                             found[0].owner, step.member));
     auto member = found.empty() ? std::nullopt : std::optional(found[0].member);
+    if (!member && enter_virtual_base(*record, step)) {
+        select(step);
+        return;
+    }
     if (!member)
         member = member_by_macro(*record, step);
     if (!member) {

@@ -39,6 +39,7 @@ struct Candidate {
     Reason skipped;
     std::vector<Flow::Index> only_from; // if not empty, only the edges from these count
     std::vector<std::pair<std::string, Variable>> extras; // variables that the source does not have
+    std::optional<u64> usdt_semaphore; // set for a USDT probe, whose parameters are the `extras`
 
     [[nodiscard]] bool is_marker() const {
         return kind == Kind::InlinedEntry || kind == Kind::Statement;

@@ -29,6 +29,11 @@ public:
     Image& kernel();
     // Whether kernel() is the one that is running.
     bool is_running();
+    // The same, without opening an image if the options tell.
+    bool is_for_running_kernel() {
+        return options_.traced || options_.kernel.empty() || is_running();
+    }
+    [[nodiscard]] bool has_program() const { return !options_.program.empty(); }
     std::string release();
     // The spec's program or module, if it or the options name one, and else the kernel.
     Image* image_for(const Spec& spec);

@@ -14,6 +14,7 @@
 
 #include "probes/site_draft.h"
 #include <algorithm>
+#include <ranges>
 
 namespace probec {
 namespace {
@@ -50,6 +51,12 @@ Site bare_site(Image& image, const Candidate& candidate, const Spec& spec) {
               .at_return = at_return,
               .view = candidate.position.view};
     set_address(site, image, candidate.function, address);
+    if (site.symbol.empty())
+        site.symbol = candidate.name; // a label or a probe in code that has no function's symbol
+    if (const Section* section = candidate.usdt_semaphore.value_or(0) != 0
+                                     ? image.code()->section_at(*candidate.usdt_semaphore)
+                                     : nullptr)
+        site.semaphore = *candidate.usdt_semaphore - section->address + section->file_offset;
     if (!site.skipped)
         site.skipped = image.refusal(address);
     if (at_return && candidate.kind != Candidate::Kind::Entry) {
@@ -86,7 +93,7 @@ public:
             place(spec, history, history);
             return;
         }
-        for (const std::string& name : scope_->names(spec.root == Root::Variables)) {
+        for (const std::string& name : names_in(spec)) {
             if (std::ranges::count(history.names, name) == 0)
                 history.names.push_back(name);
             const auto named_outright = [&](const ArgumentSpec& other) {
@@ -118,6 +125,20 @@ public:
     }
 
 private:
+    std::vector<std::string> names_in(const ArgumentSpec& list) {
+        if (!candidate_.usdt_semaphore ||
+            (list.root == Root::Variables && candidate_.has_instance()))
+            return scope_->names(list.root == Root::Variables);
+        const auto names = std::views::keys(candidate_.extras);
+        return {names.begin(), names.end()};
+    }
+
+    [[nodiscard]] std::optional<Variable> extra(const std::string& name) const {
+        const auto found =
+            std::ranges::find(candidate_.extras, name, &std::pair<std::string, Variable>::first);
+        return found != candidate_.extras.end() ? std::optional(found->second) : std::nullopt;
+    }
+
     void place(const ArgumentSpec& spec, ArgumentHistory& history, ArgumentHistory& owner) {
         site_.arguments.push_back(argument(spec, history));
         if (describer_.spec_.extend) {
@@ -262,6 +283,8 @@ private:
     }
 
     std::optional<Variable> variable(const ArgumentSpec& spec) {
+        if (auto own = spec.root_file.empty() ? extra(spec.root_name) : std::nullopt)
+            return own;
         auto found = spec.root_file.empty() ? scope_->local(spec.root_name) : std::nullopt;
         if (reads_on_entry(spec))
             return found ? found : scope_->global(spec.root_name, spec.root_file);
@@ -286,7 +309,11 @@ private:
                 value_storage(expr::binary(Op::Subtract, expr::time(), save(expr::time())))};
         case Root::Typed:
             return parameter_of_type(*scope_, describer_.spec_.point.parameter_type, spec.number);
-        case Root::AbiArgument: return abi_argument(spec.number);
+        case Root::AbiArgument:
+            if (!candidate_.usdt_semaphore)
+                return abi_argument(spec.number);
+            return extra(fmt::format("arg{}", spec.number))
+                .value_or(Variable{types_.raw_word(), missing(Reason::NotAVariable)});
         case Root::ReturnValue: return return_value(spec);
         case Root::Symbol:
             if (const auto address = outer_scope().symbol_address(spec.root_name))
@@ -331,7 +358,8 @@ std::vector<Site> Describer::describe(Image& image, const Candidate& candidate) 
     Candidate moved = candidate;
     if (candidate.kind == Candidate::Kind::Entry && candidate.function != nullptr &&
         !spec_.point.at_return && !spec_.point.offset && !spec_.arguments.empty() &&
-        !candidate.function->is_optimised() && !convention_places_all(*candidate.function)) {
+        ((!candidate.function->is_optimised() && !convention_places_all(*candidate.function)) ||
+         spills_parameters(*candidate.function))) {
         moved.kind = Candidate::Kind::AfterPrologue;
         moved.position = {candidate.function->prologue_end()};
         const Flow& flow = candidate.function->flow();

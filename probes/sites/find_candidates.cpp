@@ -4,8 +4,10 @@
 #include "common/base/text.h"
 #include "probes/dwarf/name_search.h"
 #include "probes/dwarf/outline.h"
+#include "probes/sites/function_index.h"
 #include "probes/sites/member_stores.h"
 #include "probes/sites/source_check.h"
+#include "probes/sites/usdt.h"
 
 #include <fmt/core.h>
 
@@ -56,6 +58,8 @@ public:
         if (!point_.member.empty())
             report_.name_exists = report_.in_a_header =
                 find_member_stores(image_, point_, [&](const Candidate& store) { emit(store); });
+        else if (!point_.usdt.empty())
+            search_usdt();
         else if (point_.function.empty() && point_.offset)
             at_address(*point_.offset);
         else if (point_.function.empty())
@@ -96,10 +100,11 @@ private:
     }
 
     [[nodiscard]] bool names(const Unit& unit, Die die) const {
-        if (leaf_.starts_with("_Z"))
+        if (leaf_.starts_with("_Z") || (unit.is_rust && leaf_.starts_with("_R")))
             return name_matches(leaf_, string_of(die, DW_AT_linkage_name));
         return name_matches(leaf_, name_of(die)) &&
-               (!qualified_ || qualified_matches(point_.function, qualified_name(die))) &&
+               (!qualified_ ||
+                qualified_matches(point_.function, unit.debug.qualified_name(die))) &&
                (point_.file.empty() || path_ends_with(unit.declaring_file(die), point_.file) ||
                 path_ends_with(normal_path(name_of(unit.root)), point_.file));
     }
@@ -258,12 +263,14 @@ private:
 
     [[nodiscard]] bool names(const Symbol& symbol) const {
         const std::string_view name = symbol.name;
+        if (is_go_) // whose dots are not a compiler's suffixes
+            return name == point_.function || glob_matches(point_.function, symbol.name);
         if (name.starts_with("_Z") && !leaf_.starts_with("_Z")) {
             if (image_.dwarf() != nullptr || name.find(prefix_) == npos)
                 return false;
             const std::string plain = demangle(symbol.name);
             return name.find('.') == npos &&
-                   qualified_matches(point_.function, plain.substr(0, plain.find('(')));
+                   qualified_matches(point_.function, plain.substr(0, plain.find_first_of("([")));
         }
         if (name == point_.function)
             return true;
@@ -277,7 +284,10 @@ private:
     // in a file without DWARF.
     void search_symbols() {
         for (const Symbol& symbol : image_.symbols().all()) {
-            if (!symbol.is_function() ||
+            const bool is_label = symbol.kind == Symbol::Kind::Marker && image_.is_program() &&
+                                  symbol.name == point_.function &&
+                                  image_.holds_code(symbol.address);
+            if ((!symbol.is_function() && !is_label) ||
                 (!image_.is_program() && !begins_with(symbol.name, prefix_)))
                 continue;
             if (!names(symbol) || (!point_.offset && described_.contains(symbol.address)) ||
@@ -297,6 +307,40 @@ private:
         const auto unit = point_.file.empty() ? std::nullopt : image_.unit_holding(symbol.address);
         return point_.file.empty() ||
                (unit && path_ends_with(normal_path(name_of(*unit)), point_.file));
+    }
+
+    void search_usdt() {
+        for (const UsdtProbe& probe : usdt_probes(image_)) {
+            if (!glob_matches(point_.usdt, probe.name.c_str()) || !image_.holds_code(probe.address))
+                continue;
+            report_.name_exists = true;
+            Candidate candidate = candidate_at(probe.address, false);
+            candidate.name = probe.name;
+            candidate.extras = usdt_arguments(image_, probe);
+            candidate.usdt_semaphore = probe.semaphore;
+            emit(candidate);
+        }
+    }
+
+    // The functions whose addresses an IFUNC's resolver takes, one of which the program then calls.
+    // None if the resolver may get an address from elsewhere.
+    [[nodiscard]] std::set<u64> implementations_of(const Symbol& resolver) const {
+        const InstructionSet& code = image_.arch().code;
+        const Range own{resolver.address, resolver.address + resolver.size};
+        std::set<u64> found;
+        for (u64 at = own.begin; at < own.end && !code.has_one_size();) {
+            const Bytes bytes = image_.code()->bytes_at(at);
+            const auto instruction = code.decode(bytes, at);
+            if (!instruction || instruction->kind == Instruction::Kind::IndirectJump ||
+                (instruction->is_direct_jump() && !own.contains(instruction->target)))
+                return {};
+            if (const u64 address = code.effects(bytes, at).refers_to;
+                instruction->kind == Instruction::Kind::Plain && image_.holds_code(address) &&
+                code.may_begin_displacement(bytes, instruction->size - sizeof(i32)))
+                found.insert(address);
+            at = instruction->end();
+        }
+        return found;
     }
 
     // A uprobe's breakpoint in the middle of an instruction would corrupt the program.
@@ -327,25 +371,32 @@ private:
             symbol = holders[0];
         }
         check_boundary(*symbol, address);
-        const auto finish = [&](Candidate candidate) {
-            candidate.name = parse_symbol_name(symbol->name).function;
-            if (symbol->kind == Symbol::Kind::IndirectFunction)
+        const std::string name(is_go_ ? symbol->name : parse_symbol_name(symbol->name).function);
+        const bool is_resolver = symbol->kind == Symbol::Kind::IndirectFunction;
+        const std::set<u64> chosen = is_resolver && address == symbol->address
+                                         ? implementations_of(*symbol)
+                                         : std::set<u64>{};
+        for (const u64 one : chosen.empty() ? std::set{address} : chosen) {
+            Candidate candidate = candidate_at(one, !chosen.empty() || is_start(*symbol, address));
+            candidate.name = name;
+            if (is_resolver && chosen.empty())
                 candidate.skipped = Reason::IfuncResolver;
             emit(candidate);
-        };
-        bool described = false;
-        if (const auto root = image_.unit_holding(address)) {
-            const Unit unit(*image_.dwarf(), *root);
-            for_each_function(image_, unit, [&](const Function& function) {
-                if ((unit.is_c || unit.is_cpp) && covers(function.ranges(), address) &&
-                    !std::exchange(described, true))
-                    finish(instruction_candidate(function, address));
-            });
         }
-        if (!described)
-            finish({.kind = address == symbol->address ? Candidate::Kind::Entry
-                                                       : Candidate::Kind::Instruction,
-                    .position = {address, 0}});
+    }
+
+    // A label may be inside a function.
+    [[nodiscard]] bool is_start(const Symbol& symbol, u64 address) const {
+        const auto holders =
+            symbol.is_function() ? std::vector{&symbol} : image_.symbols().functions_at(address);
+        return address == (holders.empty() ? symbol.address : holders[0]->address);
+    }
+
+    Candidate candidate_at(u64 address, bool is_entry) {
+        if (const Function* function = functions_.holding(image_, address))
+            return instruction_candidate(*function, address);
+        return {.kind = is_entry ? Candidate::Kind::Entry : Candidate::Kind::Instruction,
+                .position = {address, 0}};
     }
 
     Image& image_;
@@ -361,6 +412,8 @@ private:
     std::set<u64> described_;                      // symbols whose entry was found through DWARF
     std::map<std::string, std::set<u64>> matches_; // the lines that match the pattern, by file
     SearchReport report_;
+    FunctionIndex functions_;
+    bool is_go_ = image_.is_program() && image_.code()->section(".go.buildinfo") != nullptr;
 };
 
 } // namespace

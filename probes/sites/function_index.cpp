@@ -40,6 +40,10 @@ const Function* FunctionIndex::at(Image& image, u64 address) {
              (next = image.arch().code.decode(image.code()->bytes_at(address), address)) &&
              next->kind == Instruction::Kind::Padding;)
             address = next->end();
+    return holding(image, address);
+}
+
+const Function* FunctionIndex::holding(Image& image, u64 address) {
     const auto root = image.dwarf() != nullptr ? image.unit_holding(address) : std::nullopt;
     if (!root)
         return nullptr;

@@ -19,6 +19,8 @@ std::vector<SourceLevel> levels_at(const Function& function, u64 address);
 class FunctionIndex {
 public:
     // Null where there is no DWARF, or it is not of a compiled function.
+    const Function* holding(Image& image, u64 address);
+    // The same, but a function's symbol stands for its entry, which may be a little later.
     const Function* at(Image& image, u64 address);
 
 private:

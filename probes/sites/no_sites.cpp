@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/model/limits.h"
 #include "probes/locations/scopes.h"
+#include "probes/sites/usdt.h"
 
 #include <fmt/core.h>
 
@@ -120,6 +121,19 @@ Neighbourhood look_around(Catalog& catalog, const Spec& spec, const ArgumentSpec
             "it may be written through a pointer to it; try 'probec watch --writes'");
 }
 
+[[noreturn]] void fail_for_usdt(const Image& image, const ProbePoint& point) {
+    if (!image.is_program())
+        fail_at(point.span, "a USDT probe is in a program or a library",
+                "name that with -x, or write usdt:PATH:PROVIDER:NAME");
+    std::set<std::string> names;
+    for (const UsdtProbe& probe : usdt_probes(image))
+        names.insert(probe.name);
+    throw MissingPoint(
+        diagnose_at(point.span, fmt::format("{} has no USDT probe '{}'", image.title(), point.usdt),
+                    names.empty() ? "it has none; probe a function instead"
+                                  : "it has " + join_some({names.begin(), names.end()}, 20)));
+}
+
 } // namespace
 
 void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogReport& report) {
@@ -131,6 +145,8 @@ void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogRepor
     };
     if (!point.member.empty())
         fail_for_stores(catalog, point, report);
+    if (!point.usdt.empty())
+        fail_for_usdt(image, point);
     const bool needs_dwarf =
         point.line || !point.pattern.empty() || !point.label.empty() || !point.file.empty();
     if (image.dwarf() == nullptr && needs_dwarf)

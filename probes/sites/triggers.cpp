@@ -10,6 +10,7 @@
 
 #include "probes/locations/scopes.h"
 #include "probes/sites/catalog.h"
+#include "probes/sites/libbpf_targets.h"
 #include "probes/sites/no_sites.h"
 #include <algorithm>
 
@@ -18,12 +19,21 @@ namespace {
 
 using Indirection = TraceField::Indirection;
 
-// A tracepoint's record, whose fields are the variables.
+using TypedArguments = std::vector<std::pair<std::string, const Type*>>;
+
+// A tracepoint's record, whose fields are the variables. With `typed`, the tracepoint's own
+// arguments are instead, as a raw tracepoint gets them.
 class RecordScope final : public Scope {
 public:
-    RecordScope(const TraceFormat& format, NamedTypes& types) : format_(format), types_(types) {}
+    RecordScope(const TraceFormat& format, NamedTypes& types, TypedArguments typed = {})
+        : format_(format), types_(types), typed_(std::move(typed)) {}
 
     std::optional<Variable> local(const std::string& name) override {
+        for (size_t i = 0; i < typed_.size(); i++)
+            if (typed_[i].first == name)
+                return Variable{typed_[i].second,
+                                value_storage(expr::load(expr::plus(expr::context(), i * 8), 8,
+                                                         Space::Kernel))};
         const auto field = std::ranges::find(format_.fields, name, &TraceField::name);
         if (field == format_.fields.end())
             return std::nullopt;
@@ -39,6 +49,9 @@ public:
 
     std::vector<std::string> names(bool /*with_locals*/) override {
         std::vector<std::string> all;
+        all.reserve(typed_.size() + format_.fields.size());
+        for (const auto& [name, type] : typed_)
+            all.push_back(name);
         for (const TraceField& field : format_.fields)
             if (field.name != "__syscall_nr")
                 all.push_back(field.name);
@@ -76,13 +89,52 @@ private:
 
     const TraceFormat& format_;
     NamedTypes& types_;
+    TypedArguments typed_;
 };
+
+// The tracepoint's own arguments, if the spec names one that is not also a field of its record.
+TypedArguments typed_arguments(const Spec& spec, const TraceFormat& format, NamedTypes& types) {
+    const ArgumentSpec* field = nullptr;
+    std::vector<const ArgumentSpec*> names;
+    for (const ArgumentSpec& argument : spec.arguments)
+        for_each_part(argument, [&](const ArgumentSpec& part) {
+            if (part.root == ArgumentSpec::Root::Variable && !part.names_constant)
+                names.push_back(&part);
+        });
+    const auto is_field = [&](const ArgumentSpec* one) {
+        return std::ranges::count(format.fields, one->root_name, &TraceField::name) != 0;
+    };
+    if (spec.is_probe || is_glob(spec.trigger.name) || std::ranges::all_of(names, is_field) ||
+        types.btf() == nullptr)
+        return {};
+    const auto prototype = types.btf()->prototype(
+        "__traceiter_" + spec.trigger.name.substr(spec.trigger.name.find(':') + 1));
+    if (!prototype || prototype->parameters.empty())
+        return {};
+    TypedArguments typed(prototype->parameters.begin() + 1, prototype->parameters.end());
+    const ArgumentSpec* own = nullptr;
+    for (const ArgumentSpec* name : names)
+        if (std::ranges::count(typed, name->root_name, &TypedArguments::value_type::first) != 0)
+            own = is_field(name) ? own : name;
+        else if (is_field(name))
+            field = name;
+    if (own != nullptr && field != nullptr)
+        fail_at(
+            field->root_span,
+            fmt::format("'{}' is a field of the record, and '{}' is one of the tracepoint's own "
+                        "arguments; no probe sees both",
+                        field->root_name, own->root_name),
+            fmt::format("read it from the arguments, as in {}->MEMBER, or write two specs",
+                        own->root_name));
+    return own != nullptr ? typed : TypedArguments{};
+}
 
 class FieldReader {
 public:
     FieldReader(const Spec& spec, const TraceFormat& format, const TriggerSetting& setting,
-                Site& site, std::vector<Diagnostic>& warnings)
-        : format_(format), setting_(setting), site_(site), fields_(format, setting.types),
+                Site& site, std::vector<Diagnostic>& warnings, TypedArguments typed)
+        : format_(format), setting_(setting), site_(site),
+          fields_(format, setting.types, std::move(typed)),
           context_{spec,
                    fields_,
                    Space::Kernel,
@@ -91,6 +143,8 @@ public:
                    setting.catalog.names(),
                    warnings,
                    [this](const ArgumentSpec& leaf) { return find(leaf); }} {}
+
+    std::vector<std::string> names() { return fields_.names(true); }
 
     Argument read(const ArgumentSpec& spec) {
         Argument argument;
@@ -181,7 +235,11 @@ void add_fields(Site& site, const Spec& spec, const TraceFormat& format,
                 const TriggerSetting& setting, std::vector<Diagnostic>& warnings) {
     if (spec.is_probe)
         site.target = setting.catalog.kernel().target();
-    FieldReader reader(spec, format, setting, site, warnings);
+    const TypedArguments typed = typed_arguments(spec, format, setting.types);
+    if (!typed.empty())
+        site.trigger.kind = Trigger::Kind::RawTracepoint;
+    const TraceFormat no_record;
+    FieldReader reader(spec, typed.empty() ? format : no_record, setting, site, warnings, typed);
     std::vector<ArgumentSpec> wanted = spec.arguments;
     if (!spec.is_probe && std::ranges::all_of(wanted, &ArgumentSpec::hidden))
         wanted.insert(wanted.begin(), {.root = ArgumentSpec::Root::Variables});
@@ -189,7 +247,7 @@ void add_fields(Site& site, const Spec& spec, const TraceFormat& format,
         if (!argument.is_list())
             site.arguments.push_back(reader.read(argument));
         else
-            for (const std::string& name : RecordScope(format, setting.types).names(true))
+            for (const std::string& name : reader.names())
                 site.arguments.push_back(
                     reader.read({.name = name, .root_name = name, .span = spec.point.span}));
     if (site.arguments.size() > limits::arguments ||
@@ -207,9 +265,8 @@ std::unique_ptr<Scope> tracepoint_scope(const TraceFormat& format, NamedTypes& t
 Probe resolve_trigger(const Spec& spec, const TriggerSetting& setting) {
     static const auto kernel = std::make_shared<const Target>(Target{.arch = &host_arch()});
     Probe probe{.name = spec.trigger.name, .warnings = spec.warnings};
-    if (!spec.trigger.is_tracepoint()) {
-        probe.sites.push_back(
-            {.target = kernel, .symbol = spec.trigger.name, .trigger = spec.trigger});
+    if (!spec.trigger.is_tracepoint() || spec.trigger.name.empty()) {
+        probe.sites = libbpf_sites(spec, setting.catalog);
         return probe;
     }
     for (const std::string& name : find_tracepoints(spec.trigger.name)) {

@@ -1,6 +1,7 @@
 #include "probes/spec/cursor.h"
 #include "probes/spec/spec.h"
 
+#include "common/base/text.h"
 #include <array>
 #include <fmt/core.h>
 #include <utility>
@@ -18,6 +19,12 @@ std::string take_text(Cursor& cursor, std::string_view stops) {
         const char c = cursor.peek();
         if (quote == 0 && cursor.accept("::")) {
             text += "::";
+            continue;
+        }
+        // DWARF leaves out an ABI tag, as in f[abi:cxx11].
+        if (quote == 0 && !stops.empty() && cursor.accept("[abi:")) {
+            cursor.take_while(is_word);
+            cursor.accept("]");
             continue;
         }
         if (quote == 0 && stops.find(c) != std::string_view::npos)
@@ -38,7 +45,20 @@ std::string take_text(Cursor& cursor, std::string_view stops) {
     return text;
 }
 
+// A Go function is PACKAGE.NAME. Its name can be told from a file's suffix if it is longer
+// than a suffix is, has a capital, or is in the package main.
+bool is_go_name(std::string_view name) {
+    const std::string_view last = name.substr(name.rfind('.') + 1);
+    return last.size() != name.size() && last.find('/') == npos && last.size() > 1 &&
+           (name.starts_with("main.")
+                ? std::ranges::count(words("cc cpp cxx hh hpp rs go inc"), last) == 0
+                : last.size() > 4 ||
+                      std::ranges::any_of(last, [](char c) { return c >= 'A' && c <= 'Z'; }));
+}
+
 bool names_a_file(std::string_view name) {
+    if (is_go_name(name))
+        return false;
     const size_t dot = name.rfind('.');
     if (name.find('/') != std::string_view::npos)
         return true;
@@ -83,12 +103,31 @@ void parse_suffix(Cursor& cursor, ProbePoint& point) {
         cursor.fail("expected a pattern after ';'", "for example: vfs_read;ret=*");
 }
 
+// usdt:[PATH:]PROVIDER:NAME, or perf's %sdt_PROVIDER:NAME.
+bool parse_usdt(std::string_view text, ProbePoint& point) {
+    const auto parts = split(text, ':');
+    if (parts.size() == 2 && text.starts_with("%sdt_")) {
+        point.usdt = text.substr(text.find('_') + 1);
+    } else if (parts[0] == "usdt" && (parts.size() == 3 || parts.size() == 4) &&
+               text.find("::") == npos) {
+        point.usdt = fmt::format("{}:{}", parts.end()[-2], parts.back());
+        point.usdt_program = parts.size() == 4 ? parts[1] : "";
+    }
+    return !point.usdt.empty();
+}
+
 } // namespace
+
+bool ProbePoint::names_several() const {
+    return is_glob(function) || is_glob(usdt) || !member.empty();
+}
 
 ProbePoint parse_point(std::string_view text, Span where) {
     Cursor cursor(text, where);
     ProbePoint point;
     point.span = where;
+    if (parse_usdt(cursor.rest(), point))
+        return point;
     if (const auto parts = words(cursor.rest());
         !parts.empty() && (parts[0] == "struct" || parts[0] == "union")) {
         const auto names = split(parts.back(), '.');

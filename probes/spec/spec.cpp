@@ -199,6 +199,7 @@ Spec parse_spec(std::string text, SpecSource source) {
     spec.text = std::move(text);
     spec.own_size = spec.text.size();
     spec.is_probe = source == SpecSource::Probe;
+    spec.has_handler = source != SpecSource::CommandLine;
     Cursor cursor(spec.text, {0, spec.text.size()});
     while (parse_setting(cursor, spec, source)) {
     }
@@ -224,6 +225,10 @@ Spec parse_spec(std::string text, SpecSource source) {
     spec.point = spec.other_points[0].point;
     spec.trigger = spec.other_points[0].trigger;
     spec.other_points.erase(spec.other_points.begin());
+    if (!spec.point.usdt_program.empty()) {
+        spec.program = spec.point.usdt_program;
+        spec.target_span = spec.point.span;
+    }
     for (Span token = take_argument(cursor); token.size != 0; token = take_argument(cursor)) {
         if (!spec.trigger.records)
             fail_at(token, "this kind of section takes no arguments", section_form);

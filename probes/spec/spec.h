@@ -18,12 +18,17 @@ struct ProbePoint {
     std::string label;         // a C label in the function
     std::string record;        // as in "struct inode", for the stores to its `member`
     std::string member;
+    std::string usdt;         // PROVIDER:NAME, a glob over a program's USDT probes
+    std::string usdt_program; // the PATH of usdt:PATH:PROVIDER:NAME
     bool at_return = false;
     bool every_line = false;    // probe each line of the function too
     std::string parameter_type; // only out-of-line functions that take a pointer to this
     Span span;
     // If set, the text that the file must have been compiled from.
     std::shared_ptr<const std::vector<std::string>> source;
+
+    // So that each event has to say where it is from.
+    [[nodiscard]] bool names_several() const;
 };
 
 struct TypeName {
@@ -181,6 +186,7 @@ struct Spec {
     Trigger trigger;             // unless it is an address, `point` has only its span
     bool reads_on_entry = false; // at a return, all but $retval and @return is read on entry
     bool is_probe = false;       // of a PROBE: the arguments are the variables that its body uses
+    bool has_handler = false;    // which gets a string class as it is, and not its text
     bool handler_reads_memory = false;
     u64 copy_bytes = limits::copy_bytes;    // the most bytes copied of a struct or array
     std::function<void(SiteDraft&)> extend; // called for each site once its arguments are located
@@ -204,6 +210,10 @@ Term add_term(Spec& spec, std::string_view option, std::string_view text);
 std::vector<Term> add_terms(Spec& spec, std::string_view option, std::string_view text);
 // A duplicate name gets a suffix (_2, _3), since the name is the argument's key in JSON.
 void add_argument(Spec& spec, ArgumentSpec argument);
+
+// One of libbpf's sections with another target, which may have a prefix of its own, as in
+// uprobe/libc:malloc. Nothing for a spec.
+std::optional<std::string> retargeted(std::string_view section, std::string_view point);
 
 // These parse the span `where` of `text`, so that error spans are offsets in the whole text.
 std::optional<Trigger> parse_trigger(std::string_view text, Span where, SpecSource source);

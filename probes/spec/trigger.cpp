@@ -21,29 +21,70 @@ constexpr std::pair<std::string_view, Trigger::Kind> libbpf_sections[] = {
     {"tp_btf", Trigger::Kind::TypedTracepoint},
     {"fentry", Trigger::Kind::Fentry},
     {"fexit", Trigger::Kind::Fexit},
+    {"perf_event", Trigger::Kind::PerfEvent},
+    {"kprobe.multi", Trigger::Kind::KprobeMulti},
+    {"kretprobe.multi", Trigger::Kind::KretprobeMulti},
+    {"uprobe", Trigger::Kind::Uprobe},
+    {"uretprobe", Trigger::Kind::Uretprobe},
+    {"usdt", Trigger::Kind::Usdt},
 };
 
-Trigger libbpf_trigger(std::string_view word, Span where) {
-    const std::string_view prefix = word.substr(0, word.find('/'));
+constexpr const char* other_sections =
+    "tc tcx netkit classifier action xdp socket sockops sk_skb sk_msg sk_lookup sk_reuseport "
+    "cgroup "
+    "cgroup_skb lwt_in lwt_out lwt_xmit lwt_seg6local flow_dissector netfilter lirc_mode2 lsm "
+    "lsm_cgroup fmod_ret freplace struct_ops iter syscall";
+
+std::optional<Trigger::Kind> libbpf_kind(std::string_view prefix) {
     const auto* known = std::ranges::find(libbpf_sections, prefix,
                                           &std::pair<std::string_view, Trigger::Kind>::first);
-    if (known == std::end(libbpf_sections))
-        fail_at({where.begin, prefix.size()},
-                fmt::format("probec does not attach libbpf's '{}/' sections", prefix),
-                prefix.starts_with('u') ? "probe a program as in SEC(\"exec=/bin/ls;name=main\")"
-                                        : "it takes kprobe, kretprobe, ksyscall, kretsyscall, tp, "
-                                          "raw_tp, tp_btf, fentry and fexit");
-    Trigger trigger{known->second, std::string(word.substr(prefix.size() + 1)), 0, false};
-    if (const size_t plus = trigger.name.find('+');
-        plus != npos && trigger.kind == Trigger::Kind::Kprobe) {
-        const auto offset = parse_number(trigger.name.substr(plus + 1));
-        if (!offset)
-            fail_at(where, "expected a byte offset after '+'", "for example: kprobe/vfs_read+12");
-        trigger.number = *offset;
-        trigger.name.resize(plus);
-    }
-    const size_t slash = trigger.name.find('/');
-    if (trigger.name.empty() || (trigger.kind == Trigger::Kind::Tracepoint) == (slash == npos))
+    return known != std::end(libbpf_sections) ? std::optional(known->second) : std::nullopt;
+}
+
+bool is_not_for_tracing(std::string_view prefix) {
+    return std::ranges::count(words(other_sections), prefix.substr(0, prefix.find('.'))) != 0;
+}
+
+// Moves the number after the name's last `separator`, if it has one, to the trigger's `number`.
+void take_number(Trigger& trigger, char separator, Span where, const char* what,
+                 const char* example) {
+    const size_t at = trigger.name.rfind(separator);
+    if (at == npos)
+        return;
+    const auto number = parse_number(trigger.name.substr(at + 1));
+    if (!number)
+        fail_at(where, fmt::format("expected {} after '{}'", what, separator), example);
+    trigger.number = *number;
+    trigger.name.resize(at);
+}
+
+// The name is empty if the section leaves it to its loader.
+Trigger libbpf_trigger(std::string_view word, Span where) {
+    using enum Trigger::Kind;
+    const std::string_view prefix = word.substr(0, word.find('/'));
+    const auto kind = libbpf_kind(prefix);
+    if (!kind && is_not_for_tracing(prefix))
+        fail_at(
+            {where.begin, prefix.size()},
+            fmt::format("a '{}' program is not a probe, and probec attaches only probes", prefix),
+            "load it with its own loader or bpftool, or leave it out with --skip");
+    if (!kind)
+        fail_at(
+            {where.begin, prefix.size()},
+            fmt::format("probec does not attach libbpf's '{}/' sections", prefix),
+            "it takes kprobe, kretprobe, their .multi forms, ksyscall, kretsyscall, tp, raw_tp, "
+            "tp_btf, fentry, fexit, uprobe, uretprobe, usdt and perf_event");
+    Trigger trigger{*kind, std::string(word.substr(std::min(prefix.size() + 1, word.size()))), 0,
+                    false};
+    if (trigger.name.empty())
+        return trigger;
+    if (kind == Kprobe)
+        take_number(trigger, '+', where, "a byte offset", "for example: kprobe/vfs_read+12");
+    if (kind == PerfEvent)
+        take_number(trigger, ':', where, "a rate in Hz", "for example: cpu-clock:99");
+    const size_t slash =
+        kind >= Uprobe ? npos : trigger.name.find_first_of(kind == Tracepoint ? "/:" : "/");
+    if (trigger.name.empty() || (kind == Tracepoint) == (slash == npos))
         fail_at(where, "this section does not say what to attach to",
                 "write it as in kprobe/vfs_read or tp/sched/sched_switch");
     if (slash != npos)
@@ -69,10 +110,20 @@ bool names_tracepoint(std::string_view word, SpecSource source) {
         });
     };
     return parts.size() == 2 && std::ranges::all_of(parts, is_name) &&
+           !parts[0].ends_with("[abi") &&
            (source == SpecSource::Section || !parse_number(parts[1]));
 }
 
 } // namespace
+
+std::optional<std::string> retargeted(std::string_view section, std::string_view point) {
+    const std::string_view prefix = section.substr(0, section.find('/'));
+    if (!libbpf_kind(prefix))
+        return std::nullopt;
+    const bool has_own_prefix =
+        point.find('/') != npos && libbpf_kind(point.substr(0, point.find('/')));
+    return has_own_prefix ? std::string(point) : fmt::format("{}/{}", prefix, point);
+}
 
 std::optional<Trigger> parse_trigger(std::string_view text, Span where, SpecSource source) {
     const std::string_view word = text.substr(where.begin, where.size);
@@ -86,7 +137,9 @@ std::optional<Trigger> parse_trigger(std::string_view text, Span where, SpecSour
     if (source == SpecSource::Section) {
         if (word.starts_with('!'))
             return Trigger{Trigger::Kind::TailCall, std::string(word.substr(1)), 0, false};
-        if (const size_t slash = word.find('/'); slash != npos && word.find_first_of(".:") > slash)
+        if (const size_t slash = word.find('/');
+            (slash != npos && word.find_first_of(".:") > slash) ||
+            libbpf_kind(word.substr(0, slash)) || is_not_for_tracing(word.substr(0, slash)))
             return libbpf_trigger(word, where);
     }
     if (names_tracepoint(word, source))

@@ -190,7 +190,8 @@ const CallStack& Symbolizer::calls_at(LinkedAddress linked) {
     std::vector<Die> calls;
     find_calls(*root, linked.address, unit->is_c, calls);
     for (; calls.size() > 1; calls.pop_back()) {
-        frames.back().symbol = unit->is_c ? name_of(calls.back()) : qualified_name(calls.back());
+        frames.back().symbol =
+            unit->is_c ? name_of(calls.back()) : unit->debug.qualified_name(calls.back());
         frames.back().inlined = true;
         frames.push_back(
             {.file = unit->lines().path(number_of(calls.back(), DW_AT_call_file).value_or(0)),

@@ -1,6 +1,9 @@
 #include "probes/types/dwarf_types.h"
 
+#include "common/base/fd.h"
 #include "common/base/reader.h"
+
+#include <algorithm>
 
 namespace probec {
 namespace {
@@ -56,6 +59,16 @@ bool may_be_passed_by_reference(Die die) {
         if (tag_of(child) == DW_TAG_subprogram || has_own(child, DW_AT_virtuality))
             return true;
     return false;
+}
+
+// libstdc++ has two classes with the name, and the older one is a lone pointer.
+bool is_string_of_cxx11(Die die) {
+    Die* scopes = nullptr;
+    const int count = std::string_view(name_of(die)).starts_with("basic_string<")
+                          ? dwarf_getscopes_die(&die, &scopes)
+                          : 0;
+    const Handle<Die, free> owner(count > 0 ? scopes : nullptr);
+    return count > 1 && name_of(scopes[1]) == std::string_view("__cxx11");
 }
 
 // Detects a Rust enum, whose members are all inside its DW_TAG_variant_part.
@@ -161,10 +174,61 @@ const Type* DwarfTypes::record(Die die) {
         .tag = name_of(die),
         .size = number_of(die, DW_AT_byte_size).value_or(0),
         .only_declared = has_own(die, DW_AT_declaration),
+        .is_in_cxx11_abi = has_own(die, DW_AT_declaration) && is_string_of_cxx11(die),
         .irregular = number_of(die, DW_AT_alignment) > 8 || may_be_passed_by_reference(die),
         .has_variants = has_variant_part(die),
         .members = Lazy<std::vector<Member>>([this, die] { return members(die); }),
+        .variants = Lazy<Variants>([this, die] { return variants(die); }),
+        .virtual_bases = Lazy<std::vector<VirtualBase>>([this, die] { return virtual_bases(die); }),
     });
+}
+
+// No cases unless each has one member, and a discriminant of at most 64 bits tells them apart.
+Variants DwarfTypes::variants(Die die) {
+    Variants made;
+    for (const Die part : Children(die)) {
+        if (tag_of(part) != DW_TAG_variant_part)
+            continue;
+        if (const auto tag = reference_of(part, DW_AT_discr))
+            made.discriminant = Member{"", byte_offset(*tag).value_or(0) * 8, 0, type_of(*tag)};
+        for (const Die variant : Children(part)) {
+            if (tag_of(variant) != DW_TAG_variant)
+                continue;
+            const std::vector<Member> own = members(variant);
+            const auto value = number_of(variant, DW_AT_discr_value);
+            if (own.size() != 1 || has_own(variant, DW_AT_discr_list) ||
+                (!value && has_own(variant, DW_AT_discr_value)))
+                return {};
+            made.cases.push_back({own[0], value});
+        }
+    }
+    const u64 size = made.discriminant ? made.discriminant->type->size : 0;
+    return (size != 0 && size <= sizeof(u64)) || (!made.discriminant && made.cases.size() == 1)
+               ? made
+               : Variants{};
+}
+
+// The Itanium ABI's location for one is: dup, deref, a constant, minus, deref, plus.
+std::vector<VirtualBase> DwarfTypes::virtual_bases(Die die) {
+    std::vector<VirtualBase> all;
+    for (const Die child : Children(die)) {
+        const auto location = own_attribute(child, DW_AT_data_member_location);
+        if (tag_of(child) != DW_TAG_inheritance || !location || !is_block(*location))
+            continue;
+        Reader reader(block_of(*location), "a base class's location");
+        if (reader.byte() != DW_OP_dup || reader.byte() != DW_OP_deref)
+            continue;
+        const u8 form = reader.byte();
+        const u64 slot = form >= DW_OP_lit0 && form <= DW_OP_lit31 ? form - u64{DW_OP_lit0}
+                         : form == DW_OP_constu                    ? reader.uleb()
+                         : form == DW_OP_const1u                   ? reader.byte()
+                         : form == DW_OP_const2u                   ? reader.read<u16>()
+                                                                   : 0;
+        constexpr u8 rest[] = {DW_OP_minus, DW_OP_deref, DW_OP_plus};
+        if (slot != 0 && std::ranges::equal(reader.take(reader.left()), rest))
+            all.push_back({type_of(child), slot});
+    }
+    return all;
 }
 
 std::vector<Member> DwarfTypes::members(Die die) {

@@ -21,6 +21,8 @@ private:
     const Type* enumeration(Die die, int depth);
     const Type* record(Die die);
     std::vector<Member> members(Die die);
+    Variants variants(Die die);
+    std::vector<VirtualBase> virtual_bases(Die die);
 
     TypeStore store_;
     const Type* void_ = store_.add({});

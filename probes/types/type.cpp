@@ -51,13 +51,18 @@ void add_base_offsets(const Type& record, std::string_view tag, u64 at, int dept
             add_base_offsets(*member.type, tag, at + member.bit_offset, depth + 1, offsets);
 }
 
-bool holds_variants(const Type& type, int depth) {
-    if (type.has_variants || depth >= deepest_nesting)
+bool holds_unknown_variants(const Type& type, int depth) {
+    if (depth >= deepest_nesting)
         return type.has_variants;
+    if (type.has_variants)
+        return type.variants->cases.empty() ||
+               std::ranges::any_of(type.variants->cases, [&](const EnumVariant& one) {
+                   return holds_unknown_variants(*one.member.type, depth + 1);
+               });
     if (type.kind == Type::Kind::Array)
-        return holds_variants(*type.target, depth + 1);
+        return holds_unknown_variants(*type.target, depth + 1);
     return type.is_record() && std::ranges::any_of(*type.members, [&](const Member& member) {
-               return holds_variants(*member.type, depth + 1);
+               return holds_unknown_variants(*member.type, depth + 1);
            });
 }
 
@@ -71,6 +76,20 @@ std::string field_name(const Type& record, const Member& member) {
                [&](std::string_view name) { return std::ranges::count(all, name) > 1; })
                ? member.type->tag
                : "";
+}
+
+ValueTypePtr freeze(const Type& type, int depth);
+
+void add_variants(ValueType& made, const Variants& variants, int depth) {
+    made.style = ValueType::Style::Variants;
+    for (const auto& [member, value] : variants.cases) {
+        made.fields.push_back(
+            {std::string(member.name), member.bit_offset, 0, freeze(*member.type, depth + 1)});
+        if (value)
+            made.enumerators.push_back({std::string(member.name), *value});
+    }
+    if (const auto& tag = variants.discriminant)
+        made.fields.push_back({"", tag->bit_offset, 0, freeze(*tag->type, depth + 1)});
 }
 
 ValueTypePtr freeze(const Type& type, int depth) {
@@ -95,6 +114,8 @@ ValueTypePtr freeze(const Type& type, int depth) {
     case Type::Kind::Struct:
     case Type::Kind::Union:
         made.kind = Kind::Struct;
+        if (type.has_variants)
+            add_variants(made, *type.variants, depth);
         for (const Member& member : *type.members)
             if (member.type->size != 0 && (!member.name.empty() || member.type->is_record()))
                 made.fields.push_back({field_name(type, member), member.bit_offset, member.bit_size,
@@ -183,8 +204,8 @@ std::vector<u64> base_offsets(const Type& record, std::string_view tag) {
     return offsets;
 }
 
-bool holds_variants(const Type& type) {
-    return holds_variants(type, 0);
+bool holds_unknown_variants(const Type& type) {
+    return holds_unknown_variants(type, 0);
 }
 
 std::optional<Member> find_nested_member(const Type& record, std::string_view name,

@@ -31,8 +31,8 @@ struct FoundMember {
 std::vector<FoundMember> find_members(const Type& record, std::string_view name);
 // Where each base class with this tag is in `record`, in bits.
 std::vector<u64> base_offsets(const Type& record, std::string_view tag);
-// Whether the type is a Rust-style enum, or contains one by value.
-bool holds_variants(const Type& type);
+// Whether the type is a Rust enum whose cases cannot be told apart, or contains one by value.
+bool holds_unknown_variants(const Type& type);
 // The only member of a nested struct that is called `name`, or that a macro `name` probably stands
 // for, as sk_state does for __sk_common.skc_state. `path` gets the member's full path.
 std::optional<Member> find_nested_member(const Type& record, std::string_view name,

@@ -33,8 +33,11 @@ test_return_mark_on_a_plain_parameter_is_refused() {
     done
 }
 
-test_member_of_two_bases_and_rust_enums_are_refused() {
+test_member_of_two_bases_is_refused() {
     refuses "from both 'Left' and 'Right'" probec explain -x "$FIXTURES/classes-gcc" 'marks both->mark'
+}
+
+test_rust_enum_whose_cases_cannot_be_told_apart_is_refused() {
     refuses 'an enum with data' probec explain -x "$FIXTURES/variants" 'takes choice'
     refuses 'partly an enum with data' probec explain -x "$FIXTURES/variants" 'takes wrapped'
 }

@@ -105,3 +105,9 @@ test_events_of_a_glob_name_their_functions_and_the_command_has_its_own_name() {
         -e "syscalls:sys_enter_execve \$comm" -- "$FIXTURES/workload" nested
     events 'syscalls:sys_enter_execve(comm: "workload")' "${SYS}getpgid()" "back__return:${SYS}getpgid()"
 }
+
+test_tracepoint_specs_reach_the_tracepoints_own_arguments() {
+    succeeds probec run -e 'sched:sched_process_exec p->comm bprm->argc' -- /bin/true one two
+    events 'sched:sched_process_exec(comm: "true", argc: 3)'
+    refuses 'no probe sees both' probec explain 'sched:sched_switch prev->mm next_pid'
+}

@@ -41,3 +41,43 @@ test_member_of_two_base_classes_needs_a_cast_that_says_which() {
         events 'marks(left: 1, right: 2, all: {Left: {mark: 1}, Right: {mark: 2}})'
     done
 }
+
+test_usdt_probes_have_their_arguments_and_set_their_semaphores() {
+    succeeds probec run -x "$FIXTURES/marks" -e "order=usdt:marks:order arg1 \$arg2:string arg3 arg4 arg5 index" \
+        -e '%sdt_marks:guarded' -- "$FIXTURES/marks"
+    events 'order(arg1: -3, arg2: "tea", arg3: 30, arg4: -7, arg5: 99, index: 2)' 'marks:guarded(arg1: 77)'
+}
+
+test_thread_local_variables_of_a_program_and_a_library() {
+    for pair in marks=marks libmarks.so=marks-shared; do
+        succeeds probec run -x "$FIXTURES/${pair%=*}" -e 'counts step per_thread thread_total' -- "$FIXTURES/${pair#*=}"
+        events 'counts(step: 1, per_thread: 5, thread_total: 0)' 'counts(step: 100, per_thread: 5, thread_total: 0)' \
+            'counts(step: 100, per_thread: 105, thread_total: 105)' 'counts(step: 1, per_thread: 6, thread_total: 6)'
+    done
+}
+
+test_ifunc_implementations_and_bare_labels() {
+    succeeds probec run -x "$FIXTURES/marks" -e 'doubles value' -e "bare_label \$arg1:s32" -- "$FIXTURES/marks"
+    events 'doubles(value: 21)' 'bare_label(arg1: 42)'
+}
+
+test_cpp_strings_are_text_and_virtual_bases_are_followed() {
+    for program in texts-gcc texts-clang; do
+        succeeds probec run --json --string-size 4 -x "$FIXTURES/$program" -e 'drives car->serial car->wheels' \
+            -e 'greets[abi:cxx11] name part' -- "$FIXTURES/$program"
+        json 'map(.args | [.[]])' '[[4711,4],[815,4],["a\u0000b","left"],["xxxx",""]]'
+    done
+}
+
+test_rust_paths_parameters_results_slices_and_enums() {
+    succeeds probec run -x "$FIXTURES/orders" -e "add=Till::add%return \$retval" -e "serve=kitchen::serve \$params" \
+        -e 'draw=orders::draw *shape limit count' -- "$FIXTURES/orders"
+    events 'add__return(retval: 5)' 'add__return(retval: -7)' 'serve(name: "tea", sizes: [1, 2, 300], table: 9)' \
+        'serve(name: "", sizes: [], table: 0)' 'draw(shape: Dot, limit: None, count: Some(3))' \
+        'draw(shape: Circle(8), limit: None, count: None)' 'draw(shape: Frame {width: -1, height: 2}, limit: None, count: Some(0))'
+}
+
+test_go_parameters_at_an_entry() {
+    succeeds probec run --json -x "$FIXTURES/grows" -e 'main.descend depth' -- "$FIXTURES/grows"
+    json 'map(.args.depth) | unique == [range(201)]' true
+}

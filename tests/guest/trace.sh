@@ -86,3 +86,12 @@ TEXT
     succeeds probec run "$FIXTURES/augmenter.o" -- "$FIXTURES/workload" open /absent
     shows 'openat\(dfd: CWD, filename: "/absent", flags: RDONLY\) = -1 ENOENT .*'
 }
+
+test_trace_shows_signals_and_what_ioctl_points_at() {
+    # shellcheck disable=SC2016 # it is Perl
+    succeeds probec trace -- perl -e '$SIG{USR1} = sub {}; kill "USR1", $$; pipe R, W; syswrite W, "four";
+        ioctl R, 0x541b, $waiting = ""; syscall $ARGV[0], 0, 0, 0, -1, 0, 8' "$(by_processor 327 286)"
+    prints 'signal(sig: USR1, code: 0)'
+    prints 'cmd: FIONREAD, arg: [4]) = 0'
+    grep -q 'preadv2(.*flags: NOWAIT)' out
+}
