@@ -140,6 +140,7 @@ const Arch& x86_64() {
         .plt_relocation = R_X86_64_JUMP_SLOT,
         .ifunc_relocation = R_X86_64_IRELATIVE,
         .tls_offset_relocation = R_X86_64_TPOFF64,
+        .tls_module_relocation = R_X86_64_DTPMOD64,
         .registers = {{0, "ax", "rax", 80},
                       {1, "dx", "rdx", 96},
                       {2, "cx", "rcx", 88},

@@ -26,6 +26,23 @@ std::optional<u64> size_of_block(ElfFile& file) {
     return std::nullopt;
 }
 
+bool is_for_glibc(ElfFile& file) {
+    return text_of(file.contents(".dynstr")).find("GLIBC_2") != std::string_view::npos;
+}
+
+// glibc's thread control block has a pointer to the dynamic thread vector as its second word, and
+// that has two words for each module. Only a block in the static area is believed.
+Expr block_in_vector(const Expr& module) {
+    constexpr u64 static_area = 64 << 10;
+    const Expr vector = expr::load(expr::plus(expr::thread_pointer(), 8), 8, Space::User);
+    const Expr block = expr::load(
+        expr::binary(Op::Add, vector, expr::binary(Op::Multiply, module, 16)), 8, Space::User);
+    return expr::select(expr::binary(Op::LessUnsigned,
+                                     expr::binary(Op::Subtract, expr::thread_pointer(), block),
+                                     static_area),
+                        block, expr::failure());
+}
+
 } // namespace
 
 Expr find_thread_block(const Image& image, const Image::KnownPc& vantage) {
@@ -35,14 +52,32 @@ Expr find_thread_block(const Image& image, const Image::KnownPc& vantage) {
     if (const auto size = is_main_program(file) ? size_of_block(file) : std::nullopt)
         return expr::plus(expr::thread_pointer(), -*size);
     // A slot for a named variable will not do, since another image's may take its place.
-    for (Reader entries(file.contents(".rela.dyn"), ".rela.dyn"); !entries.done();)
-        if (const auto entry = entries.read<Elf64_Rela>();
-            entry.r_info == image.arch().tls_offset_relocation)
-            return expr::plus(
-                expr::binary(
-                    Op::Add, expr::thread_pointer(),
-                    expr::load(image.run_time_address(entry.r_offset, vantage), 8, Space::User)),
-                -static_cast<u64>(entry.r_addend));
+    for (Reader entries(file.contents(".rela.dyn"), ".rela.dyn"); !entries.done();) {
+        const auto entry = entries.read<Elf64_Rela>();
+        const auto slot = [&] {
+            return expr::load(image.run_time_address(entry.r_offset, vantage), 8, Space::User);
+        };
+        if (entry.r_info == image.arch().tls_offset_relocation)
+            return expr::plus(expr::binary(Op::Add, expr::thread_pointer(), slot()),
+                              -static_cast<u64>(entry.r_addend));
+        if (entry.r_info == image.arch().tls_module_relocation && is_for_glibc(file))
+            return block_in_vector(slot());
+    }
+    // Unless that variable is at the offset that this file gives it.
+    Reader symbols(file.contents(".dynsym"), ".dynsym");
+    for (Reader entries(file.contents(".rela.dyn"), ".rela.dyn"); !entries.done();) {
+        const auto entry = entries.read<Elf64_Rela>();
+        if (ELF64_R_TYPE(entry.r_info) != image.arch().tls_module_relocation || !is_for_glibc(file))
+            continue;
+        const auto symbol =
+            symbols.seek(ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym)).read<Elf64_Sym>();
+        if (symbol.st_shndx == SHN_UNDEF)
+            continue;
+        const Expr pair = image.run_time_address(entry.r_offset, vantage);
+        return expr::select(expr::binary(Op::Equal, expr::load(expr::plus(pair, 8), 8, Space::User),
+                                         symbol.st_value),
+                            block_in_vector(expr::load(pair, 8, Space::User)), expr::failure());
+    }
     throw ValueUnavailable(Reason::DynamicThreadLocal);
 }
 

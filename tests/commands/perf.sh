@@ -59,8 +59,8 @@ test_sections_that_cannot_run_say_why() {
         refuses "$complaint" probec compile script.c -o script.o
         says script.c:2:
     done <<'CASES'
-xdp/drop|does not attach libbpf's 'xdp/'
-kprobe/|does not say what to attach to
+xdp/drop|a 'xdp' program is not a probe
+tp/sched|does not say what to attach to
 interval:5|at least 1ms
 BEGIN count|takes no arguments
 vfs_read|does not name its event

@@ -119,7 +119,7 @@ test_bash_and_zsh_complete_commands_options_and_functions() {
         echo "${COMPREPLY[*]}"
     }
     equal "$(in_bash 'probec s' s)" 'script snoop stat'
-    equal "$(in_bash 'probec run --max-' --max-)" '--max-events --max-stack'
+    equal "$(in_bash 'probec run --max-' --max-)" '--max-events --max-overhead --max-stack'
     equal "$(in_bash "probec run -k $KERNEL -e name=do_sched_setsch" do_sched_setsch)" do_sched_setscheduler
     equal "$(in_bash 'probec trace -e read,epoll_pw' read,epoll_pw)" 'read,epoll_pwait read,epoll_pwait2'
     succeeds zsh -fc "compadd() { print -l \${(P)2} }; words=(probec snoop -x $PROGRAM meas) CURRENT=5; source $ROOT/packaging/_probec"

@@ -52,6 +52,23 @@ test_mechanisms_that_a_site_cannot_use_are_reported() {
     ! has_trampolines || says 'BPF helpers may call its function'
 }
 
+test_line_moves_to_where_its_kprobe_becomes_a_jump() {
+    local line spec
+    succeeds probec list --json --lines -m vmlinux ksys_lseek
+    for line in $(jq 'select(.sites != 0).relative_line' out); do
+        spec="line=ksys_lseek:$line offset"
+        probec explain -m vmlinux "$spec" >plan 2>&1 || continue
+        if grep -q 'has room for a jump' plan; then break; fi
+    done
+    equal "$(grep -c 'has room for a jump' plan)" "$(by_processor 1 0)"
+    [ "$(uname -m)" = x86_64 ] || return 0
+    start_tracing -m vmlinux -e "$spec" --if 'offset >= 1000000'
+    eventually grep -q 'ksys_lseek.*OPTIMIZED' /sys/kernel/debug/kprobes/list
+    "$FIXTURES/crowd" seek 1 2
+    stop_tracing
+    events 'line(offset: 1000000)' 'line(offset: 1000001)'
+}
+
 test_sample_keeps_one_hit_in_n() {
     succeeds probec run --sample 100 -m vmlinux -e 'entry=shmem_file_llseek offset' \
         -e "back=shmem_file_llseek%return offset \$retval" --json -- "$FIXTURES/crowd" seek 1 300

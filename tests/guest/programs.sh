@@ -49,7 +49,7 @@ test_usdt_probes_have_their_arguments_and_set_their_semaphores() {
 }
 
 test_thread_local_variables_of_a_program_and_a_library() {
-    for pair in marks=marks libmarks.so=marks-shared; do
+    for pair in marks=marks libmarks-initial-exec.so=marks-initial-exec libmarks-global-dynamic.so=marks-global-dynamic; do
         succeeds probec run -x "$FIXTURES/${pair%=*}" -e 'counts step per_thread thread_total' -- "$FIXTURES/${pair#*=}"
         events 'counts(step: 1, per_thread: 5, thread_total: 0)' 'counts(step: 100, per_thread: 5, thread_total: 0)' \
             'counts(step: 100, per_thread: 105, thread_total: 105)' 'counts(step: 1, per_thread: 6, thread_total: 6)'

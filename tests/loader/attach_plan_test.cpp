@@ -46,6 +46,59 @@ TEST(AttachPlan, ExitsComeBeforeTheEntryAndASkippedSiteHasNothing) {
     EXPECT_EQ(mechanisms(site, newest), "");
 }
 
+// The BTF of `long work(struct file *, int, char **)`.
+SharedBtf work_types() {
+    Btf types(btf__new_empty());
+    const int number = btf__add_int(types.get(), "int", 4, BTF_INT_SIGNED);
+    const int wide = btf__add_int(types.get(), "long", 8, BTF_INT_SIGNED);
+    const int file = btf__add_ptr(types.get(), btf__add_struct(types.get(), "file", 8));
+    const int strings = btf__add_ptr(types.get(), btf__add_ptr(types.get(), number));
+    const int prototype = btf__add_func_proto(types.get(), wide);
+    for (const int parameter : {file, number, strings})
+        btf__add_func_param(types.get(), "parameter", parameter);
+    btf__add_func(types.get(), "work", BTF_FUNC_GLOBAL, prototype);
+    return types;
+}
+
+Site entry_of_work(Expr value, const char* file = "fs/work.c") {
+    Site site = entry();
+    site.symbol = "work";
+    site.file = file;
+    site.has_unique_symbol = true;
+    site.arguments[0].location = std::move(value);
+    return site;
+}
+
+TEST(AttachPlan, TrampolineServesOnlyWhatItSavesWhole) {
+    const AttachPolicy policy{.kernel_has = newest.kernel_has,
+                              .choice = MechanismChoice::Trampoline,
+                              .kernel_types = work_types};
+    const auto saved = [](const char* name) {
+        return expr::reg(x86_64().find_register(name)->number);
+    };
+    EXPECT_EQ(mechanisms(entry_of_work(saved("di")), policy), "fentry");
+    EXPECT_EQ(mechanisms(entry_of_work(expr::extend(saved("si"), 32, true)), policy), "fentry");
+    for (const char* name : {"si", "dx", "cx", "sp"})
+        EXPECT_EQ(mechanisms(entry_of_work(saved(name)), policy), "kprobe-multi") << name;
+    EXPECT_EQ(mechanisms(entry_of_work(saved("di"), "kernel/locking/work.c"), policy),
+              "kprobe-multi");
+    EXPECT_EQ(mechanisms(entry_of_work(saved("di")), policy, true), "kprobe");
+}
+
+TEST(AttachPlan, TrampolineIsChosenUnaskedOnlyWhereItLosesNoHit) {
+    AttachPolicy policy{.kernel_has = newest.kernel_has,
+                        .choice = MechanismChoice::Auto,
+                        .kernel_types = work_types};
+    Site site = entry_of_work(expr::reg(x86_64().result_registers[0]));
+    site.at_return = true;
+    site.saved = {expr::time()};
+    EXPECT_EQ(mechanisms(site, policy), "kretprobe, kprobe-multi");
+    policy.is_preemptible = false;
+    EXPECT_EQ(mechanisms(site, policy), "fexit, fentry");
+    site.saved.clear();
+    EXPECT_EQ(mechanisms(site, policy), "kretprobe, kprobe-multi");
+}
+
 TEST(AttachPlan, SyscallTracepointIsDispatchedWhereItCouldBePreempted) {
     Site site = entry();
     site.trigger = {Trigger::Kind::Tracepoint, "syscalls:sys_enter_read"};
