@@ -131,14 +131,16 @@ public:
     }
 
 private:
+    // JSON has the number whatever the request is, so that the field has one type.
     [[nodiscard]] Value request_data() const {
+        Value number{Value::Hex{call_.values[position_]}};
         for (const bool on_exit : {false, true})
             if (const Pieces pieces = pieces_of(call_, position_, on_exit);
                 !pieces.empty() && *pieces[0])
-                if (Value data = ioctl_data_value(call_.values, bytes_of(**pieces[0]), on_exit);
+                if (const Value data = ioctl_data_value(call_.values, bytes_of(**pieces[0]), on_exit);
                     is_available(data))
-                    return data;
-        return {Value::Hex{call_.values[position_]}};
+                    return formatted(to_text(data), number);
+        return number;
     }
 
     // Some calls succeed without writing: with no child to report, or when asked for a size.

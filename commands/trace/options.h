@@ -2,6 +2,7 @@
 
 #include "common/base/ints.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,7 @@ struct CallOptions {
     bool only_failures = false;
     double least_milliseconds = 0;
     bool prints = true;
-    bool shows_signals = true;
+    std::optional<bool> shows_signals; // unset: in text, if all calls are shown
     bool counts = false;
 
     [[nodiscard]] bool filters() const { return only_failures || least_milliseconds != 0; }

@@ -24,14 +24,19 @@ void sort_events(CallTraceOptions& options) {
     }
 }
 
+// A program that reads JSON or a recording expects only calls, and a script may be an augmenter.
+bool shows_everything(const CallTraceOptions& options) {
+    const CallOptions& calls = options.calls;
+    const OutputOptions& output = options.trace.output;
+    return calls.prints && calls.selections.empty() && !calls.filters() && options.script.input.empty() &&
+           output.layout == OutputOptions::Layout::Text && output.recording.empty();
+}
+
 CallTraceOptions settled(CallTraceOptions options) {
     constexpr u64 usual_buffer_kib = 32768;
     sort_events(options);
     take_terms(options.script, options.trace);
-    // An option that picks calls leaves signals out. So does a script, which may be an augmenter.
-    if (const CallOptions& calls = options.calls;
-        calls.shows_signals && calls.prints && calls.selections.empty() && !calls.filters() &&
-        options.script.input.empty() && has_tracepoint("signal:signal_deliver"))
+    if (options.calls.shows_signals.value_or(shows_everything(options) && has_tracepoint("signal:signal_deliver")))
         options.script.specs.emplace_back(signal_spec);
     if (options.trace.buffer_kib == 0 && options.calls.prints)
         options.trace.buffer_kib = usual_buffer_kib;
