@@ -46,6 +46,7 @@ function traced(name) { return (value("call." name) - value("call.none")) / 1000
 function host() {
     beside("resolve one function", value("one"), "perf", value("one.perf"), " ms", 60)
     beside("the same again", value("one.again"), "perf", value("one.perf"), " ms", 400)
+    beside("another spec for that function", value("one.edited"), "perf", value("one.perf"), " ms", 0)
     beside("resolve `list_add new head`", value("inlined"), "perf", value("inlined.perf"), " ms", 20)
     beside("the same again", value("inlined.again"), "perf", value("inlined.perf"), " ms", 20)
     beside("resolve `kmalloc size flags`", value("kmalloc"), "perf on one function", value("one.perf"), " ms", 1)
@@ -56,6 +57,7 @@ function host() {
     beside("compile the example", value("compile"), "clang", value("clang"), " ms", 1)
     beside("compile it with `vmlinux.h`", value("typed"), "clang without", value("clang"), " ms", 1)
     beside("compile and resolve a `PROBE` with `<linux/fs.h>`", value("headers"), "the limit,", 1000, " ms", 1)
+    beside("the same, with the headers precompiled", value("headers.again"), "without,", value("headers"), " ms", 0)
 }
 
 function started(on, work, name, wanted) {

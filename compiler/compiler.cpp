@@ -9,6 +9,7 @@
 #include "common/base/file.h"
 #include "common/base/lazy.h"
 #include "common/base/text.h"
+#include "compiler/precompiled_headers.h"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -66,16 +67,21 @@ bool embeds_tags(std::string_view types) {
     });
 }
 
+CompileResult run_clang(const CompileRequest& request, const Attempt& attempt) {
+    static const auto run = library_function<decltype(probec_compile)>("probec_compile");
+    CompileResult result;
+    run(&request, &attempt, &result);
+    if (result.failure)
+        std::rethrow_exception(result.failure);
+    return result;
+}
+
 // Reruns Clang until it reports no new name clashes or missing function bodies.
 CompileResult compile_until_stable(const CompileRequest& request, Attempt& attempt) {
-    static const auto run_clang = library_function<decltype(probec_compile)>("probec_compile");
     attempt.types_embed_tags =
         attempt.kernel_types != nullptr && embeds_tags(*attempt.kernel_types);
     for (;;) {
-        CompileResult result;
-        run_clang(&request, &attempt, &result);
-        if (result.failure)
-            std::rethrow_exception(result.failure);
+        CompileResult result = run_clang(request, attempt);
         const size_t known = attempt.withdrawn.size() + attempt.bodies.size();
         attempt.withdrawn.merge(result.clashes);
         attempt.bodies.merge(result.missing_bodies);
@@ -147,6 +153,17 @@ bool may_have_probes(std::string_view source) {
     return false;
 }
 
+// A PROBE changes what `current`, printk and others mean. A script that only mentions the word, or
+// defines it itself, is compiled without those changes.
+CompileResult compile_afresh(CompileRequest request) {
+    CompileResult first = try_each_header_set(request);
+    if (!request.has_probes || first.has_probes)
+        return first;
+    request.has_probes = false;
+    CompileResult plain = try_each_header_set(request);
+    return plain.errors <= first.errors || first.errors == 0 ? std::move(plain) : std::move(first);
+}
+
 } // namespace
 
 std::span<const EmbeddedFile> compiler_headers() {
@@ -159,19 +176,18 @@ void check_compiler() {
     compiler_headers();
 }
 
-// A PROBE changes what `current`, printk and others mean. A script that only mentions the word, or
-// defines it itself, is compiled without those changes.
 CompileResult compile(const CompileRequest& request) {
-    if (!request.scope_of || !may_have_probes(request.source))
-        return try_each_header_set(request);
-    CompileRequest in_scope = request;
-    in_scope.has_probes = true;
-    CompileResult scoped = try_each_header_set(in_scope);
-    if (scoped.has_probes)
-        return scoped;
-    CompileResult plain = try_each_header_set(request);
-    return plain.errors <= scoped.errors || scoped.errors == 0 ? std::move(plain)
-                                                               : std::move(scoped);
+    CompileRequest likeliest = request;
+    likeliest.has_probes = request.scope_of && may_have_probes(request.source);
+    if (!request.uses_cache || request.kernel_directories.empty() ||
+        !wants_kernel_headers(request.source))
+        return compile_afresh(likeliest);
+    PrecompiledHeaders headers(likeliest, run_clang);
+    if (auto result = headers.compile())
+        return std::move(*result);
+    CompileResult result = compile_afresh(likeliest);
+    headers.remember(result);
+    return result;
 }
 
 } // namespace probec

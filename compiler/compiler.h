@@ -32,6 +32,8 @@ struct CompileRequest {
     std::string kernel_release;
     bool headers_embed_tags = false;
     std::function<bool(const std::string&)> may_read; // if set, must allow each file read from disk
+    std::function<void(const std::string&)> on_lookup; // if set, hears of each path that is tried
+    bool uses_cache = false;                           // for the kernel's headers
     std::vector<std::string> clang_options;
     // For a standalone object: handlers to turn into inlined functions. No .probec section is
     // added.
@@ -54,6 +56,10 @@ struct Attempt {
     std::set<std::string> bodies;    // the kernel headers' functions whose bodies are parsed
     bool only_lists_names = false;
     bool types_embed_tags = false; // vmlinux.h has a tagged struct as an anonymous member
+
+    bool precompiles = false;            // makes a precompiled header, in place of an object
+    std::string_view precompiled;        // such a header, to read before the source
+    std::set<std::string> with_assembly; // which of its skipped bodies have assembly
 };
 
 // What PROBEC_TRANSLATE(expression) in a PROBE computes.

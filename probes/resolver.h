@@ -23,6 +23,7 @@ struct ResolverOptions {
     std::shared_ptr<const StoredSites> stored; // used where the build IDs still match
     std::optional<Traced> traced; // set for a live run, whose `kernel` must be the running one
     bool uses_cache = true;
+    std::function<void()> await_cache; // if set, waits for a search that is filling it
 };
 
 // Whether the spec probes user space. Its own exec= or module= overrides the options.

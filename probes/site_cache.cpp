@@ -5,8 +5,9 @@
 #include "common/base/text.h"
 #include "common/kernel/running.h"
 #include "compiler/object/stored_sites.h"
+#include "probes/dwarf/name_search.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace probec {
 namespace {
@@ -82,7 +83,38 @@ void write_probe(const std::string& key, const Probe& probe, Catalog& catalog) {
     write_cache(key, entry);
 }
 
+// An entry has a line for each of the two lists.
+NameUses uses_from(std::string_view entry) {
+    const auto lines = split(entry, '\n');
+    NameUses found;
+    for (const std::string_view word : words(lines.front()))
+        found.strings.push_back(static_cast<u32>(parse_number(word).value_or(0)));
+    for (const std::string_view word : words(lines.back()))
+        found.uses.push_back(parse_number(word).value_or(0));
+    return found;
+}
+
 } // namespace
+
+void search_ahead_cached(const Image& kernel, const std::set<std::string>& names) {
+    DebugInfo& debug = *kernel.dwarf();
+    const std::string key = key_of_kernel(kernel);
+    std::set<std::string> missing;
+    for (const std::string& name : names)
+        if (debug.searched_ahead.contains(name))
+            continue;
+        else if (const auto kept = key.empty() ? std::nullopt : read_cache(key + "uses " += name))
+            debug.searched_ahead[name] = uses_from(*kept);
+        else
+            missing.insert(name);
+    search_ahead(debug, missing);
+    for (const std::string& name : missing)
+        if (const auto found = debug.searched_ahead.find(name);
+            !key.empty() && found != debug.searched_ahead.end())
+            write_cache(key + "uses " += name,
+                        fmt::format("{}\n{}", fmt::join(found->second.strings, " "),
+                                    fmt::join(found->second.uses, " ")));
+}
 
 Probe cached_probe(const Spec& spec, const ResolverOptions& options, Catalog& catalog,
                    const std::function<Probe()>& resolve) {

@@ -12,7 +12,11 @@ namespace probec {
 Probe cached_probe(const Spec& spec, const ResolverOptions& options, Catalog& catalog,
                    const std::function<Probe()>& resolve);
 
-// The link-time address of one of the kernel's symbols, likewise.
+// Readies the kernel's debug info for searches by these names, as search_ahead() does. That spares
+// the pass over all of it when only a spec's line or arguments were edited.
+void search_ahead_cached(const Image& kernel, const std::set<std::string>& names);
+
+// The link-time address of one of the kernel's symbols, from the cache or else from `look_up`.
 std::optional<u64> cached_symbol(const std::string& name, Catalog& catalog,
                                  const std::function<std::optional<u64>()>& look_up);
 

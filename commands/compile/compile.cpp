@@ -137,6 +137,7 @@ CompileOptions settled(CompileOptions options) {
     if (!options.kernels.empty())
         options.script.resolver.kernel = options.kernels[0];
     options.script.resolver = with_build_tree(options.script.resolver);
+    options.script.is_only_compiled = !options.resolves && !options.is_standalone;
     return options;
 }
 

@@ -118,6 +118,7 @@ std::vector<u8> compile_source(const std::string& source, const ScriptOptions& o
                                ProbeScopes* scopes, const std::set<std::string>& callees) {
     CompileRequest request = request_for(source, options);
     request.callees = callees;
+    request.uses_cache = options.resolver.uses_cache;
     if (scopes != nullptr)
         request.scope_of = std::bind_front(&ProbeScopes::of, scopes);
     CompileResult result = [&] {

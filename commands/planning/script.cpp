@@ -127,7 +127,9 @@ std::vector<u8> compile_input(Script& script, std::string text, ScriptOptions op
     if (trim(text).empty() && options.input == "-")
         fail("standard input is empty", "pipe in a script, or a patch that adds statements");
     script.source = std::move(text);
-    ProbeScopes scopes(options.resolver, script.source);
+    if (!options.is_only_compiled)
+        script.search = std::make_shared<EarlySearch>(script.source, options.resolver);
+    ProbeScopes scopes(target_for(script, options.resolver), script.source);
     if (is_patch(options.input, script.source)) {
         PatchScript made = timed("place", [&] {
             return script_for_patch(script.path, script.source, options, scopes.resolver());
@@ -218,6 +220,8 @@ Script read_script(const ScriptOptions& options) {
 
 ResolverOptions target_for(const Script& script, ResolverOptions options) {
     options.stored = script.object ? script.object->sites : nullptr;
+    if (script.search)
+        options.await_cache = std::bind_front(&EarlySearch::wait, script.search);
     if (options.stored && options.program.empty() && options.module.empty()) {
         options.program = options.stored->program;
         options.module = options.stored->module;
@@ -271,6 +275,8 @@ void add_script(Plan& plan, const Script& script, Resolver& resolver) {
             if (said.emplace(warning.message, warning.span.value_or(Span{}).begin).second)
                 warn(locator.located(warning));
     }
+    if (script.search)
+        script.search->stop();
     const Timer timer("generate");
     for (size_t i = 0; i < probes.size(); i++)
         Locator(script, script.sections[i].handler, script.sections[i].spec.text).around([&] {

@@ -1,6 +1,7 @@
 // The steps that every command shares to turn a script or specs into a plan.
 #pragma once
 
+#include "commands/planning/early_search.h"
 #include "commands/planning/options.h"
 #include "compiler/object/object.h"
 #include "prologue/plan.h"
@@ -21,6 +22,7 @@ struct Script {
     std::string source; // empty for an object
     std::optional<BpfObject> object;
     std::vector<ScriptSection> sections;
+    std::shared_ptr<EarlySearch> search; // null unless the script was compiled
 
     [[nodiscard]] const BpfObject* bpf_object() const { return object ? &*object : nullptr; }
 };

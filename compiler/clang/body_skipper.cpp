@@ -6,11 +6,12 @@
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/Attr.h>
 #include <clang/AST/Decl.h>
+#include <clang/Serialization/ASTDeserializationListener.h>
 
 namespace probec {
 namespace {
 
-class BodySkipper : public clang::ASTConsumer {
+class BodySkipper : public clang::ASTConsumer, clang::ASTDeserializationListener {
 public:
     BodySkipper(const CompileRequest& request, const Attempt& attempt, CompileResult& result,
                 clang::Preprocessor& input)
@@ -36,10 +37,23 @@ public:
         return true;
     }
 
+    clang::ASTDeserializationListener* GetASTDeserializationListener() override { return this; }
+
+    // A body may have been skipped when a precompiled header was made.
+    void DeclRead(clang::GlobalDeclID /*unused*/, const clang::Decl* declaration) override {
+        if (const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
+            function != nullptr && function->hasSkippedBody())
+            skipped_[function->getIdentifier()] = {
+                function, {}, attempt_.with_assembly.contains(function->getNameAsString())};
+    }
+
     void HandleTranslationUnit(clang::ASTContext& context) override {
+        std::vector<const clang::IdentifierInfo*> used; // want() may read more declarations
         for (const auto& [name, body] : skipped_)
             if (body.function->isUsed())
-                want(name, context);
+                used.push_back(name);
+        for (const clang::IdentifierInfo* name : used)
+            want(name, context);
         if (has_probes_ && !result_.missing_bodies.empty()) // spares this attempt the back end
             input_.Diag(clang::SourceLocation(),
                         input_.getDiagnostics().getCustomDiagID(clang::DiagnosticsEngine::Error,
@@ -69,9 +83,11 @@ private:
     }
 
     void want(const clang::IdentifierInfo* name, clang::ASTContext& context) {
+        const bool is_replaced =
+            context.Idents.get("probec_instead_" + name->getName().str()).getFETokenInfo() !=
+            nullptr;
         const auto found = skipped_.find(name);
-        if (found == skipped_.end() ||
-            context.Idents.find("probec_instead_" + name->getName().str()) != context.Idents.end())
+        if (found == skipped_.end() || is_replaced)
             return;
         if (found->second.has_assembly)
             result_.with_assembly.insert(name->getName().str());

@@ -17,6 +17,8 @@ public:
         memory_.addFile(bundle + std::string("include/vmlinux.h"), 0,
                         llvm::MemoryBuffer::getMemBuffer(
                             attempt.kernel_types != nullptr ? *attempt.kernel_types : stop));
+        memory_.addFile(precompiled_path, 0,
+                        llvm::MemoryBuffer::getMemBuffer(attempt.precompiled, "", false));
     }
 
     llvm::ErrorOr<llvm::vfs::Status> status(const llvm::Twine& path) override {
@@ -41,8 +43,11 @@ private:
     bool enter(const llvm::Twine& path) {
         llvm::SmallString<128> whole;
         path.toVector(whole);
-        if (!whole.starts_with(llvm::StringRef(bundle).drop_back()))
+        if (!whole.starts_with(llvm::StringRef(bundle).drop_back())) {
+            if (request_.on_lookup)
+                request_.on_lookup(whole.str().str());
             return false;
+        }
         llvm::sys::path::remove_dots(whole, true);
         const std::string_view wanted = whole.substr(std::strlen(bundle));
         for (const EmbeddedFile& file : bundled_headers())

@@ -7,6 +7,7 @@
 namespace probec {
 
 constexpr const char* bundle = "/<probec>/";
+constexpr const char* precompiled_path = "/<probec>/precompiled";
 // A header that does not exist. Until the kernel's types are loaded, vmlinux.h includes it, so that
 // Clang stops at once with a fatal error.
 constexpr const char* absent_header = "the kernel's types are not loaded";

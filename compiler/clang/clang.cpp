@@ -15,11 +15,14 @@
 #include <clang/Basic/Version.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/FrontendActions.h>
 #include <clang/Frontend/MultiplexConsumer.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/Preprocessor.h>
 #include <clang/Lex/PreprocessorOptions.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 extern "C" {
 void LLVMInitializeBPFTargetInfo();
@@ -100,6 +103,8 @@ std::vector<std::string> arguments_for(const CompileRequest& request, const Atte
     if (request.has_probes) // as kbuild has them
         arguments.insert(arguments.end(),
                          {"-relaxed-aliasing", "-fwrapv", "-fno-delete-null-pointer-checks"});
+    if (!attempt.precompiled.empty())
+        arguments.insert(arguments.end(), {"-include-pch", precompiled_path});
     if (request.colour)
         arguments.emplace_back("-fcolor-diagnostics");
     arguments.insert(
@@ -180,7 +185,9 @@ public:
     }
 };
 
-class Action : public clang::EmitObjAction {
+// `Output` is the action that takes the parsed script.
+template <typename Output>
+class Action : public Output {
 public:
     Action(const CompileRequest& request, const Attempt& attempt, CompileResult& result,
            VersionUses& version, std::deque<ProbeBody>& probes)
@@ -196,7 +203,9 @@ protected:
         if (request_.has_probes)
             consumers.push_back(probe_scopes(request_, result_, probes_, clang));
         consumers.push_back(body_skipper(request_, attempt_, result_, clang.getPreprocessor()));
-        consumers.push_back(EmitObjAction::CreateASTConsumer(clang, file));
+        consumers.push_back(Output::CreateASTConsumer(clang, file));
+        if (consumers.back() == nullptr)
+            return nullptr;
         return std::make_unique<Consumers>(std::move(consumers));
     }
 
@@ -207,6 +216,18 @@ private:
     VersionUses& version_;
     std::deque<ProbeBody>& probes_;
 };
+
+// Clang writes a precompiled header only to a file.
+bool precompile(clang::CompilerInstance& clang, clang::FrontendAction& action,
+                llvm::SmallVectorImpl<char>& header) {
+    const int file = memfd_create("headers", MFD_CLOEXEC);
+    clang.getFrontendOpts().OutputFile = "/proc/self/fd/" + std::to_string(file);
+    clang.getFrontendOpts().UseTemporary = false;
+    const bool succeeded = file >= 0 && clang.ExecuteAction(action) &&
+                           !llvm::errorToBool(llvm::sys::fs::readNativeFileToEOF(file, header));
+    close(file);
+    return succeeded;
+}
 
 void initialise_target() {
     LLVMInitializeBPFTargetInfo();
@@ -276,8 +297,12 @@ bool run(const CompileRequest& request, const Attempt& attempt, CompileResult& r
     clang.setVerboseOutputStream(llvm::nulls());
     if (attempt.only_lists_names)
         return clang.ExecuteAction(*name_lister(result.names));
+    if (attempt.precompiles) {
+        Action<clang::GeneratePCHAction> action(request, attempt, result, version, probes);
+        return precompile(clang, action, object) && version.count == 0; // the count is not kept
+    }
     clang.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
-    Action action(request, attempt, result, version, probes);
+    Action<clang::EmitObjAction> action(request, attempt, result, version, probes);
     const bool succeeded = clang.ExecuteAction(action);
     for (const ProbeBody& probe : probes)
         if (probe.translation)

@@ -7,6 +7,10 @@
 #include <clang/Lex/Preprocessor.h>
 #include <clang/Sema/ExternalSemaSource.h>
 #include <clang/Sema/Lookup.h>
+#include <clang/Sema/MultiplexExternalSemaSource.h>
+#include <clang/Sema/SemaConsumer.h>
+#include <clang/Serialization/ASTDeserializationListener.h>
+#include <clang/Serialization/ASTReader.h>
 #include <llvm/Support/SaveAndRestore.h>
 
 namespace probec {
@@ -249,10 +253,7 @@ class ScopeSource : public clang::ExternalSemaSource {
 public:
     explicit ScopeSource(CompileResult& result) : result_(result) {}
 
-    void InitializeSema(clang::Sema& own) override {
-        sema = &own;
-        own.addExternalSource(this);
-    }
+    void InitializeSema(clang::Sema& own) override { own.addExternalSource(this); }
 
     bool LookupUnqualified(clang::LookupResult& lookup, clang::Scope* /*unused*/) override {
         clang::IdentifierInfo* name = lookup.getLookupName().getAsIdentifierInfo();
@@ -297,11 +298,33 @@ private:
     CompileResult& result_;
 };
 
-class ScopeOpener : public clang::ASTConsumer {
+class ScopeOpener : public clang::SemaConsumer, clang::ASTDeserializationListener {
 public:
     ScopeOpener(const CompileRequest& request, CompileResult& result, std::deque<ProbeBody>& bodies,
-                ScopeSource& source)
-        : request_(request), result_(result), bodies_(bodies), source_(source) {}
+                clang::CompilerInstance& clang)
+        : request_(request), result_(result), bodies_(bodies), clang_(clang),
+          source_(llvm::makeIntrusiveRefCnt<ScopeSource>(result)) {}
+
+    // Clang has room for one external source, where it has by now put any precompiled header.
+    void InitializeSema(clang::Sema& sema) override {
+        source_->sema = &sema;
+        if (clang_.getLangOpts().CompilingPCH)
+            return;
+        llvm::IntrusiveRefCntPtr<clang::ExternalSemaSource> both = source_;
+        if (const auto reader = clang_.getASTReader())
+            both = llvm::makeIntrusiveRefCnt<clang::MultiplexExternalSemaSource>(reader.get(),
+                                                                                 source_.get());
+        sema.getASTContext().setExternalSource(both);
+    }
+
+    clang::ASTDeserializationListener* GetASTDeserializationListener() override { return this; }
+
+    // As OpenScope does for the structs that were read before it.
+    void DeclRead(clang::GlobalDeclID /*unused*/, const clang::Decl* declaration) override {
+        if (const auto* record = llvm::dyn_cast<clang::RecordDecl>(declaration);
+            record != nullptr && !record->isCompleteDefinition())
+            record->setHasExternalLexicalStorage();
+    }
 
     // Clang calls this just before it parses a body, when the function's scope is already entered.
     bool shouldSkipFunctionBody(clang::Decl* declaration) override {
@@ -309,26 +332,27 @@ public:
         if (!is_probe(function) || !function->hasAttr<clang::SectionAttr>())
             return true;
         result_.has_probes = true;
-        source_.guarded([&] {
+        source_->guarded([&] {
             const std::string point = function->getAttr<clang::SectionAttr>()->getName().str();
             const clang::PresumedLoc place =
-                source_.sema->getSourceManager().getPresumedLoc(function->getLocation());
+                source_->sema->getSourceManager().getPresumedLoc(function->getLocation());
             PointScope* scope = request_.scope_of(point, place.getFilename(), place.getLine());
             if (scope == nullptr)
                 function->dropAttr<clang::SectionAttr>(); // which has the body skipped
             else
-                source_.open.emplace(
-                    *source_.sema, *function,
+                source_->open.emplace(
+                    *source_->sema, *function,
                     bodies_.emplace_back(ProbeBody{function->getNameAsString(), point, scope}));
         });
         return true; // a body is skipped only if every consumer agrees
     }
 
     bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
-        if (source_.open &&
-            llvm::any_of(group, [&](const clang::Decl* one) { return source_.open->is_of(one); })) {
-            source_.guarded([&] { source_.open->close(); });
-            source_.open.reset();
+        if (source_->open && llvm::any_of(group, [&](const clang::Decl* one) {
+                return source_->open->is_of(one);
+            })) {
+            source_->guarded([&] { source_->open->close(); });
+            source_->open.reset();
         }
         return true;
     }
@@ -337,7 +361,8 @@ private:
     const CompileRequest& request_;
     CompileResult& result_;
     std::deque<ProbeBody>& bodies_;
-    ScopeSource& source_;
+    clang::CompilerInstance& clang_;
+    llvm::IntrusiveRefCntPtr<ScopeSource> source_;
 };
 
 } // namespace
@@ -352,12 +377,7 @@ std::unique_ptr<clang::ASTConsumer> probe_scopes(const CompileRequest& request,
                                                  std::deque<ProbeBody>& bodies,
                                                  clang::CompilerInstance& clang) {
     clang.getPreprocessor().addPPCallbacks(std::make_unique<MacroKeeper>(clang.getPreprocessor()));
-    const auto source = llvm::makeIntrusiveRefCnt<ScopeSource>(result);
-    clang.getASTContext().setExternalSource(source);
-    // Clang takes an external source for a precompiled header, which would have the builtins.
-    clang::Preprocessor& input = clang.getPreprocessor();
-    input.getBuiltinInfo().initializeBuiltins(input.getIdentifierTable(), input.getLangOpts());
-    return std::make_unique<ScopeOpener>(request, result, bodies, *source);
+    return std::make_unique<ScopeOpener>(request, result, bodies, clang);
 }
 
 } // namespace probec

@@ -106,12 +106,19 @@ NameUses find_uses(const DebugInfo& debug, const std::string& pattern, std::stri
 } // namespace
 
 void search_ahead(DebugInfo& debug, const std::set<std::string>& names) {
-    if (refers_across_units(debug))
+    if (names.empty() || refers_across_units(debug))
         return;
+    if (const std::string& name = *names.begin(); names.size() == 1 && name.size() >= sizeof(u32)) {
+        if (!debug.searched_ahead.contains(name))
+            debug.searched_ahead[name] = find_uses(debug, name, name); // which is faster for one
+        return;
+    }
     std::set<u32> keys;
     for (const std::string& name : names)
         if (name.size() >= sizeof(u32) && debug.searched_ahead.try_emplace(name).second)
             keys.insert(word_at(bytes_of(name), 0));
+    if (keys.empty())
+        return;
     const auto named_at = [&](Bytes bytes, u64 at) {
         const std::string_view rest = text_of(bytes).substr(at);
         const auto found = debug.searched_ahead.find(

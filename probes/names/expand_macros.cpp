@@ -23,6 +23,7 @@ public:
           request_(request_for_target(options.kernel, scope.is_in_program, options.compiler)) {
         request_.path = "expression";
         request_.colour = false;
+        request_.uses_cache = options.uses_cache;
         request_.scope_of = [&scope](const std::string&, const std::string&, u64) {
             return &scope;
         };

@@ -6,6 +6,7 @@
 #include "common/kernel/version.h"
 #include "probes/dwarf/name_search.h"
 #include "probes/elf/debug_files.h"
+#include "probes/site_cache.h"
 #include "probes/sites/module_names.h"
 
 #include <fmt/core.h>
@@ -344,14 +345,29 @@ void Catalog::search_other_modules(Pass& pass) {
     }
 }
 
+void Catalog::search_for_expected() {
+    const std::set<std::string> names = std::exchange(expected_functions, {});
+    if (names.empty() || kernel().dwarf() == nullptr)
+        return;
+    if (options_.await_cache)
+        options_.await_cache();
+    if (options_.uses_cache)
+        search_ahead_cached(kernel(), names);
+    else
+        search_ahead(*kernel().dwarf(), names);
+}
+
 CatalogReport Catalog::search(const Spec& spec, const Visitor& visit) {
     const Progress progress("searching the debug info");
     const bool in_program = probes_a_program(spec, options_);
     Image& first = in_program ? program(spec) : kernel();
     Pass pass{spec, visit, {spec.point, sources(), spec.inlines}};
-    if (!in_program && first.dwarf() != nullptr && expected_functions.size() > 1)
-        search_ahead(*first.dwarf(), std::exchange(expected_functions, {}));
     const std::string named = in_program ? "" : module_named_by(spec);
+    if (!in_program && (named.empty() || named == "vmlinux")) {
+        if (is_identifier(spec.point.function))
+            expected_functions.insert(spec.point.function);
+        search_for_expected();
+    }
     if (!named.empty() && named != "vmlinux") {
         Image* image = module(named);
         if (image == nullptr) {

@@ -47,6 +47,7 @@ public:
     [[nodiscard]] std::string debug_hint(const Image& image) const;
 
     std::set<std::string> expected_functions; // the kernel's next search looks for these too
+    void search_for_expected();
 
 private:
     struct Pass;

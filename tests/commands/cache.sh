@@ -49,3 +49,49 @@ test_index_of_modules_misses_no_name() {
     explain_in_newest ovl_llseek
     json 'map(.module)' '["overlay"]'
 }
+
+test_function_is_searched_for_once_whatever_the_spec_or_script() {
+    export XDG_CACHE_HOME=$PWD
+    chmod 755 .
+    script <<<'PROBE("list_move_tail") { pr_info("%p", head); } PROBE("vfs_read:6") { pr_info("%zu", count); }'
+    explain_in_newest --no-cache script.c
+    cp out fresh
+    explain_in_newest script.c
+    cmp fresh out
+    cache_entry 'searched early'
+    entry=$(cache_entry 'uses list_move_tail')
+    touch -d yesterday "$entry"
+    explain_in_newest --no-cache 'list_move_tail list'
+    cp out fresh
+    explain_in_newest 'list_move_tail list'
+    cmp fresh out
+    [ -z "$(find "$entry" -mmin -60)" ]
+}
+
+test_precompiled_headers_give_the_same_code_and_follow_every_edit() {
+    export XDG_CACHE_HOME=$PWD
+    chmod 755 .
+    mkdir first second
+    echo '#define LIMIT 11' >second/limit.h
+    local command=(probec explain --insns -k "$KERNEL" -I first -I second script.c)
+    body() { printf '#include <bpf.h>\n#include <linux/fs.h>\n#include <limit.h>\nPROBE("vfs_write") { %s }\n' "$1" >script.c; }
+    is_as_if_fresh() {
+        for _ in noting precompiling reading; do
+            succeeds probec compile --no-cache "${command[@]:3}" -o fresh.o
+            succeeds strace -o opened -e trace=openat probec compile "${command[@]:3}" -o kept.o
+            for object in fresh kept; do "$LLVM_BIN/llvm-objdump" -dr - <$object.o >$object; done
+            cmp fresh kept
+        done
+        if grep kconfig.h opened; then fail 'the headers were parsed again'; fi
+    }
+    body 'pr_info("%d %lu %s", LIMIT, file_inode(file)->i_ino, current->comm);'
+    is_as_if_fresh
+    body 'pr_info("%d %lld %d", LIMIT, i_size_read(file->f_inode), file->f_path.mnt->mnt_flags);'
+    is_as_if_fresh
+    echo '#define LIMIT 22' >second/limit.h
+    is_as_if_fresh
+    echo '#define LIMIT 33' >first/limit.h
+    is_as_if_fresh
+    body 'pr_info("%d", file->absent);'
+    refuses "script.c:4:42: error: no member named 'absent'" "${command[@]}"
+}
