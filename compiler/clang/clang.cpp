@@ -45,7 +45,8 @@ struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
 
     llvm::PreservedAnalyses run(llvm::Module& module,
                                 llvm::ModuleAnalysisManager& /*unused*/) const {
-        carry_record_types(module);
+        if (callees.empty())
+            carry_record_types(module);
         lower_probes(module, *probes, result->with_assembly);
         pin_narrowed_members(module);
         if (callees.empty())
