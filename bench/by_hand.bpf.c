@@ -1,5 +1,5 @@
-/* The example, and a timer of its function, as one would write them for libbpf. Define one of KPROBE,
- * FENTRY and DURATION. */
+/* The example, and a timer of its function, as one would write them for libbpf. Define one of
+ * KPROBE, FENTRY and DURATION. */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>

@@ -298,8 +298,9 @@ void add_trace(CLI::App& app, CallTraceOptions& options, int& status) {
     add_number(trace, "-s,--string-size", calls.string_bytes, "BYTES", 1, limits::string_bytes,
                "Show this much of a buffer (default: 32); paths are always whole");
     trace.add_flag("-y,--paths", calls.shows_paths, "Show the path of each descriptor");
-    trace.add_flag_function("--signals,!--no-signals", [&](i64 count) { calls.shows_signals = count > 0; },
-                            "Show the signals that are delivered, or not (default: with all calls, in text)");
+    trace.add_flag_function(
+        "--signals,!--no-signals", [&](i64 count) { calls.shows_signals = count > 0; },
+        "Show the signals that are delivered, or not (default: with all calls, in text)");
     trace.add_flag("--failure", calls.only_failures, "Show only the calls that fail");
     trace
         .add_option("--min-duration", calls.least_milliseconds,

@@ -137,7 +137,8 @@ private:
         for (const bool on_exit : {false, true})
             if (const Pieces pieces = pieces_of(call_, position_, on_exit);
                 !pieces.empty() && *pieces[0])
-                if (const Value data = ioctl_data_value(call_.values, bytes_of(**pieces[0]), on_exit);
+                if (const Value data =
+                        ioctl_data_value(call_.values, bytes_of(**pieces[0]), on_exit);
                     is_available(data))
                     return formatted(to_text(data), number);
         return number;

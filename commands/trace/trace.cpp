@@ -28,15 +28,17 @@ void sort_events(CallTraceOptions& options) {
 bool shows_everything(const CallTraceOptions& options) {
     const CallOptions& calls = options.calls;
     const OutputOptions& output = options.trace.output;
-    return calls.prints && calls.selections.empty() && !calls.filters() && options.script.input.empty() &&
-           output.layout == OutputOptions::Layout::Text && output.recording.empty();
+    return calls.prints && calls.selections.empty() && !calls.filters() &&
+           options.script.input.empty() && output.layout == OutputOptions::Layout::Text &&
+           output.recording.empty();
 }
 
 CallTraceOptions settled(CallTraceOptions options) {
     constexpr u64 usual_buffer_kib = 32768;
     sort_events(options);
     take_terms(options.script, options.trace);
-    if (options.calls.shows_signals.value_or(shows_everything(options) && has_tracepoint("signal:signal_deliver")))
+    if (options.calls.shows_signals.value_or(shows_everything(options) &&
+                                             has_tracepoint("signal:signal_deliver")))
         options.script.specs.emplace_back(signal_spec);
     if (options.trace.buffer_kib == 0 && options.calls.prints)
         options.trace.buffer_kib = usual_buffer_kib;

@@ -90,7 +90,7 @@ private:
         return type != nullptr;
     }
 
-    // Forwards, through variables and out of the functions that return the pointer.
+    // Forwards, through variables and ?:, and out of the functions that return the pointer.
     void follow_result(llvm::Value& pointer, const llvm::Value& map) {
         if (!seen_.emplace(&pointer, &map).second)
             return;
@@ -101,13 +101,16 @@ private:
                 for (llvm::User* reader : store->getPointerOperand()->users())
                     if (llvm::isa<llvm::LoadInst>(reader))
                         follow_result(*reader, map);
+            if (llvm::isa<llvm::PHINode, llvm::SelectInst>(user))
+                follow_result(*user, map);
             if (auto* exit = llvm::dyn_cast<llvm::ReturnInst>(user))
                 for (llvm::User* caller : exit->getFunction()->users())
                     follow_result(*caller, map);
         }
     }
 
-    // Backwards, through variables and to the callers of a function that is given the pointer.
+    // Backwards, through variables and ?:, and to the callers of a function that is given the
+    // pointer.
     void follow_argument(llvm::Value& pointer, const llvm::Value& map) {
         if (!seen_.emplace(&pointer, &map).second)
             return;
@@ -121,6 +124,10 @@ private:
                 for (llvm::User* user : load->getPointerOperand()->users())
                     if (auto* store = llvm::dyn_cast<llvm::StoreInst>(user))
                         follow_argument(*store->getValueOperand(), map);
+        } else if (llvm::isa<llvm::PHINode, llvm::SelectInst>(pointer)) {
+            for (llvm::Value* choice : llvm::cast<llvm::User>(pointer).operands())
+                if (choice->getType()->isPointerTy())
+                    follow_argument(*choice, map);
         } else {
             add(declared_type(&pointer), map);
         }
