@@ -71,6 +71,9 @@ endforeach()
 add_test(NAME proof-wide COMMAND probec_proof ${output}/proof-wide 1 60)
 add_test(NAME crowd COMMAND ${CMAKE_COMMAND} -E env ONLY=crowd CROWD=20 ${in_guest} newest)
 add_test(NAME guest-rt COMMAND ${CMAKE_COMMAND} -E env ONLY=crowd|interrupts ${in_guest} rt)
+add_test(NAME guest-trampoline COMMAND ${CMAKE_COMMAND} -E env PROBEC_MECHANISM=trampoline
+         SKIP=${here}/kernels/trampoline.skip ${in_guest} newest)
+add_test(NAME guest-kprobe COMMAND ${CMAKE_COMMAND} -E env PROBEC_MECHANISM=kprobe ${in_guest} newest)
 add_test(NAME patching COMMAND ${guest} -k 6.12 "tests/patching 150"
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
@@ -108,10 +111,10 @@ set_tests_properties(sanitize package docs guest-failures proof-ptrace proof-new
                      PROPERTIES LABELS ci)
 set_tests_properties(guest-6.1 guest-6.12 guest-newest guest-nokaslr guest-rt proof-6.1 proof-6.12
                      proof-wide shapes-6.1 shapes-6.12 shapes-newest crowd patching real-code-wide
-                     tracepoints-wide PROPERTIES LABELS wide)
+                     tracepoints-wide guest-trampoline guest-kprobe PROPERTIES LABELS wide)
 
 set(guests guest-internals guest-commands guest-newest guest-6.1 guest-6.12 guest-failures crowd
-           guest-rt)
+           guest-rt guest-trampoline guest-kprobe)
 set_tests_properties(fixtures PROPERTIES FIXTURES_SETUP fixtures)
 set_tests_properties(host ${guests} PROPERTIES FIXTURES_REQUIRED fixtures)
 set_tests_properties(fixtures ${guests} PROPERTIES COST 100)
@@ -120,5 +123,5 @@ foreach(series newest 6.1 6.12)
     set_tests_properties(fixtures-${series} PROPERTIES FIXTURES_SETUP fixtures-${series} COST 100)
     set_property(TEST guest-${series} APPEND PROPERTY FIXTURES_REQUIRED fixtures-${series})
 endforeach()
-set_property(TEST guest-internals APPEND PROPERTY FIXTURES_REQUIRED fixtures-newest)
+set_property(TEST guest-internals guest-trampoline guest-kprobe APPEND PROPERTY FIXTURES_REQUIRED fixtures-newest)
 set_property(TEST guest-commands APPEND PROPERTY FIXTURES_REQUIRED fixtures-6.1)

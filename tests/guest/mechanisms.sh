@@ -40,7 +40,7 @@ test_mechanisms_trampoline_is_really_used_and_tells_a_fault_from_zero() {
 automatic_choice() {
     local wanted=kprobe
     ! has_trampolines || ! grep -qE '[(](none|voluntary)[)]' /sys/kernel/debug/sched/preempt || wanted=fentry
-    succeeds probec explain 'shmem_file_llseek offset'
+    succeeds env -u PROBEC_MECHANISM probec explain 'shmem_file_llseek offset'
     prints "by $wanted"
 }
 
@@ -53,6 +53,7 @@ test_mechanisms_that_a_site_cannot_use_are_reported() {
 }
 
 test_line_moves_to_where_its_kprobe_becomes_a_jump() {
+    unset PROBEC_MECHANISM
     local line spec
     succeeds probec list --json --lines -m vmlinux ksys_lseek
     for line in $(jq 'select(.sites != 0).relative_line' out); do
