@@ -93,19 +93,20 @@ int keep_body(bpf_program* program, bpf_prog_load_opts* options, long is_libbpfs
     return bpf_program__set_insns(program, stand_in, std::size(stand_in));
 }
 
-void claim_section(const char* name, bpf_prog_type type) {
+void claim_section(const char* name, bpf_prog_type type, bpf_attach_type attach_type = {}) {
     libbpf_prog_handler_opts options{};
     options.sz = sizeof options;
     options.cookie = name != nullptr;
     options.prog_prepare_load_fn = keep_body;
-    if (libbpf_register_prog_handler(name, type, {}, &options) < 0)
+    if (libbpf_register_prog_handler(name, type, attach_type, &options) < 0)
         throw std::runtime_error("libbpf refused a section handler");
 }
 
 // Registers section handlers with keep_body as their callback; they take priority over libbpf's.
 // Each has its sections' real program type because, from libbpf 1.2, bpf_program__set_type() drops
 // a program's section handler, unless that is the fallback for unknown sections.
-// A "+" stands for a slash and a target, or for nothing.
+// A "+" stands for a slash and a target, or for nothing. The attach types are for the programs that
+// libbpf itself loads.
 void claim_sections() {
     if (static bool claimed = false; std::exchange(claimed, true))
         return;
@@ -114,11 +115,14 @@ void claim_sections() {
         claim_section(name, BPF_PROG_TYPE_RAW_TRACEPOINT);
     for (const char* name : {"tp+", "tracepoint+"})
         claim_section(name, BPF_PROG_TYPE_TRACEPOINT);
-    for (const char* name : {"kprobe+", "kretprobe+", "ksyscall+", "kretsyscall+", "kprobe.multi+",
-                             "kretprobe.multi+", "uprobe+", "uretprobe+", "usdt+"})
+    for (const char* name :
+         {"kprobe+", "kretprobe+", "ksyscall+", "kretsyscall+", "uprobe+", "uretprobe+", "usdt+"})
         claim_section(name, BPF_PROG_TYPE_KPROBE);
-    for (const char* name : {"tp_btf+", "fentry+", "fexit+"})
-        claim_section(name, BPF_PROG_TYPE_TRACING);
+    for (const char* name : {"kprobe.multi+", "kretprobe.multi+"})
+        claim_section(name, BPF_PROG_TYPE_KPROBE, BPF_TRACE_KPROBE_MULTI);
+    claim_section("tp_btf+", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP);
+    claim_section("fentry+", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY);
+    claim_section("fexit+", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT);
     claim_section("perf_event+", BPF_PROG_TYPE_PERF_EVENT);
 }
 

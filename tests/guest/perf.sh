@@ -52,7 +52,7 @@ test_filtered_pids_reach_the_scripts_map_and_are_not_traced() {
     wait "$hidden"
     unshare -u hostname shown
     stop_tracing
-    events '__bpf_stdout__(sixteen letters)' 'syscalls:sys_exit_sethostname(ret: 0)'
+    events '__bpf_stdout__(sixteen letters)' 'channel(shown)' 'syscalls:sys_exit_sethostname(ret: 0)'
 }
 
 test_libbpfs_sections_tail_calls_and_specs_in_one_file() {
