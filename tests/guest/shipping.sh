@@ -77,6 +77,7 @@ test_doctor_runs_a_probe_and_names_each_fix() {
 }
 
 test_least_capabilities_work_for_another_user() {
+    unset PROBEC_MECHANISM # perf_event_paranoid does not restrict trampolines
     cp "$BUILD/probec" "$FIXTURES/workload" .
     as_user() {
         exits "$1" setpriv --reuid=65534 --regid=65534 --clear-groups --inh-caps="$2" --ambient-caps="$2" \
