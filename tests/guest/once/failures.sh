@@ -8,12 +8,14 @@ nothing_is_left() {
         [ ! -e /sys/fs/bpf/doomed ]
 }
 
-# A run that has a map, a pin, a probe and a command, with strace's `-e inject=$1`. Gives no failure.
+# A run that has a map, a pin, a probe and a command, with strace's `-e inject=$1` and the mechanism $2.
+# Gives no failure.
 injected() {
     [ -e resolved.o ] || probec compile --resolve "$FIXTURES/by_hand.o" -o resolved.o
     status=0
     timeout 100 strace -o calls -e "trace=${1%%:*}" -e "inject=$1" \
-        probec run resolved.o --pin /sys/fs/bpf/doomed --buffer-size 64 -- "$FIXTURES/workload" poll-and-seek >out 2>err || status=$?
+        probec run resolved.o --mechanism "${2:-kprobe}" --pin /sys/fs/bpf/doomed --buffer-size 64 -- \
+        "$FIXTURES/workload" poll-and-seek >out 2>err || status=$?
 }
 
 # It did all its work, or said what went wrong and what to do.
@@ -41,6 +43,12 @@ test_a_failure_of_any_call_is_explained_and_leaves_nothing() {
         injected "bpf:error=ENOMEM:when=$call"
         worked_or_explained "bpf call $call"
     done
+    # The last attachment is a trampoline's, which has a kprobe to fall back on.
+    injected bpf:error=ENOMEM:when=9999 trampoline
+    worked_or_explained trampoline
+    call=$(awk '/^bpf/ { count++ } /^bpf.BPF_LINK_CREATE/ { last = count } END { print last }' calls)
+    injected "bpf:error=ENOMEM:when=$call" trampoline
+    worked_or_explained "a trampoline's link"
     for call in perf_event_open:error=EMFILE epoll_create1:error=EMFILE signalfd4:error=ENOMEM mkdir:error=ENOSPC \
         pipe2:error=ENFILE clone:error=EAGAIN; do
         injected "$call"
@@ -63,10 +71,10 @@ test_a_kill_or_ctrl_c_at_any_stage_leaves_nothing() {
             injected "$stage:signal=$signal"
             rm -r /sys/fs/bpf/doomed
         done
-        # While compiling, and while searching the debug info.
-        for stage in sigaltstack madvise; do
-            exits $((128 + $(kill -l $signal))) strace -o calls -e "trace=$stage" -e "inject=$stage:signal=$signal" \
-                probec run "$EXAMPLE" -- touch started
+        # While compiling, and while searching the debug info, which probec does itself only without the cache.
+        for stage in sigaltstack=--json madvise=--no-cache; do
+            exits $((128 + $(kill -l $signal))) strace -o calls -e "trace=${stage%=*}" -e "inject=${stage%=*}:signal=$signal" \
+                probec run "${stage#*=}" "$EXAMPLE" -- touch started
         done
     done
     [ ! -e started ]
