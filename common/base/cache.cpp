@@ -9,7 +9,10 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
+#include <fstream>
 
 namespace probec {
 namespace {
@@ -18,9 +21,13 @@ unsigned long crc_of(std::string_view text) {
     return crc32_z(0, bytes_of(text).data(), text.size());
 }
 
-std::string cache_file(const std::string& key) {
+// With only one place for each key, two entries of one run could replace each other every time.
+std::array<std::string, 2> files_for(const std::string& key) {
     constexpr unsigned long files = 1024;
-    return fmt::format("{}/results/{:03x}", cache_directory(), crc_of(key) % files);
+    const auto path = [](unsigned long number) {
+        return fmt::format("{}/results/{:03x}", cache_directory(), number % files);
+    };
+    return {path(crc_of(key)), path(crc_of(key) / files)};
 }
 
 // A file has this, then the checksum of the value, and then the value.
@@ -31,6 +38,20 @@ std::string heading_for(const std::string& key) {
 
 std::string checksum_line(std::string_view value) {
     return fmt::format("{:08x}\n", crc_of(value));
+}
+
+// The file that has the key's entry, or else the one to put it in: an unused one, or the older.
+std::string cache_file(const std::string& key) {
+    const auto paths = files_for(key);
+    for (const std::string& path : paths)
+        if (std::string start = heading_for(key);
+            is_file(path) && std::ifstream(path).read(start.data(), std::ssize(start)) &&
+            start == heading_for(key))
+            return path;
+    return std::ranges::min(paths, {}, [](const std::string& path) {
+        std::error_code ignored; // which gives the earliest time
+        return std::filesystem::last_write_time(path, ignored);
+    });
 }
 
 // Root must not leave its files in the home of the user who ran sudo.

@@ -1,7 +1,10 @@
 # shellcheck shell=bash
 # What is kept between runs.
 
-explain_in_newest() { succeeds probec explain --json --insns -k "$("$ROOT/scripts/kernel" --image newest)" "$@"; }
+# Found here, since the cases move the cache, in which scripts/kernel keeps its kernels too.
+NEWEST=$("$ROOT/scripts/kernel" --image newest)
+
+explain_in_newest() { succeeds probec explain --json --insns -k "$NEWEST" "$@"; }
 cache_entry() { grep -lF -- "$1" probec/results/*; }
 
 test_cached_sites_are_those_of_a_fresh_search() {
@@ -44,7 +47,7 @@ test_cache_entry_that_is_damaged_untrusted_or_stale_is_not_used() {
 test_index_of_modules_misses_no_name() {
     export XDG_CACHE_HOME=$PWD
     chmod 755 .
-    refuses "did you mean 'vfs_read'" probec explain -k "$("$ROOT/scripts/kernel" --image newest)" vfs_raed
+    refuses "did you mean 'vfs_read'" probec explain -k "$NEWEST" vfs_raed
     cache_entry 'names of modules'
     explain_in_newest ovl_llseek
     json 'map(.module)' '["overlay"]'
@@ -94,4 +97,16 @@ test_precompiled_headers_give_the_same_code_and_follow_every_edit() {
     is_as_if_fresh
     body 'pr_info("%d", file->absent);'
     refuses "script.c:4:42: error: no member named 'absent'" "${command[@]}"
+}
+
+test_cache_entry_does_not_replace_another_while_it_has_a_free_place() {
+    export XDG_CACHE_HOME=$PWD
+    chmod 755 .
+    local entry spec='vfs_write count'
+    explain_in_newest "$spec"
+    entry=$(cache_entry "$spec")
+    echo 'the entry of another key' >"$entry"
+    explain_in_newest "$spec"
+    equal "$(<"$entry")" 'the entry of another key'
+    cache_entry "$spec"
 }
