@@ -237,6 +237,8 @@ void Runtime::size_maps(const RuntimeOptions& options) {
                             static_cast<u32>(slot_bytes(options, config_)));
     for (const char* name : {"probec_calls", "probec_late_calls"})
         bpf_map__set_value_size(object_.map(name), static_cast<u32>(payload_bytes));
+    bpf_map__set_value_size(object_.map("probec_quick_calls"),
+                            static_cast<u32>(PROBEC_CALL_SLOT_BYTES + payload_bytes));
     bpf_map__set_key_size(object_.map("probec_tallies"), config_.tally_key_bytes);
     constexpr u32 held_header = 128;
     bpf_map__set_value_size(
@@ -245,6 +247,7 @@ void Runtime::size_maps(const RuntimeOptions& options) {
     set_capacity("probec_held", options.holds_records ? PROBEC_HOLDING_TASKS : 0);
     set_capacity("probec_events", options.buffer_bytes);
     set_capacity("probec_scratch", config_.first_spare_slot + config_.spare_slots);
+    set_capacity("probec_quick_calls", options.has_returns ? 1U << PROBEC_CALL_SLOT_BITS : 0);
     set_capacity("probec_calls", open_calls);
     set_capacity("probec_late_calls", open_calls);
     set_capacity("probec_call_sites",

@@ -9,12 +9,14 @@ enum {
     PROBEC_SLOTS_PER_CPU = 4, /* scratch slots */
     PROBEC_THREAD_IDS = 1 << 22,
     PROBEC_VERDICTS_PER_WORD = 32,
-    PROBEC_DISPATCHED_CALLS =
-        1024, /* system calls with higher numbers keep their own tracepoints */
+    /* System calls with higher numbers keep their own tracepoints. */
+    PROBEC_DISPATCHED_CALLS = 1024,
     PROBEC_DISPATCHERS = 16,
     PROBEC_TRACKED_TASKS = 32768,
     PROBEC_RECENT_TASKS = 128,
     PROBEC_OPEN_CALLS = 16384,
+    PROBEC_CALL_SLOT_BITS = 8,
+    PROBEC_CALL_SLOT_BYTES = 32, /* without the payload */
     PROBEC_KEPT_WORDS = 32768,
     PROBEC_TALLY_KEYS = 32768,
     PROBEC_HOLDING_TASKS = 64,
