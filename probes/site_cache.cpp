@@ -15,7 +15,7 @@ namespace {
 // Empty if the kernel is not one file with all its DWARF.
 std::string key_of_kernel(const Image& kernel) {
     DebugInfo* debug = kernel.dwarf();
-    if (debug == nullptr || kernel.target()->build_id.empty() || names_split_files(debug->file()))
+    if (debug == nullptr || kernel.target()->build_id.empty() || debug->may_be_split())
         return "";
     return fmt::format("{} {} {}\n", kernel.target()->build_id,
                        file_signature(kernel.code()->path()), file_signature(debug->file().path()));
@@ -31,7 +31,7 @@ std::string key_of_spec(const Spec& spec, const ResolverOptions& options, Catalo
     std::string key = key_of_kernel(catalog.kernel());
     if (key.empty())
         return key;
-    key += fmt::format("sites {} {} {} {} {} {} {} {}\n", spec.is_probe, spec.has_handler,
+    key += fmt::format("sites {} {} {} {} {} {} {} {}\n", spec.is_probe, spec.keeps_classes,
                        spec.handler_reads_memory, spec.is_plain, spec.own_size,
                        options.string_bytes, module, spec.text);
     for (const ArgumentSpec& argument : spec.arguments)

@@ -25,6 +25,7 @@ struct ScriptOptions {
     std::vector<std::string> triggers; // specs, to which none of those apply
     bool to_ftrace = false;
     bool for_all_tasks = false;
+    bool keeps_classes = false;    // as in Spec, since the events are for another program
     bool is_only_compiled = false; // its specs will not be resolved
     ProgramChoices programs;
     std::vector<std::string> event_types; // [MAP=]TYPE

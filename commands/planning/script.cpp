@@ -204,6 +204,7 @@ Script read_script(const ScriptOptions& options) {
         if (options.to_ftrace)
             section.sink = ToFtrace{};
         section.filter.admits_most_tasks = options.for_all_tasks;
+        section.spec.keeps_classes |= options.keeps_classes;
         if (options.sample_period > 1 && (options.specs.empty() || !section.handler))
             section.filter.sampling = Sampling{options.sample_period};
         if (section.spec.trigger.records && (options.specs.empty() || !section.handler))

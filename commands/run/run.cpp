@@ -28,6 +28,8 @@ RunOptions settled(RunOptions options) {
     if (options.reloads && !options.further_scripts.empty())
         fail("--watch takes one script", "include the others in it, or start a run for each");
     options.script.for_all_tasks = options.trace.traces_everything();
+    options.script.keeps_classes = options.trace.output.layout == OutputOptions::Layout::Json ||
+                                   !options.trace.output.recording.empty();
     if (options.reloads && !is_file(options.script.input))
         fail("--watch needs a script in a file", "name one that exists");
     return options;

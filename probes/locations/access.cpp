@@ -151,7 +151,7 @@ private:
         const bool wants_text = spec_.format.kind == Format::Kind::String ||
                                 spec_.format.kind == Format::Kind::UserString;
         if (wants_text ||
-            (spec_.format.kind == Format::Kind::Natural && !context_.spec.has_handler))
+            (spec_.format.kind == Format::Kind::Natural && !context_.spec.keeps_classes))
             if (auto sequence = capture_sequence(own_, context_, wants_text))
                 return std::move(*sequence);
         if (own_.type->is_reference && own_.type->target->is_scalar())

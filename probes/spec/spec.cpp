@@ -199,7 +199,7 @@ Spec parse_spec(std::string text, SpecSource source) {
     spec.text = std::move(text);
     spec.own_size = spec.text.size();
     spec.is_probe = source == SpecSource::Probe;
-    spec.has_handler = source != SpecSource::CommandLine;
+    spec.keeps_classes = source != SpecSource::CommandLine;
     Cursor cursor(spec.text, {0, spec.text.size()});
     while (parse_setting(cursor, spec, source)) {
     }

@@ -186,7 +186,7 @@ struct Spec {
     Trigger trigger;             // unless it is an address, `point` has only its span
     bool reads_on_entry = false; // at a return, all but $retval and @return is read on entry
     bool is_probe = false;       // of a PROBE: the arguments are the variables that its body uses
-    bool has_handler = false;    // which gets a string class as it is, and not its text
+    bool keeps_classes = false;  // a string class or a slice is a struct, and not what it holds
     bool handler_reads_memory = false;
     u64 copy_bytes = limits::copy_bytes;    // the most bytes copied of a struct or array
     std::function<void(SiteDraft&)> extend; // called for each site once its arguments are located

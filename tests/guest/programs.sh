@@ -64,8 +64,12 @@ test_ifunc_implementations_and_bare_labels() {
 test_cpp_strings_are_text_and_virtual_bases_are_followed() {
     for program in texts-gcc texts-clang; do
         succeeds probec run --json --string-size 4 -x "$FIXTURES/$program" -e 'drives car->serial car->wheels' \
-            -e 'greets[abi:cxx11] name part' -- "$FIXTURES/$program"
+            -e 'greets[abi:cxx11] name:string part:string' -- "$FIXTURES/$program"
         json 'map(.args | [.[]])' '[[4711,4],[815,4],["a\u0000b","left"],["xxxx",""]]'
+        succeeds probec run -x "$FIXTURES/$program" -e 'greets part' -- "$FIXTURES/$program"
+        events 'greets(part: "left")' 'greets(part: "")'
+        succeeds probec run --json -x "$FIXTURES/$program" -e 'greets part' -- "$FIXTURES/$program"
+        json 'map(.args.part._M_len)' '[4,0]'
     done
 }
 
