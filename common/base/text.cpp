@@ -155,6 +155,10 @@ std::string counted(u64 count, std::string_view noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string literal_prefix(const std::string& pattern) {
+    return pattern.substr(0, pattern.find_first_of("*?[\\"));
+}
+
 bool is_glob(std::string_view pattern) {
     return pattern.find_first_of("*?[") != std::string_view::npos;
 }

@@ -35,6 +35,8 @@ std::optional<u64> parse_duration(std::string_view text);
 std::string counted(u64 count, std::string_view noun);
 
 bool is_glob(std::string_view pattern);
+// The text that every match of the glob begins with.
+std::string literal_prefix(const std::string& pattern);
 bool glob_matches(const std::string& pattern, const char* text);
 // Whether `path` ends with `suffix`, in whole components.
 bool path_ends_with(std::string_view path, std::string_view suffix);

@@ -6,6 +6,7 @@
 #include <cxxabi.h>
 
 #include <bit>
+#include <utility>
 
 namespace probec {
 namespace {
@@ -22,6 +23,17 @@ std::optional<Symbol::Kind> kind_of(const Elf64_Sym& symbol, const char* name) {
     case STT_NOTYPE: return name[0] == '$' ? std::nullopt : std::optional(Symbol::Kind::Marker);
     default: return std::nullopt;
     }
+}
+
+bool ends_stem(char c) {
+    return c == '\0' || c == '.' || c == '@';
+}
+
+std::string_view stem_of(const char* name) {
+    size_t size = 0;
+    while (!ends_stem(name[size]))
+        size++;
+    return {name, size};
 }
 
 bool holds(const Symbol& symbol, u64 address) {
@@ -93,30 +105,35 @@ Symbols::Symbols(ElfFile& file) {
 }
 
 std::vector<const Symbol*> Symbols::named(std::string_view name) {
+    std::vector<const Symbol*> found = sharing_stem(name);
+    std::erase_if(found, [&](const Symbol* symbol) { return symbol->name != name; });
+    return found;
+}
+
+std::vector<const Symbol*> Symbols::sharing_stem(std::string_view name) {
+    const std::string_view stem(name.begin(), std::ranges::find_if(name, ends_stem));
+    const auto has_stem = [&](const Symbol& symbol) {
+        return begins_with(symbol.name, stem) && ends_stem(symbol.name[stem.size()]);
+    };
     std::vector<const Symbol*> found;
     if (++name_scans_ <= scans_before_index / 2) {
         for (const Symbol& symbol : symbols_)
-            if (begins_with(symbol.name, name) && symbol.name[name.size()] == '\0')
+            if (has_stem(symbol))
                 found.push_back(&symbol);
         return found;
     }
-    const auto slot_of = [&](std::string_view text) {
-        return std::hash<std::string_view>()(text) & (by_name_.size() - 1);
+    const auto chain_of = [&](std::string_view text) -> u32& {
+        return chains_[std::hash<std::string_view>()(text) & (chains_.size() - 1)];
     };
-    const auto next = [&](size_t slot) { return (slot + 1) & (by_name_.size() - 1); };
-    if (by_name_.empty()) {
-        by_name_.resize(std::bit_ceil((symbols_.size() * 2) + 1));
-        for (u32 i = 0; i < symbols_.size(); i++) {
-            size_t slot = slot_of(symbols_[i].name);
-            while (by_name_[slot] != 0)
-                slot = next(slot);
-            by_name_[slot] = i + 1;
-        }
+    if (chains_.empty()) {
+        chains_.resize(std::bit_ceil(symbols_.size() + 1));
+        next_in_chain_.resize(symbols_.size());
+        for (auto i = static_cast<u32>(symbols_.size()); i > 0; i--)
+            next_in_chain_[i - 1] = std::exchange(chain_of(stem_of(symbols_[i - 1].name)), i);
     }
-    for (size_t slot = slot_of(name); by_name_[slot] != 0; slot = next(slot))
-        if (const Symbol& symbol = symbols_[by_name_[slot] - 1]; symbol.name == name)
-            found.push_back(&symbol);
-    std::ranges::sort(found);
+    for (u32 i = chain_of(stem); i != 0; i = next_in_chain_[i - 1])
+        if (has_stem(symbols_[i - 1]))
+            found.push_back(&symbols_[i - 1]);
     return found;
 }
 

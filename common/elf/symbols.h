@@ -48,6 +48,8 @@ public:
     [[nodiscard]] const std::vector<Symbol>& all() const { return symbols_; }
     // Includes undefined symbols.
     std::vector<const Symbol*> named(std::string_view name);
+    // Those whose name is the same as `name` up to the first '.' or '@', such as its clones.
+    std::vector<const Symbol*> sharing_stem(std::string_view name);
     // The address of a global STT_NOTYPE symbol, such as the linker's _text.
     std::optional<u64> marker(std::string_view name);
     // The function that contains `address`, with its aliases; global symbols come first.
@@ -60,7 +62,9 @@ private:
 
     std::vector<Symbol> symbols_;
     std::multimap<u64, const Symbol*> labels_;
-    std::vector<u32> by_name_; // a hash table with linear probing, of indexes plus 1
+    // A hash table by stem, of indexes plus 1. It is chained, since thousands share some stems.
+    std::vector<u32> chains_;
+    std::vector<u32> next_in_chain_;
     std::map<std::string_view, u64> markers_;
     std::vector<Placed> by_address_;
     std::optional<u64> last_address_;

@@ -88,8 +88,8 @@ private:
     }
 
 #if defined(__x86_64__)
-    // As in scan_for_many,
-    // pairs are compared at one alignment only, and a block with a match goes to scan_wide.
+    // As in scan_for_many, pairs are compared at one alignment only. A block with a match goes to
+    // scan_wide.
     template <size_t Keys>
     __attribute__((target("avx2"))) u64 scan_for_few(Range part, std::vector<u64>& hits) const {
         constexpr u64 block = 256;

@@ -3,20 +3,20 @@
 #include "common/base/error.h"
 #include "common/base/reader.h"
 #include "common/base/report.h"
+#include "common/base/text.h"
 
 #include <fmt/core.h>
 
 namespace probec {
 namespace {
 
-std::vector<u64> find_units(Bytes info, size_t most = ~size_t{0}) {
-    std::vector<u64> offsets{0};
-    for (Reader reader(info, ".debug_info"); !reader.done() && offsets.size() < most;) {
-        const u64 length = reader.read<u32>();
-        reader.take(length == 0xffffffff ? reader.read<u64>() : length);
-        offsets.push_back(reader.offset());
-    }
-    return offsets;
+bool has_outer_origins(std::string_view abbreviations) {
+    for (size_t at = abbreviations.find(char{DW_FORM_ref_addr}, 1); at != npos;
+         at = abbreviations.find(char{DW_FORM_ref_addr}, at + 1))
+        if (abbreviations[at - 1] == DW_AT_abstract_origin ||
+            abbreviations[at - 1] == DW_AT_specification)
+            return true;
+    return false;
 }
 
 void add_parents(Die parent, std::unordered_map<const void*, Die>& parents, int depth) {
@@ -35,7 +35,9 @@ void add_parents(Die parent, std::unordered_map<const void*, Die>& parents, int 
 } // namespace
 
 DebugInfo::DebugInfo(ElfFile& file)
-    : file_(file), unit_offsets_([this] { return find_units(section(".debug_info")); }) {
+    : file_(file),
+      has_outer_origins_([this] { return has_outer_origins(text_of(section(".debug_abbrev"))); }),
+      may_be_split_([this] { return names_split_files(file_); }) {
     file.prepare_dwarf();
     dwarf_.reset(dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr));
     if (!dwarf_)
@@ -57,8 +59,27 @@ void DebugInfo::set_supplement(std::unique_ptr<ElfFile> file) {
     dwarf_setalt(handle(), supplement_->handle());
 }
 
-std::vector<u64> DebugInfo::first_unit_offsets(size_t most) const {
-    return find_units(section(".debug_info"), most);
+bool DebugInfo::find_next_unit() const {
+    Reader reader(section(".debug_info"), ".debug_info");
+    if (reader.seek(unit_bounds_.back()).done())
+        return false;
+    const u64 length = reader.read<u32>();
+    reader.take(length == 0xffffffff ? reader.read<u64>() : length);
+    unit_bounds_.push_back(reader.offset());
+    return true;
+}
+
+std::vector<u64> DebugInfo::unit_offsets(size_t most) const {
+    while (unit_bounds_.size() <= most && find_next_unit()) {
+    }
+    const auto known = std::span(unit_bounds_).first(std::min(most, unit_bounds_.size() - 1));
+    return {known.begin(), known.end()};
+}
+
+u64 DebugInfo::unit_around(u64 offset) const {
+    while (unit_bounds_.back() <= offset && find_next_unit()) {
+    }
+    return std::ranges::upper_bound(unit_bounds_, offset)[-1];
 }
 
 std::optional<Die> DebugInfo::unit_at(u64 offset) const {

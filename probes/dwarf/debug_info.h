@@ -29,10 +29,16 @@ public:
     void set_supplement(std::unique_ptr<ElfFile> file);
     [[nodiscard]] DebugInfo* supplement() const { return supplement_.get(); }
 
-    // Where each unit of .debug_info begins, and then where the last one ends.
-    [[nodiscard]] const std::vector<u64>& unit_offsets() const { return *unit_offsets_; }
-    // The start of that list, without a walk of the whole section.
-    [[nodiscard]] std::vector<u64> first_unit_offsets(size_t most) const;
+    // With LTO or dwz, a function's DIE can take its name from another unit, through
+    // DW_FORM_ref_addr or the supplementary file.
+    [[nodiscard]] bool refers_across_units() const { return supplement_ || *has_outer_origins_; }
+    [[nodiscard]] bool may_be_split() const { return *may_be_split_; }
+
+    // Where the units of .debug_info begin. Each header is on a page of its own, so they are read
+    // only as far as they are needed.
+    [[nodiscard]] std::vector<u64> unit_offsets(size_t most = ~size_t{0}) const;
+    // Where the unit begins that holds this offset in .debug_info.
+    [[nodiscard]] u64 unit_around(u64 offset) const;
     // For a skeleton unit, this is the root of its split unit, in a .dwo file.
     [[nodiscard]] std::optional<Die> unit_at(u64 offset) const;
     [[nodiscard]] std::vector<Die> units() const;
@@ -44,11 +50,16 @@ public:
     std::map<std::string, NameUses, std::less<>> searched_ahead;
 
 private:
+    bool find_next_unit() const;
+
     ElfFile& file_;
     std::unique_ptr<ElfFile> supplement_file_;
     std::unique_ptr<DebugInfo> supplement_;
     Handle<Dwarf, dwarf_end> dwarf_;
-    Lazy<std::vector<u64>> unit_offsets_;
+    Lazy<bool> has_outer_origins_;
+    Lazy<bool> may_be_split_;
+    mutable std::vector<u64> unit_bounds_{
+        0}; // each known unit's start, and then the last one's end
     // The enclosing DIE of each function and scope, in the units that were asked about. DWARF has
     // no link to a parent, and libdw would walk the unit for each.
     mutable std::unordered_map<const void*, Die> parents_;

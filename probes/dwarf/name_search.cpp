@@ -18,10 +18,6 @@ size_t search(Bytes bytes, std::string_view wanted, size_t from = 0) {
     return hit == nullptr ? npos : static_cast<size_t>(static_cast<const u8*>(hit) - bytes.data());
 }
 
-std::string literal_prefix(const std::string& pattern) {
-    return pattern.substr(0, pattern.find_first_of("*?[\\"));
-}
-
 bool matches_at(Bytes bytes, size_t at, const std::string& pattern) {
     return text_of(bytes).find('\0', at) != npos && name_matches(pattern, &text_of(bytes)[at]);
 }
@@ -34,20 +30,6 @@ std::vector<u32> string_offsets(Bytes strings, const std::string& pattern) {
         if (matches_at(strings, at, pattern))
             offsets.push_back(static_cast<u32>(at));
     return offsets;
-}
-
-// With LTO or dwz, a function's DIE can take its name from another unit, through DW_FORM_ref_addr
-// or the supplementary file. A search for the name would miss that DIE's unit.
-bool refers_across_units(const DebugInfo& debug) {
-    if (debug.supplement() != nullptr)
-        return true;
-    const std::string_view abbreviations = text_of(debug.section(".debug_abbrev"));
-    for (size_t at = abbreviations.find(char{DW_FORM_ref_addr}, 1); at != npos;
-         at = abbreviations.find(char{DW_FORM_ref_addr}, at + 1))
-        if (abbreviations[at - 1] == DW_AT_abstract_origin ||
-            abbreviations[at - 1] == DW_AT_specification)
-            return true;
-    return false;
 }
 
 // Clang's DIEs use DW_FORM_strx: an index into their unit's part of .debug_str_offsets.
@@ -106,7 +88,7 @@ NameUses find_uses(const DebugInfo& debug, const std::string& pattern, std::stri
 } // namespace
 
 void search_ahead(DebugInfo& debug, const std::set<std::string>& names) {
-    if (names.empty() || refers_across_units(debug))
+    if (names.empty() || debug.refers_across_units())
         return;
     if (const std::string& name = *names.begin(); names.size() == 1 && name.size() >= sizeof(u32)) {
         if (!debug.searched_ahead.contains(name))
@@ -164,17 +146,16 @@ std::vector<NamingUnit> all_units(const DebugInfo& debug) {
 std::vector<NamingUnit> units_naming(const DebugInfo& debug, const std::string& pattern) {
     // A name that is stored in the DIE (DW_FORM_string) is found by its first four bytes.
     const std::string start = literal_prefix(pattern) + (is_glob(pattern) ? "" : std::string(1, 0));
-    if (start.size() < sizeof(u32) || refers_across_units(debug))
+    if (start.size() < sizeof(u32) || debug.refers_across_units())
         return all_units(debug);
     const auto known = debug.searched_ahead.find(pattern);
     const NameUses found =
         known != debug.searched_ahead.end() ? known->second : find_uses(debug, pattern, start);
-    const std::vector<u64>& starts = debug.unit_offsets();
     std::map<u64, std::vector<u64>> units;
     for (const u64 use : found.uses)
-        units[std::ranges::upper_bound(starts, use)[-1]].push_back(use);
+        units[debug.unit_around(use)].push_back(use);
     add_indexing_units(debug, found.strings, units);
-    if (names_split_files(debug.file()))
+    if (debug.may_be_split())
         add_split_units(debug, literal_prefix(pattern), units);
 
     std::vector<NamingUnit> roots;

@@ -58,7 +58,7 @@ std::optional<bool> file_has_symbol(const std::string& path, const std::string& 
         if (!file.has_contents(".symtab") || file.build_id().empty() ||
             file.build_id() != module_build_id(module))
             return std::nullopt;
-        const std::string prefix = pattern.substr(0, pattern.find_first_of("*?[\\"));
+        const std::string prefix = literal_prefix(pattern);
         return std::ranges::any_of(Symbols(file).all(), [&](const Symbol& symbol) {
             return symbol.kind != Symbol::Kind::Undefined && begins_with(symbol.name, prefix) &&
                    is_symbol_of(pattern, symbol.name);
@@ -96,7 +96,7 @@ std::unique_ptr<Image> with_warning_if_reduced(std::unique_ptr<Image> kernel) {
     constexpr size_t first_units = 8;
     const DebugInfo* debug = kernel->dwarf();
     for (const u64 offset :
-         debug != nullptr ? debug->first_unit_offsets(first_units) : std::vector<u64>{})
+         debug != nullptr ? debug->unit_offsets(first_units) : std::vector<u64>{})
         if (const auto root = debug->unit_at(offset);
             root && std::strstr(string_of(*root, DW_AT_producer), "-femit-struct-debug-baseonly") !=
                         nullptr) {
@@ -111,8 +111,7 @@ bool has_function(const Image& image, const Spec& spec) {
     const std::string& name = spec.point.function;
     return !image.symbols().named(name).empty() ||
            (image.dwarf() != nullptr && may_have_name(image.dwarf()->file(), name) &&
-            (!names_split_files(image.dwarf()->file()) ||
-             !units_naming(*image.dwarf(), name).empty()));
+            (!image.dwarf()->may_be_split() || !units_naming(*image.dwarf(), name).empty()));
 }
 
 } // namespace

@@ -8,10 +8,10 @@
 #include "probes/sites/member_stores.h"
 #include "probes/sites/source_check.h"
 #include "probes/sites/usdt.h"
+#include "probes/sites/vanished_calls.h"
 
 #include <fmt/core.h>
 
-#include "probes/sites/vanished_calls.h"
 #include <algorithm>
 
 namespace probec {
@@ -283,24 +283,29 @@ private:
     // Finds what DWARF does not name: assembly, aliases, clones by their symbols, and everything
     // in a file without DWARF.
     void search_symbols() {
-        for (const Symbol& symbol : image_.symbols().all()) {
-            const bool is_label = symbol.kind == Symbol::Kind::Marker && image_.is_program() &&
-                                  symbol.name == point_.function &&
-                                  image_.holds_code(symbol.address);
-            if ((!symbol.is_function() && !is_label) ||
-                (!image_.is_program() && !begins_with(symbol.name, prefix_)))
-                continue;
-            if (!names(symbol) || (!point_.offset && described_.contains(symbol.address)) ||
-                !in_file(symbol))
-                continue;
-            report_.name_exists = true;
-            report_.is_global |= symbol.is_global;
-            if (point_.offset.value_or(0) >= std::max<u64>(symbol.size, 1))
-                fail_at(point_.span,
-                        fmt::format("{} has only {}", symbol.name, counted(symbol.size, "byte")),
-                        "choose a smaller offset");
-            at_address(symbol.address + point_.offset.value_or(0), &symbol);
+        if (!image_.is_program() && is_identifier(point_.function)) {
+            for (const Symbol* symbol : image_.symbols().sharing_stem(point_.function))
+                consider(*symbol);
+            return;
         }
+        for (const Symbol& symbol : image_.symbols().all())
+            if (image_.is_program() || begins_with(symbol.name, prefix_))
+                consider(symbol);
+    }
+
+    void consider(const Symbol& symbol) {
+        const bool is_label = symbol.kind == Symbol::Kind::Marker && image_.is_program() &&
+                              symbol.name == point_.function && image_.holds_code(symbol.address);
+        if ((!symbol.is_function() && !is_label) || !names(symbol) ||
+            (!point_.offset && described_.contains(symbol.address)) || !in_file(symbol))
+            return;
+        report_.name_exists = true;
+        report_.is_global |= symbol.is_global;
+        if (point_.offset.value_or(0) >= std::max<u64>(symbol.size, 1))
+            fail_at(point_.span,
+                    fmt::format("{} has only {}", symbol.name, counted(symbol.size, "byte")),
+                    "choose a smaller offset");
+        at_address(symbol.address + point_.offset.value_or(0), &symbol);
     }
 
     [[nodiscard]] bool in_file(const Symbol& symbol) const {

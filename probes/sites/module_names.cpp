@@ -62,7 +62,7 @@ std::string names_in(const std::vector<std::string>& paths) {
 } // namespace
 
 bool some_module_may_name(const ModuleFiles& files, const std::string& pattern) {
-    const std::string prefix = pattern.substr(0, pattern.find_first_of("*?[\\"));
+    const std::string prefix = literal_prefix(pattern);
     if (prefix.size() < sizeof(u32))
         return true; // so short a name may be in its DIE
     std::vector<std::string> paths;
