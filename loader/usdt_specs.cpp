@@ -28,18 +28,12 @@ UsdtArgument usdt_argument(const Argument& argument, const Arch& arch) {
     UsdtArgument made{.is_signed = argument.type->is_signed,
                       .spare_bits = static_cast<u8>(64 - argument.type->bits)};
     const Expr* location = argument.location ? std::get_if<Expr>(&*argument.location) : nullptr;
-    const Node* node = location != nullptr ? location->get() : nullptr;
-    if (node != nullptr && node->op == Op::Extend)
-        node = node->operands[0].get();
-    if (node == nullptr)
+    if (location == nullptr)
         return made;
+    Expr node = (*location)->op == Op::Extend ? (*location)->operands[0] : *location;
     const bool is_in_memory = node->op == Op::Load;
     if (is_in_memory)
-        node = node->operands[0].get();
-    if (is_in_memory && node->op == Op::Add && constant_of(node->operands[1])) {
-        made.number = node->operands[1]->value;
-        node = node->operands[0].get();
-    }
+        std::tie(node, made.number) = base_and_offset(node);
     if (node->op == Op::Constant && !is_in_memory) {
         made.kind = UsdtArgument::Constant;
         made.number = node->value;

@@ -149,6 +149,10 @@ void Assembler::clear(Reg base, i64 offset) {
     emit(BPF_ST | BPF_MEM | BPF_DW, base, R0, offset, 0);
 }
 
+void Assembler::exchange(Reg base, i64 offset, Reg value) {
+    emit(BPF_STX | BPF_ATOMIC | BPF_DW, base, value, offset, BPF_XCHG);
+}
+
 void Assembler::call(bpf_func_id helper) {
     emit(call_opcode, R0, R0, 0, helper);
 }

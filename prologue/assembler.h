@@ -91,6 +91,8 @@ public:
     void load(Reg to, Reg base, i64 offset, u64 size = 8);
     void store(Reg base, i64 offset, Reg value, u64 size = 8);
     void clear(Reg base, i64 offset);
+    // Swaps `value` with a word, atomically and after all earlier loads and stores.
+    void exchange(Reg base, i64 offset, Reg value);
     void call(bpf_func_id helper);
     void call(Routine routine);
     void exit();

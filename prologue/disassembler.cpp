@@ -39,7 +39,10 @@ std::string plain_text(const bpf_insn& insn) {
     const int operation = BPF_OP(insn.code) >> 4;
     switch (BPF_CLASS(insn.code)) {
     case BPF_LDX: return fmt::format("r{} = {}", destination, memory_text(insn, source));
-    case BPF_STX: return fmt::format("{} = r{}", memory_text(insn, destination), source);
+    case BPF_STX:
+        return BPF_MODE(insn.code) == BPF_ATOMIC
+                   ? fmt::format("r{0} = xchg({1}, r{0})", source, memory_text(insn, destination))
+                   : fmt::format("{} = r{}", memory_text(insn, destination), source);
     case BPF_ST: return fmt::format("{} = {}", memory_text(insn, destination), insn.imm);
     case BPF_JMP: break;
     default: return fmt::format("{}{} {} {}", width, destination, operations[operation], operand);

@@ -32,15 +32,6 @@ std::optional<u64> field_offset(const Expr& load) {
                                                                                     : std::nullopt;
 }
 
-// A load's address, as a pointer and a constant offset.
-std::pair<Expr, u64> base_and_offset(const Expr& load) {
-    const Expr& address = load->operands[0];
-    if (const auto offset =
-            address->op == Op::Add ? constant_of(address->operands[1]) : std::nullopt)
-        return {address->operands[0], *offset};
-    return {address, 0};
-}
-
 } // namespace
 
 i64 ExprCompiler::spare_slot() {

@@ -5,10 +5,10 @@
 #include "prologue/condition.h"
 #include "prologue/expr_compiler.h"
 #include "prologue/ftrace.h"
+#include "prologue/tally.h"
 
 #include <fmt/core.h>
 
-#include "prologue/tally.h"
 #include <algorithm>
 #include <bit>
 #include <limits>
@@ -19,6 +19,13 @@ namespace {
 constexpr size_t register_arguments = 3;
 // probec_claim returns a scratch buffer. The word before it is its in-use flag.
 constexpr i64 claim_flag_at = -8;
+
+size_t count_reads(const Node& tree) {
+    size_t reads = tree.op == Op::Load ? 1 : 0;
+    for (const Expr& operand : tree.operands)
+        reads += count_reads(*operand);
+    return reads;
+}
 
 class Generator {
 public:
@@ -33,11 +40,7 @@ public:
                     site.arguments.size() <= limits::handler_arguments) {}
 
     Code hit(const Signature* handler, const std::string& name) {
-        // If the handler has no side effects, run it before the task filter, so that the hits that
-        // it rejects skip the filter's cost.
-        const bool filters_last = filter_.admits_most_tasks && on_stack_ && handler != nullptr &&
-                                  handler->only_computes && !filter_.condition &&
-                                  filter_.marks.empty() && !filter_.sampling;
+        const bool filters_last = handler != nullptr && may_filter_last(*handler);
         begin(!site_.at_return, !filters_last);
         if (site_.at_return) {
             restore();
@@ -126,6 +129,18 @@ public:
     }
 
 private:
+    // A handler without side effects can run before the task filter, so that the hits that it
+    // rejects skip the filter's cost. Other tasks' hits then pay for the arguments instead, and one
+    // read of memory costs about as much as the filter.
+    [[nodiscard]] bool may_filter_last(const Signature& handler) const {
+        size_t reads = 0;
+        for (const Expr& tree : trees_of(site_))
+            reads += count_reads(*tree);
+        return (filter_.admits_most_tasks || (reads <= 1 && kept_words(site_).empty())) &&
+               on_stack_ && handler.only_computes && !filter_.condition && filter_.marks.empty() &&
+               !filter_.sampling;
+    }
+
     void compute_call_key() {
         if (site_.call_key)
             out_.set(fault_register, 0);
@@ -170,8 +185,11 @@ private:
     Code end() {
         for (const auto jump : to_release_)
             out_.land(jump);
-        if (!on_stack_)
-            out_.clear(payload_register, claim_flag_at);
+        if (!on_stack_) {
+            // arm64 could let a plain store free the slot before the payload has been read.
+            out_.set(R0, 0);
+            out_.exchange(payload_register, claim_flag_at, R0);
+        }
         Code code = leave();
         code.scratch_size = scratch_size_;
         return code;

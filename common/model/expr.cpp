@@ -276,6 +276,14 @@ std::optional<u64> constant_of(const Expr& value) {
     return value->op == Op::Constant ? std::optional(value->value) : std::nullopt;
 }
 
+std::pair<Expr, u64> base_and_offset(const Expr& load) {
+    const Expr& address = load->operands[0];
+    if (const auto offset =
+            address->op == Op::Add ? constant_of(address->operands[1]) : std::nullopt)
+        return {address->operands[0], *offset};
+    return {address, 0};
+}
+
 bool equal(const Expr& a, const Expr& b) {
     return a == b || (a->op == b->op && a->value == b->value && a->weight == b->weight &&
                       a->space == b->space && a->is_signed == b->is_signed && a->base == b->base &&

@@ -124,6 +124,8 @@ Expr with_operands(const Node& like, std::vector<Expr> operands);
 // The result of a binary operator. Nothing for a division by zero.
 std::optional<u64> fold(Op op, u64 a, u64 b);
 std::optional<u64> constant_of(const Expr& value);
+// A load's address, as a pointer and a constant offset.
+std::pair<Expr, u64> base_and_offset(const Expr& load);
 bool equal(const Expr& a, const Expr& b);
 // Whether any node of `tree` is an `op`.
 bool uses(const Expr& tree, Op op);

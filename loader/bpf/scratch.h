@@ -29,7 +29,7 @@ static __always_inline __u64* claim_scratch(void) {
 }
 
 static __always_inline void release_scratch(__u64* scratch) {
-    *(volatile __u64*)(scratch - 1) = 0;
+    __sync_lock_test_and_set(scratch - 1, 0); /* which no earlier access can pass */
 }
 
 #endif

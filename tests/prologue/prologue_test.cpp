@@ -207,6 +207,21 @@ TEST(Prologue, HandlerGetsErrAndConvertedParameters) {
     EXPECT_FALSE(interpret(code, x86_64(), plain_world(), u64{1} << 32).recorded);
 }
 
+TEST(Prologue, RejectedHitSkipsTheTaskFilterOnlyIfOtherTasksPayLittleAndSeeNoEffect) {
+    const auto filters = [](const Expr& value, bool only_computes, u64 result) {
+        Signature signature{{{}}, true};
+        signature.only_computes = only_computes;
+        return interpret(prologue(site_with({scalar(value)}), &signature), x86_64(), plain_world(),
+                         result)
+            .task_filters;
+    };
+    const Expr once = expr::load(expr::reg(0), 8, Space::Kernel);
+    EXPECT_EQ(filters(once, true, 0), 0U);
+    EXPECT_EQ(filters(once, true, 1), 1U);
+    EXPECT_EQ(filters(once, false, 0), 1U);
+    EXPECT_EQ(filters(expr::load(once, 8, Space::Kernel), true, 0), 1U);
+}
+
 TEST(Prologue, GuardThatIsFalseOrFailsEndsTheHit) {
     const auto is_recorded = [](Expr guard) {
         Site site = site_with({scalar(expr::reg(0))});

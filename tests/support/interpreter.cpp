@@ -119,6 +119,7 @@ private:
         if (insn.imm != 0)
             return call_function(at + 1 + static_cast<size_t>(insn.imm));
         switch (std::ranges::find(code_.calls, at, &Code::Call::at)->routine) {
+        case Routine::Admit: outcome_.task_filters++; return 1;
         case Routine::Claim: return scratch_at;
         case Routine::Undecided: return 0;
         case Routine::Handler:
