@@ -21,23 +21,25 @@
 namespace probec {
 namespace {
 
+[[noreturn]] void fail_for_setting(const Setting& setting,
+                                   const std::deque<ScriptObject>& scripts) {
+    std::vector<std::string> globals;
+    for (const ScriptObject& script : scripts)
+        std::ranges::move(global_names(script.loaded()), std::back_inserter(globals));
+    fail(fmt::format("--set {}: there is no such global or map", setting.name),
+         globals.empty() ? "define it in a script" : "the globals are " + join_some(globals, 20));
+}
+
 std::deque<ScriptObject> load_scripts(const Plan& plan, const LoaderOptions& options) {
     capture_libbpf_messages(options.verbose);
     std::deque<ScriptObject> scripts;
-    std::vector<std::string> globals;
     for (const BpfObject* object : plan.objects())
-        std::ranges::move(
-            global_names(
-                scripts.emplace_back(*object, plan, options.pin_directory, options.settings)
-                    .loaded()),
-            std::back_inserter(globals));
+        scripts.emplace_back(*object, plan, options.pin_directory, options.settings);
     for (const Setting& setting : options.settings)
         if (std::ranges::none_of(scripts, [&](const ScriptObject& script) {
                 return script.settings_used().contains(setting.name);
             }))
-            fail(fmt::format("--set {}: there is no such global or map", setting.name),
-                 globals.empty() ? "define it in a script"
-                                 : "the globals are " + join_some(globals, 20));
+            fail_for_setting(setting, scripts);
     return scripts;
 }
 

@@ -65,8 +65,8 @@ struct Arch {
     u32 got_relocation = 0;
     u32 plt_relocation = 0;
     u32 ifunc_relocation = 0;
-    u32 tls_offset_relocation =
-        0; // fills a GOT slot with a variable's offset from the thread pointer
+    // Fills a GOT slot with a variable's offset from the thread pointer.
+    u32 tls_offset_relocation = 0;
     u32 tls_module_relocation = 0; // with its module's index; the next slot has its offset in that
 
     std::vector<Register> registers;

@@ -108,10 +108,10 @@ struct Site {
     // control flow. A return site tests it on entry.
     Expr guard;
     bool is_at_call = false; // on a direct call of `function`, which cannot be probed itself
-    bool needs_breakpoint =
-        false; // the kernel refuses a kprobe here, but not a hardware breakpoint
-    bool has_unique_symbol =
-        false;                  // no other in its module, or for an entry in vmlinux, has that name
+    // The kernel refuses a kprobe here, but not a hardware breakpoint.
+    bool needs_breakpoint = false;
+    // No other in its module, or for an entry in vmlinux, has that name.
+    bool has_unique_symbol = false;
     bool awaits_module = false; // armed by the kernel as the module loads, before its init code
     // An address near by at which the site would see the same, and where the kernel can turn a
     // kprobe's breakpoint into a jump, as it cannot at `attach_at`.

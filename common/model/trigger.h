@@ -30,8 +30,8 @@ struct Trigger {
     };
     Kind kind = Kind::Address;
     std::string name; // "sched:sched_switch", or a symbol
-    u64 number =
-        0; // a tracepoint's ID, a kprobe's offset, a rate in Hz, or an interval in nanoseconds
+    // A tracepoint's ID, a kprobe's offset, a rate in Hz, or an interval in nanoseconds.
+    u64 number = 0;
     bool records = true; // the handler gets arguments, and its result decides if they are recorded
 
     [[nodiscard]] bool is_address() const { return kind == Kind::Address; }

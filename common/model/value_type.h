@@ -63,8 +63,8 @@ struct ValueType {
     std::vector<Field> fields;
     ValueTypePtr element;
     bool points_to_code = false;
-    bool shows_tail =
-        false; // for a char array or a string: also print the bytes after the first NUL
+    // For a char array or a string: also print the bytes after the first NUL.
+    bool shows_tail = false;
     Style style = Style::Plain;
 
     // Whether a handler gets a pointer to a copy, and not the value.

@@ -32,8 +32,8 @@ struct Addition {
     u64 old_line = 0;                       // about where it goes
     std::vector<Anchor> anchors;            // the best first
     std::string obstacle;                   // why the next statement is no anchor
-    bool marks_a_path =
-        false; // it is there to show that a branch was taken, so an unsure site is of no use
+    // It is there to show that a branch was taken, so an unsure site is of no use.
+    bool marks_a_path = false;
 };
 
 // Fails if `after` does more than add statements. `path` is for messages.

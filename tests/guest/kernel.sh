@@ -68,6 +68,7 @@ test_members_that_share_their_reads_have_the_values_that_stat_gives() {
 }
 
 test_many_entries_take_one_link_where_the_kernel_has_kprobe_multi() {
+    unset PROBEC_MECHANISM
     script <<'C'
 SEC("inlines=no;plain=do_epoll_* $arg1:s32") int plain(void *ctx) { return bpf_get_current_pid_tgid() != 0; }
 SEC("inlines=no;looks=do_epoll_*") int looks(struct pt_regs *ctx) { return PT_REGS_IP(ctx) == 0; }
