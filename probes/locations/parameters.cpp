@@ -123,6 +123,47 @@ std::vector<Storage> conventional_storages(const Function& function) {
     return storages;
 }
 
+// How many integer registers Rust passes a value in: one for a scalar, also if a struct wraps it,
+// and two for a pair of words such as &str. 0 for any other type.
+size_t rust_registers(const Type& type, int depth = 0) {
+    if (!type.is_record())
+        return type.is_scalar() && type.kind != Type::Kind::Float && type.size <= sizeof(u64);
+    const std::vector<Member>& members = *type.members;
+    const auto is_one_part = [&](const Member& member) {
+        return member.type->size * members.size() == type.size && depth < 4 &&
+               rust_registers(*member.type, depth + 1) == 1;
+    };
+    return !type.has_variants &&
+                   (members.size() == 1 || (members.size() == 2 && type.size == 16)) &&
+                   std::ranges::all_of(members, is_one_part)
+               ? members.size()
+               : 0;
+}
+
+// Rust has no stable convention, but passes a global function's leading integers and pointers as C
+// does. This is only good for confirming what DWARF says.
+std::vector<Storage> likely_rust_storages(const Function& function) {
+    const Prototype prototype = prototype_of(function);
+    const Arch& arch = function.image.arch();
+    std::span<const u32> free = arch.argument_registers;
+    if (arch.convention.result_address_is_argument && prototype.result->size > 16)
+        free = free.subspan(1);
+    else if (prototype.result->size > sizeof(u64) && rust_registers(*prototype.result) == 0)
+        free = {}; // whether its address is passed depends on the compiler's version
+    std::vector<Storage> storages;
+    for (const auto& [name, type] : prototype.parameters) {
+        const size_t count = rust_registers(*type);
+        if (count == 0 || count > free.size())
+            break;
+        Storage& storage = storages.emplace_back();
+        for (const u32 number : free.first(count))
+            storage.push_back(slice(value_storage(expr::reg(number)), 0, 64)[0]);
+        free = free.subspan(count);
+    }
+    storages.resize(prototype.parameters.size(), missing(Reason::IrregularConvention));
+    return storages;
+}
+
 // Whether a location is valid only after the function's prologue. On entry, only the caller's part
 // of the stack is filled, and Clang describes even that part from a stack or frame pointer that the
 // prologue has yet to set.
@@ -299,6 +340,11 @@ std::vector<Storage> entry_storages(const Function& function, Frame& frame) {
         // Go describes a parameter at the entry by the register that its convention passes it in.
         if (function.unit.is_go && type.size <= sizeof(u64) && sole_register_of(storages[i]))
             continue;
+        if (function.unit.is_rust && function.is_optimised() && is_external(function)) {
+            storages[i] = ClangEntry(function, described, false)
+                              .choose(i, likely_rust_storages(function)[i], type);
+            continue;
+        }
         if (function.is_optimised() && !function.unit.by_gcc) {
             storages[i] = ClangEntry(function, described, agree).choose(i, conventional[i], type);
             continue;

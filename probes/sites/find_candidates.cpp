@@ -115,6 +115,8 @@ private:
             return;
         in_units(search_.every_unit ? all_units(*debug) : units_naming(*debug, leaf_),
                  [&](const Unit& unit, const NamingUnit& found) {
+                     if (qualified_ && unit.is_c)
+                         return;
                      std::map<const void*, bool> matches;
                      const auto chosen = unit.is_c && !found.names.empty()
                                              ? functions_using(*debug, unit.root, found.names)

@@ -25,6 +25,8 @@ std::string suggest_system_call(const Image& image, const std::string& name) {
 std::string suggest_function(const Image& image, const std::string& name) {
     if (std::string call = suggest_system_call(image, name); !call.empty())
         return call;
+    if (const size_t last = name.rfind("::"); last != npos)
+        return fmt::format("try 'probec list \"*{}\"'", name.substr(last));
     std::vector<std::string_view> names;
     for (const Symbol& symbol : image.symbols().all())
         if (symbol.is_function() && !std::string_view(symbol.name).starts_with("__pfx_"))

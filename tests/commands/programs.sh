@@ -19,6 +19,7 @@ test_rust_functions_are_found_by_path_and_by_mangled_name() {
     mangled=$(nm "$FIXTURES/orders" | grep -o '_[ZR].*kitchen5serve.*')
     succeeds probec explain --json -x "$FIXTURES/orders" "$mangled table"
     json 'map([.symbol, .args[0].reason])' "[[\"$mangled\",null]]"
+    refuses "try 'probec list \"*::add\"'" probec explain -x "$FIXTURES/orders" 'Drawer::add'
 }
 
 test_go_names_are_whole_and_its_results_are_refused_with_the_reason() {

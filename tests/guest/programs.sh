@@ -81,6 +81,13 @@ test_rust_paths_parameters_results_slices_and_enums() {
         'draw(shape: Circle(8), limit: None, count: None)' 'draw(shape: Frame {width: -1, height: 2}, limit: None, count: Some(0))'
 }
 
+test_rust_paths_reach_the_plain_parameters_of_optimised_code() {
+    succeeds probec run --json -x "$FIXTURES/ledger" -e 'book::post note:string price count' -e 'book::spread low high' \
+        -e 'book::scale factor offset?' -e 'book::replace first? second' -- "$FIXTURES/ledger"
+    json 'map(.args) | .[:2]' '[{"note":"tea","price":{"__0":250},"count":-3},{"low":11,"high":12}]'
+    json 'map(.args) | .[2:]' '[{"factor":2,"offset":null},{"first":70,"second":80}]'
+}
+
 test_go_parameters_at_an_entry() {
     succeeds probec run --json -x "$FIXTURES/grows" -e 'main.descend depth' -- "$FIXTURES/grows"
     json 'map(.args.depth) | unique == [range(201)]' true
