@@ -85,8 +85,10 @@ test_watch_example_follows_a_tcp_connection() {
 test_stat_counts_runs_with_and_without_btf() {
     local hold=("$FIXTURES/hold" "$FIXTURES/idle.o" "$FIXTURES/idle-g.o" --)
     succeeds "${hold[@]}" probec stat --json -b without_btf,with_btf -e cycles,cpu-clock,page-faults -- "$FIXTURES/workload" flood 500
-    json 'map(.rows | map(.value.total) | [.[0], .[1] > 0, .[2], (.[3] | strings // . > 0), .[4]])' \
-        '[[500,true,"not supported","not counted","not counted"],[500,true,"not supported",true,0]]'
+    json 'map(.rows | map(.value.total) | [.[0], .[1] > 0, (.[3] | strings // . > 0), .[4]])' \
+        '[[500,true,"not counted","not counted"],[500,true,true,0]]'
+    # Only the emulated arm64 has a cycle counter.
+    json 'map(.rows[2].value.total | strings // . > 0)' "$(by_processor '["not supported","not supported"]' '["not counted",true]')"
     says 'no counters: it has no BTF; compile it with -g'
     refuses "no BPF program '99999'" "${hold[@]}" probec stat -b 99999
     grep -qE '^ +[0-9]+  tracepoint +with_btf$' err

@@ -64,13 +64,19 @@ test_ifunc_implementations_and_bare_labels() {
 test_cpp_strings_are_text_and_virtual_bases_are_followed() {
     for program in texts-gcc texts-clang; do
         succeeds probec run --json --string-size 4 -x "$FIXTURES/$program" -e 'drives car->serial car->wheels' \
-            -e 'greets[abi:cxx11] name:string part:string' -- "$FIXTURES/$program"
-        json 'map(.args | [.[]])' '[[4711,4],[815,4],["a\u0000b","left"],["xxxx",""]]'
-        succeeds probec run -x "$FIXTURES/$program" -e 'greets part' -- "$FIXTURES/$program"
-        events 'greets(part: "left")' 'greets(part: "")'
-        succeeds probec run --json -x "$FIXTURES/$program" -e 'greets part' -- "$FIXTURES/$program"
-        json 'map(.args.part._M_len)' '[4,0]'
+            -e 'greets[abi:cxx11] name:string' -- "$FIXTURES/$program"
+        json 'map(.args | [.[]])' '[[4711,4],[815,4],["a\u0000b"],["xxxx"]]'
     done
+}
+
+test_string_view_from_gcc_is_text_but_in_json() { check_string_view texts-gcc; }
+test_string_view_from_clang_is_text_but_in_json() { check_string_view texts-clang; }
+
+check_string_view() {
+    succeeds probec run -x "$FIXTURES/$1" -e 'greets part' -- "$FIXTURES/$1"
+    events 'greets(part: "left")' 'greets(part: "")'
+    succeeds probec run --json -x "$FIXTURES/$1" -e 'greets part text=part:string' -- "$FIXTURES/$1"
+    json 'map(.args | [.part._M_len, .text])' '[[4,"left"],[0,""]]'
 }
 
 test_rust_paths_parameters_results_slices_and_enums() {
