@@ -35,6 +35,8 @@ constexpr Evidence evidence[] = {
     {Feature::WidePreemptCount, "_local_interrupt_enable", "_local_interrupt_enable"},
     {Feature::SoftirqCountInTask, "softirq_disable_cnt"},
     {Feature::RefusesNotrace, "", "__within_notrace_func", "CONFIG_KPROBE_EVENTS_ON_NOTRACE"},
+    {.feature = Feature::SeparateModuleText, .btf_name = "module_memory", .assumed = true},
+    {Feature::PooledModuleText, "execmem_cache_clean", "execmem_cache_clean"},
 };
 
 const Evidence& evidence_for(Feature feature) {

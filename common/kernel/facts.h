@@ -27,6 +27,8 @@ enum class Feature : u8 {
     WidePreemptCount,              // HARDIRQ_SHIFT is 24, not 16
     SoftirqCountInTask,            // as on PREEMPT_RT, where preempt_count does not track softirqs
     RefusesNotrace,                // kprobe events are refused in a function without an ftrace site
+    SeparateModuleText,            // a module's code has an allocation of its own, without its data
+    PooledModuleText,              // those are cut from huge pages, so no guard page follows
 };
 
 enum class Answer : u8 { No, Yes, Unknown };

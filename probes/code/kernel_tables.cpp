@@ -1,6 +1,7 @@
 #include "probes/code/kernel_tables.h"
 
 #include "common/base/reader.h"
+#include "probes/code/module_text.h"
 
 #include <fmt/core.h>
 
@@ -204,8 +205,19 @@ std::vector<const Symbol*> KernelTables::family_at(u64 address) const {
     return family;
 }
 
+// A kprobe on an ftrace site is never made a jump.
+bool KernelTables::kprobe_would_crash(const Symbol& function, u64 address) const {
+    return file_->is_relocatable() && port().kprobe_jump_bytes != 0 && !is_ftrace_call(address) &&
+           (address != function.address || !is_traceable(function)) &&
+           decoding_passes_the_page(*file_, *symbols_, function) &&
+           facts_->has(Feature::SeparateModuleText) && !facts_->has(Feature::PooledModuleText);
+}
+
+// A breakpoint cannot be armed before a module's init code runs.
 bool KernelTables::forbids_breakpoint(u64 address) const {
     return file_ == nullptr || port().hardware_breakpoints == 0 ||
+           (refusal(address) == Reason::EndOfModuleText &&
+            file_->section_at(address)->name.starts_with(".init")) ||
            std::ranges::any_of(forbidden_,
                                [&](const auto& one) { return one.first.contains(address); }) ||
            std::ranges::any_of(family_at(address),
@@ -235,6 +247,8 @@ Reason KernelTables::refusal(u64 address) const {
     if (std::ranges::none_of(family, [&](const Symbol* one) { return is_traceable(*one); }) &&
         facts_->has(Feature::RefusesNotrace))
         return Reason(Reason::Notrace, name);
+    if (kprobe_would_crash(*family[0], address))
+        return Reason(Reason::EndOfModuleText, name);
     return {};
 }
 

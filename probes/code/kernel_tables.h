@@ -48,6 +48,7 @@ private:
     void read_patch_sites();
     void read_forbidden_ranges();
     [[nodiscard]] bool is_blacklisted(const Symbol& function) const;
+    [[nodiscard]] bool kprobe_would_crash(const Symbol& function, u64 address) const;
 
     ElfFile* file_ = nullptr;
     Symbols* symbols_ = nullptr;

@@ -47,7 +47,7 @@ automatic_choice() {
 test_mechanisms_trampoline_is_chosen_only_where_no_task_is_preempted() { under_each_model automatic_choice; }
 
 test_mechanisms_that_a_site_cannot_use_are_reported() {
-    succeeds probec run --mechanism trampoline -m vmlinux -e '_raw_write_unlock_irq' --max-events 1 -- /bin/true
+    succeeds probec run --mechanism trampoline -m vmlinux -e _raw_write_lock_irq --max-events 1 -- /bin/true
     says '--mechanism does not apply to 1 site'
     ! has_trampolines || says 'BPF helpers may call its function'
 }
@@ -61,7 +61,7 @@ test_line_moves_to_where_its_kprobe_becomes_a_jump() {
         probec explain -m vmlinux "$spec" >plan 2>&1 || continue
         if grep -q 'has room for a jump' plan; then break; fi
     done
-    equal "$(grep -c 'has room for a jump' plan)" "$(by_processor 1 0)"
+    equal "$(grep -c 'has room for a jump' plan || true)" "$(by_processor 1 0)"
     [ "$(uname -m)" = x86_64 ] || return 0
     start_tracing -m vmlinux -e "$spec" --if 'offset >= 1000000'
     eventually grep -q 'ksys_lseek.*OPTIMIZED' /sys/kernel/debug/kprobes/list

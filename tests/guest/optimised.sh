@@ -66,6 +66,21 @@ test_init_code_and_first_calls_are_seen_at_each_load() {
     refuses 'unload the module' probec run -m "$MODULE" -e start_cases
 }
 
+test_init_code_of_an_odd_size_does_not_crash_the_kernel() {
+    local odd=${MODULE%/*}/probec_odd.ko
+    succeeds probec run -m "$odd" -e "back=start_odd%return \$retval" -- insmod "$odd"
+    events 'back__return(retval: 0)'
+    eventually kernel_is_clean
+    rmmod probec_odd
+    if [[ $(uname -rm) = 6.12.*x86_64 ]]; then
+        refuses 'this kernel would crash' probec run -m "$odd" -e start_odd:2 -- true
+    else
+        succeeds probec run --json -m "$odd" -e start_odd:2 -- insmod "$odd"
+        json length 1
+        rmmod probec_odd
+    fi
+}
+
 test_early_probes_are_removed_after_kill_9_and_spare_another_build() {
     unload_module
     start_tracing -m "$MODULE" -e start_cases
