@@ -96,7 +96,7 @@ void PrecompiledHeaders::write() const {
 void PrecompiledHeaders::precompile() {
     CompileRequest top = request_;
     top.path += ".top";
-    top.source = fmt::format("#line 1 {}\n{}\n", quoted(request_.path), top_);
+    top.source = fmt::format("#line 1 {}\n{}\n", probec::quoted(request_.path), top_);
     top.scope_of = [](const std::string&, const std::string&, u64) { return nullptr; };
     files_.clear();
     top.on_lookup = [&](const std::string& path) { files_.try_emplace(path, state_of(path)); };

@@ -77,7 +77,7 @@ private:
                                digits, letters);
         }
         if (find_value(arguments, "text") != nullptr)
-            out += fmt::format("\n{:>17} {}", "BPF string:", quoted(message_of(arguments)));
+            out += fmt::format("\n{:>17} {}", "BPF string:", probec::quoted(message_of(arguments)));
     }
 
     void add_stack(const CallStack& stack) {

@@ -150,7 +150,7 @@ struct TextMaker {
     void operator()(i64 number) const { append_number(out, number); }
     void operator()(u64 number) const { append_number(out, number); }
     void operator()(const Value::Text& text) const {
-        out += quoted(text.bytes) + (text.cut ? "..." : "");
+        out += probec::quoted(text.bytes) + (text.cut ? "..." : "");
     }
     void operator()(auto number) const { fmt::format_to(std::back_inserter(out), "{}", number); }
 

@@ -154,7 +154,10 @@ public:
             if (!spec.optional)
                 fail_at(unknown.leaf.root_span,
                         fmt::format("{} has no such field", site_.trigger.name),
-                        "it has " + join_some(fields_.names(true), 20));
+                        "it has " + join_some(fields_.names(true), 20) +
+                            (setting_.types.btf() != nullptr
+                                 ? ""
+                                 : "; its own arguments need a kernel with CONFIG_DEBUG_INFO_BTF"));
             argument = absent(spec, Reason::NotAVariable);
         } catch (const ValueUnavailable& unavailable) {
             if (!spec.optional && !context_.spec.is_probe)
