@@ -37,7 +37,7 @@ std::optional<Instruction> decode(Bytes code, u64 address) {
 
 // What arch/arm64/kernel/probes/decode-insn.c refuses. An exception between an exclusive load and
 // its store makes the store fail, so a uprobe there, which the kernel allows, would loop for ever.
-bool can_step(Bytes code) {
+bool can_step(Bytes code, bool confuses_ordered_loads) {
     constexpr size_t longest_sequence = 32;
     const auto word_before = [&](size_t count) {
         return Reader(code.last((count + 1) * 4), "code").read<u32>();
@@ -53,10 +53,15 @@ bool can_step(Bytes code) {
         (word >> 25 == 0x6b && !is_plain_jump) || (word & 0xfff00000) == 0xd5100000 || // msr
         (word & 0xfff8f01f) == 0xd500401f || (word & 0xffffffe0) == 0xd53b4220) // msr, mrs daif
         return false;
-    for (size_t back = 1; back <= longest_sequence && (back + 1) * 4 <= code.size(); back++)
-        if (const u32 earlier = word_before(back); is_exclusive(earlier))
-            return (earlier >> 22 & 1) == 0;
-    return true;
+    const auto follows_a_load = [&](const auto& is_of_kind) {
+        for (size_t back = 1; back <= longest_sequence && (back + 1) * 4 <= code.size(); back++)
+            if (const u32 earlier = word_before(back); is_of_kind(earlier))
+                return (earlier >> 22 & 1) != 0;
+        return false;
+    };
+    const auto is_exclusive_or_ordered = [](u32 one) { return (one & 0x3f000000) == 0x08000000; };
+    return !follows_a_load(is_exclusive) &&
+           !(confuses_ordered_loads && follows_a_load(is_exclusive_or_ordered));
 }
 
 Expr is_jump_at(Expr address) {

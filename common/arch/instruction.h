@@ -113,7 +113,8 @@ struct InstructionSet {
     u32 flags_register = 0;
     // Whether the kernel can single-step, and so probe, the instruction that `code` ends with.
     // `code` begins with its function. The pointer is null if the kernel can step any.
-    bool (*can_step)(Bytes code) = nullptr;
+    // Some kernels take an acquiring load or compare-and-swap for an exclusive load.
+    bool (*can_step)(Bytes code, bool confuses_ordered_loads) = nullptr;
 
     [[nodiscard]] bool has_one_size() const { return may_begin_displacement == nullptr; }
 };

@@ -37,6 +37,8 @@ constexpr Evidence evidence[] = {
     {Feature::RefusesNotrace, "", "__within_notrace_func", "CONFIG_KPROBE_EVENTS_ON_NOTRACE"},
     {.feature = Feature::SeparateModuleText, .btf_name = "module_memory", .assumed = true},
     {Feature::PooledModuleText, "execmem_cache_clean", "execmem_cache_clean"},
+    // The series that added this function also narrowed the decoder's masks.
+    {Feature::TellsOrderedLoads, "", "aarch64_insn_gen_load_acq_store_rel"},
 };
 
 const Evidence& evidence_for(Feature feature) {

@@ -29,6 +29,7 @@ enum class Feature : u8 {
     RefusesNotrace,                // kprobe events are refused in a function without an ftrace site
     SeparateModuleText,            // a module's code has an allocation of its own, without its data
     PooledModuleText,              // those are cut from huge pages, so no guard page follows
+    TellsOrderedLoads,             // arm64's kprobes do not take ldar or casa for an exclusive load
 };
 
 enum class Answer : u8 { No, Yes, Unknown };

@@ -27,11 +27,11 @@ bool is_second_nop(ElfFile& file, u64 function, u64 address) {
 
 } // namespace
 
-bool can_step(ElfFile& file, u64 function, u64 address) {
+bool can_step(ElfFile& file, u64 function, u64 address, bool confuses_ordered_loads) {
     const InstructionSet& set = find_arch(file.machine())->code;
     const Bytes code = set.can_step != nullptr ? file.bytes_at(function) : Bytes{};
     const u64 size = address - function + set.direct_call_bytes;
-    return size > code.size() || set.can_step(code.first(size));
+    return size > code.size() || set.can_step(code.first(size), confuses_ordered_loads);
 }
 
 KernelTables::KernelTables(ElfFile& file, Symbols& symbols, const KernelFacts& facts)
@@ -238,7 +238,9 @@ Reason KernelTables::refusal(u64 address) const {
     if (family.empty())
         return {};
     const std::string_view name = family[0]->name;
-    if (!can_step(*file_, family[0]->address, address) ||
+    const bool confuses_loads =
+        arch().code.can_step != nullptr && !facts_->has(Feature::TellsOrderedLoads);
+    if (!can_step(*file_, family[0]->address, address, confuses_loads) ||
         (port().nops_before_entry != 0 && is_traceable(*family[0]) &&
          is_second_nop(*file_, family[0]->address, address)))
         return Reason::UnsupportedInstruction;

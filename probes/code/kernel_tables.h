@@ -9,7 +9,7 @@ namespace probec {
 
 // Whether the kernel can single-step the instruction at `address`, in the code that begins at
 // `function`.
-bool can_step(ElfFile& file, u64 function, u64 address);
+bool can_step(ElfFile& file, u64 function, u64 address, bool confuses_ordered_loads = false);
 
 // What the tables in vmlinux or a module say about its code: where the kernel patches it, and where
 // it refuses a kprobe (check_kprobe_address_safe and within_notrace_func in Linux).

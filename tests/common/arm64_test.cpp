@@ -219,14 +219,27 @@ TEST(Arm64, BranchConditionsAgreeWithTheProcessor) {
             << split(branches, ';').at(i / states.size());
 }
 
-TEST(Arm64, ExclusiveSequencesAndSystemInstructionsCannotBeStepped) {
-    const std::string code = assemble(
-        "paciasp; ldxr w0,[x1]; add w0,w0,#1; stlxr w2,w0,[x1]; cbnz w2,.-12; ldar w0,[x1];"
-        "msr daifset,#3; mrs x0,daif; mrs x0,sp_el0; brk #0x800; wfe; retaa; ret");
+std::string steppable(const std::string& source, bool confuses_ordered_loads = false) {
+    const std::string code = assemble(source);
     std::string verdicts;
     for (size_t end = 4; end <= code.size(); end += 4)
-        verdicts += arm64().code.can_step(bytes_of(code).first(end)) ? 'y' : 'n';
+        verdicts +=
+            arm64().code.can_step(bytes_of(code).first(end), confuses_ordered_loads) ? 'y' : 'n';
+    return verdicts;
+}
+
+TEST(Arm64, ExclusiveSequencesAndSystemInstructionsCannotBeStepped) {
+    const std::string verdicts = steppable(
+        "paciasp; ldxr w0,[x1]; add w0,w0,#1; stlxr w2,w0,[x1]; cbnz w2,.-12; ldar w0,[x1];"
+        "msr daifset,#3; mrs x0,daif; mrs x0,sp_el0; brk #0x800; wfe; retaa; ret");
     EXPECT_EQ(verdicts, "ynnnyynnynnny");
+}
+
+TEST(Arm64, OlderKernelsRefuseWhatFollowsAnOrderedLoad) {
+    const std::string source =
+        "ldar w0,[x1]; nop; stlr w0,[x1]; nop; ldar w0,[x1]; .fill 33,4,0xd503201f";
+    EXPECT_EQ(steppable(source), std::string(38, 'y'));
+    EXPECT_EQ(steppable(source, true), "ynnyy" + std::string(32, 'n') + "y");
 }
 
 } // namespace
