@@ -24,13 +24,18 @@ std::unique_ptr<ElfFile> own_vdso() {
 std::unique_ptr<ElfFile> open_mapped(u32 pid, const Region& region) {
     if (region.path == "[vdso]")
         return own_vdso();
-    // The process may be in another mount namespace, or have exited.
+    // The process may be in another mount namespace, and may exit at any moment.
     for (const std::string& path : {fmt::format("/proc/{}/root{}", pid, region.path), region.path})
-        if (region.path.starts_with('/') && is_file(path)) {
+        try {
+            if (!region.path.starts_with('/') || !is_file(path))
+                continue;
             auto file =
                 std::make_unique<ElfFile>(same_file(path, region.path) ? region.path : path);
             if (region.build_id.empty() || file->build_id().starts_with(region.build_id))
                 return file;
+        } catch (const Error&) {
+            if (is_file(path))
+                throw;
         }
     return nullptr;
 }
