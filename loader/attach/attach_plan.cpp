@@ -43,15 +43,6 @@ const Mechanism& best_mechanism(const Site& site, bool uses_context, const Attac
     return plain_mechanism(site);
 }
 
-// A kretprobe must be on the function's first instruction. On arm64 the site may be past some nops.
-Exit return_probe_of(const Site& site) {
-    Exit exit{site.attach_at, PROBEC_EXIT_RETURN_PROBE};
-    if (site.target->kind != Target::Kind::Program &&
-        site.target->arch->kernel.nops_before_entry != 0)
-        exit.attach_at.offset -= site.offset;
-    return exit;
-}
-
 // Each trampoline takes a program and a link of its own, so many sites attach sooner otherwise.
 // fexit does not see the return of a call that began earlier, but such a call has no duration.
 bool trampoline_loses_nothing(const Plan& plan, const Site& site, const AttachPolicy& policy) {
@@ -174,8 +165,9 @@ std::vector<AttachPoint> plan_attachment(const Plan& plan, size_t site_index,
     const u32 flags = in_program ? u32{PROBEC_COOKIE_IN_PROGRAM} : 0;
     std::vector<AttachPoint> points;
     if (site.at_return)
-        for (const Exit& exit :
-             site.exits.empty() ? std::vector{return_probe_of(site)} : site.exits)
+        for (const Exit& exit : site.exits.empty()
+                                    ? std::vector{Exit{site.attach_at, PROBEC_EXIT_RETURN_PROBE}}
+                                    : site.exits)
             points.push_back({.mechanism = exit.kind != PROBEC_EXIT_RETURN_PROBE
                                                ? &plain_mechanism(site)
                                            : in_program         ? &mechanism::uretprobe

@@ -73,8 +73,9 @@ Site bare_site(Image& image, const Candidate& candidate, const Spec& spec) {
         find_program_exits(site, image, spec.is_forced);
     else if (at_return && candidate.function != nullptr)
         find_kernel_exits(site, *candidate.function);
-    if (at_return && !site.skipped)
-        site.attach_at = image.attach_point(address - site.offset); // before any patchable nops
+    // A kretprobe must be on the first instruction, before any patchable nops.
+    if (at_return && !site.skipped && site.offset != 0)
+        set_address(site, image, candidate.function, address - site.offset);
     return site;
 }
 

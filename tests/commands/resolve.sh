@@ -21,6 +21,13 @@ test_every_inlined_site_that_perf_finds_is_found() {
     done
 }
 
+test_return_site_is_before_arm64s_patchable_nops() {
+    local image
+    image=$(image_of arm64)
+    succeeds probec explain --json -k "$image" 'vfs_read%return count'
+    json 'map([.offset, .address])' "[[0,\"0x$(nm "$image" | awk '$3 == "vfs_read" { print $1 }')\"]]"
+}
+
 test_kmalloc_and_copy_from_user_resolve_on_every_kernel() {
     for series in 6.1 6.12 newest arm64; do
         for spec in 'kmalloc size flags' 'copy_from_user to from n'; do

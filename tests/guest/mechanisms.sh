@@ -47,7 +47,7 @@ automatic_choice() {
 test_mechanisms_trampoline_is_chosen_only_where_no_task_is_preempted() { under_each_model automatic_choice; }
 
 test_mechanisms_that_a_site_cannot_use_are_reported() {
-    succeeds probec run --mechanism trampoline -m vmlinux -e _raw_write_lock_irq --max-events 1 -- /bin/true
+    succeeds probec run --mechanism trampoline -m vmlinux -e _raw_write_trylock --max-events 1 -- /bin/true
     says '--mechanism does not apply to 1 site'
     ! has_trampolines || says 'BPF helpers may call its function'
 }
