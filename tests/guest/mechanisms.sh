@@ -54,10 +54,11 @@ test_mechanisms_that_a_site_cannot_use_are_reported() {
 
 test_line_moves_to_where_its_kprobe_becomes_a_jump() {
     unset PROBEC_MECHANISM
-    local line spec
-    succeeds probec list --json --lines -m vmlinux ksys_lseek
-    for line in $(jq 'select(.sites != 0).relative_line' out); do
-        spec="line=ksys_lseek:$line offset"
+    local line name spec
+    # Which lines need to move depends on the kernel's code.
+    for name in ksys_lseek vfs_llseek; do probec list --json --lines -m vmlinux "$name"; done >out
+    for line in $(jq -r 'select(.sites != 0) | "\(.function):\(.relative_line)"' out); do
+        spec="line=$line offset"
         probec explain -m vmlinux "$spec" >plan 2>&1 || continue
         if grep -q 'has room for a jump' plan; then break; fi
     done
