@@ -216,7 +216,7 @@ bool KernelTables::kprobe_would_crash(const Symbol& function, u64 address) const
 // A breakpoint cannot be armed before a module's init code runs.
 bool KernelTables::forbids_breakpoint(u64 address) const {
     return file_ == nullptr || port().hardware_breakpoints == 0 ||
-           (refusal(address) == Reason::EndOfModuleText &&
+           (file_->is_relocatable() && refusal(address) == Reason::EndOfModuleText &&
             file_->section_at(address)->name.starts_with(".init")) ||
            std::ranges::any_of(forbidden_,
                                [&](const auto& one) { return one.first.contains(address); }) ||

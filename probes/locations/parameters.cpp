@@ -335,14 +335,16 @@ std::vector<Storage> entry_storages(const Function& function, Frame& frame) {
         agree &= !function.is_optimised() || !described || !passed_in || described == passed_in;
     }
     const std::vector<Storage> described = storages;
+    const bool is_global_rust =
+        function.unit.is_rust && function.is_optimised() && is_external(function);
+    const auto likely = is_global_rust ? likely_rust_storages(function) : std::vector<Storage>{};
     for (size_t i = 0; i < parameters.size(); i++) {
         const Type& type = *function.image.types().type_of(parameters[i]);
         // Go describes a parameter at the entry by the register that its convention passes it in.
         if (function.unit.is_go && type.size <= sizeof(u64) && sole_register_of(storages[i]))
             continue;
-        if (function.unit.is_rust && function.is_optimised() && is_external(function)) {
-            storages[i] = ClangEntry(function, described, false)
-                              .choose(i, likely_rust_storages(function)[i], type);
+        if (is_global_rust) {
+            storages[i] = ClangEntry(function, described, false).choose(i, likely[i], type);
             continue;
         }
         if (function.is_optimised() && !function.unit.by_gcc) {
