@@ -73,6 +73,7 @@ public:
             semantics.raises_exception = true;
         else
             unknown();
+        effects.stores_vector = effects.stores && bit(26);
     }
 
     Effects effects;

@@ -39,6 +39,7 @@ struct Effects {
     // For a store to [register + constant]: the register. The constant is in `refers_to`.
     std::optional<u32> store_base;
     u64 store_size = 0;
+    bool stores_vector = false; // from a vector or floating-point register
     bool is_locked = false;
     bool makes_address = false; // it writes `refers_to` to a register, as arm64's adr does
     bool is_indexed = false;    // its memory operand has an index register and no base

@@ -84,6 +84,15 @@ Effects effects_of(Bytes code, u64 address) {
                                 (operand.mem.base == ZYDIS_REGISTER_RIP ? address + raw.length : 0);
         }
     }
+    effects.stores_vector =
+        effects.stores &&
+        std::ranges::any_of(
+            std::span(operands, raw.operand_count), [](const ZydisDecodedOperand& operand) {
+                const ZydisRegisterClass kind = operand.type == ZYDIS_OPERAND_TYPE_REGISTER
+                                                    ? ZydisRegisterGetClass(operand.reg.value)
+                                                    : ZYDIS_REGCLASS_INVALID;
+                return kind >= ZYDIS_REGCLASS_MMX && kind <= ZYDIS_REGCLASS_ZMM;
+            });
     if (ignores_its_input(raw, operands))
         effects.reads = 0;
     return effects;

@@ -87,10 +87,6 @@ bool mentions(Tokens tokens, std::string_view text) {
     return std::ranges::find(tokens, text, &Token::text) != tokens.end();
 }
 
-bool is_jump(const Token& token) {
-    return token == "return" || token == "goto" || token == "break" || token == "continue";
-}
-
 void check_added(const std::string& path, const Statement& added, bool at_file_scope,
                  std::span<const Statement> following) {
     const Token& first = added.tokens[0];

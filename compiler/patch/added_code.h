@@ -7,9 +7,6 @@ namespace probec {
 
 bool mentions(Tokens tokens, std::string_view text);
 
-// return, goto, break or continue.
-bool is_jump(const Token& token);
-
 // Fails if `added` would change what the statements after it do, or whether they run.
 void check_added(const std::string& path, const Statement& added, bool at_file_scope,
                  std::span<const Statement> following);

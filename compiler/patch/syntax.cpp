@@ -176,6 +176,10 @@ int nesting_of(const Token& token) {
            (token == ")" || token == "]" || token == "}");
 }
 
+bool is_jump(const Token& token) {
+    return token == "return" || token == "goto" || token == "break" || token == "continue";
+}
+
 std::vector<Token> tokenise(std::string_view text) {
     std::vector<Token> tokens;
     for (Token place{"", 1, 1}; !text.empty();) {

@@ -46,6 +46,8 @@ struct Statement {
 std::vector<Token> tokenise(std::string_view text);
 // 1 for an opening bracket, -1 for a closing one, and else 0.
 int nesting_of(const Token& token);
+// return, goto, break or continue.
+bool is_jump(const Token& token);
 
 // The first statement of `tokens`, such as a function's body.
 Statement parse_statement(Tokens tokens);

@@ -2,6 +2,7 @@
 
 #include "probes/dwarf/unit.h"
 #include "probes/elf/image.h"
+#include "probes/sites/source_regions.h"
 
 namespace probec {
 
@@ -66,6 +67,7 @@ public:
     const std::vector<Instance> instances; // the function itself, then the rest in preorder
     mutable std::map<const void*, std::vector<EntryMarker>> entry_markers; // a cache, by origin
     mutable std::map<std::string, bool> fitting_sources; // a cache of first_misfit(), by path
+    mutable std::map<const Token*, std::vector<SourceRegion>> source_regions; // a cache, by body
 
 private:
     [[nodiscard]] u64 find_entry() const;

@@ -11,6 +11,8 @@
 namespace probec {
 namespace {
 
+constexpr int deepest_macro = 6;
+
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
     return std::ranges::count(choices, text) != 0;
 }
@@ -45,7 +47,8 @@ std::optional<FunctionSource> FunctionSource::of(const Function& function, size_
     const std::string path = function.unit.declaring_file(die);
     const SourceFile* file = sources->local_file(function.image, path);
     const Tokens tokens = file != nullptr ? file->tokens() : Tokens{};
-    const u64 line = function.unit.declaration_of(die).line;
+    const LineAndColumn declared = function.unit.declaration_of(die);
+    const u64 line = declared.line;
     size_t at = index_at(tokens, line, 0);
     const std::string_view name = name_of(die);
     const auto is_name = [&](const Token& token) {
@@ -62,7 +65,8 @@ std::optional<FunctionSource> FunctionSource::of(const Function& function, size_
     if (is_new)
         fits->second = !first_misfit(function, files_of(function, instance),
                                      sources->lines(function.image, path));
-    return fits->second ? std::optional(FunctionSource(function, *file, body)) : std::nullopt;
+    return fits->second ? std::optional(FunctionSource(function, *file, declared.file_name, body))
+                        : std::nullopt;
 }
 
 bool FunctionSource::is_function(std::string_view name) const {
@@ -77,7 +81,6 @@ bool FunctionSource::is_function(std::string_view name) const {
 
 // Whether the token at `at` may be a macro that uses the variable without being given it.
 bool FunctionSource::may_hide(Tokens text, size_t at, std::string_view name, int depth) const {
-    constexpr int deepest = 6;
     const std::string_view word = text[at].text;
     if (!is_identifier(word) || (at != 0 && is_one_of(text[at - 1].text, {"->", "."})))
         return false;
@@ -92,7 +95,7 @@ bool FunctionSource::may_hide(Tokens text, size_t at, std::string_view name, int
     }
     for (; macro != end; ++macro)
         for (size_t i = 0; i < macro->second.size(); i++)
-            if (depth == deepest || macro->second[i] == name ||
+            if (depth == deepest_macro || macro->second[i] == name ||
                 (macro->second[i] != word && may_hide(macro->second, i, name, depth + 1)))
                 return true;
     return false;
@@ -133,31 +136,66 @@ bool FunctionSource::may_assign(std::string_view name, u64 first, u64 last) cons
     return false;
 }
 
-bool FunctionSource::is_always_reached(u64 line, u64 column) const {
-    const size_t end = index_at(body_, line, column + 1);
-    if (end == 0 || end == body_.size() || column == 0)
-        return false;
-    std::vector<size_t> open; // the brackets that are still open at the place
-    bool is_in_test = false;
-    for (size_t at = 1; at < end; at++) {
-        const std::string_view text = body_[at].text;
-        if (is_one_of(text, {"for", "while", "do", "goto", "else", ":", "?", "&&", "||", "{"}) &&
-            at + 1 < end)
+const Token* FunctionSource::token_at(const LineAndColumn& place) const {
+    const size_t at = index_at(body_, place.line, place.column);
+    return place.file_name == file_name_ && at < body_.size() && body_[at].line == place.line &&
+                   body_[at].column == place.column
+               ? &body_[at]
+               : nullptr;
+}
+
+const SourceRegion& FunctionSource::region_of(const Token& token) const {
+    std::vector<SourceRegion>& regions = function_.source_regions[body_.data()];
+    if (regions.empty())
+        regions = regions_of(body_, [&](std::string_view word) { return may_jump(word, 0); });
+    return regions[static_cast<size_t>(&token - body_.data())];
+}
+
+Tokens FunctionSource::statement_at(u64 line) const {
+    for (size_t at = index_at(body_, line, 0); at < body_.size() && body_[at].line == line; at++)
+        if (const Tokens statement = region_of(body_[at]).statement; !statement.empty())
+            return statement.data() == &body_[at] ? statement : Tokens{};
+    return {};
+}
+
+bool FunctionSource::may_be_macro(const Token& token) const {
+    return is_identifier(token.text) && token != "asm" && !is_function(token.text) &&
+           (file_.macros().contains(token.text) || is_in_capitals(token.text) ||
+            (&token != &body_.back() && (&token)[1] == "("));
+}
+
+bool FunctionSource::is_plain(Tokens text, int depth) const {
+    for (size_t at = 0; at < text.size(); at++) {
+        const std::string_view word = text[at].text;
+        auto [macro, end] = file_.macros().equal_range(word);
+        if (is_conditional(text[at]) || is_jump(text[at]) || depth == deepest_macro ||
+            is_one_of(word, {"if", "for", "while", "switch"}) ||
+            (macro == end && is_identifier(word) && at + 1 < text.size() && text[at + 1] == "(" &&
+             !is_function(word) && !is_one_of(word, {"READ_ONCE", "WRITE_ONCE", "IS_ERR"})))
             return false;
-        if (text == "(")
-            open.push_back(at);
-        if (text == ")" && !open.empty()) {
-            // What was called may not return, or be a macro that hides a branch.
-            if (is_identifier(body_[open.back() - 1].text) && body_[open.back() - 1] != "sizeof" &&
-                body_[open.back() - 1] != "return")
+        for (; macro != end; ++macro)
+            if (!is_plain(macro->second, depth + 1))
                 return false;
-            open.pop_back();
-        }
-        is_in_test |= is_one_of(text, {"return", "if", "switch"});
-        if (text == ";" && is_in_test)
-            return false;
     }
-    return !is_one_of(body_[end - 1].text, {"for", "while", "do"});
+    return true;
+}
+
+bool FunctionSource::is_plain_macro(const Token& token) const {
+    const auto at = static_cast<size_t>(&token - body_.data());
+    const bool has_arguments = at + 1 < body_.size() && body_[at + 1] == "(";
+    const size_t end = has_arguments ? past_brackets(body_, at + 1) : at + 1;
+    return end != 0 && (has_arguments || file_.macros().contains(token.text)) &&
+           is_plain(body_.subspan(at, end - at), 0);
+}
+
+bool FunctionSource::may_jump(std::string_view macro, int depth) const {
+    const auto [first, end] = file_.macros().equal_range(macro);
+    return std::any_of(first, end, [&](const auto& definition) {
+        return depth == deepest_macro ||
+               std::ranges::any_of(definition.second, [&](const Token& token) {
+                   return is_jump(token) || (token != macro && may_jump(token.text, depth + 1));
+               });
+    });
 }
 
 std::vector<Tokens> FunctionSource::arguments_of(std::string_view callee, u64 line,

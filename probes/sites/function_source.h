@@ -4,6 +4,7 @@
 
 #include "probes/elf/source_file.h"
 #include "probes/sites/function.h"
+#include "probes/sites/source_regions.h"
 
 namespace probec {
 
@@ -17,8 +18,14 @@ public:
     [[nodiscard]] u64 last_line() const { return body_.back().line; }
     // Whether a statement in the lines `first` to `last` may change the variable.
     [[nodiscard]] bool may_assign(std::string_view name, u64 first = 0, u64 last = ~u64{0}) const;
-    // Whether each call arrives at this place exactly once, before any other function is called.
-    [[nodiscard]] bool is_always_reached(u64 line, u64 column) const;
+    // Null unless a token of the body begins there.
+    [[nodiscard]] const Token* token_at(const LineAndColumn& place) const;
+    [[nodiscard]] const SourceRegion& region_of(const Token& token) const;
+    // The first statement that begins on the line, without those inside it. It may be empty.
+    [[nodiscard]] Tokens statement_at(u64 line) const;
+    [[nodiscard]] bool may_be_macro(const Token& token) const;
+    // Whether the token begins the use of a macro that is known to evaluate all of its parts.
+    [[nodiscard]] bool is_plain_macro(const Token& token) const;
     // The arguments of the call of `callee` at this place, if it is written out there.
     [[nodiscard]] std::vector<Tokens> arguments_of(std::string_view callee, u64 line,
                                                    u64 column) const;
@@ -26,15 +33,19 @@ public:
     [[nodiscard]] std::map<u64, Tokens> results() const;
 
 private:
-    FunctionSource(const Function& function, const SourceFile& file, Tokens body)
-        : function_(function), file_(file), body_(body) {}
+    FunctionSource(const Function& function, const SourceFile& file, std::string_view file_name,
+                   Tokens body)
+        : function_(function), file_(file), file_name_(file_name), body_(body) {}
 
     [[nodiscard]] bool is_function(std::string_view name) const;
     [[nodiscard]] bool may_hide(Tokens text, size_t at, std::string_view name, int depth) const;
     [[nodiscard]] bool is_macro_argument(size_t at) const;
+    [[nodiscard]] bool is_plain(Tokens text, int depth) const;
+    [[nodiscard]] bool may_jump(std::string_view macro, int depth) const;
 
     const Function& function_;
     const SourceFile& file_;
+    std::string_view file_name_;
     Tokens body_; // with its braces
 };
 

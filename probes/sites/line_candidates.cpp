@@ -2,11 +2,24 @@
 
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
+#include "probes/sites/unmarked_code.h"
 #include <algorithm>
 #include <set>
 
 namespace probec {
 namespace {
+
+// Without markers, a line whose code is all that of inlined calls has no row of its own.
+std::set<u64> lines_of_unmarked_calls(const Function& function, const std::vector<u32>& files) {
+    std::set<u64> lines;
+    for (size_t i = 1; !function.unit.by_gcc && i < function.instances.size(); i++)
+        if (const Die call = function.instances[i].die;
+            std::ranges::count(files, number_of(call, DW_AT_call_file)) != 0 &&
+            !function.ranges(i).empty())
+            lines.insert(number_of(call, DW_AT_call_line).value_or(0));
+    lines.erase(0);
+    return lines;
+}
 
 class LineSearch {
 public:
@@ -17,7 +30,8 @@ public:
         for (const Row& row : function_.rows())
             if (row.is_statement && on_line(row))
                 starts_.push_back(&row);
-        if (starts_.empty() || !find_owner())
+        if ((starts_.empty() && !lines_of_unmarked_calls(function_, files_).contains(line_)) ||
+            !find_owner())
             return {};
         if (line_ == owner_line_)
             return entries();
@@ -30,10 +44,44 @@ public:
         for (const Row* row : starts_)
             if (auto candidate = unit_.has_markers ? from_marker(*row) : from_instruction(*row))
                 all.push_back(std::move(*candidate));
+        if (!unit_.by_gcc && function_.is_optimised() && function_.flow().complete())
+            for (const size_t instance : owners_)
+                use_entries_of_code(instance, all);
         return all;
     }
 
 private:
+    // The entries into the line's instructions take the place of its rows, if they are proved or
+    // there is no row.
+    void use_entries_of_code(size_t instance, std::vector<Candidate>& all) const {
+        const auto source = FunctionSource::of(function_, instance);
+        const Tokens statement = source ? source->statement_at(line_) : Tokens{};
+        std::set<Flow::Index> own = instructions_of(function_, instance);
+        std::erase_if(own, [&](Flow::Index at) {
+            const std::vector<InstancePlace> places = places_of(function_, at);
+            const auto place = std::ranges::find(places, instance, &InstancePlace::instance);
+            if (place == places.end() ||
+                place->source.file_name != unit_.lines().file_name(files_[0]))
+                return true;
+            const Token* token = statement.empty() ? nullptr : source->token_at(place->source);
+            return token != nullptr ? source->region_of(*token).statement.data() != statement.data()
+                                    : place->source.line != line_;
+        });
+        const UnmarkedCode code(function_, instance, std::move(own), statement.data());
+        const bool is_sure = !statement.empty() && code.is_proved();
+        const auto is_own = [&](const Candidate& one) { return one.instance == instance; };
+        if (!is_sure && std::ranges::any_of(all, is_own))
+            return;
+        std::erase_if(all, is_own);
+        for (const UnmarkedCode::Entry& entry : code.entries()) {
+            Candidate& candidate = all.emplace_back(candidate_of(
+                files_[0], instance, {function_.flow().instructions()[entry.at].address}));
+            candidate.only_from = entry.only_from;
+            if (!is_sure)
+                candidate.doubt = Reason::NoMarkers;
+        }
+    }
+
     [[nodiscard]] bool in_file(const Row& row) const {
         return std::ranges::count(files_, row.file) != 0;
     }
@@ -142,13 +190,13 @@ private:
         return arrivals;
     }
 
-    [[nodiscard]] Candidate candidate_of(const Row& row, size_t instance, Position position) const {
+    [[nodiscard]] Candidate candidate_of(u32 file, size_t instance, Position position) const {
         return {Candidate::Kind::Statement,
                 &function_,
                 instance,
                 position,
                 name_of(function_.instances[instance].die),
-                unit_.lines().path(row.file),
+                unit_.lines().path(file),
                 line_};
     }
 
@@ -159,7 +207,7 @@ private:
         if (arrivals.from_this_line && !arrivals.from_elsewhere)
             return std::nullopt;
         const auto instance = instance_of_marker(row);
-        Candidate candidate = candidate_of(row, instance.value_or(owners_[0]), row.position());
+        Candidate candidate = candidate_of(row.file, instance.value_or(owners_[0]), row.position());
         if (!instance) {
             candidate.instance = function_.instances.size(); // unknown, so no local is read
             candidate.doubt = Reason::AmbiguousLineOwner;
@@ -183,7 +231,7 @@ private:
             return std::nullopt;
         Candidate candidate = row.address == function_.entry() && !function_.is_optimised()
                                   ? instruction_candidate(function_, row.address)
-                                  : candidate_of(row, *instance, {row.address});
+                                  : candidate_of(row.file, *instance, {row.address});
         if (function_.is_optimised())
             candidate.doubt = Reason::NoMarkers;
         return candidate;
@@ -255,7 +303,7 @@ std::vector<u32> files_of(const Function& function, size_t instance) {
 }
 
 std::vector<u64> statement_lines(const Function& function, const std::vector<u32>& files) {
-    std::set<u64> lines;
+    std::set<u64> lines = lines_of_unmarked_calls(function, files);
     for (const Row& row : function.rows())
         if (row.is_statement && row.line != 0 && std::ranges::count(files, row.file) != 0)
             lines.insert(row.line);

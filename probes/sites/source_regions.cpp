@@ -1,0 +1,139 @@
+#include "probes/sites/source_regions.h"
+
+#include "common/base/text.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+class RegionWalk {
+public:
+    RegionWalk(Tokens body, const std::function<bool(std::string_view)>& may_jump)
+        : body_(body), may_jump_(may_jump), regions_(body.size()) {
+        // What no statement claims, such as a brace, is equal to nothing.
+        for (SourceRegion& region : regions_)
+            region.id = ++last_id_;
+        visit(parse_statement(body), SourceRegion::once_per_call, 0);
+    }
+
+    std::vector<SourceRegion> take() { return std::move(regions_); }
+
+private:
+    // The ways out of a statement other than its end, or into it other than its start.
+    enum Jumps : u8 { None = 0, Break = 1, Continue = 2, Far = 4 };
+
+    SourceRegion& at(const Token& token) {
+        return regions_[static_cast<size_t>(&token - body_.data())];
+    }
+
+    // Returns the jumps among `tokens`, which are part of `statement`.
+    unsigned mark(Tokens tokens, Tokens statement, u32 id, u32 loops, bool is_ordered = true) {
+        unsigned jumps = None;
+        std::vector<u32> outer;
+        for (const Token& token : tokens) {
+            if (nesting_of(token) < 0 && !outer.empty()) {
+                id = outer.back();
+                outer.pop_back();
+            }
+            // Braces here are those of a statement expression, which can have any control flow.
+            const bool is_opaque = token == "{" && &token != tokens.data() && (&token)[-1] == "(";
+            at(token) = {id, loops, is_ordered ? ++last_order_ : 0, false, statement};
+            if (nesting_of(token) > 0)
+                outer.push_back(id);
+            opaque_depth_ = is_opaque && opaque_depth_ == 0 ? outer.size()
+                            : outer.size() < opaque_depth_  ? 0
+                                                            : opaque_depth_;
+            if (is_conditional(token) || opaque_depth_ != 0 ||
+                (token == ":" && tokens.front() != "asm"))
+                id = ++last_id_;
+            jumps |= token == "break"                          ? Break
+                     : token == "continue"                     ? Continue
+                     : is_jump(token) || may_jump_(token.text) ? Far
+                                                               : None;
+        }
+        if (std::ranges::any_of(tokens, is_conditional))
+            for (const Token& token : tokens.first(std::min<size_t>(tokens.size(), 3)))
+                at(token).may_hold_later_test = true;
+        opaque_depth_ = 0;
+        return jumps;
+    }
+
+    unsigned visit_block(const Statement& block, u32 id, u32 loops) {
+        unsigned jumps = None;
+        for (const Statement& child : block.children) {
+            const unsigned own = visit(child, id, loops);
+            id = own != None ? ++last_id_ : id;
+            jumps |= own;
+        }
+        return jumps;
+    }
+
+    unsigned visit_branch(const Statement& branch, u32 loops) {
+        const Statement& last = branch.children.empty() || branch.kind != Statement::Kind::Block
+                                    ? branch
+                                    : branch.children.back();
+        const bool leaves_loop =
+            !last.tokens.empty() && is_jump(last.tokens[0]) && last.tokens[0] != "continue";
+        return visit(branch, ++last_id_, leaves_loop ? 0 : loops);
+    }
+
+    unsigned visit_loop(const Statement& loop, u32 id, u32 loops) {
+        const Tokens head = loop.head;
+        if (head[0] == "switch") {
+            const unsigned jumps = mark(head, head, id, loops);
+            return (jumps | visit(loop.children[0], ++last_id_, loops)) & ~unsigned{Break};
+        }
+        const bool runs_once = head[0] == "do" && loop.tail.size() == 5 && loop.tail[2] == "0";
+        const bool repeats = head[0] == "for" || head[0] == "while" || head[0] == "do" ||
+                             head[0].text.find("each") != npos;
+        const u32 inner = loops + (repeats && !runs_once ? 1 : 0);
+        const auto step =
+            head[0] == "for" ? std::find(head.rbegin(), head.rend(), ";").base() : head.end();
+        // The optimiser copies a loop's tests, so no place in its head counts as another does.
+        const auto mark_apart = [&](Tokens tokens, bool is_ordered) {
+            unsigned jumps = None;
+            for (const Token& token : tokens)
+                jumps |= mark({&token, 1}, head, ++last_id_, inner, is_ordered);
+            return jumps;
+        };
+        unsigned jumps = mark_apart({head.begin(), step}, false);
+        jumps |= visit(loop.children[0], runs_once ? id : ++last_id_, inner);
+        jumps |= mark_apart({step, head.end()}, true) | mark_apart(loop.tail, false);
+        return jumps & Far;
+    }
+
+    unsigned visit(const Statement& statement, u32 id, u32 loops) {
+        using enum Statement::Kind;
+        if (statement.kind == Block)
+            return visit_block(statement, id, loops);
+        if (statement.kind == Loop)
+            return visit_loop(statement, id, loops);
+        if (statement.kind == Label)
+            return statement.head[0] == "case" || statement.head[0] == "default" ? Break : Far;
+        unsigned jumps = mark(statement.head, statement.head, id, loops);
+        for (const Statement& branch : statement.children)
+            jumps |= visit_branch(branch, loops);
+        return jumps;
+    }
+
+    Tokens body_;
+    const std::function<bool(std::string_view)>& may_jump_;
+    std::vector<SourceRegion> regions_;
+    u32 last_id_ = SourceRegion::once_per_call;
+    u32 last_order_ = 0;
+    size_t opaque_depth_ = 0; // of brackets, where a statement expression began
+};
+
+} // namespace
+
+bool is_conditional(const Token& token) {
+    return token == "&&" || token == "||" || token == "?";
+}
+
+std::vector<SourceRegion> regions_of(Tokens body,
+                                     const std::function<bool(std::string_view)>& may_jump) {
+    return RegionWalk(body, may_jump).take();
+}
+
+} // namespace probec

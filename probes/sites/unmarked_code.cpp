@@ -1,0 +1,213 @@
+#include "probes/sites/unmarked_code.h"
+
+#include <algorithm>
+
+namespace probec {
+
+std::vector<InstancePlace> places_of(const Function& function, Flow::Index at) {
+    const u64 address = function.flow().instructions()[at].address;
+    const Row* row = function.unit.lines().row_of(address);
+    if (row == nullptr || row->line == 0)
+        return {};
+    size_t inner = function.innermost_at(address);
+    std::vector<InstancePlace> places{{inner, function.unit.source_of(*row)}};
+    for (; inner != 0; inner = function.instances[inner].parent)
+        places.push_back({function.instances[inner].parent,
+                          function.unit.call_of(function.instances[inner].die)});
+    return places;
+}
+
+std::set<Flow::Index> instructions_of(const Function& function, size_t instance) {
+    const Flow& flow = function.flow();
+    const std::vector<Instruction>& all = flow.instructions();
+    std::set<Flow::Index> own;
+    for (const Range& range : function.ranges(instance))
+        for (auto at = flow.index_of(range.begin).value_or(~Flow::Index{0});
+             at < all.size() && all[at].address < range.end; at++)
+            if (const Row* row = function.unit.lines().row_of(all[at].address);
+                flow.is_reachable(at) && all[at].kind != Instruction::Kind::Padding &&
+                row != nullptr && row->line != 0)
+                own.insert(at);
+    return own;
+}
+
+bool is_tracepoint_call(const Function& function, size_t instance) {
+    const std::string name = name_of(function.instances[instance].die);
+    return !function.image.is_program() && name.starts_with("trace_") &&
+           !function.image.symbols().named("__tracepoint" + name.substr(name.find('_'))).empty();
+}
+
+UnmarkedCode::UnmarkedCode(const Function& function, size_t instance, std::set<Flow::Index> own,
+                           const Token* statement)
+    : function_(function), flow_(function.flow()), instance_(instance), own_(std::move(own)),
+      statement_(statement) {
+    find_entries();
+}
+
+void UnmarkedCode::find_entries() {
+    const std::vector<bool> outside = flow_.reachable_without({own_.begin(), own_.end()});
+    for (const Flow::Index at : own_) {
+        const std::vector<Flow::Index> sources = flow_.predecessors(at);
+        if (flow_.instructions()[at].address != function_.entry() &&
+            std::ranges::none_of(sources, [&](Flow::Index from) { return outside[from]; }))
+            continue;
+        std::vector<Flow::Index> entering;
+        std::ranges::copy_if(sources, std::back_inserter(entering), [&](Flow::Index from) {
+            return outside[from] || (flow_.dominates(at, from) && !is_own_loop(at, from));
+        });
+        entries_.push_back(
+            {at, entering.size() != sources.size() ? entering : std::vector<Flow::Index>{}});
+    }
+}
+
+// Whether the loop from `header` to `latch` is within the code: no branch of it is another's.
+bool UnmarkedCode::is_own_loop(Flow::Index header, Flow::Index latch) const {
+    const auto is_foreign = [&](Flow::Index at) {
+        const Instruction::Kind kind = flow_.instructions()[at].kind;
+        return (kind == Instruction::Kind::Branch || kind == Instruction::Kind::Call) &&
+               !own_.contains(at) && !places_of(function_, at).empty();
+    };
+    bool is_own = latch == header;
+    if (!is_own && !is_foreign(latch))
+        flow_.walk_back(latch, [&](Flow::Index at) {
+            is_own |= at == header;
+            return !is_own && !is_foreign(at);
+        });
+    return is_own;
+}
+
+bool UnmarkedCode::acts(Flow::Index at) const {
+    using enum Instruction::Kind;
+    const Instruction& own = flow_.instructions()[at];
+    if (own.kind != Plain)
+        return own.kind == Call || own.kind == Branch || own.kind == StaticBranch ||
+               (own.kind == Jump && !covers(function_.ranges(), own.target));
+    const Effects effects = flow_.effects(at);
+    return effects.stores && !effects.uses_stack;
+}
+
+const FunctionSource* UnmarkedCode::source_of(size_t instance) const {
+    auto found = sources_.find(instance);
+    if (found == sources_.end())
+        found = sources_.emplace(instance, FunctionSource::of(function_, instance)).first;
+    return found->second ? &*found->second : nullptr;
+}
+
+// Where the caller calls an instance. Null if that is not known, as in a macro that may hide a
+// condition. For the first block of the code, `is_first`, the condition would have had to come
+// before.
+const SourceRegion* UnmarkedCode::region_of_call(size_t instance, bool is_first) const {
+    const Instance& call = function_.instances[instance];
+    const FunctionSource* source = source_of(call.parent);
+    const Token* token =
+        source != nullptr ? source->token_at(function_.unit.call_of(call.die)) : nullptr;
+    return token != nullptr &&
+                   (is_first || *token == name_of(call.die) || source->is_plain_macro(*token))
+               ? &source->region_of(*token)
+               : nullptr;
+}
+
+// What runs once in each call of an instance runs as often as that call does in its caller.
+UnmarkedCode::Frequency UnmarkedCode::outermost(Frequency frequency, bool is_first) const {
+    while (frequency.first != 0 && frequency.second == SourceRegion::once_per_call) {
+        is_first &= frequency.first != instance_;
+        const size_t caller = function_.instances[frequency.first].parent;
+        if (is_first && is_tracepoint_call(function_, caller))
+            frequency.first = caller;
+        else if (const SourceRegion* region = region_of_call(frequency.first, is_first))
+            frequency = {caller, region->id};
+        else
+            break;
+    }
+    return frequency;
+}
+
+std::optional<UnmarkedCode::Frequency> UnmarkedCode::frequency_of(Flow::Index at,
+                                                                  bool is_first) const {
+    const std::vector<InstancePlace> places = places_of(function_, at);
+    const FunctionSource* source = places.empty() ? nullptr : source_of(places[0].instance);
+    const Token* token = source != nullptr ? source->token_at(places[0].source) : nullptr;
+    if (token == nullptr ||
+        (!is_first && source->may_be_macro(*token) && !source->is_plain_macro(*token)))
+        return std::nullopt;
+    const SourceRegion& region = source->region_of(*token);
+    if (region.may_hold_later_test && flow_.instructions()[at].kind == Instruction::Kind::Branch)
+        return std::nullopt;
+    return outermost({places[0].instance, region.id}, is_first);
+}
+
+// A loop can be vectorised, become a call of memset(), or be unrolled with only its last store
+// left. A test can move out of it.
+bool UnmarkedCode::keeps_its_loops(Flow::Index witness) const {
+    u32 loops = 0;
+    for (const InstancePlace& place : places_of(function_, witness))
+        if (const FunctionSource* source = source_of(place.instance))
+            if (const Token* token = source->token_at(place.source))
+                loops += source->region_of(*token).loops;
+    return flow_.loop_depth(witness) >= loops &&
+           (loops == 0 || !flow_.effects(witness).stores_vector);
+}
+
+std::vector<Flow::Index> UnmarkedCode::copies_of(Flow::Index witness) const {
+    const std::vector<InstancePlace> places = places_of(function_, witness);
+    const auto callee_of = [&](Flow::Index at) {
+        const Instruction& own = flow_.instructions()[at];
+        return covers(function_.ranges(), own.target) ? 0 : own.target;
+    };
+    std::vector<Flow::Index> copies;
+    for (const Flow::Index at : instructions_of(function_, places[0].instance))
+        if (const Row* row = function_.unit.lines().row_of(flow_.instructions()[at].address);
+            function_.unit.source_of(*row) == places[0].source && acts(at) &&
+            callee_of(at) == callee_of(witness) &&
+            flow_.effects(at).stores == flow_.effects(witness).stores &&
+            places_of(function_, at) == places)
+            copies.push_back(at);
+    return copies;
+}
+
+// An instruction that runs whenever the entry is passed, and only then.
+std::optional<Flow::Index> UnmarkedCode::counter_of(const Entry& entry) const {
+    if (entry.only_from.empty())
+        return entry.at;
+    return entry.only_from.size() == 1 && flow_.successors(entry.only_from[0]).size() == 1
+               ? std::optional(entry.only_from[0])
+               : std::nullopt;
+}
+
+bool UnmarkedCode::pairs_with(const std::vector<Flow::Index>& copies) const {
+    if (copies.size() != entries_.size())
+        return false;
+    std::set<Flow::Index> unpaired(copies.begin(), copies.end());
+    return std::ranges::all_of(entries_, [&](const Entry& entry) {
+        const auto counter = counter_of(entry);
+        return counter && std::erase_if(unpaired, [&](Flow::Index copy) {
+                              return flow_.run_equally_often(*counter, copy);
+                          }) == 1;
+    });
+}
+
+bool UnmarkedCode::is_proved() const {
+    const auto counter = entries_.empty() ? std::nullopt : counter_of(entries_[0]);
+    if (!counter || function_.unit.by_gcc)
+        return false;
+    const Frequency wanted = outermost(
+        {instance_, statement_ != nullptr ? source_of(instance_)->region_of(*statement_).id
+                                          : SourceRegion::once_per_call},
+        false);
+    if (const auto start = flow_.index_of(function_.entry());
+        wanted == Frequency{0, SourceRegion::once_per_call} && start && !flow_.is_join(*start) &&
+        pairs_with({*start}))
+        return true;
+
+    const auto is_witness = [&](Flow::Index at, bool is_first) {
+        return acts(at) && frequency_of(at, is_first) == wanted && keeps_its_loops(at) &&
+               pairs_with(copies_of(at));
+    };
+    const std::vector<Flow::Index> block = flow_.rest_of_block(*counter);
+    return std::ranges::any_of(block,
+                               [&](Flow::Index at) { return is_witness(at, own_.contains(at)); }) ||
+           std::ranges::any_of(flow_.equally_frequent(*counter),
+                               [&](Flow::Index at) { return is_witness(at, false); });
+}
+
+} // namespace probec

@@ -1,0 +1,72 @@
+// Finds where a call or a statement begins if the compiler did not mark it, as Clang never does.
+//
+// It begins on each edge by which control first enters its instructions. That is unsure, as they
+// may have been moved, or copied by unrolling a loop, unless there is a witness: a store, call or
+// branch, which the optimiser cannot add or drop, or the function's entry. By the source, the
+// witness must run exactly as often as the call or statement. By the machine code, each of its
+// copies must run exactly as often as one of the entries.
+#pragma once
+
+#include "probes/sites/candidate.h"
+#include "probes/sites/function_source.h"
+
+namespace probec {
+
+// A place in the source of one instance.
+struct InstancePlace {
+    size_t instance = 0;
+    LineAndColumn source;
+    bool operator==(const InstancePlace&) const = default;
+};
+
+// The places of an instruction, from its own out through the inlined calls. None if it has no line:
+// Clang gives line 0 to an instruction that it moved to another block, or merged from two.
+std::vector<InstancePlace> places_of(const Function& function, Flow::Index at);
+// The instructions of an instance that have a line and can run.
+std::set<Flow::Index> instructions_of(const Function& function, size_t instance);
+
+class UnmarkedCode {
+public:
+    struct Entry {
+        Flow::Index at = 0;
+        std::vector<Flow::Index> only_from; // as in Candidate
+    };
+
+    // `own` is the code of a call of `instance`, or of its statement that begins with `statement`.
+    UnmarkedCode(const Function& function, size_t instance, std::set<Flow::Index> own,
+                 const Token* statement = nullptr);
+
+    [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+    // Whether each execution passes exactly one of the entries, and nothing else does.
+    [[nodiscard]] bool is_proved() const;
+
+private:
+    // Places with equal ones run equally often. It is a region of an instance's source.
+    using Frequency = std::pair<size_t, u32>;
+
+    void find_entries();
+    [[nodiscard]] bool is_own_loop(Flow::Index header, Flow::Index latch) const;
+    [[nodiscard]] bool acts(Flow::Index at) const;
+    [[nodiscard]] const FunctionSource* source_of(size_t instance) const;
+    [[nodiscard]] const SourceRegion* region_of_call(size_t instance, bool is_first) const;
+    [[nodiscard]] Frequency outermost(Frequency frequency, bool is_first) const;
+    [[nodiscard]] std::optional<Frequency> frequency_of(Flow::Index at, bool is_first) const;
+    [[nodiscard]] bool keeps_its_loops(Flow::Index witness) const;
+    [[nodiscard]] bool pairs_with(const std::vector<Flow::Index>& copies) const;
+    [[nodiscard]] std::vector<Flow::Index> copies_of(Flow::Index witness) const;
+    [[nodiscard]] std::optional<Flow::Index> counter_of(const Entry& entry) const;
+
+    const Function& function_;
+    const Flow& flow_;
+    size_t instance_;
+    std::set<Flow::Index> own_;
+    const Token* statement_;
+    std::vector<Entry> entries_;
+    mutable std::map<size_t, std::optional<FunctionSource>> sources_;
+};
+
+// Whether the instance is a kernel's trace_*() function. A macro defines those: they begin with a
+// static branch, and assign no parameter.
+bool is_tracepoint_call(const Function& function, size_t instance);
+
+} // namespace probec
