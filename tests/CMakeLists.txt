@@ -19,12 +19,14 @@ add_test(NAME unit COMMAND probec_unit_tests --gtest_brief=1)
 
 add_subdirectory(fuzz)
 
-add_library(probec_proving STATIC proof/known.cpp proof/ptrace.cpp)
+add_library(probec_proving STATIC proof/known.cpp proof/libraries.cpp proof/ptrace.cpp)
 target_link_libraries(probec_proving PUBLIC probec_testing)
 add_executable(probec_proof proof/check.cpp proof/generate.cpp proof/main.cpp)
 add_executable(probec_real_code proof/real_code.cpp)
+add_executable(probec_real_lines proof/real_lines.cpp)
 target_link_libraries(probec_proof PRIVATE probec_proving)
 target_link_libraries(probec_real_code PRIVATE probec_proving)
+target_link_libraries(probec_real_lines PRIVATE probec_proving)
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(output ${CMAKE_CURRENT_BINARY_DIR})

@@ -321,60 +321,6 @@ bool Flow::dominates(Index earlier, Index later) const {
     return later == earlier;
 }
 
-bool Flow::run_equally_often(Index one, Index other) const {
-    const auto [first, second] =
-        std::minmax(one, other, [&](Index a, Index b) { return order_[a] < order_[b]; });
-    const auto leaves = [&](Index at) {
-        const Instruction& own = instructions_[at];
-        return own.kind == Instruction::Kind::Return ||
-               (own.kind == Instruction::Kind::IndirectJump && !is_switch(at)) ||
-               (own.is_direct_jump() && !index_of(own.target));
-    };
-    bool holds = dominates(first, second);
-    if (!holds || first == second)
-        return holds;
-    holds = !leaves(first);
-    walk_on(first, [&, from = first, to = second](Index at) {
-        holds &= at == to || (at != from && !leaves(at));
-        return holds && at != to;
-    });
-    walk_on(second, [&, from = second, to = first](Index at) {
-        holds &= at != from;
-        return holds && at != to;
-    });
-    return holds;
-}
-
-std::vector<Flow::Index> Flow::equally_frequent(Index at) const {
-    std::vector<Index> all;
-    for (Index start = 0; start < instructions_.size();) {
-        const std::vector<Index> block = rest_of_block(start);
-        if (is_reachable(start) && run_equally_often(at, start))
-            all.insert(all.end(), block.begin(), block.end());
-        start = block.back() + 1;
-    }
-    return all;
-}
-
-u32 Flow::loop_depth(Index at) const {
-    u32 depth = 0;
-    for (Index header = at;; header = dominator_[header]) {
-        const auto is_latch_after = [&](Index latch) {
-            if (!dominates(header, latch))
-                return false;
-            bool is_inside = at == header || at == latch;
-            walk_back(latch, [&](Index before) {
-                is_inside |= before == at;
-                return !is_inside && before != header && latch != header;
-            });
-            return is_inside;
-        };
-        depth += is_target_[header] && std::ranges::any_of(predecessors(header), is_latch_after);
-        if (header == entry_)
-            return depth;
-    }
-}
-
 std::vector<bool> Flow::reachable_without(const std::vector<Index>& barriers) const {
     std::vector<bool> reached(instructions_.size());
     for (const Index barrier : barriers)

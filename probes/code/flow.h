@@ -53,12 +53,6 @@ public:
     [[nodiscard]] Index dominator_of(Index at) const { return dominator_[at]; }
     // The position in reverse postorder, in which only a loop's edges lead back.
     [[nodiscard]] Index rank(Index at) const { return order_[at]; }
-    // Whether each execution of one is matched by one of the other, unless the program dies
-    // between.
-    [[nodiscard]] bool run_equally_often(Index one, Index other) const;
-    // All the instructions for which that holds.
-    [[nodiscard]] std::vector<Index> equally_frequent(Index at) const;
-    [[nodiscard]] u32 loop_depth(Index at) const;
     // The instructions that can run without any of `barriers` having been reached.
     [[nodiscard]] std::vector<bool> reachable_without(const std::vector<Index>& barriers) const;
     // Visits what can run before `from`, breadth first. A path ends where `visit` returns false.

@@ -61,6 +61,10 @@ Candidate instruction_candidate(const Function& function, u64 address);
 // numbers for the line's file.
 std::vector<Candidate> line_candidates(const Function& function, const std::vector<u32>& files,
                                        u64 line);
+// A skipped candidate for each statement, or each on `line`, that has no code in an instance of
+// Clang's optimised code. They do not refer to `function`.
+std::vector<Candidate> lines_without_code(const Function& function, const std::vector<u32>& files,
+                                          std::optional<u64> line);
 // The line table's file numbers for the file that declares `instance`.
 std::vector<u32> files_of(const Function& function, size_t instance);
 // The lines of `files` that have an is_stmt row in `function`, in order.

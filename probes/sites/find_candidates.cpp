@@ -68,6 +68,9 @@ public:
             search_functions();
         if (!point_.function.empty() && !wants_lines_)
             search_symbols();
+        for (const Candidate& lost : lost_lines_)
+            if (probed_lines_.contains({lost.file, lost.line}))
+                emit(lost);
         return report_;
     }
 
@@ -125,11 +128,9 @@ private:
                          image_, unit,
                          [&](const Function& function) { search_function(function, matches); },
                          chosen);
-                     // A kernel's header has its callers in too many files to read.
-                     if (const std::string file = std::exchange(declaring_file_, {});
-                         !file.empty() && (image_.is_program() || !file.ends_with(".h")))
-                         find_vanished_calls(image_, unit, leaf_, file,
-                                             [&](const Candidate& call) { emit(call); });
+                     if (const std::string file = std::exchange(declaring_file_, {}); !file.empty())
+                         report_vanished_calls(unit, leaf_, file);
+                     report_lost_calls(unit);
                  });
     }
 
@@ -182,6 +183,7 @@ private:
                          for_each_function(image_, unit, [&](const Function& function) {
                              search_lines(function, entry.second, nullptr);
                          });
+                     report_lost_calls(unit);
                  });
         image_.units_by_file[point_.file] = std::move(holders);
     }
@@ -258,9 +260,30 @@ private:
                     candidate.file = function.unit.lines().path(files[0]);
                     candidate.line = line;
                     emit(candidate);
+                    probed_lines_.emplace(candidate.file, line);
+                    probed_functions_.emplace(candidate.name, candidate.file);
                 }
             }
         }
+        const std::optional<u64> wanted =
+            point_.line ? std::optional(first + *point_.line) : std::nullopt;
+        for (Candidate& lost : lines_without_code(function, files, wanted))
+            if (owner == nullptr || lost.name == name_of(owner->die))
+                lost_lines_.push_back(std::move(lost));
+    }
+
+    // Without markers, the lines of a call that left no code are lost with it.
+    void report_lost_calls(const Unit& unit) {
+        for (const auto& [name, file] : std::exchange(probed_functions_, {}))
+            if (!unit.by_gcc)
+                report_vanished_calls(unit, name, file);
+    }
+
+    void report_vanished_calls(const Unit& unit, const std::string& name, const std::string& file) {
+        // A kernel's header has its callers in too many files to read.
+        if (image_.is_program() || !file.ends_with(".h"))
+            find_vanished_calls(image_, unit, name, file,
+                                [&](const Candidate& call) { emit(call); });
     }
 
     [[nodiscard]] bool names(const Symbol& symbol) const {
@@ -418,6 +441,10 @@ private:
     std::set<std::tuple<u64, u64, u64>> seen_;
     std::set<u64> described_;                      // symbols whose entry was found through DWARF
     std::map<std::string, std::set<u64>> matches_; // the lines that match the pattern, by file
+    std::set<std::pair<std::string, u64>> probed_lines_; // with their files
+    std::set<std::pair<std::string, std::string>>
+        probed_functions_; // of those, in the current unit
+    std::vector<Candidate> lost_lines_;
     SearchReport report_;
     FunctionIndex functions_;
     bool is_go_ = image_.is_program() && image_.code()->section(".go.buildinfo") != nullptr;

@@ -204,6 +204,19 @@ std::span<const Row> Function::rows_at(u64 address) const {
     return std::ranges::equal_range(rows(), address, {}, &Row::address);
 }
 
+const std::vector<InstancePlace>& Function::places_of(Flow::Index at) const {
+    const auto [found, is_new] = places_.try_emplace(at);
+    const u64 address = flow().instructions()[at].address;
+    if (const Row* row = is_new ? unit.lines().row_of(address) : nullptr;
+        row != nullptr && row->line != 0) {
+        size_t inner = innermost_at(address);
+        found->second.push_back({inner, unit.source_of(*row)});
+        for (; inner != 0; inner = instances[inner].parent)
+            found->second.push_back({instances[inner].parent, unit.call_of(instances[inner].die)});
+    }
+    return found->second;
+}
+
 std::vector<SourceLine> Function::lines_at(u64 address) const {
     std::vector<SourceLine> lines;
     if (const Row* row = unit.lines().row_of(address))

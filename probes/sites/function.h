@@ -1,5 +1,6 @@
 #pragma once
 
+#include "probes/code/frequencies.h"
 #include "probes/dwarf/unit.h"
 #include "probes/elf/image.h"
 #include "probes/sites/source_regions.h"
@@ -11,6 +12,13 @@ struct Instance {
     Die die;
     size_t parent = 0;
     const void* origin = nullptr; // equal for all instances of one function
+};
+
+// A place in the source of one instance.
+struct InstancePlace {
+    size_t instance = 0;
+    LineAndColumn source;
+    bool operator==(const InstancePlace&) const = default;
 };
 
 // A line of a file that is named without its directory.
@@ -45,12 +53,17 @@ public:
     [[nodiscard]] u64 prologue_end() const;
 
     [[nodiscard]] const Flow& flow() const { return **flow_; }
+    [[nodiscard]] const Frequencies& frequencies() const { return **frequencies_; }
     // The function's own rows of the line table.
     [[nodiscard]] const std::vector<Row>& rows() const { return *rows_; }
     [[nodiscard]] size_t innermost_at(u64 address) const;
     [[nodiscard]] std::span<const Row> rows_at(u64 address) const;
     // The lines that the instruction at `address` is part of: its own, then those of inlined calls.
     [[nodiscard]] std::vector<SourceLine> lines_at(u64 address) const;
+    // The places of an instruction, from its own out through the inlined calls. None if it has no
+    // line: Clang gives line 0 to an instruction that it moved to another block, or merged from
+    // two.
+    [[nodiscard]] const std::vector<InstancePlace>& places_of(Flow::Index at) const;
     // The origin of the function that is declared nearest above the line, or null.
     [[nodiscard]] const void* origin_of_line(const SourceLine& line) const;
     // Whether a marker is in `instance`'s function, or one that is inlined into it.
@@ -76,6 +89,9 @@ private:
     mutable std::vector<std::optional<std::vector<Range>>> ranges_;
     Lazy<u64> entry_;
     Lazy<std::unique_ptr<Flow>> flow_;
+    Lazy<std::unique_ptr<Frequencies>> frequencies_{
+        [this] { return std::make_unique<Frequencies>(flow()); }};
+    mutable std::map<Flow::Index, std::vector<InstancePlace>> places_;
     Lazy<std::vector<Row>> rows_;
     mutable std::map<SourceLine, const void*> origins_; // by where they are declared
     Lazy<bool> has_vague_locations_{[this] { return find_vague_locations(); }};

@@ -152,10 +152,13 @@ const SourceRegion& FunctionSource::region_of(const Token& token) const {
 }
 
 Tokens FunctionSource::statement_at(u64 line) const {
-    for (size_t at = index_at(body_, line, 0); at < body_.size() && body_[at].line == line; at++)
-        if (const Tokens statement = region_of(body_[at]).statement; !statement.empty())
-            return statement.data() == &body_[at] ? statement : Tokens{};
-    return {};
+    size_t at = index_at(body_, line, 0);
+    while (at + 1 < body_.size() && is_one_of(body_[at].text, {"{", "}", "else"}))
+        at++;
+    if (at == body_.size() || body_[at].line != line)
+        return {};
+    const Tokens statement = region_of(body_[at]).statement;
+    return statement.data() == &body_[at] ? statement : Tokens{};
 }
 
 bool FunctionSource::may_be_macro(const Token& token) const {

@@ -21,7 +21,7 @@ public:
     // Null unless a token of the body begins there.
     [[nodiscard]] const Token* token_at(const LineAndColumn& place) const;
     [[nodiscard]] const SourceRegion& region_of(const Token& token) const;
-    // The first statement that begins on the line, without those inside it. It may be empty.
+    // The statement that begins the line, as in SourceRegion. It may be empty.
     [[nodiscard]] Tokens statement_at(u64 line) const;
     [[nodiscard]] bool may_be_macro(const Token& token) const;
     // Whether the token begins the use of a macro that is known to evaluate all of its parts.

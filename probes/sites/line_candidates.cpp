@@ -58,7 +58,7 @@ private:
         const Tokens statement = source ? source->statement_at(line_) : Tokens{};
         std::set<Flow::Index> own = instructions_of(function_, instance);
         std::erase_if(own, [&](Flow::Index at) {
-            const std::vector<InstancePlace> places = places_of(function_, at);
+            const std::vector<InstancePlace>& places = function_.places_of(at);
             const auto place = std::ranges::find(places, instance, &InstancePlace::instance);
             if (place == places.end() ||
                 place->source.file_name != unit_.lines().file_name(files_[0]))
@@ -290,6 +290,41 @@ std::vector<Candidate> line_candidates(const Function& function, const std::vect
     if (files.empty() || !function.image.holds_code(function.entry()))
         return {};
     return LineSearch(function, files, line).candidates();
+}
+
+std::vector<Candidate> lines_without_code(const Function& function, const std::vector<u32>& files,
+                                          std::optional<u64> line) {
+    std::vector<Candidate> lost;
+    if (files.empty() || function.unit.by_gcc || !function.is_optimised())
+        return lost;
+    for (size_t i = 0; i < function.instances.size(); i++) {
+        const LineAndColumn declared = function.unit.declaration_of(function.instances[i].die);
+        const auto source = declared.file_name == function.unit.lines().file_name(files[0]) &&
+                                    declared.line < line.value_or(~u64{0})
+                                ? FunctionSource::of(function, i)
+                                : std::nullopt;
+        if (!source)
+            continue;
+        std::set<u64> kept;
+        for (const Flow::Index at : instructions_of(function, i))
+            for (const InstancePlace& place : function.places_of(at))
+                if (place.instance == i)
+                    kept.insert(place.source.line);
+        for (u64 own = line.value_or(declared.line + 1); own <= line.value_or(source->last_line());
+             own++)
+            if (const Tokens statement = source->statement_at(own);
+                !statement.empty() &&
+                kept.lower_bound(own) == kept.upper_bound(statement.back().line))
+                lost.push_back(
+                    {.kind = Candidate::Kind::Statement,
+                     .position = {function.ranges(i).empty() ? function.entry()
+                                                             : function.ranges(i)[0].begin},
+                     .name = name_of(function.instances[i].die),
+                     .file = function.unit.lines().path(files[0]),
+                     .line = own,
+                     .skipped = {Reason::NoCodeOnLine, std::to_string(own)}});
+    }
+    return lost;
 }
 
 std::vector<u32> files_of(const Function& function, size_t instance) {

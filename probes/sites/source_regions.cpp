@@ -44,8 +44,7 @@ private:
             opaque_depth_ = is_opaque && opaque_depth_ == 0 ? outer.size()
                             : outer.size() < opaque_depth_  ? 0
                                                             : opaque_depth_;
-            if (is_conditional(token) || opaque_depth_ != 0 ||
-                (token == ":" && tokens.front() != "asm"))
+            if (is_conditional(token) || opaque_depth_ != 0 || (token == ":" && tokens[0] != "asm"))
                 id = ++last_id_;
             jumps |= token == "break"                          ? Break
                      : token == "continue"                     ? Continue
@@ -94,7 +93,7 @@ private:
         const auto mark_apart = [&](Tokens tokens, bool is_ordered) {
             unsigned jumps = None;
             for (const Token& token : tokens)
-                jumps |= mark({&token, 1}, head, ++last_id_, inner, is_ordered);
+                jumps |= mark({&token, 1}, {}, ++last_id_, inner, is_ordered);
             return jumps;
         };
         unsigned jumps = mark_apart({head.begin(), step}, false);

@@ -17,7 +17,7 @@ struct SourceRegion {
     u32 order = 0;
     // Clang puts the last test of `if (a && b)` at the start of the statement or of the condition.
     bool may_hold_later_test = false;
-    Tokens statement; // the innermost one, without the statements inside it
+    Tokens statement; // the innermost one, without those inside it; none in the head of a loop
 };
 
 // One for each token of `body`. `may_jump` says whether a macro hides a jump out of its statement.

@@ -19,7 +19,7 @@ public:
         if (!function_.is_optimised())
             return {unoptimised()};
         const UnmarkedCode code(function_, instance_, own_);
-        const bool is_sure = !is_merged() && code.is_proved();
+        const bool is_sure = code.is_proved();
         std::vector<Candidate> all;
         for (const UnmarkedCode::Entry& entry : code.entries()) {
             Candidate& candidate = all.emplace_back(
@@ -32,15 +32,6 @@ public:
     }
 
 private:
-    // Where Clang merges the ends of two calls, it describes the shared part as a third, on line 0.
-    [[nodiscard]] bool is_merged() const {
-        return std::ranges::any_of(
-            function_.instances.begin() + 1, function_.instances.end(), [&](const Instance& other) {
-                return other.origin == function_.instances[instance_].origin &&
-                       unit_.call_of(other.die).line == 0;
-            });
-    }
-
     [[nodiscard]] Candidate at_lowest_address() const {
         const std::vector<Range>& ranges = function_.ranges(instance_);
         Candidate candidate = call_candidate(

@@ -4,19 +4,6 @@
 
 namespace probec {
 
-std::vector<InstancePlace> places_of(const Function& function, Flow::Index at) {
-    const u64 address = function.flow().instructions()[at].address;
-    const Row* row = function.unit.lines().row_of(address);
-    if (row == nullptr || row->line == 0)
-        return {};
-    size_t inner = function.innermost_at(address);
-    std::vector<InstancePlace> places{{inner, function.unit.source_of(*row)}};
-    for (; inner != 0; inner = function.instances[inner].parent)
-        places.push_back({function.instances[inner].parent,
-                          function.unit.call_of(function.instances[inner].die)});
-    return places;
-}
-
 std::set<Flow::Index> instructions_of(const Function& function, size_t instance) {
     const Flow& flow = function.flow();
     const std::vector<Instruction>& all = flow.instructions();
@@ -65,7 +52,7 @@ bool UnmarkedCode::is_own_loop(Flow::Index header, Flow::Index latch) const {
     const auto is_foreign = [&](Flow::Index at) {
         const Instruction::Kind kind = flow_.instructions()[at].kind;
         return (kind == Instruction::Kind::Branch || kind == Instruction::Kind::Call) &&
-               !own_.contains(at) && !places_of(function_, at).empty();
+               !own_.contains(at) && !function_.places_of(at).empty();
     };
     bool is_own = latch == header;
     if (!is_own && !is_foreign(latch))
@@ -74,6 +61,18 @@ bool UnmarkedCode::is_own_loop(Flow::Index header, Flow::Index latch) const {
             return !is_own && !is_foreign(at);
         });
     return is_own;
+}
+
+// Where Clang merges the ends of two calls, it describes the shared part as a third, on line 0.
+bool UnmarkedCode::is_merged() const {
+    const std::vector<Instance>& all = function_.instances;
+    for (size_t own = instance_; own != 0; own = all[own].parent)
+        if (std::ranges::any_of(all.begin() + 1, all.end(), [&](const Instance& other) {
+                return other.origin == all[own].origin &&
+                       function_.unit.call_of(other.die).line == 0;
+            }))
+            return true;
+    return false;
 }
 
 bool UnmarkedCode::acts(Flow::Index at) const {
@@ -124,7 +123,7 @@ UnmarkedCode::Frequency UnmarkedCode::outermost(Frequency frequency, bool is_fir
 
 std::optional<UnmarkedCode::Frequency> UnmarkedCode::frequency_of(Flow::Index at,
                                                                   bool is_first) const {
-    const std::vector<InstancePlace> places = places_of(function_, at);
+    const std::vector<InstancePlace>& places = function_.places_of(at);
     const FunctionSource* source = places.empty() ? nullptr : source_of(places[0].instance);
     const Token* token = source != nullptr ? source->token_at(places[0].source) : nullptr;
     if (token == nullptr ||
@@ -140,16 +139,16 @@ std::optional<UnmarkedCode::Frequency> UnmarkedCode::frequency_of(Flow::Index at
 // left. A test can move out of it.
 bool UnmarkedCode::keeps_its_loops(Flow::Index witness) const {
     u32 loops = 0;
-    for (const InstancePlace& place : places_of(function_, witness))
+    for (const InstancePlace& place : function_.places_of(witness))
         if (const FunctionSource* source = source_of(place.instance))
             if (const Token* token = source->token_at(place.source))
                 loops += source->region_of(*token).loops;
-    return flow_.loop_depth(witness) >= loops &&
-           (loops == 0 || !flow_.effects(witness).stores_vector);
+    return loops == 0 ||
+           (loop_depth(flow_, witness) >= loops && !flow_.effects(witness).stores_vector);
 }
 
 std::vector<Flow::Index> UnmarkedCode::copies_of(Flow::Index witness) const {
-    const std::vector<InstancePlace> places = places_of(function_, witness);
+    const std::vector<InstancePlace>& places = function_.places_of(witness);
     const auto callee_of = [&](Flow::Index at) {
         const Instruction& own = flow_.instructions()[at];
         return covers(function_.ranges(), own.target) ? 0 : own.target;
@@ -160,7 +159,7 @@ std::vector<Flow::Index> UnmarkedCode::copies_of(Flow::Index witness) const {
             function_.unit.source_of(*row) == places[0].source && acts(at) &&
             callee_of(at) == callee_of(witness) &&
             flow_.effects(at).stores == flow_.effects(witness).stores &&
-            places_of(function_, at) == places)
+            function_.places_of(at) == places)
             copies.push_back(at);
     return copies;
 }
@@ -181,14 +180,14 @@ bool UnmarkedCode::pairs_with(const std::vector<Flow::Index>& copies) const {
     return std::ranges::all_of(entries_, [&](const Entry& entry) {
         const auto counter = counter_of(entry);
         return counter && std::erase_if(unpaired, [&](Flow::Index copy) {
-                              return flow_.run_equally_often(*counter, copy);
+                              return function_.frequencies().are_equal(*counter, copy);
                           }) == 1;
     });
 }
 
 bool UnmarkedCode::is_proved() const {
     const auto counter = entries_.empty() ? std::nullopt : counter_of(entries_[0]);
-    if (!counter || function_.unit.by_gcc)
+    if (!counter || function_.unit.by_gcc || is_merged())
         return false;
     const Frequency wanted = outermost(
         {instance_, statement_ != nullptr ? source_of(instance_)->region_of(*statement_).id
@@ -203,11 +202,13 @@ bool UnmarkedCode::is_proved() const {
         return acts(at) && frequency_of(at, is_first) == wanted && keeps_its_loops(at) &&
                pairs_with(copies_of(at));
     };
-    const std::vector<Flow::Index> block = flow_.rest_of_block(*counter);
-    return std::ranges::any_of(block,
-                               [&](Flow::Index at) { return is_witness(at, own_.contains(at)); }) ||
-           std::ranges::any_of(flow_.equally_frequent(*counter),
-                               [&](Flow::Index at) { return is_witness(at, false); });
+    if (std::ranges::any_of(flow_.rest_of_block(*counter),
+                            [&](Flow::Index at) { return is_witness(at, own_.contains(at)); }))
+        return true;
+    for (Flow::Index at = 0; at < flow_.instructions().size(); at++)
+        if (function_.frequencies().are_equal(*counter, at) && is_witness(at, false))
+            return true;
+    return false;
 }
 
 } // namespace probec

@@ -12,16 +12,6 @@
 
 namespace probec {
 
-// A place in the source of one instance.
-struct InstancePlace {
-    size_t instance = 0;
-    LineAndColumn source;
-    bool operator==(const InstancePlace&) const = default;
-};
-
-// The places of an instruction, from its own out through the inlined calls. None if it has no line:
-// Clang gives line 0 to an instruction that it moved to another block, or merged from two.
-std::vector<InstancePlace> places_of(const Function& function, Flow::Index at);
 // The instructions of an instance that have a line and can run.
 std::set<Flow::Index> instructions_of(const Function& function, size_t instance);
 
@@ -46,6 +36,7 @@ private:
 
     void find_entries();
     [[nodiscard]] bool is_own_loop(Flow::Index header, Flow::Index latch) const;
+    [[nodiscard]] bool is_merged() const;
     [[nodiscard]] bool acts(Flow::Index at) const;
     [[nodiscard]] const FunctionSource* source_of(size_t instance) const;
     [[nodiscard]] const SourceRegion* region_of_call(size_t instance, bool is_first) const;

@@ -10,7 +10,7 @@ namespace {
 // Null unless the instruction is part of the instance, whose source is `source`.
 const Token* token_of(const Function& function, Flow::Index at, size_t instance,
                       const FunctionSource& source) {
-    const std::vector<InstancePlace> places = places_of(function, at);
+    const std::vector<InstancePlace>& places = function.places_of(at);
     const auto own = std::ranges::find(places, instance, &InstancePlace::instance);
     return own != places.end() ? source.token_at(own->source) : nullptr;
 }
@@ -25,10 +25,8 @@ u64 last_line_seen(const Candidate& entry, Flow::Index at, const FunctionSource&
                              : nullptr;
     const Tokens statement = token != nullptr ? source.region_of(*token).statement : Tokens{};
     // The head of a loop may be tested after the body.
-    return statement.empty() || source.region_of(*token).order == 0 ||
-                   source.region_of(*token).loops != 0
-               ? source.last_line()
-               : statement.back().line;
+    return statement.empty() || source.region_of(*token).loops != 0 ? source.last_line()
+                                                                    : statement.back().line;
 }
 
 // Whether the instructions on the way to `at` are all of earlier statements, and those in the rest

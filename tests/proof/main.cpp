@@ -129,11 +129,25 @@ std::string build_flavour(const std::string& folder, const Flavour& flavour) {
                          "qemu-aarch64 -L /usr/aarch64-linux-gnu");
 }
 
+// The source as a user would have it, with every other token in its place.
+std::string without_logging(std::string source) {
+    constexpr std::string_view macro = "ONLY_IN_TRUTH(";
+    for (size_t at = source.find("#endif"); (at = source.find(macro, at)) != npos;) {
+        size_t end = at + macro.size();
+        for (int depth = 1; depth > 0; end++)
+            depth += (source[end] == '(') - (source[end] == ')');
+        source.replace(at, end - at, end - at, ' ');
+    }
+    return source;
+}
+
 // Gives the log.
 std::string build_truth(const std::string& folder, const std::string& source) {
     testing::shell(fmt::format("mkdir -p '{}'", folder));
     testing::write_text(folder + "/program.c", source);
-    return build_and_run(folder, "truth", fmt::format("{} -O0 -DTRUTH", gcc));
+    std::string log = build_and_run(folder, "truth", fmt::format("{} -O0 -DTRUTH", gcc));
+    testing::write_text(folder + "/program.c", without_logging(source));
+    return log;
 }
 
 void build_all(u64 seed, const Program& program, const std::string& folder,

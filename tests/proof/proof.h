@@ -3,6 +3,7 @@
 
 #include "common/base/ints.h"
 #include "common/model/probe.h"
+#include "probes/resolver.h"
 
 #include <map>
 #include <set>
@@ -52,6 +53,16 @@ struct Hit {
 // many more programs in the same time.
 std::vector<Hit> trace_with_ptrace(const Subject& subject);
 std::vector<Hit> read_events(const std::string& path);
+
+// Of libraries/arena.h. Only pointers into it are the same in two builds.
+constexpr Range arena{u64{1} << 44, u64{1} << 45};
+
+// Builds a program of the folder `libraries` as `stem`-O0 and `stem`-O2, and runs both.
+void build_library(const std::string& compiler, const std::string& library, const std::string& stem,
+                   const std::string& rounds, const char* plain_options);
+std::vector<std::string> library_functions(Resolver& resolver);
+// Nothing if the hit lacks the value, or if another build may have another.
+std::optional<u64> comparable_value(const Hit& hit, const std::string& name);
 
 struct Tally {
     u64 builds = 0;

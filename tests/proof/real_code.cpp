@@ -27,9 +27,6 @@ constexpr Compiler compilers[] = {{"gcc", "gcc-12", 80}, {"clang", PROBEC_TEST_C
 
 constexpr size_t shown_shortfalls = 10;
 
-// Of libraries/arena.h. Only pointers into it are the same in both builds.
-constexpr Range arena{u64{1} << 44, u64{1} << 45};
-
 struct Score {
     u64 functions = 0;
     u64 calls = 0;
@@ -47,12 +44,9 @@ struct Score {
 Subject every_function(const std::string& binary, const std::string& rounds) {
     Subject subject{.binary = binary, .argument = rounds};
     Resolver resolver({.program = binary});
-    for (const ListedFunction& function :
-         resolver.list_functions(parse_spec("*", SpecSource::CommandLine)))
-        if (function.file.starts_with("/usr/") && !function.file.starts_with("/usr/lib/") &&
-            function.file.find("/bits/") == std::string::npos)
-            subject.probes.push_back(
-                resolver.resolve(parse_spec(function.name + " $params", SpecSource::CommandLine)));
+    for (const std::string& function : library_functions(resolver))
+        subject.probes.push_back(
+            resolver.resolve(parse_spec(function + " $params", SpecSource::CommandLine)));
     return subject;
 }
 
@@ -152,11 +146,7 @@ private:
     }
 
     static bool is_comparable(const Call& call, const std::string& name) {
-        const auto value = call.hit->values.find(name);
-        const auto argument = std::ranges::find(call.hit->origin->arguments, name, &Argument::name);
-        return value != call.hit->values.end() &&
-               (argument->type->kind != ValueType::Kind::Pointer || value->second == 0 ||
-                arena.contains(value->second));
+        return comparable_value(*call.hit, name).has_value();
     }
 
     static bool matches(const Hit& event, const Call& call) {
@@ -215,14 +205,7 @@ private:
 void compare(const std::string& folder, const std::string& rounds, const std::string& library,
              const Compiler& compiler, Score& score) {
     const std::string stem = fmt::format("{}/{}-{}", folder, library, compiler.name);
-    const auto build = [&](const char* level) {
-        return testing::shell(
-            fmt::format("{0} -w -g {1} -fPIE -pie '" PROBEC_SOURCE_DIR
-                        "/tests/proof/libraries/{2}.c' -o '{3}{1}' -lm && '{3}{1}' {4}",
-                        compiler.command, level, library, stem, rounds));
-    };
-    if (const std::string output = build("-O0"); output.empty() || output != build("-O2"))
-        throw std::runtime_error(stem + " computes something else when it is optimised");
+    build_library(compiler.command, library, stem, rounds, "");
     Subject plain = every_function(stem + "-O0", rounds);
     plain.has_frame_pointers = true;
     const Subject optimised = every_function(stem + "-O2", rounds);

@@ -1,0 +1,163 @@
+// probec_real_lines FOLDER ROUNDS LIBRARY...
+//
+// Traces every line of a library that Clang built without optimisation, and then with it, and
+// compares the two. docs/figures.md describes the method.
+
+#include "probes/resolver.h"
+#include "proof/proof.h"
+#include "support/shell.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace probec::proof {
+namespace {
+
+constexpr u64 sure_floor = 30; // the least percentage of executed lines that must give a sure event
+
+// The unoptimised build fills a variable with this byte until it is assigned.
+constexpr u64 unassigned = 0xaaaaaaaaaaaaaaaa;
+
+struct Score {
+    u64 executions = 0;
+    u64 sure = 0;
+    u64 right = 0;
+    u64 wrong = 0;      // variables at a line
+    u64 miscounted = 0; // lines
+};
+
+using Line = std::pair<std::string, u64>; // a function, and a line of its file
+
+std::optional<Probe> every_line(Resolver& resolver, const std::string& function,
+                                const std::string& arguments) try {
+    Probe probe =
+        resolver.resolve(parse_spec(function + ";* " + arguments, SpecSource::CommandLine));
+    probe.name = function;
+    return probe;
+} catch (const Error&) {
+    return std::nullopt; // it has no code, or the variable has no location
+}
+
+// A site is unsure if one of its variables is, so each has a probe of its own.
+Subject with_each_variable(const Subject& plain, const std::string& binary) {
+    Subject subject{.binary = binary, .argument = plain.argument};
+    Resolver resolver({.program = binary});
+    for (const Probe& truth : plain.probes) {
+        std::set<std::string> names{""};
+        for (const Site& site : truth.sites)
+            for (const Argument& argument : site.arguments)
+                if (argument.location && std::holds_alternative<Expr>(*argument.location))
+                    names.insert(argument.name);
+        for (const std::string& name : names)
+            if (auto probe = every_line(resolver, truth.name, name)) {
+                std::erase_if(probe->sites, [&](const Site& site) {
+                    return !name.empty() &&
+                           (site.doubt || site.skipped || !site.arguments[0].location);
+                });
+                subject.probes.push_back(std::move(*probe));
+            }
+    }
+    return subject;
+}
+
+// The events must be executions of the line, in their order.
+std::string check_values(const std::vector<const Hit*>& executions,
+                         const std::vector<const Hit*>& events, Score& score) {
+    const std::string& name = events[0]->origin->arguments[0].name;
+    size_t next = 0;
+    for (const Hit* event : events) {
+        const auto shown = event->values.find(name);
+        const auto truth_at = [&](size_t at) {
+            const auto value = comparable_value(*executions[at], name);
+            const u64 mask =
+                ~u64{0} >> (64 - (8 * std::min<u64>(event->origin->arguments[0].type->size, 8)));
+            return value && ((*value ^ unassigned) & mask) != 0 ? value : std::nullopt;
+        };
+        if (shown == event->values.end())
+            continue;
+        const size_t nearest = std::min(next, executions.size() - 1);
+        while (next < executions.size() && truth_at(next).value_or(shown->second) != shown->second)
+            next++;
+        if (next == executions.size())
+            return fmt::format("WRONG at {}: {}={:#x} (not {:#x})", event->site, name,
+                               shown->second, truth_at(nearest).value_or(0));
+        score.right += truth_at(next++).has_value();
+    }
+    return "";
+}
+
+void compare(const std::string& stem, const std::string& rounds, const std::string& library,
+             Score& score) {
+    build_library(PROBEC_TEST_CLANG, library, stem, rounds, "-ftrivial-auto-var-init=pattern");
+    Subject plain{.binary = stem + "-O0", .argument = rounds};
+    Resolver resolver({.program = plain.binary});
+    for (const std::string& function : library_functions(resolver))
+        if (auto probe = every_line(resolver, function, "$vars"))
+            plain.probes.push_back(std::move(*probe));
+    const Subject optimised = with_each_variable(plain, stem + "-O2");
+    const std::vector<Hit> truth = trace_with_ptrace(plain);
+    const std::vector<Hit> hits = trace_with_ptrace(optimised);
+
+    std::map<Line, std::vector<const Hit*>> executions;
+    std::map<Line, std::map<std::string, std::vector<const Hit*>>> events; // by variable
+    for (const Hit& hit : truth)
+        executions[{hit.event, hit.origin->line}].push_back(&hit);
+    for (const Hit& hit : hits)
+        if (const auto& arguments = hit.origin->arguments; !hit.unsure)
+            events[{hit.event, hit.origin->line}][arguments.empty() ? "" : arguments[0].name]
+                .push_back(&hit);
+    std::set<Line> excused; // with line 0 for all of a function's
+    std::set<Line> promised;
+    for (const Probe& probe : optimised.probes)
+        for (const Site& site : probe.sites)
+            (site.doubt || site.skipped ? excused : promised)
+                .emplace(probe.name, site.skipped == Reason::NoCodeLeft ? 0 : site.line);
+
+    for (const auto& [line, own] : executions) {
+        const auto report = [&, place = line](u64& tally, const std::string& fault) {
+            tally++;
+            fmt::print("{} {}, line {}: {}\n", library, place.first, place.second, fault);
+        };
+        const size_t count = events[line][""].size();
+        score.executions += own.size();
+        score.sure += std::min(count, own.size());
+        if (count > own.size() || (count < own.size() && promised.contains(line) &&
+                                   !excused.contains(line) && !excused.contains({line.first, 0}))) {
+            report(score.miscounted,
+                   fmt::format("MISCOUNTED: {} sure events for {} executions", count, own.size()));
+            continue;
+        }
+        for (const auto& [name, shown] : events[line])
+            if (const std::string fault = name.empty() ? "" : check_values(own, shown, score);
+                !fault.empty())
+                report(score.wrong, fault);
+    }
+}
+
+bool prove_lines(const std::vector<std::string>& arguments) {
+    testing::shell(fmt::format("mkdir -p '{}'", arguments.at(0)));
+    Score score;
+    for (const std::string& library : std::span(arguments).subspan(2))
+        compare(fmt::format("{}/{}", arguments[0], library), arguments.at(1), library, score);
+    const u64 sure = 100 * score.sure / std::max<u64>(score.executions, 1);
+    fmt::print(
+        "{} executions of a line, {}% with a sure event (the floor is {}%); {} right values, "
+        "{} wrong, {} lines miscounted\n",
+        score.executions, sure, sure_floor, score.right, score.wrong, score.miscounted);
+    return score.wrong == 0 && score.miscounted == 0 && sure >= sure_floor &&
+           score.right >= score.sure;
+}
+
+} // namespace
+} // namespace probec::proof
+
+int main(int count, char** values) {
+    (void)std::setvbuf(stdout, nullptr, _IOLBF, 0);
+    try {
+        return probec::proof::prove_lines({values + 1, values + count}) ? 0 : 1;
+    } catch (const std::exception& error) {
+        (void)std::fprintf(stderr, "probec_real_lines: %s\n", error.what());
+        return 2;
+    }
+}
