@@ -10,8 +10,8 @@
 //    join; see joins.h.
 //  - The .part half of a function that GCC split is described as a second call of the function.
 //
-// A candidate that may not fire exactly once has `doubt` set. Clang leaves no markers, so its
-// optimised lines always have it. For its inlined calls, see unmarked_calls.h.
+// A candidate that may not fire exactly once has `doubt` set. Clang leaves no markers; for its
+// code, see unmarked_code.h.
 #pragma once
 
 #include "probes/locations/scope.h"
@@ -61,10 +61,6 @@ Candidate instruction_candidate(const Function& function, u64 address);
 // numbers for the line's file.
 std::vector<Candidate> line_candidates(const Function& function, const std::vector<u32>& files,
                                        u64 line);
-// A skipped candidate for each statement, or each on `line`, that has no code in an instance of
-// Clang's optimised code. They do not refer to `function`.
-std::vector<Candidate> lines_without_code(const Function& function, const std::vector<u32>& files,
-                                          std::optional<u64> line);
 // The line table's file numbers for the file that declares `instance`.
 std::vector<u32> files_of(const Function& function, size_t instance);
 // The lines of `files` that have an is_stmt row in `function`, in order.

@@ -7,6 +7,7 @@
 #include "probes/sites/function_index.h"
 #include "probes/sites/member_stores.h"
 #include "probes/sites/source_check.h"
+#include "probes/sites/unmarked_lines.h"
 #include "probes/sites/usdt.h"
 #include "probes/sites/vanished_calls.h"
 
@@ -267,9 +268,8 @@ private:
         }
         const std::optional<u64> wanted =
             point_.line ? std::optional(first + *point_.line) : std::nullopt;
-        for (Candidate& lost : lines_without_code(function, files, wanted))
-            if (owner == nullptr || lost.name == name_of(owner->die))
-                lost_lines_.push_back(std::move(lost));
+        for (Candidate& lost : lines_without_code(function, files, wanted, owner))
+            lost_lines_.push_back(std::move(lost));
     }
 
     // Without markers, the lines of a call that left no code are lost with it.

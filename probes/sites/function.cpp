@@ -217,6 +217,24 @@ const std::vector<InstancePlace>& Function::places_of(Flow::Index at) const {
     return found->second;
 }
 
+const std::multimap<u64, Flow::Index>& Function::instructions_of(size_t instance) const {
+    const auto [found, is_new] = instructions_.try_emplace(instance);
+    const std::vector<Instruction>& all = flow().instructions();
+    for (const Range& range : is_new ? std::span(ranges(instance)) : std::span<const Range>{})
+        for (auto at = flow().index_of(range.begin).value_or(~Flow::Index{0});
+             at < all.size() && all[at].address < range.end; at++)
+            if (flow().is_reachable(at) && all[at].kind != Instruction::Kind::Padding)
+                if (const InstancePlace* place = place_in(instance, at))
+                    found->second.emplace(place->source.line, at);
+    return found->second;
+}
+
+const InstancePlace* Function::place_in(size_t instance, Flow::Index at) const {
+    const std::vector<InstancePlace>& places = places_of(at);
+    const auto own = std::ranges::find(places, instance, &InstancePlace::instance);
+    return own != places.end() ? &*own : nullptr;
+}
+
 std::vector<SourceLine> Function::lines_at(u64 address) const {
     std::vector<SourceLine> lines;
     if (const Row* row = unit.lines().row_of(address))

@@ -3,6 +3,7 @@
 #include "probes/code/frequencies.h"
 #include "probes/dwarf/unit.h"
 #include "probes/elf/image.h"
+#include "probes/elf/source_file.h"
 #include "probes/sites/source_regions.h"
 
 namespace probec {
@@ -29,6 +30,14 @@ struct EntryMarker {
     Position position;
     std::optional<size_t> instance; // of the function's calls; none if they cannot be told apart
     bool is_certain = true;         // or it may be a later statement of the call
+};
+
+// A function's body in its source file. The tokens are empty if that is not at hand.
+struct SourceBody {
+    const SourceFile* file = nullptr;
+    std::string_view file_name;
+    Tokens tokens;                     // with the braces
+    std::vector<SourceRegion> regions; // of each token, once they are asked for
 };
 
 // One out-of-line function, with everything that was inlined into it.
@@ -64,6 +73,10 @@ public:
     // line: Clang gives line 0 to an instruction that it moved to another block, or merged from
     // two.
     [[nodiscard]] const std::vector<InstancePlace>& places_of(Flow::Index at) const;
+    // Null unless one of those is in the instance.
+    [[nodiscard]] const InstancePlace* place_in(size_t instance, Flow::Index at) const;
+    // The instructions of an instance that can run and have a place, by the line of that in it.
+    [[nodiscard]] const std::multimap<u64, Flow::Index>& instructions_of(size_t instance) const;
     // The origin of the function that is declared nearest above the line, or null.
     [[nodiscard]] const void* origin_of_line(const SourceLine& line) const;
     // Whether a marker is in `instance`'s function, or one that is inlined into it.
@@ -80,7 +93,7 @@ public:
     const std::vector<Instance> instances; // the function itself, then the rest in preorder
     mutable std::map<const void*, std::vector<EntryMarker>> entry_markers; // a cache, by origin
     mutable std::map<std::string, bool> fitting_sources; // a cache of first_misfit(), by path
-    mutable std::map<const Token*, std::vector<SourceRegion>> source_regions; // a cache, by body
+    mutable std::map<const void*, SourceBody> bodies;    // a cache of FunctionSource, by origin
 
 private:
     [[nodiscard]] u64 find_entry() const;
@@ -92,6 +105,7 @@ private:
     Lazy<std::unique_ptr<Frequencies>> frequencies_{
         [this] { return std::make_unique<Frequencies>(flow()); }};
     mutable std::map<Flow::Index, std::vector<InstancePlace>> places_;
+    mutable std::map<size_t, std::multimap<u64, Flow::Index>> instructions_;
     Lazy<std::vector<Row>> rows_;
     mutable std::map<SourceLine, const void*> origins_; // by where they are declared
     Lazy<bool> has_vague_locations_{[this] { return find_vague_locations(); }};

@@ -37,12 +37,8 @@ size_t index_at(Tokens tokens, u64 line, u64 column) {
                                tokens.begin());
 }
 
-} // namespace
-
-std::optional<FunctionSource> FunctionSource::of(const Function& function, size_t instance) {
+SourceBody find_body(const Function& function, size_t instance) {
     Sources* sources = function.image.sources;
-    if (sources == nullptr || !function.unit.is_c)
-        return std::nullopt;
     const Die die = function.instances[instance].die;
     const std::string path = function.unit.declaring_file(die);
     const SourceFile* file = sources->local_file(function.image, path);
@@ -60,13 +56,24 @@ std::optional<FunctionSource> FunctionSource::of(const Function& function, size_
     const Tokens body =
         at < tokens.size() && tokens[at].line == line ? body_after(tokens, at) : Tokens{};
     if (body.empty())
-        return std::nullopt;
+        return {};
     const auto [fits, is_new] = function.fitting_sources.try_emplace(path);
     if (is_new)
         fits->second = !first_misfit(function, files_of(function, instance),
                                      sources->lines(function.image, path));
-    return fits->second ? std::optional(FunctionSource(function, *file, declared.file_name, body))
-                        : std::nullopt;
+    return fits->second ? SourceBody{file, declared.file_name, body} : SourceBody{};
+}
+
+} // namespace
+
+std::optional<FunctionSource> FunctionSource::of(const Function& function, size_t instance) {
+    if (function.image.sources == nullptr || !function.unit.is_c)
+        return std::nullopt;
+    const auto [body, is_new] = function.bodies.try_emplace(function.instances[instance].origin);
+    if (is_new)
+        body->second = find_body(function, instance);
+    return body->second.tokens.empty() ? std::nullopt
+                                       : std::optional(FunctionSource(function, body->second));
 }
 
 bool FunctionSource::is_function(std::string_view name) const {
@@ -145,10 +152,9 @@ const Token* FunctionSource::token_at(const LineAndColumn& place) const {
 }
 
 const SourceRegion& FunctionSource::region_of(const Token& token) const {
-    std::vector<SourceRegion>& regions = function_.source_regions[body_.data()];
-    if (regions.empty())
-        regions = regions_of(body_, [&](std::string_view word) { return may_jump(word, 0); });
-    return regions[static_cast<size_t>(&token - body_.data())];
+    if (regions_.empty())
+        regions_ = regions_of(body_, [&](std::string_view word) { return may_jump(word, 0); });
+    return regions_[static_cast<size_t>(&token - body_.data())];
 }
 
 Tokens FunctionSource::statement_at(u64 line) const {

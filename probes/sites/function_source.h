@@ -2,9 +2,7 @@
 // preprocessor, so each answer errs on the side of knowing nothing.
 #pragma once
 
-#include "probes/elf/source_file.h"
 #include "probes/sites/function.h"
-#include "probes/sites/source_regions.h"
 
 namespace probec {
 
@@ -33,9 +31,9 @@ public:
     [[nodiscard]] std::map<u64, Tokens> results() const;
 
 private:
-    FunctionSource(const Function& function, const SourceFile& file, std::string_view file_name,
-                   Tokens body)
-        : function_(function), file_(file), file_name_(file_name), body_(body) {}
+    FunctionSource(const Function& function, SourceBody& body)
+        : function_(function), file_(*body.file), file_name_(body.file_name), body_(body.tokens),
+          regions_(body.regions) {}
 
     [[nodiscard]] bool is_function(std::string_view name) const;
     [[nodiscard]] bool may_hide(Tokens text, size_t at, std::string_view name, int depth) const;
@@ -47,6 +45,7 @@ private:
     const SourceFile& file_;
     std::string_view file_name_;
     Tokens body_; // with its braces
+    std::vector<SourceRegion>& regions_;
 };
 
 } // namespace probec

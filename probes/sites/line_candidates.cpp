@@ -2,24 +2,12 @@
 
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
-#include "probes/sites/unmarked_code.h"
+#include "probes/sites/unmarked_lines.h"
 #include <algorithm>
 #include <set>
 
 namespace probec {
 namespace {
-
-// Without markers, a line whose code is all that of inlined calls has no row of its own.
-std::set<u64> lines_of_unmarked_calls(const Function& function, const std::vector<u32>& files) {
-    std::set<u64> lines;
-    for (size_t i = 1; !function.unit.by_gcc && i < function.instances.size(); i++)
-        if (const Die call = function.instances[i].die;
-            std::ranges::count(files, number_of(call, DW_AT_call_file)) != 0 &&
-            !function.ranges(i).empty())
-            lines.insert(number_of(call, DW_AT_call_line).value_or(0));
-    lines.erase(0);
-    return lines;
-}
 
 class LineSearch {
 public:
@@ -51,35 +39,15 @@ public:
     }
 
 private:
-    // The entries into the line's instructions take the place of its rows, if they are proved or
-    // there is no row.
+    // The entries into the line's code take the place of its rows if they are proved, or if there
+    // is no row.
     void use_entries_of_code(size_t instance, std::vector<Candidate>& all) const {
-        const auto source = FunctionSource::of(function_, instance);
-        const Tokens statement = source ? source->statement_at(line_) : Tokens{};
-        std::set<Flow::Index> own = instructions_of(function_, instance);
-        std::erase_if(own, [&](Flow::Index at) {
-            const std::vector<InstancePlace>& places = function_.places_of(at);
-            const auto place = std::ranges::find(places, instance, &InstancePlace::instance);
-            if (place == places.end() ||
-                place->source.file_name != unit_.lines().file_name(files_[0]))
-                return true;
-            const Token* token = statement.empty() ? nullptr : source->token_at(place->source);
-            return token != nullptr ? source->region_of(*token).statement.data() != statement.data()
-                                    : place->source.line != line_;
-        });
-        const UnmarkedCode code(function_, instance, std::move(own), statement.data());
-        const bool is_sure = !statement.empty() && code.is_proved();
+        const std::vector<Candidate> entries = unmarked_line_candidates(function_, instance, line_);
         const auto is_own = [&](const Candidate& one) { return one.instance == instance; };
-        if (!is_sure && std::ranges::any_of(all, is_own))
+        if (entries.empty() || (entries[0].doubt && std::ranges::any_of(all, is_own)))
             return;
         std::erase_if(all, is_own);
-        for (const UnmarkedCode::Entry& entry : code.entries()) {
-            Candidate& candidate = all.emplace_back(candidate_of(
-                files_[0], instance, {function_.flow().instructions()[entry.at].address}));
-            candidate.only_from = entry.only_from;
-            if (!is_sure)
-                candidate.doubt = Reason::NoMarkers;
-        }
+        all.insert(all.end(), entries.begin(), entries.end());
     }
 
     [[nodiscard]] bool in_file(const Row& row) const {
@@ -190,13 +158,13 @@ private:
         return arrivals;
     }
 
-    [[nodiscard]] Candidate candidate_of(u32 file, size_t instance, Position position) const {
+    [[nodiscard]] Candidate candidate_of(const Row& row, size_t instance, Position position) const {
         return {Candidate::Kind::Statement,
                 &function_,
                 instance,
                 position,
                 name_of(function_.instances[instance].die),
-                unit_.lines().path(file),
+                unit_.lines().path(row.file),
                 line_};
     }
 
@@ -207,7 +175,7 @@ private:
         if (arrivals.from_this_line && !arrivals.from_elsewhere)
             return std::nullopt;
         const auto instance = instance_of_marker(row);
-        Candidate candidate = candidate_of(row.file, instance.value_or(owners_[0]), row.position());
+        Candidate candidate = candidate_of(row, instance.value_or(owners_[0]), row.position());
         if (!instance) {
             candidate.instance = function_.instances.size(); // unknown, so no local is read
             candidate.doubt = Reason::AmbiguousLineOwner;
@@ -231,7 +199,7 @@ private:
             return std::nullopt;
         Candidate candidate = row.address == function_.entry() && !function_.is_optimised()
                                   ? instruction_candidate(function_, row.address)
-                                  : candidate_of(row.file, *instance, {row.address});
+                                  : candidate_of(row, *instance, {row.address});
         if (function_.is_optimised())
             candidate.doubt = Reason::NoMarkers;
         return candidate;
@@ -290,41 +258,6 @@ std::vector<Candidate> line_candidates(const Function& function, const std::vect
     if (files.empty() || !function.image.holds_code(function.entry()))
         return {};
     return LineSearch(function, files, line).candidates();
-}
-
-std::vector<Candidate> lines_without_code(const Function& function, const std::vector<u32>& files,
-                                          std::optional<u64> line) {
-    std::vector<Candidate> lost;
-    if (files.empty() || function.unit.by_gcc || !function.is_optimised())
-        return lost;
-    for (size_t i = 0; i < function.instances.size(); i++) {
-        const LineAndColumn declared = function.unit.declaration_of(function.instances[i].die);
-        const auto source = declared.file_name == function.unit.lines().file_name(files[0]) &&
-                                    declared.line < line.value_or(~u64{0})
-                                ? FunctionSource::of(function, i)
-                                : std::nullopt;
-        if (!source)
-            continue;
-        std::set<u64> kept;
-        for (const Flow::Index at : instructions_of(function, i))
-            for (const InstancePlace& place : function.places_of(at))
-                if (place.instance == i)
-                    kept.insert(place.source.line);
-        for (u64 own = line.value_or(declared.line + 1); own <= line.value_or(source->last_line());
-             own++)
-            if (const Tokens statement = source->statement_at(own);
-                !statement.empty() &&
-                kept.lower_bound(own) == kept.upper_bound(statement.back().line))
-                lost.push_back(
-                    {.kind = Candidate::Kind::Statement,
-                     .position = {function.ranges(i).empty() ? function.entry()
-                                                             : function.ranges(i)[0].begin},
-                     .name = name_of(function.instances[i].die),
-                     .file = function.unit.lines().path(files[0]),
-                     .line = own,
-                     .skipped = {Reason::NoCodeOnLine, std::to_string(own)}});
-    }
-    return lost;
 }
 
 std::vector<u32> files_of(const Function& function, size_t instance) {

@@ -11,7 +11,10 @@ class UnmarkedCall {
 public:
     UnmarkedCall(const Function& function, size_t instance)
         : function_(function), flow_(function.flow()), unit_(function.unit), instance_(instance),
-          die_(function.instances[instance].die), own_(instructions_of(function, instance)) {}
+          die_(function.instances[instance].die) {
+        for (const auto& [line, at] : function.instructions_of(instance))
+            own_.insert(at);
+    }
 
     [[nodiscard]] std::vector<Candidate> candidates() const {
         if (own_.empty() || !flow_.complete())

@@ -4,30 +4,14 @@
 
 namespace probec {
 
-std::set<Flow::Index> instructions_of(const Function& function, size_t instance) {
-    const Flow& flow = function.flow();
-    const std::vector<Instruction>& all = flow.instructions();
-    std::set<Flow::Index> own;
-    for (const Range& range : function.ranges(instance))
-        for (auto at = flow.index_of(range.begin).value_or(~Flow::Index{0});
-             at < all.size() && all[at].address < range.end; at++)
-            if (const Row* row = function.unit.lines().row_of(all[at].address);
-                flow.is_reachable(at) && all[at].kind != Instruction::Kind::Padding &&
-                row != nullptr && row->line != 0)
-                own.insert(at);
-    return own;
-}
-
 bool is_tracepoint_call(const Function& function, size_t instance) {
     const std::string name = name_of(function.instances[instance].die);
     return !function.image.is_program() && name.starts_with("trace_") &&
            !function.image.symbols().named("__tracepoint" + name.substr(name.find('_'))).empty();
 }
 
-UnmarkedCode::UnmarkedCode(const Function& function, size_t instance, std::set<Flow::Index> own,
-                           const Token* statement)
-    : function_(function), flow_(function.flow()), instance_(instance), own_(std::move(own)),
-      statement_(statement) {
+UnmarkedCode::UnmarkedCode(const Function& function, size_t instance, std::set<Flow::Index> own)
+    : function_(function), flow_(function.flow()), instance_(instance), own_(std::move(own)) {
     find_entries();
 }
 
@@ -85,21 +69,13 @@ bool UnmarkedCode::acts(Flow::Index at) const {
     return effects.stores && !effects.uses_stack;
 }
 
-const FunctionSource* UnmarkedCode::source_of(size_t instance) const {
-    auto found = sources_.find(instance);
-    if (found == sources_.end())
-        found = sources_.emplace(instance, FunctionSource::of(function_, instance)).first;
-    return found->second ? &*found->second : nullptr;
-}
-
 // Where the caller calls an instance. Null if that is not known, as in a macro that may hide a
 // condition. For the first block of the code, `is_first`, the condition would have had to come
 // before.
 const SourceRegion* UnmarkedCode::region_of_call(size_t instance, bool is_first) const {
     const Instance& call = function_.instances[instance];
-    const FunctionSource* source = source_of(call.parent);
-    const Token* token =
-        source != nullptr ? source->token_at(function_.unit.call_of(call.die)) : nullptr;
+    const auto source = FunctionSource::of(function_, call.parent);
+    const Token* token = source ? source->token_at(function_.unit.call_of(call.die)) : nullptr;
     return token != nullptr &&
                    (is_first || *token == name_of(call.die) || source->is_plain_macro(*token))
                ? &source->region_of(*token)
@@ -124,8 +100,9 @@ UnmarkedCode::Frequency UnmarkedCode::outermost(Frequency frequency, bool is_fir
 std::optional<UnmarkedCode::Frequency> UnmarkedCode::frequency_of(Flow::Index at,
                                                                   bool is_first) const {
     const std::vector<InstancePlace>& places = function_.places_of(at);
-    const FunctionSource* source = places.empty() ? nullptr : source_of(places[0].instance);
-    const Token* token = source != nullptr ? source->token_at(places[0].source) : nullptr;
+    const auto source =
+        places.empty() ? std::nullopt : FunctionSource::of(function_, places[0].instance);
+    const Token* token = source ? source->token_at(places[0].source) : nullptr;
     if (token == nullptr ||
         (!is_first && source->may_be_macro(*token) && !source->is_plain_macro(*token)))
         return std::nullopt;
@@ -140,7 +117,7 @@ std::optional<UnmarkedCode::Frequency> UnmarkedCode::frequency_of(Flow::Index at
 bool UnmarkedCode::keeps_its_loops(Flow::Index witness) const {
     u32 loops = 0;
     for (const InstancePlace& place : function_.places_of(witness))
-        if (const FunctionSource* source = source_of(place.instance))
+        if (const auto source = FunctionSource::of(function_, place.instance))
             if (const Token* token = source->token_at(place.source))
                 loops += source->region_of(*token).loops;
     return loops == 0 ||
@@ -154,12 +131,12 @@ std::vector<Flow::Index> UnmarkedCode::copies_of(Flow::Index witness) const {
         return covers(function_.ranges(), own.target) ? 0 : own.target;
     };
     std::vector<Flow::Index> copies;
-    for (const Flow::Index at : instructions_of(function_, places[0].instance))
-        if (const Row* row = function_.unit.lines().row_of(flow_.instructions()[at].address);
-            function_.unit.source_of(*row) == places[0].source && acts(at) &&
-            callee_of(at) == callee_of(witness) &&
-            flow_.effects(at).stores == flow_.effects(witness).stores &&
-            function_.places_of(at) == places)
+    for (auto [same_line, end] =
+             function_.instructions_of(places[0].instance).equal_range(places[0].source.line);
+         same_line != end; ++same_line)
+        if (const Flow::Index at = same_line->second;
+            function_.places_of(at) == places && acts(at) && callee_of(at) == callee_of(witness) &&
+            flow_.effects(at).stores == flow_.effects(witness).stores)
             copies.push_back(at);
     return copies;
 }
@@ -185,14 +162,11 @@ bool UnmarkedCode::pairs_with(const std::vector<Flow::Index>& copies) const {
     });
 }
 
-bool UnmarkedCode::is_proved() const {
+bool UnmarkedCode::is_proved(u32 region) const {
     const auto counter = entries_.empty() ? std::nullopt : counter_of(entries_[0]);
     if (!counter || function_.unit.by_gcc || is_merged())
         return false;
-    const Frequency wanted = outermost(
-        {instance_, statement_ != nullptr ? source_of(instance_)->region_of(*statement_).id
-                                          : SourceRegion::once_per_call},
-        false);
+    const Frequency wanted = outermost({instance_, region}, false);
     if (const auto start = flow_.index_of(function_.entry());
         wanted == Frequency{0, SourceRegion::once_per_call} && start && !flow_.is_join(*start) &&
         pairs_with({*start}))

@@ -12,9 +12,6 @@
 
 namespace probec {
 
-// The instructions of an instance that have a line and can run.
-std::set<Flow::Index> instructions_of(const Function& function, size_t instance);
-
 class UnmarkedCode {
 public:
     struct Entry {
@@ -22,13 +19,13 @@ public:
         std::vector<Flow::Index> only_from; // as in Candidate
     };
 
-    // `own` is the code of a call of `instance`, or of its statement that begins with `statement`.
-    UnmarkedCode(const Function& function, size_t instance, std::set<Flow::Index> own,
-                 const Token* statement = nullptr);
+    // `own` is the code of a call of `instance`, or of one of its statements.
+    UnmarkedCode(const Function& function, size_t instance, std::set<Flow::Index> own);
 
     [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
-    // Whether each execution passes exactly one of the entries, and nothing else does.
-    [[nodiscard]] bool is_proved() const;
+    // Whether each execution passes exactly one of the entries, and nothing else does. `region` is
+    // that of the statement in its function's source.
+    [[nodiscard]] bool is_proved(u32 region = SourceRegion::once_per_call) const;
 
 private:
     // Places with equal ones run equally often. It is a region of an instance's source.
@@ -38,7 +35,6 @@ private:
     [[nodiscard]] bool is_own_loop(Flow::Index header, Flow::Index latch) const;
     [[nodiscard]] bool is_merged() const;
     [[nodiscard]] bool acts(Flow::Index at) const;
-    [[nodiscard]] const FunctionSource* source_of(size_t instance) const;
     [[nodiscard]] const SourceRegion* region_of_call(size_t instance, bool is_first) const;
     [[nodiscard]] Frequency outermost(Frequency frequency, bool is_first) const;
     [[nodiscard]] std::optional<Frequency> frequency_of(Flow::Index at, bool is_first) const;
@@ -51,9 +47,7 @@ private:
     const Flow& flow_;
     size_t instance_;
     std::set<Flow::Index> own_;
-    const Token* statement_;
     std::vector<Entry> entries_;
-    mutable std::map<size_t, std::optional<FunctionSource>> sources_;
 };
 
 // Whether the instance is a kernel's trace_*() function. A macro defines those: they begin with a

@@ -10,9 +10,8 @@ namespace {
 // Null unless the instruction is part of the instance, whose source is `source`.
 const Token* token_of(const Function& function, Flow::Index at, size_t instance,
                       const FunctionSource& source) {
-    const std::vector<InstancePlace>& places = function.places_of(at);
-    const auto own = std::ranges::find(places, instance, &InstancePlace::instance);
-    return own != places.end() ? source.token_at(own->source) : nullptr;
+    const InstancePlace* place = function.place_in(instance, at);
+    return place != nullptr ? source.token_at(place->source) : nullptr;
 }
 
 // The last line whose assignments may be described at a call's entry. Those after the first block's

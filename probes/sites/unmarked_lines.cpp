@@ -1,0 +1,102 @@
+#include "probes/sites/unmarked_lines.h"
+
+#include "probes/sites/unmarked_code.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+// The instructions of `statement`, or of the whole line if that is empty.
+std::set<Flow::Index> code_of(const Function& function, size_t instance, u64 line,
+                              Tokens statement) {
+    const auto& all = function.instructions_of(instance);
+    const std::string_view file =
+        function.unit.declaration_of(function.instances[instance].die).file_name;
+    const auto is_in_statement = [&](const LineAndColumn& place) {
+        const auto position = [](const auto& one) { return std::pair(one.line, one.column); };
+        return statement.empty() || place.column == 0 ||
+               (position(statement.front()) <= position(place) &&
+                position(place) <= position(statement.back()));
+    };
+    std::set<Flow::Index> own;
+    for (auto it = all.lower_bound(line),
+              end = all.upper_bound(statement.empty() ? line : statement.back().line);
+         it != end; ++it)
+        if (const LineAndColumn& place = function.place_in(instance, it->second)->source;
+            place.file_name == file && is_in_statement(place))
+            own.insert(it->second);
+    return own;
+}
+
+} // namespace
+
+std::vector<Candidate> unmarked_line_candidates(const Function& function, size_t instance,
+                                                u64 line) {
+    const auto source = FunctionSource::of(function, instance);
+    const Tokens statement = source ? source->statement_at(line) : Tokens{};
+    std::set<Flow::Index> own = code_of(function, instance, line, statement);
+    if (own.empty())
+        return {};
+    const UnmarkedCode code(function, instance, std::move(own));
+    const bool is_sure =
+        source && !statement.empty() && code.is_proved(source->region_of(statement[0]).id);
+    const Die die = function.instances[instance].die;
+    std::vector<Candidate> all;
+    for (const UnmarkedCode::Entry& entry : code.entries())
+        all.push_back({.kind = Candidate::Kind::Statement,
+                       .function = &function,
+                       .instance = instance,
+                       .position = {function.flow().instructions()[entry.at].address},
+                       .name = name_of(die),
+                       .file = function.unit.declaring_file(die),
+                       .line = line,
+                       .doubt = is_sure ? Reason{} : Reason::NoMarkers,
+                       .only_from = entry.only_from});
+    return all;
+}
+
+std::set<u64> lines_of_unmarked_calls(const Function& function, const std::vector<u32>& files) {
+    std::set<u64> lines;
+    for (size_t i = 1; !function.unit.by_gcc && i < function.instances.size(); i++)
+        if (const Die call = function.instances[i].die;
+            std::ranges::count(files, number_of(call, DW_AT_call_file)) != 0 &&
+            !function.ranges(i).empty())
+            lines.insert(number_of(call, DW_AT_call_line).value_or(0));
+    lines.erase(0);
+    return lines;
+}
+
+std::vector<Candidate> lines_without_code(const Function& function, const std::vector<u32>& files,
+                                          std::optional<u64> line, const Instance* owner) {
+    std::vector<Candidate> lost;
+    if (files.empty() || function.unit.by_gcc || !function.is_optimised())
+        return lost;
+    for (size_t i = 0; i < function.instances.size(); i++) {
+        if (owner != nullptr && owner->origin != function.instances[i].origin)
+            continue;
+        const Die die = function.instances[i].die;
+        const LineAndColumn declared = function.unit.declaration_of(die);
+        const auto source = declared.file_name == function.unit.lines().file_name(files[0]) &&
+                                    declared.line < line.value_or(~u64{0})
+                                ? FunctionSource::of(function, i)
+                                : std::nullopt;
+        if (!source)
+            continue;
+        const u64 address =
+            function.ranges(i).empty() ? function.entry() : function.ranges(i)[0].begin;
+        for (u64 own = line.value_or(declared.line + 1); own <= line.value_or(source->last_line());
+             own++)
+            if (const Tokens statement = source->statement_at(own);
+                !statement.empty() && code_of(function, i, own, statement).empty())
+                lost.push_back({.kind = Candidate::Kind::Statement,
+                                .position = {address},
+                                .name = name_of(die),
+                                .file = function.unit.lines().path(files[0]),
+                                .line = own,
+                                .skipped = {Reason::NoCodeOnLine, std::to_string(own)}});
+    }
+    return lost;
+}
+
+} // namespace probec

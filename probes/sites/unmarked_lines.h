@@ -1,0 +1,20 @@
+// Finds where a line begins in Clang's optimised code; see unmarked_code.h.
+#pragma once
+
+#include "probes/sites/candidate.h"
+
+namespace probec {
+
+// They are all sure, or all unsure.
+std::vector<Candidate> unmarked_line_candidates(const Function& function, size_t instance,
+                                                u64 line);
+
+// The lines of `files` that make an inlined call. One may have no row of its own.
+std::set<u64> lines_of_unmarked_calls(const Function& function, const std::vector<u32>& files);
+
+// A skipped candidate for each statement, or only that on `line`, in each instance that has no code
+// for it, or only in those of the `owner`'s function. They do not refer to `function`.
+std::vector<Candidate> lines_without_code(const Function& function, const std::vector<u32>& files,
+                                          std::optional<u64> line, const Instance* owner);
+
+} // namespace probec
