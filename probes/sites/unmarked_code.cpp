@@ -48,15 +48,19 @@ bool UnmarkedCode::is_own_loop(Flow::Index header, Flow::Index latch) const {
 }
 
 // Where Clang merges the ends of two calls, it describes the shared part as a third, on line 0.
-bool UnmarkedCode::is_merged() const {
+bool UnmarkedCode::is_merged(size_t instance) const {
     const std::vector<Instance>& all = function_.instances;
-    for (size_t own = instance_; own != 0; own = all[own].parent)
+    for (size_t own = instance; own != 0; own = all[own].parent)
         if (std::ranges::any_of(all.begin() + 1, all.end(), [&](const Instance& other) {
                 return other.origin == all[own].origin &&
                        function_.unit.call_of(other.die).line == 0;
             }))
             return true;
     return false;
+}
+
+bool UnmarkedCode::is_test(Flow::Index at) const {
+    return flow_.instructions()[at].kind == Instruction::Kind::Branch;
 }
 
 bool UnmarkedCode::acts(Flow::Index at) const {
@@ -107,7 +111,7 @@ std::optional<UnmarkedCode::Frequency> UnmarkedCode::frequency_of(Flow::Index at
         (!is_first && source->may_be_macro(*token) && !source->is_plain_macro(*token)))
         return std::nullopt;
     const SourceRegion& region = source->region_of(*token);
-    if (region.may_hold_later_test && flow_.instructions()[at].kind == Instruction::Kind::Branch)
+    if (region.may_hold_later_test && is_test(at))
         return std::nullopt;
     return outermost({places[0].instance, region.id}, is_first);
 }
@@ -124,20 +128,28 @@ bool UnmarkedCode::keeps_its_loops(Flow::Index witness) const {
            (loop_depth(flow_, witness) >= loops && !flow_.effects(witness).stores_vector);
 }
 
+// A copy that was merged with another statement's has lost its line.
 std::vector<Flow::Index> UnmarkedCode::copies_of(Flow::Index witness) const {
-    const std::vector<InstancePlace>& places = function_.places_of(witness);
-    const auto callee_of = [&](Flow::Index at) {
+    const auto action_of = [&](Flow::Index at) {
         const Instruction& own = flow_.instructions()[at];
-        return covers(function_.ranges(), own.target) ? 0 : own.target;
+        const Effects effects = flow_.effects(at);
+        return std::pair(effects.stores, covers(function_.ranges(), own.target) ? 0 : own.target);
     };
+    const std::vector<InstancePlace>& places = function_.places_of(witness);
     std::vector<Flow::Index> copies;
     for (auto [same_line, end] =
              function_.instructions_of(places[0].instance).equal_range(places[0].source.line);
          same_line != end; ++same_line)
         if (const Flow::Index at = same_line->second;
-            function_.places_of(at) == places && acts(at) && callee_of(at) == callee_of(witness) &&
-            flow_.effects(at).stores == flow_.effects(witness).stores)
+            function_.places_of(at) == places && acts(at) && action_of(at) == action_of(witness))
             copies.push_back(at);
+    for (const Row& row : is_test(witness) ? std::span<const Row>{} : function_.rows())
+        for (auto at = row.line == 0 ? flow_.index_of(row.address) : std::nullopt;
+             at && *at < flow_.instructions().size() && function_.places_of(*at).empty(); ++*at)
+            if (flow_.is_reachable(*at) && !is_test(*at) && acts(*at) &&
+                action_of(*at) == action_of(witness) &&
+                flow_.effects(*at).refers_to == flow_.effects(witness).refers_to)
+                copies.push_back(*at);
     return copies;
 }
 
@@ -162,18 +174,23 @@ bool UnmarkedCode::pairs_with(const std::vector<Flow::Index>& copies) const {
     });
 }
 
-bool UnmarkedCode::is_proved(u32 region) const {
+bool UnmarkedCode::is_proved(std::optional<u32> region) const {
     const auto counter = entries_.empty() ? std::nullopt : counter_of(entries_[0]);
-    if (!counter || function_.unit.by_gcc || is_merged())
+    if (!counter || function_.unit.by_gcc || is_merged(instance_))
         return false;
-    const Frequency wanted = outermost({instance_, region}, false);
+    const Frequency wanted =
+        outermost({instance_, region.value_or(SourceRegion::once_per_call)}, false);
     if (const auto start = flow_.index_of(function_.entry());
         wanted == Frequency{0, SourceRegion::once_per_call} && start && !flow_.is_join(*start) &&
         pairs_with({*start}))
         return true;
 
+    // A path on which a test's outcome is known skips it. After the first test of a call, such a
+    // path would enter the rest of the call's code, and so show as another entry.
     const auto is_witness = [&](Flow::Index at, bool is_first) {
-        return acts(at) && frequency_of(at, is_first) == wanted && keeps_its_loops(at) &&
+        return acts(at) && (!is_test(at) || (is_first && !region)) &&
+               frequency_of(at, is_first) == wanted &&
+               !is_merged(function_.places_of(at)[0].instance) && keeps_its_loops(at) &&
                pairs_with(copies_of(at));
     };
     if (std::ranges::any_of(flow_.rest_of_block(*counter),

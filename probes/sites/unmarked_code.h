@@ -25,7 +25,7 @@ public:
     [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
     // Whether each execution passes exactly one of the entries, and nothing else does. `region` is
     // that of the statement in its function's source.
-    [[nodiscard]] bool is_proved(u32 region = SourceRegion::once_per_call) const;
+    [[nodiscard]] bool is_proved(std::optional<u32> region = std::nullopt) const;
 
 private:
     // Places with equal ones run equally often. It is a region of an instance's source.
@@ -33,7 +33,8 @@ private:
 
     void find_entries();
     [[nodiscard]] bool is_own_loop(Flow::Index header, Flow::Index latch) const;
-    [[nodiscard]] bool is_merged() const;
+    [[nodiscard]] bool is_merged(size_t instance) const;
+    [[nodiscard]] bool is_test(Flow::Index at) const;
     [[nodiscard]] bool acts(Flow::Index at) const;
     [[nodiscard]] const SourceRegion* region_of_call(size_t instance, bool is_first) const;
     [[nodiscard]] Frequency outermost(Frequency frequency, bool is_first) const;

@@ -47,6 +47,29 @@ bool is_in_source_order(const Candidate& candidate, Flow::Index at, const Functi
     });
 }
 
+// The line after a local's declaration, if that has a line to itself, and otherwise 0. A variable
+// that no line from there on assigns has only one value.
+u64 first_line_of_changes(const Candidate& candidate, const FunctionSource& source,
+                          std::string_view variable) {
+    const Function& function = *candidate.function;
+    u64 declared = source.last_line();
+    for (const Die one : function.variables_of(candidate.instance))
+        if (variable == name_of(one))
+            declared = std::min(declared, function.unit.declaration_of(one).line);
+    const Tokens declaration = source.statement_at(declared);
+    return !declaration.empty() && (&declaration.back())[1].line != declared ? declared + 1 : 0;
+}
+
+// Clang's loop optimisations can leave such a variable described as it is a turn earlier or later.
+bool may_change_in_a_loop(const FunctionSource& source, std::string_view variable) {
+    std::set<u64> lines;
+    for (const Token& token : source.body())
+        if (source.region_of(token).loops != 0)
+            lines.insert(token.line);
+    return std::ranges::any_of(lines,
+                               [&](u64 line) { return source.may_assign(variable, line, line); });
+}
+
 } // namespace
 
 bool may_be_out_of_step(const Candidate& candidate, std::string_view variable) {
@@ -64,16 +87,11 @@ bool may_be_out_of_step(const Candidate& candidate, std::string_view variable) {
     const Tokens statement = source->statement_at(candidate.line);
     if (statement.empty())
         return true;
-    if (is_in_source_order(candidate, *at, *source, source->region_of(statement[0]).order))
-        return source->may_assign(variable, candidate.line, statement.back().line);
-    // A variable that only its declaration sets has one value.
-    u64 declared = source->last_line();
-    for (const Die one : function.variables_of(candidate.instance))
-        if (variable == name_of(one))
-            declared = std::min(declared, function.unit.declaration_of(one).line);
-    const Tokens declaration = source->statement_at(declared);
-    const bool is_alone = declaration.empty() || (&declaration.back())[1].line != declared;
-    return source->may_assign(variable, declaration.empty() || !is_alone ? 0 : declared + 1);
+    const u64 first = first_line_of_changes(candidate, *source, variable);
+    return source->may_assign(variable, candidate.line, statement.back().line) ||
+           (source->may_assign(variable, first) &&
+            (may_change_in_a_loop(*source, variable) ||
+             !is_in_source_order(candidate, *at, *source, source->region_of(statement[0]).order)));
 }
 
 } // namespace probec
