@@ -1,6 +1,5 @@
 #include "probes/sites/function_source.h"
 
-#include "common/base/text.h"
 #include "probes/elf/sources.h"
 #include "probes/sites/candidate.h"
 #include "probes/sites/source_check.h"
@@ -170,7 +169,7 @@ Tokens FunctionSource::statement_at(u64 line) const {
 bool FunctionSource::may_be_macro(const Token& token) const {
     return is_identifier(token.text) && token != "asm" && !is_function(token.text) &&
            (file_.macros().contains(token.text) || is_in_capitals(token.text) ||
-            (&token != &body_.back() && (&token)[1] == "("));
+            has_arguments(token));
 }
 
 bool FunctionSource::is_plain(Tokens text, int depth) const {
@@ -191,9 +190,8 @@ bool FunctionSource::is_plain(Tokens text, int depth) const {
 
 bool FunctionSource::is_plain_macro(const Token& token) const {
     const auto at = static_cast<size_t>(&token - body_.data());
-    const bool has_arguments = at + 1 < body_.size() && body_[at + 1] == "(";
-    const size_t end = has_arguments ? past_brackets(body_, at + 1) : at + 1;
-    return end != 0 && (has_arguments || file_.macros().contains(token.text)) &&
+    const size_t end = has_arguments(token) ? past_brackets(body_, at + 1) : at + 1;
+    return end != 0 && (has_arguments(token) || file_.macros().contains(token.text)) &&
            is_plain(body_.subspan(at, end - at), 0);
 }
 

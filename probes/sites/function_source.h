@@ -2,6 +2,7 @@
 // preprocessor, so each answer errs on the side of knowing nothing.
 #pragma once
 
+#include "common/base/text.h"
 #include "probes/sites/function.h"
 
 namespace probec {
@@ -21,6 +22,9 @@ public:
     [[nodiscard]] const SourceRegion& region_of(const Token& token) const;
     // The statement that begins the line, as in SourceRegion. It may be empty.
     [[nodiscard]] Tokens statement_at(u64 line) const;
+    [[nodiscard]] bool has_arguments(const Token& name) const {
+        return is_identifier(name.text) && &name != &body_.back() && (&name)[1] == "(";
+    }
     [[nodiscard]] bool may_be_macro(const Token& token) const;
     // Whether the token begins the use of a macro that is known to evaluate all of its parts.
     [[nodiscard]] bool is_plain_macro(const Token& token) const;

@@ -1,11 +1,17 @@
 #include "probes/sites/source_regions.h"
 
+#include "common/base/error.h"
 #include "common/base/text.h"
 
 #include <algorithm>
 
 namespace probec {
 namespace {
+
+// An empty one if the body is nested too deeply.
+Statement parsed(Tokens body) try { return parse_statement(body); } catch (const Error&) {
+    return {};
+}
 
 class RegionWalk {
 public:
@@ -14,7 +20,7 @@ public:
         // What no statement claims, such as a brace, is equal to nothing.
         for (SourceRegion& region : regions_)
             region.id = ++last_id_;
-        visit(parse_statement(body), SourceRegion::once_per_call, 0);
+        visit(parsed(body), SourceRegion::once_per_call, 0);
     }
 
     std::vector<SourceRegion> take() { return std::move(regions_); }

@@ -110,6 +110,10 @@ std::optional<UnmarkedCode::Frequency> UnmarkedCode::frequency_of(Flow::Index at
     if (token == nullptr ||
         (!is_first && source->may_be_macro(*token) && !source->is_plain_macro(*token)))
         return std::nullopt;
+    // A sanitiser's call stands for a load, which can be moved or dropped.
+    if (flow_.instructions()[at].kind == Instruction::Kind::Call && *token != "asm" &&
+        !source->may_be_macro(*token) && !source->has_arguments(*token))
+        return std::nullopt;
     const SourceRegion& region = source->region_of(*token);
     if (region.may_hold_later_test && is_test(at))
         return std::nullopt;

@@ -1,10 +1,10 @@
 // Finds where a call or a statement begins if the compiler did not mark it, as Clang never does.
 //
 // It begins on each edge by which control first enters its instructions. That is unsure, as they
-// may have been moved, or copied by unrolling a loop, unless there is a witness: a store, call or
-// branch, which the optimiser cannot add or drop, or the function's entry. By the source, the
-// witness must run exactly as often as the call or statement. By the machine code, each of its
-// copies must run exactly as often as one of the entries.
+// may have been moved, or copied by unrolling a loop, unless there is a witness: the function's
+// entry, or a store, call or static branch, which the optimiser cannot add or move under another
+// condition. By the source, the witness must run exactly as often as the call or statement. By the
+// machine code, each of its copies must run exactly as often as one of the entries.
 #pragma once
 
 #include "probes/sites/candidate.h"

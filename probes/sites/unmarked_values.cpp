@@ -57,7 +57,10 @@ u64 first_line_of_changes(const Candidate& candidate, const FunctionSource& sour
         if (variable == name_of(one))
             declared = std::min(declared, function.unit.declaration_of(one).line);
     const Tokens declaration = source.statement_at(declared);
-    return !declaration.empty() && (&declaration.back())[1].line != declared ? declared + 1 : 0;
+    return !declaration.empty() && &declaration.back() != &source.body().back() &&
+                   (&declaration.back())[1].line != declared
+               ? declared + 1
+               : 0;
 }
 
 // Clang's loop optimisations can leave such a variable described as it is a turn earlier or later.

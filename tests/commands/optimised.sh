@@ -24,12 +24,26 @@ test_label_is_its_statements_line() {
 
 test_clangs_inlined_call_is_sure_only_by_its_source() {
     succeeds probec explain --json -x "$FIXTURES/optimised-clang" 'notes weight'
-    json 'map([.unsure_code, .args[0].location])' '[[null,"5"]]'
+    json 'map([.unsure_code, .args[0].location])' '[[null,"5"],[null,"7"]]'
     cp "$ROOT/tests/fixtures/optimised.c" .
     "$LLVM_BIN/clang" -O2 -g optimised.c -o program
     rm optimised.c
     succeeds probec explain --json -x ./program notes
     json 'map(.unsure_code)' '["no_markers"]'
+}
+
+clangs_line() {
+    succeeds probec explain --json -x "$FIXTURES/optimised-clang" "optimised.c:$(line_of optimised.c "$1") ${2:-}"
+    json 'map(.skipped_code // .unsure_code // "sure") | sort | join(" ")' "\"$3\""
+}
+
+test_clangs_line_is_sure_if_a_call_or_store_runs_as_often() {
+    clangs_line 'only inlined code' limit sure
+    clangs_line 'in a loop' limit sure
+    clangs_line 'in a loop' total out_of_step
+    clangs_line 'merged with' '' no_markers
+    clangs_line 'a later test' '' no_markers
+    clangs_line 'not in every copy' '' 'no_code_on_line sure'
 }
 
 test_split_dwarf_gives_the_sites_and_locations_of_the_same_code_unsplit() {

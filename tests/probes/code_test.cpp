@@ -2,7 +2,9 @@
 #include "common/elf/symbols.h"
 #include "common/kernel/version.h"
 #include "probes/code/flow.h"
+#include "probes/code/frequencies.h"
 #include "probes/locations/abi.h"
+#include "probes/sites/source_regions.h"
 #include "support/property.h"
 #include "support/shell.h"
 
@@ -36,6 +38,53 @@ TEST(Flow, SeesJoinsDominanceAndChangedRegisters) {
     EXPECT_TRUE(x86.flow.keeps_register(5, 4));
     EXPECT_FALSE(x86.flow.keeps_register(4, 4));
     EXPECT_FALSE(x86.flow.may_tail_call());
+}
+
+TEST(Frequencies, AreEqualAroundABranchAndALoopButNotInsideOrAfterAReturn) {
+    const Assembled x86("x86_64", "inc %eax; je 1f; inc %ebx; 1: inc %ecx; 2: inc %edx; jne 2b; "
+                                  "js 4f; jc 3f; inc %esi; 3: jo 5f; inc %edi; 5: ret; 4: ud2");
+    const Frequencies frequencies(x86.flow);
+    std::string like_entry;
+    for (Flow::Index at = 0; at < x86.flow.instructions().size(); at++)
+        like_entry += frequencies.are_equal(0, at) ? 'y' : '.';
+    EXPECT_EQ(like_entry, "yy.y..yy.y.y.");
+    EXPECT_FALSE(frequencies.are_equal(2, 8));
+    EXPECT_TRUE(frequencies.are_equal(4, 5));
+    EXPECT_EQ(loop_depth(x86.flow, 4), 1);
+    EXPECT_EQ(loop_depth(x86.flow, 6), 0);
+
+    const Assembled early("x86_64", "je 1f; ret; 1: inc %eax; ret");
+    EXPECT_FALSE(Frequencies(early.flow).are_equal(0, 2));
+}
+
+// The names that are called in the body, grouped by their regions.
+std::string calls_by_region(std::string_view body) {
+    const std::vector<Token> tokens = tokenise(body);
+    const auto regions = regions_of(tokens, [](std::string_view word) { return word == "LEAVE"; });
+    std::map<u32, std::string> groups;
+    for (size_t at = 0; at < tokens.size(); at++)
+        if (tokens[at].text.size() == 1 && tokens[at].text[0] >= 'a' && tokens[at].text[0] <= 'z')
+            groups[regions[at].id] += tokens[at].text;
+    std::set<std::string> sorted;
+    for (const auto& [id, names] : groups)
+        sorted.insert(names);
+    std::string all;
+    for (const std::string& names : sorted)
+        all += names + ' ';
+    return all;
+}
+
+TEST(SourceRegions, GroupWhatRunsEquallyOften) {
+    EXPECT_EQ(calls_by_region("{ a(); if (b()) { c(); d(); } else e(); f(); }"), "abf cd e ");
+    EXPECT_EQ(calls_by_region("{ a(); if (b()) return; c(); LEAVE; d(); out: e(); }"), "ab c d e ");
+    EXPECT_EQ(calls_by_region("{ a(b() && c(), 1); d(e() ? f() : g()); h(); }"), "abdeh c f g ");
+    EXPECT_EQ(
+        calls_by_region("{ while (a()) { b(); if (c()) break; d(); } e(); do f(); while (0); }"),
+        "a bc d ef ");
+    EXPECT_EQ(calls_by_region("{ switch (a()) { case 1: b(); case 2: c(); break; } d(); }"),
+              "ad b c ");
+    EXPECT_EQ(calls_by_region("{ a(({ if (1) b(); c(); })); for_each(1) { d(); goto out; } e(); }"),
+              "a b c d e ");
 }
 
 TEST(Flow, PaddingIsNoWayInAndAJumpOutIsATailCall) {

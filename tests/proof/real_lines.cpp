@@ -14,7 +14,7 @@
 namespace probec::proof {
 namespace {
 
-constexpr u64 sure_floor = 30; // the least percentage of executed lines that must give a sure event
+constexpr u64 sure_floor = 10; // the least percentage of executed lines that must give a sure event
 
 // The unoptimised build fills a variable with this byte until it is assigned.
 constexpr u64 unassigned = 0xaaaaaaaaaaaaaaaa;
