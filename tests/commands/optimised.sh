@@ -29,7 +29,7 @@ test_clangs_inlined_call_is_sure_only_by_its_source() {
     "$LLVM_BIN/clang" -O2 -g optimised.c -o program
     rm optimised.c
     succeeds probec explain --json -x ./program notes
-    json 'map(.unsure_code)' '["no_markers"]'
+    json 'map(.unsure_code)' '["no_markers","no_markers"]'
 }
 
 clangs_line() {
