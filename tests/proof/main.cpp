@@ -109,17 +109,19 @@ struct Build {
     std::string log;
 };
 
-// Gives what the program prints. The folder's name is kept out of the debug info.
+// Gives what the program prints.
 std::string build_and_run(const std::string& folder, const std::string& name,
                           const std::string& command, const char* emulator = "") {
-    return testing::shell(fmt::format("cd '{}' && {} -w -fwrapv -ffile-prefix-map=\"$PWD\"=. "
+    return testing::shell(fmt::format("cd '{}' && {} -w -fwrapv "
                                       "program.c -o {} && timeout 10 {} ./{}",
                                       folder, command, name, emulator, name));
 }
 
 std::string build_flavour(const std::string& folder, const Flavour& flavour) {
-    const std::string command =
-        fmt::format("{} -g -fPIE -pie {}", flavour.compiler, flavour.options);
+    // A twin of GCC's must be the same file in another folder. Clang's sites need the source.
+    const std::string command = fmt::format(
+        "{} -g -fPIE -pie {} {}", flavour.compiler, flavour.options,
+        flavour.compiler == std::string_view(gcc) ? "-ffile-prefix-map=\"$PWD\"=." : "");
     if (!is_for_arm64)
         return build_and_run(folder, flavour.name, command);
     return build_and_run(folder, flavour.name,
