@@ -288,12 +288,8 @@ private:
         if (auto own = spec.root_file.empty() ? extra(spec.root_name) : std::nullopt)
             return own;
         auto found = spec.root_file.empty() ? scope_->local(spec.root_name) : std::nullopt;
-        const auto is_missing = [](const Piece& piece) {
-            return piece.kind == Piece::Kind::Missing;
-        };
-        if (found && !site_.doubt && !std::ranges::all_of(found->storage, is_missing) &&
-            may_be_out_of_step(candidate_, spec.root_name))
-            site_.doubt = {Reason::OutOfStep, spec.root_name};
+        if (found && !site_.doubt)
+            site_.doubt = doubt_about(candidate_, spec.root_name, *found);
         if (reads_on_entry(spec))
             return found ? found : scope_->global(spec.root_name, spec.root_file);
         if (found && !found->is_parameter && site_.at_return)

@@ -34,7 +34,7 @@ private:
     }
 
     // Returns the jumps among `tokens`, which are part of `statement`.
-    unsigned mark(Tokens tokens, Tokens statement, u32 id, u32 loops, bool is_ordered = true) {
+    unsigned mark(Tokens tokens, Tokens statement, u32 id, u32 loops) {
         unsigned jumps = None;
         std::vector<u32> outer;
         for (const Token& token : tokens) {
@@ -44,7 +44,7 @@ private:
             }
             // Braces here are those of a statement expression, which can have any control flow.
             const bool is_opaque = token == "{" && &token != tokens.data() && (&token)[-1] == "(";
-            at(token) = {id, loops, is_ordered ? ++last_order_ : 0, false, statement};
+            at(token) = {id, loops, false, statement};
             if (nesting_of(token) > 0)
                 outer.push_back(id);
             opaque_depth_ = is_opaque && opaque_depth_ == 0 ? outer.size()
@@ -93,18 +93,11 @@ private:
         const bool repeats = head[0] == "for" || head[0] == "while" || head[0] == "do" ||
                              head[0].text.find("each") != npos;
         const u32 inner = loops + (repeats && !runs_once ? 1 : 0);
-        const auto step =
-            head[0] == "for" ? std::find(head.rbegin(), head.rend(), ";").base() : head.end();
+        unsigned jumps = visit(loop.children[0], runs_once ? id : ++last_id_, inner);
         // The optimiser copies a loop's tests, so no place in its head counts as another does.
-        const auto mark_apart = [&](Tokens tokens, bool is_ordered) {
-            unsigned jumps = None;
+        for (const Tokens tokens : {head, loop.tail})
             for (const Token& token : tokens)
-                jumps |= mark({&token, 1}, {}, ++last_id_, inner, is_ordered);
-            return jumps;
-        };
-        unsigned jumps = mark_apart({head.begin(), step}, false);
-        jumps |= visit(loop.children[0], runs_once ? id : ++last_id_, inner);
-        jumps |= mark_apart({step, head.end()}, true) | mark_apart(loop.tail, false);
+                jumps |= mark({&token, 1}, {}, ++last_id_, inner);
         return jumps & Far;
     }
 
@@ -126,7 +119,6 @@ private:
     const std::function<bool(std::string_view)>& may_jump_;
     std::vector<SourceRegion> regions_;
     u32 last_id_ = SourceRegion::once_per_call;
-    u32 last_order_ = 0;
     size_t opaque_depth_ = 0; // of brackets, where a statement expression began
 };
 

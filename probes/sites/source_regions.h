@@ -1,4 +1,4 @@
-// Which places in the body of a C function run equally often, and in what order.
+// Which places in the body of a C function run equally often.
 #pragma once
 
 #include "compiler/patch/syntax.h"
@@ -12,9 +12,6 @@ struct SourceRegion {
 
     u32 id = once_per_call; // equal for places that run equally often
     u32 loops = 0;          // around the place, that can go on after it
-    // The position in the order of execution, in which a loop's step follows its body. It is 0 in a
-    // loop's condition, which runs both before and after.
-    u32 order = 0;
     // Clang puts the last test of `if (a && b)` at the start of the statement or of the condition.
     bool may_hold_later_test = false;
     Tokens statement; // the innermost one, without those inside it; none in the head of a loop

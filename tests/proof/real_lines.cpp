@@ -48,8 +48,9 @@ Subject with_each_variable(const Subject& plain, const std::string& binary) {
         const Probe all = every_line(resolver, truth.name, "$vars").value_or(Probe{});
         for (const Site& site : all.sites)
             for (const Argument& argument : site.arguments)
-                if ((!site.doubt || site.doubt == Reason::OutOfStep) && argument.location &&
-                    std::holds_alternative<Expr>(*argument.location))
+                if ((!site.doubt || site.doubt == Reason::OutOfStep ||
+                     site.doubt == Reason::Recomputed) &&
+                    argument.location && std::holds_alternative<Expr>(*argument.location))
                     names.insert(argument.name);
         for (const std::string& name : names)
             if (auto probe = every_line(resolver, truth.name, name)) {
