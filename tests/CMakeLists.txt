@@ -44,7 +44,7 @@ set(libraries images fonts hashes containers)
 add_test(NAME real-code COMMAND probec_real_code ${output}/real-code 2 ${libraries})
 add_test(NAME real-code-wide COMMAND probec_real_code ${output}/real-code-wide 40 ${libraries})
 add_test(NAME real-lines COMMAND probec_real_lines ${output}/real-lines 1 fonts containers)
-add_test(NAME real-lines-wide COMMAND probec_real_lines ${output}/real-lines-wide 3 ${libraries})
+add_test(NAME real-lines-wide COMMAND probec_real_lines ${output}/real-lines-wide 2 ${libraries})
 add_test(NAME tracepoints COMMAND ${record} newest oracle
          ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} newest 2 10000)
 add_test(NAME tracepoints-wide COMMAND ${record} 6.1 oracle

@@ -10,8 +10,6 @@ std::span<const KnownFailure> known_failures() {
         // It drops an assignment to a member of a struct that it has split up, and its note of it
         // too.
         {18, "gcc-O2", "program.c:32", "func1_v1.x += 1;", "func1_v1.x += 0;"},
-        // As in the first, for a member.
-        {51, "gcc-Os", "program.c:58", "10098879161875298705ul", "U func6_v52           "},
     };
     return failures;
 }
