@@ -58,7 +58,9 @@ std::vector<Candidate> unmarked_line_candidates(const Function& function, size_t
 
 std::set<u64> lines_of_unmarked_calls(const Function& function, const std::vector<u32>& files) {
     std::set<u64> lines;
-    for (size_t i = 1; !function.unit.by_gcc && i < function.instances.size(); i++)
+    if (function.unit.by_gcc || !function.is_optimised())
+        return lines;
+    for (size_t i = 1; i < function.instances.size(); i++)
         if (const Die call = function.instances[i].die;
             std::ranges::count(files, number_of(call, DW_AT_call_file)) != 0 &&
             !function.ranges(i).empty())
