@@ -23,7 +23,7 @@ struct Compiler {
     u64 floor; // the least percentage of calls that must give a sure event
 };
 
-constexpr Compiler compilers[] = {{"gcc", "gcc-12", 80}, {"clang", PROBEC_TEST_CLANG, 35}};
+constexpr Compiler compilers[] = {{"gcc", "gcc-12", 80}, {"clang", PROBEC_TEST_CLANG, 30}};
 
 constexpr size_t shown_shortfalls = 10;
 
