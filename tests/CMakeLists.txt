@@ -43,7 +43,7 @@ add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 1 20)
 set(libraries images fonts hashes containers)
 add_test(NAME real-code COMMAND probec_real_code ${output}/real-code 2 ${libraries})
 add_test(NAME real-code-wide COMMAND probec_real_code ${output}/real-code-wide 40 ${libraries})
-add_test(NAME real-lines COMMAND probec_real_lines ${output}/real-lines 1 fonts containers)
+add_test(NAME real-lines COMMAND probec_real_lines ${output}/real-lines 1 ${libraries})
 add_test(NAME real-lines-wide COMMAND probec_real_lines ${output}/real-lines-wide 2 ${libraries})
 add_test(NAME tracepoints COMMAND ${record} newest oracle
          ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} newest 2 10000)
