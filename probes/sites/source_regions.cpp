@@ -37,6 +37,7 @@ private:
     unsigned mark(Tokens tokens, Tokens statement, u32 id, u32 loops) {
         unsigned jumps = None;
         std::vector<u32> outer;
+        size_t opaque_depth = 0; // of brackets, where a statement expression began
         for (const Token& token : tokens) {
             if (nesting_of(token) < 0 && !outer.empty()) {
                 id = outer.back();
@@ -47,10 +48,11 @@ private:
             at(token) = {id, loops, false, statement};
             if (nesting_of(token) > 0)
                 outer.push_back(id);
-            opaque_depth_ = is_opaque && opaque_depth_ == 0 ? outer.size()
-                            : outer.size() < opaque_depth_  ? 0
-                                                            : opaque_depth_;
-            if (is_conditional(token) || opaque_depth_ != 0 || (token == ":" && tokens[0] != "asm"))
+            if (is_opaque && opaque_depth == 0)
+                opaque_depth = outer.size();
+            else if (outer.size() < opaque_depth)
+                opaque_depth = 0;
+            if (is_conditional(token) || opaque_depth != 0 || (token == ":" && tokens[0] != "asm"))
                 id = ++last_id_;
             jumps |= token == "break"                          ? Break
                      : token == "continue"                     ? Continue
@@ -60,7 +62,6 @@ private:
         if (std::ranges::any_of(tokens, is_conditional))
             for (const Token& token : tokens.first(std::min<size_t>(tokens.size(), 3)))
                 at(token).may_hold_later_test = true;
-        opaque_depth_ = 0;
         return jumps;
     }
 
@@ -119,7 +120,6 @@ private:
     const std::function<bool(std::string_view)>& may_jump_;
     std::vector<SourceRegion> regions_;
     u32 last_id_ = SourceRegion::once_per_call;
-    size_t opaque_depth_ = 0; // of brackets, where a statement expression began
 };
 
 } // namespace

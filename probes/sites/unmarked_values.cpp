@@ -17,7 +17,7 @@ u64 last_line_seen(const Candidate& entry, Flow::Index at, const FunctionSource&
                                      : nullptr;
     const Token* token = place != nullptr ? source.token_at(place->source) : nullptr;
     const Tokens statement = token != nullptr ? source.region_of(*token).statement : Tokens{};
-    // The head of a loop may be tested after the body.
+    // In a loop, a later line's assignment can come before the test.
     return statement.empty() || source.region_of(*token).loops != 0 ? source.last_line()
                                                                     : statement.back().line;
 }
@@ -33,7 +33,8 @@ bool is_set_once_before(const FunctionSource& source, std::string_view local, u6
         return false;
     const SourceRegion& region = source.region_of(*set);
     const Tokens statement = region.statement;
-    if (statement.empty() || source.statement_at(statement[0].line).data() != statement.data() ||
+    if (statement.empty() || &statement.back() == &body.back() ||
+        source.statement_at(statement[0].line).data() != statement.data() ||
         statement.back().line >= line || (&statement.back())[1].line == statement.back().line)
         return false;
     const bool is_declaration =
