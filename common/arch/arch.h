@@ -72,8 +72,9 @@ struct Arch {
     std::vector<Register> registers;
     u32 stack_pointer = 0;
     u32 program_counter = 0;
-    u32 return_address = 0; // its column in the CFI
-    u32 goroutine = 0;      // the register that holds Go's `g`
+    std::optional<u32> upper_product_register; // of a multiplication with a double-width result
+    u32 return_address = 0;                    // its column in the CFI
+    u32 goroutine = 0;                         // the register that holds Go's `g`
 
     std::vector<u32> argument_registers;
     std::vector<u32> result_registers;

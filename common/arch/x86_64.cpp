@@ -84,6 +84,9 @@ Effects effects_of(Bytes code, u64 address) {
                                 (operand.mem.base == ZYDIS_REGISTER_RIP ? address + raw.length : 0);
         }
     }
+    effects.is_wide_product =
+        raw.operand_width > 8 && raw.operand_count_visible == 1 &&
+        (raw.mnemonic == ZYDIS_MNEMONIC_MUL || raw.mnemonic == ZYDIS_MNEMONIC_IMUL);
     effects.stores_vector =
         effects.stores &&
         std::ranges::any_of(
@@ -170,6 +173,7 @@ const Arch& x86_64() {
                       {flags_register, "flags", "rflags", 144}},
         .stack_pointer = stack_register,
         .program_counter = 16,
+        .upper_product_register = 1,
         .return_address = 16,
         .goroutine = 14,
         .argument_registers = {5, 4, 1, 2, 8, 9},

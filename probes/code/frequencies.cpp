@@ -6,13 +6,6 @@
 namespace probec {
 namespace {
 
-bool leaves_function(const Flow& flow, Flow::Index at) {
-    const Instruction& own = flow.instructions()[at];
-    return own.kind == Instruction::Kind::Return ||
-           (own.kind == Instruction::Kind::IndirectJump && !flow.is_switch(at)) ||
-           (own.is_direct_jump() && !flow.index_of(own.target));
-}
-
 bool is_in_loop(const Flow& flow, Flow::Index at, Flow::Index header, Flow::Index latch) {
     bool is_inside = at == header || at == latch;
     if (!is_inside && latch != header)
@@ -24,6 +17,13 @@ bool is_in_loop(const Flow& flow, Flow::Index at, Flow::Index header, Flow::Inde
 }
 
 } // namespace
+
+bool leaves_function(const Flow& flow, Flow::Index at) {
+    const Instruction& own = flow.instructions()[at];
+    return own.kind == Instruction::Kind::Return ||
+           (own.kind == Instruction::Kind::IndirectJump && !flow.is_switch(at)) ||
+           (own.is_direct_jump() && !flow.index_of(own.target));
+}
 
 Frequencies::Frequencies(const Flow& flow) : flow_(flow), counts_(flow.instructions().size()) {
     std::vector<Flow::Index> last_first;
@@ -45,11 +45,20 @@ Frequencies::Frequencies(const Flow& flow) : flow_(flow), counts_(flow.instructi
                 const u64 count = arbitrary();
                 counts_[from] += count;
                 by_other_edges[at] += count;
+                into_joins_[{from, at}] += count;
             }
     }
     for (const Flow::Index at : last_first)
-        if (const auto parent = parents[at])
+        if (const auto parent = parents[at]) {
             counts_[*parent] += counts_[at] - by_other_edges[at];
+            if (by_other_edges[at] != 0)
+                into_joins_[{*parent, at}] += counts_[at] - by_other_edges[at];
+        }
+}
+
+u64 Frequencies::count(Flow::Index from, Flow::Index to) const {
+    const auto edge = into_joins_.find({from, to});
+    return edge != into_joins_.end() ? edge->second : counts_[to];
 }
 
 u32 loop_depth(const Flow& flow, Flow::Index at) {

@@ -4,6 +4,8 @@
 #include "common/base/reader.h"
 #include "probes/dwarf/unit.h"
 
+#include <algorithm>
+
 namespace probec {
 namespace {
 
@@ -138,6 +140,39 @@ std::optional<Bytes> for_each_range(const Unit& unit, Die variable, Dwarf_Attrib
     return otherwise;
 }
 
+// Tries each way to share the bounds at the padding's start between its two ends, such that the
+// views rise at both. Gives nothing if those disagree.
+std::optional<Bytes> location_by_padding(std::vector<LocationRange> ranges, Position position,
+                                         const Padding& padding) {
+    std::vector<Position*> bounds;
+    for (LocationRange& range : ranges)
+        for (Position* bound : {&range.begin, &range.end})
+            if (bound->address == padding.range.begin)
+                bounds.push_back(bound);
+    const auto fits = [](std::span<Position* const> some, u64 rows) {
+        return std::ranges::is_sorted(some, {}, &Position::view) &&
+               (some.empty() || some.back()->view <= rows);
+    };
+    const auto look_up = [&] {
+        const auto found = std::ranges::find_if(
+            ranges, [&](const LocationRange& range) { return range.contains(position); });
+        return found != ranges.end() ? std::optional(found->expression) : std::nullopt;
+    };
+    std::optional<Bytes> agreed;
+    for (size_t split = 0; split <= bounds.size(); split++) {
+        if (!fits(std::span(bounds).first(split), padding.rows_before) ||
+            !fits(std::span(bounds).subspan(split), padding.rows_after))
+            continue;
+        for (size_t i = 0; i < bounds.size(); i++)
+            bounds[i]->address = i < split ? padding.range.begin : padding.range.end;
+        const auto own = look_up();
+        if (!own || (agreed && !std::ranges::equal(*agreed, *own)))
+            return std::nullopt;
+        agreed = own;
+    }
+    return agreed;
+}
+
 } // namespace
 
 std::vector<LocationRange> location_ranges(const Unit& unit, Die variable) {
@@ -151,7 +186,15 @@ std::vector<LocationRange> location_ranges(const Unit& unit, Die variable) {
 }
 
 std::optional<Bytes> location_at(const Unit& unit, Die variable, Dwarf_Attribute list,
-                                 Position position) {
+                                 Position position, const std::optional<Padding>& padding) {
+    if (padding) {
+        std::vector<LocationRange> all;
+        for_each_range(unit, variable, list, [&](const LocationRange& range) {
+            all.push_back(range);
+            return true;
+        });
+        return location_by_padding(std::move(all), position, *padding);
+    }
     std::optional<Bytes> found;
     const auto otherwise = for_each_range(unit, variable, list, [&](const LocationRange& range) {
         if (range.contains(position))

@@ -63,9 +63,17 @@ struct LocationRange {
 // The entries of a variable's DW_AT_location. None unless it is a location list.
 std::vector<LocationRange> location_ranges(const Unit& unit, Die variable);
 
+// The nops that align a label. GCC gives the address before them to the changes of location on both
+// sides, if there are any before, though the views of those after count from the label's address.
+struct Padding {
+    Range range;
+    u64 rows_before = 0; // of the line table, at the two ends
+    u64 rows_after = 0;
+};
+
 // The expression of the location list `list` that holds at `position`, if any does. `variable` is
-// the DIE that has the list.
+// the DIE that has the list. `padding` begins or ends at `position`.
 std::optional<Bytes> location_at(const Unit& unit, Die variable, Dwarf_Attribute list,
-                                 Position position);
+                                 Position position, const std::optional<Padding>& padding = {});
 
 } // namespace probec

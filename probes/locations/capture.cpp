@@ -72,6 +72,11 @@ bool divides_garbage(const Expr& tree, bool narrowed) {
             dividend != Op::ShiftRight)
             return true;
     }
+    // DW_OP_abs tests the sign of a whole register, of which the variable is only a part.
+    if (const Node* test = tree->op == Op::Select ? tree->operands[0].get() : nullptr;
+        test != nullptr && narrowed && test->op == Op::LessSigned &&
+        test->operands[0]->op != Op::Extend && equal(test->operands[0], tree->operands[2]))
+        return true;
     narrowed =
         tree->op != Op::Load && (narrowed || tree->op == Op::Extend || tree->op == Op::ShiftLeft);
     return std::ranges::any_of(tree->operands,

@@ -3,8 +3,8 @@
 #include "probes/locations/scopes.h"
 
 #include "probes/locations/recovery.h"
+#include "probes/locations/stale.h"
 #include <algorithm>
-#include <bit>
 #include <set>
 
 namespace probec {
@@ -200,25 +200,6 @@ private:
         return found.value_or(std::move(storage));
     }
 
-    // An instruction of an inlined call can be scheduled before its marker. If that has a
-    // double-width result, as mul does, GCC may miss that it overwrote a parameter's register.
-    [[nodiscard]] bool is_overwritten_by_call(const Storage& storage) const {
-        const Flow& flow = function_.flow();
-        const auto site = flow.index_of(candidate_.position.address);
-        if (!site || storage.size() != 1 || !storage[0].expression ||
-            storage[0].expression->op != Op::Register)
-            return false;
-        const u64 own = u64{1} << storage[0].expression->value;
-        const u64 general = (u64{1} << image().arch().program_counter) - 1;
-        for (Flow::Index at = *site, start = flow.basic_block_start(at); at-- > start;)
-            if (const u64 written = flow.effects(at).writes; (written & own) != 0)
-                return written != ~u64{0} && std::popcount(written & general) > 1 &&
-                       (flow.effects(at).reads & own) != 0 &&
-                       covers(function_.ranges(candidate_.instance),
-                              flow.instructions()[at].address);
-        return false;
-    }
-
     Storage described_storage(Die variable) {
         const u64 address = candidate_.position.address;
         const bool in_prologue = address >= function_.entry() && address < function_.prologue_end();
@@ -231,8 +212,8 @@ private:
             moved_stores(candidate_).to_stack)
             return missing(Reason::SlotStoreMoved);
         Storage storage = frame_.locate_local(variable);
-        if (unsettled && is_overwritten_by_call(storage))
-            return missing(Reason::PerhapsChanged);
+        if (const Reason stale = staleness(candidate_, variable, storage))
+            return missing(stale);
         // In the .part half of a split function, GCC's entry values resolve to the call of the
         // first half, which may have changed the parameter since.
         const Instance& instance = function_.instances[candidate_.instance];

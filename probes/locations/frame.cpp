@@ -3,6 +3,8 @@
 #include "common/base/reader.h"
 #include "probes/code/placement.h"
 
+#include <algorithm>
+
 namespace probec {
 namespace {
 
@@ -60,8 +62,9 @@ Storage StaticFrame::storage_in(Die owner, Dwarf_Attribute attribute) {
         foreign.emplace(unit_->debug, root);
     const Unit* const home = std::exchange(unit_, foreign ? &*foreign : unit_);
     depth_++;
-    const auto description = is_block(attribute) ? block_of(attribute)
-                                                 : location_at(*unit_, owner, attribute, position_);
+    const auto description = is_block(attribute)
+                                 ? block_of(attribute)
+                                 : location_at(*unit_, owner, attribute, position_, padding());
     Storage storage = description ? storage_from(*description) : missing(Reason::NotKeptHere);
     depth_--;
     unit_ = home;
@@ -156,6 +159,35 @@ Storage Frame::locate_local(Die variable) {
     if (!description.empty() && !gives_address(description[0]) && function_.lacks_var_tracking())
         return missing(Reason::Untracked);
     return locate(variable);
+}
+
+std::optional<Padding> Frame::padding() const {
+    if (!function_.unit.has_markers || position().view == Position::last_view ||
+        position().address == function_.entry())
+        return std::nullopt;
+    const std::vector<Instruction>& all = function_.flow().instructions();
+    const auto at = function_.flow().index_of(position().address);
+    if (!at)
+        return std::nullopt;
+    const auto pads = [&](Flow::Index one) {
+        return one + 1 < all.size() && all[one].kind == Instruction::Kind::Padding &&
+               all[one].end() == all[one + 1].address;
+    };
+    const auto is_label = [&](Flow::Index one) {
+        return std::ranges::any_of(function_.flow().predecessors(one),
+                                   [&](Flow::Index from) { return from + 1 != one; });
+    };
+    Flow::Index first = *at;
+    Flow::Index end = *at;
+    while (first > 0 && pads(first - 1) && (first == *at || !is_label(first)))
+        first--;
+    while (first == *at && pads(end) && (end == *at || !is_label(end)))
+        end++;
+    if (first == end || !is_label(end))
+        return std::nullopt;
+    return Padding{{all[first].address, all[end].address},
+                   function_.rows_at(all[first].address).size(),
+                   function_.rows_at(all[end].address).size()};
 }
 
 Expr Frame::register_value(u64 number) {

@@ -33,6 +33,7 @@ protected:
     [[nodiscard]] Position position() const { return position_; }
     [[nodiscard]] const Image::KnownPc& vantage() const { return vantage_; }
     [[nodiscard]] Die die_in_unit(u64 offset) const;
+    [[nodiscard]] virtual std::optional<Padding> padding() const { return std::nullopt; }
     // Evaluates an attribute that holds a location description or a location list.
     Storage storage_in(Die owner, Dwarf_Attribute attribute);
     // DW_AT_frame_base, and the CFA from the CFI. Both read registers through `register_value`.
@@ -78,6 +79,7 @@ public:
     Expr kept_from(const std::vector<std::pair<u64, Expr>>& sources);
 
 private:
+    [[nodiscard]] std::optional<Padding> padding() const override;
     Expr register_on_entry(u64 number);
     Expr value_from_callers(const std::function<bool(Die)>& is_wanted, Reason::Code otherwise);
 

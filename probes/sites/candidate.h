@@ -10,6 +10,8 @@
 //    join; see joins.h.
 //  - The .part half of a function that GCC split is described as a second call of the function.
 //
+// With the source, the markers are also checked against each other; see marker_checks.h.
+//
 // A candidate that may not fire exactly once has `doubt` set. Clang leaves no markers; for its
 // code, see unmarked_code.h.
 #pragma once
@@ -38,6 +40,7 @@ struct Candidate {
     Reason doubt;
     Reason skipped;
     std::vector<Flow::Index> only_from; // if not empty, only the edges from these count
+    bool has_one_paths_values = false;  // at a join, its locations may not hold for the jumps
     std::vector<std::pair<std::string, Variable>> extras; // variables that the source does not have
     std::optional<u64> usdt_semaphore; // set for a USDT probe, whose parameters are the `extras`
 
@@ -55,12 +58,16 @@ Candidate call_candidate(const Function& function, size_t instance, Position pos
 // Where a call of `instance` begins: nowhere for a .part or .cold piece, and at several addresses
 // if the compiler duplicated it.
 std::vector<Candidate> entry_candidates(const Function& function, size_t instance);
+// The same before the checks of marker_checks.h.
+std::vector<Candidate> unchecked_entries(const Function& function, size_t instance);
 Candidate instruction_candidate(const Function& function, u64 address);
 
 // Where control arrives at a line, in every instance that has it. `files` are the line table's file
 // numbers for the line's file.
 std::vector<Candidate> line_candidates(const Function& function, const std::vector<u32>& files,
                                        u64 line);
+std::vector<Candidate> unchecked_statements(const Function& function, const std::vector<u32>& files,
+                                            u64 line);
 // The line table's file numbers for the file that declares `instance`.
 std::vector<u32> files_of(const Function& function, size_t instance);
 // The lines of `files` that have an is_stmt row in `function`, in order.

@@ -2,6 +2,7 @@
 
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
+#include "probes/sites/marker_checks.h"
 #include "probes/sites/unmarked_calls.h"
 #include <algorithm>
 
@@ -193,11 +194,18 @@ Candidate call_candidate(const Function& function, size_t instance, Position pos
     return candidate;
 }
 
-std::vector<Candidate> entry_candidates(const Function& function, size_t instance) {
+std::vector<Candidate> unchecked_entries(const Function& function, size_t instance) {
     if (!function.image.holds_code(function.entry()))
         return {}; // the linker dropped it
     return instance == 0 ? out_of_line_candidates(function)
                          : InlinedCall(function, instance).candidates();
+}
+
+std::vector<Candidate> entry_candidates(const Function& function, size_t instance) {
+    std::vector<Candidate> all = unchecked_entries(function, instance);
+    if (function.unit.has_markers && instance != 0)
+        check_call(function, instance, all);
+    return all;
 }
 
 Candidate instruction_candidate(const Function& function, u64 address) {

@@ -5,6 +5,7 @@
 #include "probes/dwarf/name_search.h"
 #include "probes/dwarf/outline.h"
 #include "probes/sites/function_index.h"
+#include "probes/sites/marker_checks.h"
 #include "probes/sites/member_stores.h"
 #include "probes/sites/source_check.h"
 #include "probes/sites/unmarked_lines.h"
@@ -270,13 +271,18 @@ private:
             point_.line ? std::optional(first + *point_.line) : std::nullopt;
         for (Candidate& lost : lines_without_code(function, files, wanted, owner))
             lost_lines_.push_back(std::move(lost));
+        const auto is_wanted = [&](size_t instance, u64 line) {
+            return (owner == nullptr || owner->origin == function.instances[instance].origin) &&
+                   line == wanted.value_or(line) && (matches == nullptr || matches->contains(line));
+        };
+        std::ranges::move(lines_without_marker(function, files, is_wanted),
+                          std::back_inserter(lost_lines_));
     }
 
-    // Without markers, the lines of a call that left no code are lost with it.
+    // The lines of a call that left no code are lost with it.
     void report_lost_calls(const Unit& unit) {
         for (const auto& [name, file] : std::exchange(probed_functions_, {}))
-            if (!unit.by_gcc)
-                report_vanished_calls(unit, name, file);
+            report_vanished_calls(unit, name, file);
     }
 
     void report_vanished_calls(const Unit& unit, const std::string& name, const std::string& file) {

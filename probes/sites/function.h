@@ -36,8 +36,8 @@ struct EntryMarker {
 struct SourceBody {
     const SourceFile* file = nullptr;
     std::string_view file_name;
-    Tokens tokens;                     // with the braces
-    std::vector<SourceRegion> regions; // of each token, once they are asked for
+    Tokens tokens;     // with the braces
+    SourceShape shape; // once it is asked for
 };
 
 // One out-of-line function, with everything that was inlined into it.

@@ -150,10 +150,28 @@ const Token* FunctionSource::token_at(const LineAndColumn& place) const {
                : nullptr;
 }
 
+const SourceShape& FunctionSource::shape() const {
+    if (shape_.regions.empty())
+        shape_ = shape_of(body_, [&](std::string_view word) { return may_jump(word, 0); });
+    return shape_;
+}
+
 const SourceRegion& FunctionSource::region_of(const Token& token) const {
-    if (regions_.empty())
-        regions_ = regions_of(body_, [&](std::string_view word) { return may_jump(word, 0); });
-    return regions_[static_cast<size_t>(&token - body_.data())];
+    return shape().regions[static_cast<size_t>(&token - body_.data())];
+}
+
+const SourceStatement* FunctionSource::first_statement_on(u64 line) const {
+    const auto found = std::ranges::lower_bound(
+        statements(), line, {}, [](const SourceStatement& one) { return one.tokens[0].line; });
+    return found != statements().end() && found->tokens[0].line == line ? &*found : nullptr;
+}
+
+const Token* FunctionSource::call_of(size_t instance, bool in_any_macro) const {
+    const Die call = function_.instances[instance].die;
+    const Token* token = token_at(function_.unit.call_of(call));
+    return token != nullptr && (in_any_macro || *token == name_of(call) || is_plain_macro(*token))
+               ? token
+               : nullptr;
 }
 
 Tokens FunctionSource::statement_at(u64 line) const {

@@ -20,6 +20,11 @@ public:
     // Null unless a token of the body begins there.
     [[nodiscard]] const Token* token_at(const LineAndColumn& place) const;
     [[nodiscard]] const SourceRegion& region_of(const Token& token) const;
+    [[nodiscard]] const std::vector<SourceStatement>& statements() const {
+        return shape().statements;
+    }
+    // The first statement that begins on the line, or null.
+    [[nodiscard]] const SourceStatement* first_statement_on(u64 line) const;
     // The statement that begins the line, as in SourceRegion. It may be empty.
     [[nodiscard]] Tokens statement_at(u64 line) const;
     [[nodiscard]] bool has_arguments(const Token& name) const {
@@ -28,6 +33,9 @@ public:
     [[nodiscard]] bool may_be_macro(const Token& token) const;
     // Whether the token begins the use of a macro that is known to evaluate all of its parts.
     [[nodiscard]] bool is_plain_macro(const Token& token) const;
+    // Where the body calls the inlined `instance`. Null if that is not known, as in a macro that
+    // may hide a condition, unless `in_any_macro`.
+    [[nodiscard]] const Token* call_of(size_t instance, bool in_any_macro = false) const;
     // The arguments of the call of `callee` at this place, if it is written out there.
     [[nodiscard]] std::vector<Tokens> arguments_of(std::string_view callee, u64 line,
                                                    u64 column) const;
@@ -37,8 +45,9 @@ public:
 private:
     FunctionSource(const Function& function, SourceBody& body)
         : function_(function), file_(*body.file), file_name_(body.file_name), body_(body.tokens),
-          regions_(body.regions) {}
+          shape_(body.shape) {}
 
+    [[nodiscard]] const SourceShape& shape() const;
     [[nodiscard]] bool is_function(std::string_view name) const;
     [[nodiscard]] bool may_hide(Tokens text, size_t at, std::string_view name, int depth) const;
     [[nodiscard]] bool is_macro_argument(size_t at) const;
@@ -49,7 +58,7 @@ private:
     const SourceFile& file_;
     std::string_view file_name_;
     Tokens body_; // with its braces
-    std::vector<SourceRegion>& regions_;
+    SourceShape& shape_;
 };
 
 } // namespace probec

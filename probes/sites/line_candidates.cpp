@@ -1,7 +1,9 @@
 #include "probes/sites/candidate.h"
 
 #include "probes/sites/entry_markers.h"
+#include "probes/sites/function_source.h"
 #include "probes/sites/joins.h"
+#include "probes/sites/marker_checks.h"
 #include "probes/sites/unmarked_lines.h"
 #include <algorithm>
 #include <set>
@@ -9,20 +11,57 @@
 namespace probec {
 namespace {
 
+// GCC gives the line of a body's opening brace a marker in an out-of-line copy, and not in an
+// inlined one.
+bool opens_on_own_line(const FunctionSource& source) {
+    return source.body()[1].line != source.first_line();
+}
+
+std::set<u64> opening_lines(const Function& function, const std::vector<u32>& files) {
+    std::set<u64> lines;
+    for (size_t i = 0; function.unit.has_markers && !files.empty() && i < function.instances.size();
+         i++)
+        if (function.unit.declaration_of(function.instances[i].die).file_name ==
+            function.unit.lines().file_name(files[0]))
+            if (const auto source = FunctionSource::of(function, i);
+                source && opens_on_own_line(*source))
+                lines.insert(source->first_line());
+    return lines;
+}
+
 class LineSearch {
 public:
     LineSearch(const Function& function, const std::vector<u32>& files, u64 line)
         : function_(function), unit_(function.unit), files_(files), line_(line) {}
 
+    std::vector<Candidate> checked_candidates() {
+        std::vector<Candidate> all = candidates();
+        if (unit_.has_markers && function_.flow().complete() && !starts_.empty() && !is_entry_)
+            check_line(function_, owners_, line_, all);
+        return all;
+    }
+
     std::vector<Candidate> candidates() {
         for (const Row& row : function_.rows())
             if (row.is_statement && on_line(row))
                 starts_.push_back(&row);
-        if ((starts_.empty() && !lines_of_unmarked_calls(function_, files_).contains(line_)) ||
-            !find_owner())
+        if (!find_owner())
             return {};
-        if (line_ == owner_line_)
+        const auto source =
+            unit_.has_markers ? FunctionSource::of(function_, owners_[0]) : std::nullopt;
+        const bool opens_body =
+            source && opens_on_own_line(*source) && source->first_line() == line_;
+        if (starts_.empty() && !opens_body &&
+            !lines_of_unmarked_calls(function_, files_).contains(line_))
+            return {};
+        is_entry_ = line_ == owner_line_ || opens_body;
+        if (is_entry_)
             return entries();
+        if (const SourceStatement* statement = source ? source->first_statement_on(line_) : nullptr;
+            statement != nullptr &&
+            (statement->tokens[0] == "while" || statement->tokens[0] == "for"))
+            loop_ = statement->tokens;
+        has_source_ = source.has_value();
         // Of the statements on one line, the leftmost runs whenever the line is reached.
         if (unit_.has_markers) {
             const u32 column = (*std::ranges::min_element(starts_, {}, &Row::column))->column;
@@ -142,13 +181,25 @@ private:
         bool from_elsewhere = false;
     };
 
+    [[nodiscard]] bool is_in_a_loop(Flow::Index at) const {
+        return loop_depth(function_.flow(), at) != 0;
+    }
+
     [[nodiscard]] Arrivals arrivals_at(const Row& start, Flow::Index at) const {
         Arrivals arrivals;
+        // If a loop's own marker is lost, the leftmost is that of its test, which the body goes on
+        // to.
+        const bool is_test = !loop_.empty() && start.column > loop_[0].column;
         const auto note = [&](const Row* previous) {
-            if (previous != nullptr)
-                (previous->line == line_ ? arrivals.from_this_line : arrivals.from_elsewhere) =
-                    true;
-            return previous == nullptr;
+            if (previous == nullptr)
+                return true;
+            const bool is_later = previous->line > line_;
+            const bool is_inside = previous->line == line_ ||
+                                   (is_test && is_later && previous->line <= loop_.back().line);
+            (is_inside ? arrivals.from_this_line : arrivals.from_elsewhere) = true;
+            arrivals.from_this_line |=
+                !has_source_ && is_later && previous->column < start.column && is_in_a_loop(at);
+            return false;
         };
         if (note(last_statement(start.address, start.view)))
             function_.flow().walk_back(at, [&](Flow::Index before) {
@@ -214,6 +265,9 @@ private:
     u64 owner_line_ = 0;
     u64 next_function_line_ = ~u64{0};
     std::vector<size_t> owners_;
+    bool is_entry_ = false;
+    bool has_source_ = false;
+    Tokens loop_; // that begins on the line
 };
 
 void gather_labels(Die scope, std::vector<Die>& found) {
@@ -257,6 +311,11 @@ std::vector<Candidate> line_candidates(const Function& function, const std::vect
                                        u64 line) {
     if (files.empty() || !function.image.holds_code(function.entry()))
         return {};
+    return LineSearch(function, files, line).checked_candidates();
+}
+
+std::vector<Candidate> unchecked_statements(const Function& function, const std::vector<u32>& files,
+                                            u64 line) {
     return LineSearch(function, files, line).candidates();
 }
 
@@ -272,6 +331,7 @@ std::vector<u32> files_of(const Function& function, size_t instance) {
 
 std::vector<u64> statement_lines(const Function& function, const std::vector<u32>& files) {
     std::set<u64> lines = lines_of_unmarked_calls(function, files);
+    lines.merge(opening_lines(function, files));
     for (const Row& row : function.rows())
         if (row.is_statement && row.line != 0 && std::ranges::count(files, row.file) != 0)
             lines.insert(row.line);

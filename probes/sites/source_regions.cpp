@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 
 #include <algorithm>
+#include <set>
 
 namespace probec {
 namespace {
@@ -13,6 +14,10 @@ Statement parsed(Tokens body) try { return parse_statement(body); } catch (const
     return {};
 }
 
+bool is_case(const Statement& label) {
+    return label.head[0] == "case" || label.head[0] == "default";
+}
+
 class RegionWalk {
 public:
     RegionWalk(Tokens body, const std::function<bool(std::string_view)>& may_jump)
@@ -20,14 +25,33 @@ public:
         // What no statement claims, such as a brace, is equal to nothing.
         for (SourceRegion& region : regions_)
             region.id = ++last_id_;
-        visit(parsed(body), SourceRegion::once_per_call, 0);
+        const Statement whole = parsed(body);
+        find_labels(whole);
+        visit(whole, SourceRegion::once_per_call, 0);
     }
 
-    std::vector<SourceRegion> take() { return std::move(regions_); }
+    SourceShape take() { return {std::move(regions_), std::move(statements_)}; }
 
 private:
     // The ways out of a statement other than its end, or into it other than its start.
     enum Jumps : u8 { None = 0, Break = 1, Continue = 2, Far = 4 };
+
+    void find_labels(const Statement& statement) {
+        if (statement.kind == Statement::Kind::Label && !is_case(statement))
+            labels_.insert(statement.head[0].text);
+        for (const Statement& child : statement.children)
+            find_labels(child);
+    }
+
+    // A label's name may be the argument of a macro that jumps to it.
+    [[nodiscard]] bool may_jump(const Token& token) const {
+        const auto is_any = [](const Token& one, std::string_view first, std::string_view second) {
+            return one == first || one == second;
+        };
+        return is_jump(token) || may_jump_(token.text) ||
+               (labels_.contains(token.text) && is_any((&token)[-1], "(", ",") &&
+                is_any((&token)[1], ")", ","));
+    }
 
     SourceRegion& at(const Token& token) {
         return regions_[static_cast<size_t>(&token - body_.data())];
@@ -54,10 +78,10 @@ private:
                 opaque_depth = 0;
             if (is_conditional(token) || opaque_depth != 0 || (token == ":" && tokens[0] != "asm"))
                 id = ++last_id_;
-            jumps |= token == "break"                          ? Break
-                     : token == "continue"                     ? Continue
-                     : is_jump(token) || may_jump_(token.text) ? Far
-                                                               : None;
+            jumps |= token == "break"      ? Break
+                     : token == "continue" ? Continue
+                     : may_jump(token)     ? Far
+                                           : None;
         }
         if (std::ranges::any_of(tokens, is_conditional))
             for (const Token& token : tokens.first(std::min<size_t>(tokens.size(), 3)))
@@ -106,19 +130,39 @@ private:
         using enum Statement::Kind;
         if (statement.kind == Block)
             return visit_block(statement, id, loops);
-        if (statement.kind == Loop)
-            return visit_loop(statement, id, loops);
-        if (statement.kind == Label)
-            return statement.head[0] == "case" || statement.head[0] == "default" ? Break : Far;
-        unsigned jumps = mark(statement.head, statement.head, id, loops);
-        for (const Statement& branch : statement.children)
+        if (statement.kind == Label) {
+            latest_ = is_case(statement) ? innermost_switch_ : std::nullopt;
+            labels_seen_ += is_case(statement) ? 0U : 1U;
+            return is_case(statement) ? Break : Far;
+        }
+        if (statement.kind == Directive || statement.tokens.empty())
+            return mark(statement.head, statement.head, id, loops);
+        const size_t own = statements_.size();
+        const size_t labels_before = labels_seen_;
+        statements_.push_back({statement.tokens, id, std::exchange(latest_, own)});
+        const auto outer_switch = innermost_switch_;
+        if (statement.tokens[0] == "switch")
+            innermost_switch_ = own;
+        unsigned jumps = statement.kind == Loop ? visit_loop(statement, id, loops)
+                                                : mark(statement.head, statement.head, id, loops);
+        for (const Statement& branch : statement.kind == Loop ? std::span<const Statement>{}
+                                                              : std::span(statement.children)) {
+            latest_ = own;
             jumps |= visit_branch(branch, loops);
+        }
+        innermost_switch_ = outer_switch;
+        latest_ = labels_seen_ == labels_before ? std::optional(own) : std::nullopt;
         return jumps;
     }
 
     Tokens body_;
     const std::function<bool(std::string_view)>& may_jump_;
     std::vector<SourceRegion> regions_;
+    std::vector<SourceStatement> statements_;
+    std::optional<size_t> latest_; // the dominator of the statement that comes next
+    std::optional<size_t> innermost_switch_;
+    std::set<std::string_view> labels_;
+    size_t labels_seen_ = 0;
     u32 last_id_ = SourceRegion::once_per_call;
 };
 
@@ -128,8 +172,7 @@ bool is_conditional(const Token& token) {
     return token == "&&" || token == "||" || token == "?";
 }
 
-std::vector<SourceRegion> regions_of(Tokens body,
-                                     const std::function<bool(std::string_view)>& may_jump) {
+SourceShape shape_of(Tokens body, const std::function<bool(std::string_view)>& may_jump) {
     return RegionWalk(body, may_jump).take();
 }
 

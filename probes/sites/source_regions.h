@@ -4,6 +4,7 @@
 #include "compiler/patch/syntax.h"
 
 #include <functional>
+#include <optional>
 
 namespace probec {
 
@@ -17,9 +18,21 @@ struct SourceRegion {
     Tokens statement; // the innermost one, without those inside it; none in the head of a loop
 };
 
-// One for each token of `body`. `may_jump` says whether a macro hides a jump out of its statement.
-std::vector<SourceRegion> regions_of(Tokens body,
-                                     const std::function<bool(std::string_view)>& may_jump);
+// Any statement but a block or a label.
+struct SourceStatement {
+    Tokens tokens;                            // with the statements inside it
+    u32 region = SourceRegion::once_per_call; // of its start
+    // The nearest statement that always begins before it, by its index. None after a label.
+    std::optional<size_t> dominator;
+};
+
+struct SourceShape {
+    std::vector<SourceRegion> regions;       // one for each token
+    std::vector<SourceStatement> statements; // in the order of their starts
+};
+
+// `may_jump` says whether a macro hides a jump out of its statement.
+SourceShape shape_of(Tokens body, const std::function<bool(std::string_view)>& may_jump);
 
 // Whether what follows the token in its expression may not be evaluated.
 bool is_conditional(const Token& token);

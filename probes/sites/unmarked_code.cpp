@@ -77,13 +77,9 @@ bool UnmarkedCode::acts(Flow::Index at) const {
 // condition. For the first block of the code, `is_first`, the condition would have had to come
 // before.
 const SourceRegion* UnmarkedCode::region_of_call(size_t instance, bool is_first) const {
-    const Instance& call = function_.instances[instance];
-    const auto source = FunctionSource::of(function_, call.parent);
-    const Token* token = source ? source->token_at(function_.unit.call_of(call.die)) : nullptr;
-    return token != nullptr &&
-                   (is_first || *token == name_of(call.die) || source->is_plain_macro(*token))
-               ? &source->region_of(*token)
-               : nullptr;
+    const auto source = FunctionSource::of(function_, function_.instances[instance].parent);
+    const Token* token = source ? source->call_of(instance, is_first) : nullptr;
+    return token != nullptr ? &source->region_of(*token) : nullptr;
 }
 
 // What runs once in each call of an instance runs as often as that call does in its caller.

@@ -128,7 +128,7 @@ private:
             return is_on_statement(row) &&
                    (instance == 0 ||
                     (row.is_statement
-                         ? std::ranges::any_of(line_candidates(function_, files, row.line),
+                         ? std::ranges::any_of(unchecked_statements(function_, files, row.line),
                                                [&](const Candidate& one) {
                                                    return one.instance == instance ||
                                                           !one.has_instance();

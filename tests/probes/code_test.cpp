@@ -60,7 +60,8 @@ TEST(Frequencies, AreEqualAroundABranchAndALoopButNotInsideOrAfterAReturn) {
 // The names that are called in the body, grouped by their regions.
 std::string calls_by_region(std::string_view body) {
     const std::vector<Token> tokens = tokenise(body);
-    const auto regions = regions_of(tokens, [](std::string_view word) { return word == "LEAVE"; });
+    const auto regions =
+        shape_of(tokens, [](std::string_view word) { return word == "LEAVE"; }).regions;
     std::map<u32, std::string> groups;
     for (size_t at = 0; at < tokens.size(); at++)
         if (tokens[at].text.size() == 1 && tokens[at].text[0] >= 'a' && tokens[at].text[0] <= 'z')

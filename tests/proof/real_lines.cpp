@@ -1,6 +1,6 @@
-// probec_real_lines FOLDER ROUNDS LIBRARY...
+// probec_real_lines FOLDER gcc|clang ROUNDS LIBRARY...
 //
-// Traces every line of a library that Clang built without optimisation, and then with it, and
+// Traces every line of a library that was built without optimisation, and then with it, and
 // compares the two. docs/figures.md describes the method.
 
 #include "probes/resolver.h"
@@ -14,10 +14,15 @@
 namespace probec::proof {
 namespace {
 
-constexpr u64 sure_floor = 10; // the least percentage of executed lines that must give a sure event
+struct Compiler {
+    std::string_view name;
+    const char* command;
+    u64 floor;      // the least percentage of executed lines that must give a sure event
+    u64 unassigned; // what the unoptimised build fills a variable with until it is assigned
+};
 
-// The unoptimised build fills a variable with this byte until it is assigned.
-constexpr u64 unassigned = 0xaaaaaaaaaaaaaaaa;
+constexpr Compiler compilers[] = {{"gcc", "gcc-12", 10, 0xfefefefefefefefe},
+                                  {"clang", PROBEC_TEST_CLANG, 10, 0xaaaaaaaaaaaaaaaa}};
 
 struct Score {
     u64 executions = 0;
@@ -66,7 +71,7 @@ Subject with_each_variable(const Subject& plain, const std::string& binary) {
 
 // The events must be executions of the line, in their order.
 std::string check_values(const std::vector<const Hit*>& executions,
-                         const std::vector<const Hit*>& events, Score& score) {
+                         const std::vector<const Hit*>& events, u64 unassigned, Score& score) {
     const std::string& name = events[0]->origin->arguments[0].name;
     size_t next = 0;
     for (const Hit* event : events) {
@@ -91,8 +96,8 @@ std::string check_values(const std::vector<const Hit*>& executions,
 }
 
 void compare(const std::string& stem, const std::string& rounds, const std::string& library,
-             Score& score) {
-    build_library(PROBEC_TEST_CLANG, library, stem, rounds, "-ftrivial-auto-var-init=pattern");
+             const Compiler& compiler, Score& score) {
+    build_library(compiler.command, library, stem, rounds, "-ftrivial-auto-var-init=pattern");
     Subject plain{.binary = stem + "-O0", .argument = rounds};
     Resolver resolver({.program = plain.binary});
     for (const std::string& function : library_functions(resolver))
@@ -132,7 +137,8 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
             continue;
         }
         for (const auto& [name, shown] : events[line])
-            if (const std::string fault = name.empty() ? "" : check_values(own, shown, score);
+            if (const std::string fault =
+                    name.empty() ? "" : check_values(own, shown, compiler.unassigned, score);
                 !fault.empty())
                 report(score.wrong, fault);
     }
@@ -140,15 +146,19 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
 
 bool prove_lines(const std::vector<std::string>& arguments) {
     testing::shell(fmt::format("mkdir -p '{}'", arguments.at(0)));
+    const auto* compiler = std::ranges::find(compilers, arguments.at(1), &Compiler::name);
+    if (compiler == std::end(compilers))
+        throw std::invalid_argument("the compiler must be gcc or clang");
+    const std::string& rounds = arguments.at(2);
     Score score;
-    for (const std::string& library : std::span(arguments).subspan(2))
-        compare(fmt::format("{}/{}", arguments[0], library), arguments.at(1), library, score);
+    for (const std::string& library : std::span(arguments).subspan(3))
+        compare(fmt::format("{}/{}", arguments[0], library), rounds, library, *compiler, score);
     const u64 sure = 100 * score.sure / std::max<u64>(score.executions, 1);
     fmt::print(
         "{} executions of a line, {}% with a sure event (the floor is {}%); {} right values, "
         "{} wrong, {} lines miscounted\n",
-        score.executions, sure, sure_floor, score.right, score.wrong, score.miscounted);
-    return score.wrong == 0 && score.miscounted == 0 && sure >= sure_floor &&
+        score.executions, sure, compiler->floor, score.right, score.wrong, score.miscounted);
+    return score.wrong == 0 && score.miscounted == 0 && sure >= compiler->floor &&
            score.right >= score.sure;
 }
 

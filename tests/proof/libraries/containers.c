@@ -20,11 +20,13 @@ static void run_round(int round) {
     char* text = arena_allocate(SIZE);
     stb_lexer* lexer = arena_allocate(sizeof *lexer);
     struct count* counts = NULL;
+    /* The path through the formatter depends on its strings' alignment and on the bytes after. */
+    char* format = strcpy(arena_allocate(64), "name%u += %#x * %.2f; /* %5d */ \"a\\n%s\"\n");
+    char* letter = strcpy(arena_allocate(8), "b");
     int size = 0;
     for (int i = 0; i < 60; i++)
-        size +=
-            stbsp_snprintf(text + size, SIZE - size, "name%u += %#x * %.2f; /* %5d */ \"a\\n%s\"\n",
-                           next_random() % 40, next_random(), i / 8.0, round, i % 2 ? "b" : "");
+        size += stbsp_snprintf(text + size, SIZE - size, format, next_random() % 40, next_random(),
+                               i / 8.0, round, i % 2 ? letter : letter + 1);
     stb_c_lexer_init(lexer, text, text + size, arena_allocate(SIZE), SIZE);
     sh_new_arena(counts);
     while (stb_c_lexer_get_token(lexer)) {

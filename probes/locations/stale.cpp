@@ -1,0 +1,256 @@
+#include "probes/locations/stale.h"
+
+#include "probes/sites/function_source.h"
+
+#include <algorithm>
+#include <bit>
+#include <ranges>
+
+namespace probec {
+namespace {
+
+// An expression of the source that always assigns a variable.
+struct Assigning {
+    Tokens clause;          // a statement's head, or a third of a for loop's
+    bool is_update = false; // the new value comes from the old one
+
+    [[nodiscard]] bool has(const Row& marker) const {
+        const auto place = [](const auto& one) {
+            return std::pair<u64, u64>(one.line, one.column);
+        };
+        return place(clause.front()) <= place(marker) && place(marker) <= place(clause.back());
+    }
+};
+
+// Empty if the token may not be evaluated.
+Tokens clause_around(const FunctionSource& source, const Token& token) {
+    if (const SourceRegion& region = source.region_of(token); !region.statement.empty())
+        return source.region_of(region.statement[0]).id == region.id ? region.statement : Tokens{};
+    const Token* first = &token;
+    const Token* last = &token;
+    const auto is_in_head = [&](const Token& one) {
+        return one != ";" && one != "{" && one != "}" && source.region_of(one).statement.empty();
+    };
+    while (is_in_head(first[-1]))
+        first--;
+    while (is_in_head(last[1]))
+        last++;
+    return std::none_of(first, &token, is_conditional) ? Tokens(first, last + 1) : Tokens{};
+}
+
+std::vector<Assigning> assignments_of(const FunctionSource& source, std::string_view name) {
+    std::vector<Assigning> all;
+    const Tokens body = source.body();
+    for (size_t at = 1; at + 1 < body.size(); at++) {
+        const std::string_view before = body[at - 1].text;
+        const std::string_view after = body[at + 1].text;
+        if (body[at] != name || before == "->" || before == "." || after == "->" || after == "." ||
+            after == "[")
+            continue;
+        const bool steps = before == "++" || before == "--" || after == "++" || after == "--";
+        const bool is_declared =
+            before == "*" && (is_identifier(body[at - 2].text) || body[at - 2] == ",");
+        const bool assigns = after.ends_with('=') && after != "==" && after != "!=" &&
+                             after != "<=" && after != ">=" && (before != "*" || is_declared);
+        const Tokens clause = steps || assigns ? clause_around(source, body[at]) : Tokens{};
+        if (clause.empty())
+            continue;
+        const bool adds = at + 4 < body.size() && body[at + 2] == name &&
+                          (body[at + 3] == "+" || body[at + 3] == "-");
+        all.push_back({clause, after != "=" || adds});
+    }
+    return all;
+}
+
+u64 registers_in(const Expr& tree) {
+    u64 all = tree->op == Op::Register && tree->value < 64 ? u64{1} << tree->value : 0;
+    for (const Expr& operand : tree->operands)
+        all |= registers_in(operand);
+    return all;
+}
+
+class StaleSearch {
+public:
+    StaleSearch(const Candidate& marker, Flow::Index at, Die variable, const Piece& piece)
+        : marker_(marker), function_(*marker.function), flow_(function_.flow()), at_(at),
+          variable_(variable), piece_(piece), ranges_(location_ranges(function_.unit, variable)) {}
+
+    // GCC notes that a double-width result is in a pair of registers, and not that whatever was in
+    // the second of those is gone.
+    [[nodiscard]] bool is_overwritten() const {
+        return std::ranges::any_of(ranges_, [&](const LocationRange& range) {
+            if (range.expression.size() != 1 || range.expression[0] < DW_OP_reg0 ||
+                range.expression[0] > DW_OP_reg31 ||
+                range.expression[0] - DW_OP_reg0 != function_.image.arch().upper_product_register)
+                return false;
+            for (auto at = flow_.index_of(range.begin.address).value_or(~Flow::Index{0});
+                 at < flow_.instructions().size() &&
+                 range.contains({flow_.instructions()[at].end(), 0});
+                 at++)
+                if (flow_.effects(at).is_wide_product && at != at_ && flow_.dominates(at, at_))
+                    return true;
+            return false;
+        });
+    }
+
+    // The line of an assignment that can come before the site and leave no trace in the location.
+    [[nodiscard]] std::optional<u64> ignored_assignment() {
+        const auto source = FunctionSource::of(function_, marker_.instance);
+        if (source)
+            assignments_ = assignments_of(*source, name_of(variable_));
+        if (assignments_.empty())
+            return std::nullopt;
+        files_ = files_of(function_, marker_.instance);
+        if (constant_of(piece_.expression) && piece_.kind == Piece::Kind::Value)
+            if (const auto line = update_in_a_loop())
+                return line;
+        return ranges_.empty() ? assignment_without_store() : update_without_change();
+    }
+
+private:
+    [[nodiscard]] u64 address_of(Flow::Index at) const { return flow_.instructions()[at].address; }
+
+    // Visits the assignments that can run before the site, each path's last first. A path ends
+    // where `visit` gives false, or at an instruction for which `goes_past` does.
+    void walk_back(Flow::Index from, u64 view, const auto& goes_past, const auto& visit) const {
+        const auto visit_markers = [&](Flow::Index at, u64 end) {
+            for (const Row& row : function_.rows_at(address_of(at)) | std::views::reverse)
+                if (row.is_statement && row.view < end && std::ranges::count(files_, row.file) != 0)
+                    for (const Assigning& one : assignments_)
+                        if (one.has(row) && !visit(one, row, at))
+                            return false;
+            return true;
+        };
+        if (visit_markers(from, view))
+            flow_.walk_back(from, [&](Flow::Index at) {
+                return goes_past(at) && visit_markers(at, Position::last_view);
+            });
+    }
+
+    // What a loop keeps changing is no constant.
+    [[nodiscard]] std::optional<u64> update_in_a_loop() const {
+        const auto anywhere = [](Flow::Index /*at*/) { return true; };
+        std::optional<u64> line;
+        walk_back(at_, marker_.position.view, anywhere,
+                  [&](const Assigning& one, const Row& row, Flow::Index at) {
+                      if (one.is_update && !line)
+                          walk_back(
+                              at, row.view, anywhere,
+                              [&](const Assigning& earlier, const Row& other, Flow::Index /*at*/) {
+                                  line = &other == &row ? row.line : line;
+                                  return earlier.is_update;
+                              });
+                      return one.is_update && !line;
+                  });
+        return line;
+    }
+
+    // Between an update's marker and the site, either the location or what it reads must change.
+    [[nodiscard]] std::optional<u64> update_without_change() const {
+        const auto range = std::ranges::find_if(
+            ranges_, [&](const LocationRange& one) { return one.contains(marker_.position); });
+        if (range == ranges_.end())
+            return std::nullopt;
+        const u64 registers = registers_in(piece_.expression);
+        const bool is_in_memory =
+            piece_.kind == Piece::Kind::Memory || uses(piece_.expression, Op::Load);
+        const auto changes_nothing = [&](Flow::Index at) {
+            const bool calls = flow_.instructions()[at].kind == Instruction::Kind::Call;
+            const Effects effects = flow_.effects(at);
+            return range->contains({address_of(at)}) && !calls &&
+                   (effects.writes & registers) == 0 && !(is_in_memory && effects.stores);
+        };
+        std::optional<u64> line;
+        walk_back(at_, marker_.position.view, changes_nothing,
+                  [&](const Assigning& one, const Row& row, Flow::Index /*at*/) {
+                      line = one.is_update && range->contains(row.position()) ? row.line : line;
+                      return false;
+                  });
+        return line;
+    }
+
+    // A variable whose address is taken has one stack slot, to which stores are put off or dropped.
+    [[nodiscard]] std::optional<u64> assignment_without_store() const {
+        const Expr& address = piece_.expression;
+        const bool has_offset = address->op == Op::Add && constant_of(address->operands[1]);
+        const Expr& base = has_offset ? address->operands[0] : address;
+        if (piece_.kind != Piece::Kind::Memory || base->op != Op::Register ||
+            base->value == function_.image.arch().program_counter)
+            return std::nullopt;
+        const u64 offset = has_offset ? address->operands[1]->value : 0;
+        const auto may_store = [&](Flow::Index at) {
+            const Effects effects = flow_.effects(at);
+            return effects.stores && effects.store_base == base->value &&
+                   offset - effects.refers_to < effects.store_size;
+        };
+        std::optional<u64> line;
+        walk_back(
+            at_, marker_.position.view, [&](Flow::Index at) { return !may_store(at); },
+            [&](const Assigning& /*one*/, const Row& row, Flow::Index at) {
+                // The store may have been scheduled before the marker.
+                bool is_stored = false;
+                for (Flow::Index before = flow_.basic_block_start(at); before < at; before++)
+                    if (const Row* own = may_store(before)
+                                             ? function_.unit.lines().row_of(address_of(before))
+                                             : nullptr)
+                        is_stored = own->line == row.line;
+                line = is_stored ? line : row.line;
+                return false;
+            });
+        return line;
+    }
+
+    const Candidate& marker_;
+    const Function& function_;
+    const Flow& flow_;
+    Flow::Index at_;
+    Die variable_;
+    const Piece& piece_;
+    std::vector<LocationRange> ranges_;
+    std::vector<Assigning> assignments_;
+    std::vector<u32> files_;
+};
+
+// An instruction of an inlined call can be scheduled before its marker, and the parameter's
+// location then begins after the product has overwritten it.
+bool is_overwritten_by_call(const Candidate& marker, Flow::Index site, const Piece& piece) {
+    const Function& function = *marker.function;
+    const Flow& flow = function.flow();
+    if (piece.expression->op != Op::Register || piece.expression->value >= 64)
+        return false;
+    const u64 own = u64{1} << piece.expression->value;
+    const u64 general = (u64{1} << function.image.arch().program_counter) - 1;
+    for (Flow::Index at = site, start = flow.basic_block_start(at); at-- > start;)
+        if (const u64 written = flow.effects(at).writes; (written & own) != 0)
+            return written != ~u64{0} && std::popcount(written & general) > 1 &&
+                   (flow.effects(at).reads & own) != 0 &&
+                   (marker.kind == Candidate::Kind::InlinedEntry ||
+                    flow.effects(at).is_wide_product) &&
+                   covers(function.ranges(marker.instance), flow.instructions()[at].address);
+    return false;
+}
+
+} // namespace
+
+Reason staleness(const Candidate& marker, Die variable, const Storage& storage) {
+    const Function& function = *marker.function;
+    if (!marker.is_marker() || !function.is_optimised() || storage.size() != 1 ||
+        !storage[0].expression)
+        return {};
+    const auto at = function.flow().index_of(marker.position.address);
+    if (!at)
+        return {};
+    if (marker.instance != 0 && tag_of(variable) == DW_TAG_formal_parameter &&
+        is_overwritten_by_call(marker, *at, storage[0]))
+        return Reason::PerhapsChanged;
+    if (!function.unit.has_markers || !function.image.types().type_of(variable)->is_scalar())
+        return {};
+    StaleSearch search(marker, *at, variable, storage[0]);
+    if (search.is_overwritten())
+        return Reason::PerhapsChanged;
+    const auto line =
+        marker.kind == Candidate::Kind::Statement ? search.ignored_assignment() : std::nullopt;
+    return line ? Reason(Reason::NotUpdated, std::to_string(*line)) : Reason{};
+}
+
+} // namespace probec

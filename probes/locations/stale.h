@@ -1,0 +1,12 @@
+// Finds locations that GCC describes after they have stopped holding the variable.
+#pragma once
+
+#include "probes/sites/candidate.h"
+
+namespace probec {
+
+// Why `storage`, which DWARF gives for the variable at a marker, is not to be believed, if it is
+// not.
+Reason staleness(const Candidate& marker, Die variable, const Storage& storage);
+
+} // namespace probec

@@ -1,0 +1,241 @@
+#include "probes/sites/marker_checks.h"
+
+#include "probes/sites/witness_markers.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+// Of one call or line. Each doubles the ways that are tried.
+constexpr size_t most_joins = 8;
+
+Flow::Index index_of(const Candidate& marker) {
+    return marker.function->flow().index_of(marker.position.address).value_or(0);
+}
+
+// Nothing if one of them is on a path that never ends the function.
+std::optional<u64> total_count(const Markers& markers) {
+    u64 total = 0;
+    for (const Candidate& marker : markers) {
+        const Frequencies& frequencies = marker.function->frequencies();
+        const u64 count = marker.only_from.empty()
+                              ? frequencies.count(index_of(marker))
+                              : frequencies.count(marker.only_from[0], index_of(marker));
+        if (count == 0)
+            return std::nullopt;
+        total += count;
+    }
+    return total;
+}
+
+// Decides for each marker at a shared address whether all paths pass it, or only the one that falls
+// through. Nothing unless exactly one choice gives the witness's count.
+std::optional<Markers> matched_to(const Markers& witness, const Markers& markers) {
+    const auto wanted = total_count(witness);
+    const auto open = static_cast<size_t>(
+        std::ranges::count_if(markers, [](const Candidate& one) { return bool(one.doubt); }));
+    std::optional<Markers> found;
+    for (u32 choice = 0; wanted && open <= most_joins && choice < 1U << open; choice++) {
+        Markers tried = markers;
+        u32 left = choice;
+        bool is_possible = true;
+        for (Candidate& marker : tried) {
+            if (!marker.doubt)
+                continue;
+            const bool falls_through = (std::exchange(left, left >> 1) & 1) != 0;
+            is_possible &= std::exchange(marker.doubt, {}) == Reason::SharedAddress &&
+                           (falls_through ? marker.function->flow().is_join(index_of(marker)) &&
+                                                marker.position.address != marker.function->entry()
+                                          : !marker.has_one_paths_values);
+            if (falls_through)
+                marker.only_from = {index_of(marker) - 1};
+        }
+        if (!is_possible || total_count(tried) != wanted)
+            continue;
+        if (found)
+            return std::nullopt;
+        found = std::move(tried);
+    }
+    return found;
+}
+
+// The first instruction of a path from the witness that ends the function, or comes to the witness
+// again, and passes none of `markers`.
+std::optional<u64> path_around(const Markers& witness, const Markers& markers) {
+    const Flow& flow = witness[0].function->flow();
+    const auto indices_of = [](const Markers& all) {
+        std::set<Flow::Index> indices;
+        std::ranges::transform(all, std::inserter(indices, indices.end()), index_of);
+        return indices;
+    };
+    const std::set<Flow::Index> starts = indices_of(witness);
+    const std::set<Flow::Index> stops = indices_of(markers);
+    for (const Flow::Index start : starts) {
+        bool escapes = false;
+        if (!stops.contains(start))
+            flow.walk_on(start, [&](Flow::Index at) {
+                escapes |=
+                    !stops.contains(at) && (starts.contains(at) || leaves_function(flow, at));
+                return !escapes && !stops.contains(at);
+            });
+        if (escapes)
+            return flow.instructions()[start].address;
+    }
+    return std::nullopt;
+}
+
+class LineCheck {
+public:
+    LineCheck(const Function& function, u64 line, const Markers& all, WitnessMarkers& witnesses)
+        : function_(function), flow_(function.flow()), line_(line), all_(all),
+          witnesses_(witnesses) {}
+
+    // The markers of one instance, after the checks.
+    Markers checked(size_t instance) {
+        Markers own;
+        std::ranges::copy_if(all_, std::back_inserter(own),
+                             [&](const Candidate& one) { return one.instance == instance; });
+        const auto source = FunctionSource::of(function_, instance);
+        const SourceStatement* statement = source ? source->first_statement_on(line_) : nullptr;
+        const std::vector<Markers> witnesses =
+            statement != nullptr ? witnesses_.before(instance, *statement) : std::vector<Markers>{};
+        bool is_matched = false;
+        for (const Markers& witness : witnesses)
+            if (auto matched =
+                    is_matched || own.empty() ? std::nullopt : matched_to(witness, own)) {
+                own = std::move(*matched);
+                is_matched = true;
+            }
+        for (Candidate& marker : own)
+            if (statement != nullptr && !marker.doubt && !is_matched &&
+                !witnesses_.follows_dominator(marker, *statement))
+                marker.doubt = Reason::SharedAddress;
+        if (const auto address = lost_marker(instance, own, witnesses))
+            own.push_back({.kind = Candidate::Kind::Statement,
+                           .function = &function_,
+                           .instance = instance,
+                           .position = {*address},
+                           .name = name_of(function_.instances[instance].die),
+                           .file = function_.unit.declaring_file(function_.instances[instance].die),
+                           .line = line_,
+                           .skipped = {Reason::LineMarkerLost, std::to_string(line_)}});
+        return own;
+    }
+
+private:
+    [[nodiscard]] std::optional<u64> lost_marker(size_t instance, const Markers& own,
+                                                 const std::vector<Markers>& witnesses) const {
+        // The markers of inlined calls that are close together may be given to the wrong one.
+        Markers any = all_;
+        std::ranges::copy(own, std::back_inserter(any));
+        for (const Markers& witness : witnesses)
+            if (const auto address = path_around(witness, any);
+                address && !is_split(function_, witness[0].instance) &&
+                !is_split(function_, instance))
+                return address;
+        return code_without_marker(instance);
+    }
+
+    // A store, call or test of the line that can run without any marker of that line before it.
+    [[nodiscard]] std::optional<u64> code_without_marker(size_t instance) const {
+        const std::vector<u32> files = files_of(function_, instance);
+        const auto is_on_line = [&](const Row& row) {
+            return row.line == line_ && std::ranges::count(files, row.file) != 0;
+        };
+        std::vector<Flow::Index> marked;
+        std::ranges::transform(all_, std::back_inserter(marked), index_of);
+        const std::vector<bool> bypassed = flow_.reachable_without(marked);
+        for (const Row& row : function_.rows()) {
+            const auto at =
+                row.owns_code && is_on_line(row) ? flow_.index_of(row.address) : std::nullopt;
+            if (!at || !bypassed[*at] || function_.innermost_at(row.address) != instance)
+                continue;
+            const Instruction::Kind kind = flow_.instructions()[*at].kind;
+            const Effects effects = flow_.effects(*at);
+            if ((row.is_statement || kind == Instruction::Kind::Call ||
+                 kind == Instruction::Kind::Branch || (effects.stores && !effects.uses_stack)) &&
+                std::ranges::none_of(marked,
+                                     [&](Flow::Index one) { return flow_.dominates(*at, one); }))
+                return row.address;
+        }
+        return std::nullopt;
+    }
+
+    const Function& function_;
+    const Flow& flow_;
+    u64 line_;
+    const Markers& all_;
+    WitnessMarkers& witnesses_;
+};
+
+} // namespace
+
+void check_call(const Function& function, size_t instance, std::vector<Candidate>& all) {
+    const auto is_guess = [](const Candidate& one) {
+        return one.skipped == Reason::StrayCode || one.doubt == Reason::EntryMarkerLost;
+    };
+    if (!function.flow().complete() || std::ranges::none_of(all, [&](const Candidate& one) {
+            return is_guess(one) || one.doubt == Reason::SharedAddress;
+        }))
+        return;
+    Markers marked;
+    std::ranges::remove_copy_if(all, std::back_inserter(marked), is_guess);
+    if (marked.empty() || std::ranges::any_of(all, [&](const Candidate& one) {
+            return one.instance != instance || (one.skipped && !is_guess(one));
+        }))
+        return;
+    for (const Markers& witness : WitnessMarkers(function).before_call(instance)) {
+        // A copy may have lost the witness's marker too, unless that is on every path to it.
+        const auto is_explained = [&](const Candidate& one) {
+            return !is_guess(one) ||
+                   (witness.size() == 1 && witness[0].only_from.empty() &&
+                    function.flow().dominates(index_of(witness[0]), index_of(one)));
+        };
+        if (auto matched = std::ranges::all_of(all, is_explained) ? matched_to(witness, marked)
+                                                                  : std::nullopt) {
+            all = std::move(*matched);
+            return;
+        }
+    }
+}
+
+void check_line(const Function& function, const std::vector<size_t>& owners, u64 line,
+                std::vector<Candidate>& all) {
+    Markers checked;
+    WitnessMarkers witnesses(function);
+    LineCheck check(function, line, all, witnesses);
+    for (const size_t instance : owners)
+        std::ranges::move(check.checked(instance), std::back_inserter(checked));
+    std::ranges::copy_if(all, std::back_inserter(checked),
+                         [](const Candidate& one) { return !one.has_instance(); });
+    std::ranges::stable_sort(checked, {}, &Candidate::position);
+    all = std::move(checked);
+}
+
+std::vector<Candidate>
+lines_without_marker(const Function& function, const std::vector<u32>& files,
+                     const std::function<bool(size_t instance, u64 line)>& is_wanted) {
+    std::vector<Candidate> lost;
+    if (files.empty() || !function.unit.has_markers)
+        return lost;
+    const std::vector<u64> marked = statement_lines(function, files);
+    WitnessMarkers witnesses(function);
+    for (size_t i = 0; i < function.instances.size(); i++) {
+        const auto source = function.unit.declaration_of(function.instances[i].die).file_name ==
+                                    function.unit.lines().file_name(files[0])
+                                ? FunctionSource::of(function, i)
+                                : std::nullopt;
+        for (u64 line = source ? source->first_line() : 1; source && line <= source->last_line();
+             line++)
+            if (is_wanted(i, line) && !std::ranges::binary_search(marked, line) &&
+                source->first_statement_on(line) != nullptr && function.flow().complete())
+                std::ranges::move(LineCheck(function, line, {}, witnesses).checked(i),
+                                  std::back_inserter(lost));
+    }
+    for (Candidate& one : lost)
+        one.function = nullptr;
+    return lost;
+}
+
+} // namespace probec

@@ -1,0 +1,37 @@
+// Finds the statements and calls that the source runs as often as a given place, and whose markers
+// are sure.
+#pragma once
+
+#include "probes/sites/candidate.h"
+#include "probes/sites/function_source.h"
+
+namespace probec {
+
+using Markers = std::vector<Candidate>;
+
+class WitnessMarkers {
+public:
+    explicit WitnessMarkers(const Function& function) : function_(function) {}
+
+    // Those that begin before a statement of `instance`, or before its call, the nearest first.
+    std::vector<Markers> before(size_t instance, const SourceStatement& statement);
+    std::vector<Markers> before_call(size_t instance);
+
+    // Whether every path to a statement's marker passes the nearest of its dominators that has any.
+    bool follows_dominator(const Candidate& marker, const SourceStatement& statement);
+
+private:
+    // Empty unless the statement is the first on its line. Some may be of an unknown instance.
+    Markers markers_of(size_t instance, const FunctionSource& source,
+                       const SourceStatement& statement);
+    void gather(size_t instance, u32 region, const Token* end, std::vector<Markers>& found);
+    void gather_in_caller(size_t instance, std::vector<Markers>& found);
+
+    const Function& function_;
+    std::map<std::pair<const void*, u64>, Markers> lines_; // a cache, by origin and line
+};
+
+// Whether GCC moved some of the instance's function into a .part, or this is such a part.
+bool is_split(const Function& function, size_t instance);
+
+} // namespace probec
