@@ -69,19 +69,47 @@ u64 registers_in(const Expr& tree) {
     return all;
 }
 
+std::optional<u32> register_of(const LocationRange& range) {
+    const bool is_register = range.expression.size() == 1 && range.expression[0] >= DW_OP_reg0 &&
+                             range.expression[0] <= DW_OP_reg31;
+    return is_register ? std::optional<u32>(range.expression[0] - DW_OP_reg0) : std::nullopt;
+}
+
+// Memory at a constant distance from a register.
+struct Slot {
+    u32 base = 0;
+    u64 offset = 0;
+};
+
+std::optional<Slot> slot_of(const Piece& piece, const Arch& arch) {
+    Expr address = piece.expression;
+    if (piece.kind == Piece::Kind::Value) {
+        while (address->op == Op::Extend)
+            address = address->operands[0];
+        if (address->op != Op::Load)
+            return std::nullopt;
+        address = address->operands[0];
+    }
+    const bool has_offset = address->op == Op::Add && constant_of(address->operands[1]);
+    const Expr& base = has_offset ? address->operands[0] : address;
+    if (base->op != Op::Register || base->value == arch.program_counter)
+        return std::nullopt;
+    return Slot{static_cast<u32>(base->value), has_offset ? address->operands[1]->value : 0};
+}
+
 class StaleSearch {
 public:
     StaleSearch(const Candidate& marker, Flow::Index at, Die variable, const Piece& piece)
         : marker_(marker), function_(*marker.function), flow_(function_.flow()), at_(at),
-          variable_(variable), piece_(piece), ranges_(location_ranges(function_.unit, variable)) {}
+          variable_(variable), piece_(piece), ranges_(location_ranges(function_.unit, variable)),
+          slot_(slot_of(piece, function_.image.arch())) {}
 
     // GCC notes that a double-width result is in a pair of registers, and not that whatever was in
     // the second of those is gone.
     [[nodiscard]] bool is_overwritten() const {
         return std::ranges::any_of(ranges_, [&](const LocationRange& range) {
-            if (range.expression.size() != 1 || range.expression[0] < DW_OP_reg0 ||
-                range.expression[0] > DW_OP_reg31 ||
-                range.expression[0] - DW_OP_reg0 != function_.image.arch().upper_product_register)
+            if (!register_of(range) ||
+                register_of(range) != function_.image.arch().upper_product_register)
                 return false;
             for (auto at = flow_.index_of(range.begin.address).value_or(~Flow::Index{0});
                  at < flow_.instructions().size() &&
@@ -93,22 +121,98 @@ public:
         });
     }
 
-    // The line of an assignment that can come before the site and leave no trace in the location.
-    [[nodiscard]] std::optional<u64> ignored_assignment() {
+    // The rest need the source, and a statement's marker.
+    [[nodiscard]] Reason by_assignments() {
         const auto source = FunctionSource::of(function_, marker_.instance);
         if (source)
             assignments_ = assignments_of(*source, name_of(variable_));
         if (assignments_.empty())
-            return std::nullopt;
+            return {};
         files_ = files_of(function_, marker_.instance);
+        if (is_after_own_assignment() || is_updated_early() || is_stored_later())
+            return Reason::PerhapsChanged;
+        std::optional<u64> line;
         if (constant_of(piece_.expression) && piece_.kind == Piece::Kind::Value)
-            if (const auto line = update_in_a_loop())
-                return line;
-        return ranges_.empty() ? assignment_without_store() : update_without_change();
+            line = update_in_a_loop();
+        if (!line)
+            line = ranges_.empty() ? assignment_without_store() : update_without_change();
+        return line ? Reason(Reason::NotUpdated, std::to_string(*line)) : Reason{};
     }
 
 private:
     [[nodiscard]] u64 address_of(Flow::Index at) const { return flow_.instructions()[at].address; }
+
+    // The assignment on the line that an instruction is from, if there is one.
+    [[nodiscard]] const Assigning* assignment_at(Flow::Index at) const {
+        const InstancePlace* place = function_.place_in(marker_.instance, at);
+        const auto found =
+            std::ranges::find(assignments_, place != nullptr ? place->source.line : 0,
+                              [](const Assigning& one) { return one.clause[0].line; });
+        return found != assignments_.end() ? &*found : nullptr;
+    }
+
+    [[nodiscard]] bool stores_to_slot(Flow::Index at) const {
+        const Effects effects = flow_.effects(at);
+        return slot_ && effects.stores && effects.store_base == slot_->base &&
+               slot_->offset - effects.refers_to < effects.store_size;
+    }
+
+    // As when a for loop has only the marker of its test left.
+    [[nodiscard]] bool is_after_own_assignment() const {
+        return std::ranges::any_of(
+            function_.rows_at(marker_.position.address), [&](const Row& row) {
+                return row.position() == marker_.position &&
+                       std::ranges::any_of(assignments_, [&](const Assigning& one) {
+                           return one.clause[0] == "for" && one.clause.back().line == row.line &&
+                                  one.clause.back().column < row.column;
+                       });
+            });
+    }
+
+    // Whether an update's instruction was scheduled before its marker, and its register is still
+    // said to have the old value. The new one is then described as if the update were made twice.
+    [[nodiscard]] bool is_updated_early() const {
+        for (Flow::Index at = flow_.basic_block_start(at_); at < at_; at++) {
+            const Assigning* update = assignment_at(at);
+            if (update == nullptr || !update->is_update)
+                continue;
+            const auto is_marked_in = [&](Flow::Index first, Flow::Index last) {
+                return std::ranges::any_of(std::views::iota(first, last + 1), [&](Flow::Index one) {
+                    return std::ranges::any_of(
+                        function_.rows_at(address_of(one)),
+                        [&](const Row& row) { return row.is_statement && update->has(row); });
+                });
+            };
+            const auto keeps_it = [&](const LocationRange& range) {
+                const auto number = register_of(range);
+                return number &&
+                       (flow_.effects(at).writes & registers_in(piece_.expression) &
+                        u64{1} << *number) != 0 &&
+                       range.contains({address_of(at)}) && range.contains({address_of(at + 1), 0});
+            };
+            if (!is_marked_in(flow_.basic_block_start(at_), at) && is_marked_in(at + 1, at_) &&
+                std::ranges::any_of(ranges_, keeps_it))
+                return true;
+        }
+        return false;
+    }
+
+    // Whether the store that puts an earlier line's value in the variable's slot is still to come.
+    [[nodiscard]] bool is_stored_later() const {
+        return std::ranges::any_of(flow_.rest_of_block(at_), [&](Flow::Index at) {
+            const Assigning* one = stores_to_slot(at) ? assignment_at(at) : nullptr;
+            return one != nullptr && one->clause.back().line < marker_.line &&
+                   std::ranges::none_of(
+                       std::views::iota(at_, at + 1),
+                       [&](Flow::Index between) {
+                           return std::ranges::any_of(
+                               function_.rows_at(address_of(between)), [&](const Row& row) {
+                                   return row.is_statement && one->has(row) &&
+                                          marker_.position < row.position();
+                               });
+                       });
+        });
+    }
 
     // Visits the assignments that can run before the site, each path's last first. A path ends
     // where `visit` gives false, or at an instruction for which `goes_past` does.
@@ -171,26 +275,16 @@ private:
 
     // A variable whose address is taken has one stack slot, to which stores are put off or dropped.
     [[nodiscard]] std::optional<u64> assignment_without_store() const {
-        const Expr& address = piece_.expression;
-        const bool has_offset = address->op == Op::Add && constant_of(address->operands[1]);
-        const Expr& base = has_offset ? address->operands[0] : address;
-        if (piece_.kind != Piece::Kind::Memory || base->op != Op::Register ||
-            base->value == function_.image.arch().program_counter)
+        if (!slot_)
             return std::nullopt;
-        const u64 offset = has_offset ? address->operands[1]->value : 0;
-        const auto may_store = [&](Flow::Index at) {
-            const Effects effects = flow_.effects(at);
-            return effects.stores && effects.store_base == base->value &&
-                   offset - effects.refers_to < effects.store_size;
-        };
         std::optional<u64> line;
         walk_back(
-            at_, marker_.position.view, [&](Flow::Index at) { return !may_store(at); },
+            at_, marker_.position.view, [&](Flow::Index at) { return !stores_to_slot(at); },
             [&](const Assigning& /*one*/, const Row& row, Flow::Index at) {
                 // The store may have been scheduled before the marker.
                 bool is_stored = false;
                 for (Flow::Index before = flow_.basic_block_start(at); before < at; before++)
-                    if (const Row* own = may_store(before)
+                    if (const Row* own = stores_to_slot(before)
                                              ? function_.unit.lines().row_of(address_of(before))
                                              : nullptr)
                         is_stored = own->line == row.line;
@@ -207,6 +301,7 @@ private:
     Die variable_;
     const Piece& piece_;
     std::vector<LocationRange> ranges_;
+    std::optional<Slot> slot_;
     std::vector<Assigning> assignments_;
     std::vector<u32> files_;
 };
@@ -248,9 +343,7 @@ Reason staleness(const Candidate& marker, Die variable, const Storage& storage) 
     StaleSearch search(marker, *at, variable, storage[0]);
     if (search.is_overwritten())
         return Reason::PerhapsChanged;
-    const auto line =
-        marker.kind == Candidate::Kind::Statement ? search.ignored_assignment() : std::nullopt;
-    return line ? Reason(Reason::NotUpdated, std::to_string(*line)) : Reason{};
+    return marker.kind == Candidate::Kind::Statement ? search.by_assignments() : Reason{};
 }
 
 } // namespace probec

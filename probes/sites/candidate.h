@@ -21,6 +21,15 @@
 
 namespace probec {
 
+// Which paths pass a marker; see joins.h. From Unknown on, that is not known.
+enum class Arrival : u8 {
+    AllPaths,
+    FallThrough,
+    Unknown,
+    InMergedCode,
+    WithOwnValues, // its locations may hold only when falling through
+};
+
 // A site before its arguments are located. It must not outlive its Function.
 struct Candidate {
     enum class Kind : u8 {
@@ -40,7 +49,7 @@ struct Candidate {
     Reason doubt;
     Reason skipped;
     std::vector<Flow::Index> only_from; // if not empty, only the edges from these count
-    bool has_one_paths_values = false;  // at a join, its locations may not hold for the jumps
+    Arrival arrival = Arrival::AllPaths;
     std::vector<std::pair<std::string, Variable>> extras; // variables that the source does not have
     std::optional<u64> usdt_semaphore; // set for a USDT probe, whose parameters are the `extras`
 

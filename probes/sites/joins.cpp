@@ -170,11 +170,10 @@ private:
              (is_loop_header() && !loops_through_markers() && is_tracked_at_jumps(instance))))
             return Arrival::FallThrough;
         if (is_before_label)
-            return goes_on || is_past_label || row.view >= label_.certain
-                       ? Arrival::UnknownWithOwnValues
-                       : Arrival::FallThrough;
+            return goes_on || is_past_label || row.view >= label_.certain ? Arrival::WithOwnValues
+                                                                          : Arrival::FallThrough;
         if (loses_parameter(row, instance) || is_merged_copy(row, instance))
-            return Arrival::UnknownWithOwnValues;
+            return Arrival::WithOwnValues;
         if (is_past_label)
             return has_copy && inside != 0 ? Arrival::Unknown : Arrival::AllPaths;
         return goes_on && inside == 0 && !is_joined_by_twin(instance) && !has_copy &&
@@ -255,7 +254,7 @@ private:
         const SourceLine line = line_of(row);
         if (is_before_label)
             return lines_.contains(line) || is_past_label || row.view >= label_.certain
-                       ? Arrival::UnknownWithOwnValues
+                       ? Arrival::WithOwnValues
                        : Arrival::FallThrough;
         if (is_past_label)
             return Arrival::AllPaths;
@@ -397,16 +396,15 @@ std::vector<const Row*> last_markers(const Function& function, Flow::Index at,
 Arrival arrival_at(const Function& function, Position marker, std::optional<size_t> entered) {
     const auto at = function.flow().index_of(marker.address);
     if (!at || (function.flow().is_join(*at) && marker.address == function.entry()))
-        return Arrival::UnknownWithOwnValues;
+        return Arrival::WithOwnValues;
     const Arrival own = function.flow().is_join(*at) ? Join(function, *at).arrival(marker, entered)
                                                      : Arrival::AllPaths;
-    return own != Arrival::UnknownWithOwnValues && is_in_merged_code(function, *at)
-               ? Arrival::Unknown
-               : own;
+    return own != Arrival::WithOwnValues && is_in_merged_code(function, *at) ? Arrival::InMergedCode
+                                                                             : own;
 }
 
 void apply_arrival(Candidate& candidate, Arrival arrival) {
-    candidate.has_one_paths_values = arrival == Arrival::UnknownWithOwnValues;
+    candidate.arrival = arrival;
     if (arrival >= Arrival::Unknown)
         candidate.doubt = Reason::SharedAddress;
     else if (arrival == Arrival::FallThrough)

@@ -20,13 +20,6 @@
 
 namespace probec {
 
-enum class Arrival : u8 {
-    AllPaths,
-    FallThrough,
-    Unknown,
-    UnknownWithOwnValues, // and the locations at the marker may hold only when falling through
-};
-
 // `entered` is the instance whose entry the marker is, if it is one.
 Arrival arrival_at(const Function& function, Position marker, std::optional<size_t> entered);
 

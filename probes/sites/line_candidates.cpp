@@ -47,10 +47,9 @@ public:
                 starts_.push_back(&row);
         if (!find_owner())
             return {};
-        const auto source =
-            unit_.has_markers ? FunctionSource::of(function_, owners_[0]) : std::nullopt;
-        const bool opens_body =
-            source && opens_on_own_line(*source) && source->first_line() == line_;
+        const auto source = FunctionSource::of(function_, owners_[0]);
+        const bool opens_body = unit_.has_markers && source && opens_on_own_line(*source) &&
+                                source->first_line() == line_;
         if (starts_.empty() && !opens_body &&
             !lines_of_unmarked_calls(function_, files_).contains(line_))
             return {};
@@ -253,7 +252,28 @@ private:
                                   : candidate_of(row, *instance, {row.address});
         if (function_.is_optimised())
             candidate.doubt = Reason::NoMarkers;
+        else if (!loop_.empty())
+            leave_out_later_turns(candidate);
         return candidate;
+    }
+
+    // Without optimisation, the first instruction of a loop's line may be one of its test or its
+    // step.
+    void leave_out_later_turns(Candidate& candidate) const {
+        const Flow& flow = function_.flow();
+        const auto at = flow.index_of(candidate.position.address);
+        const std::vector<Flow::Index> sources =
+            at ? flow.predecessors(*at) : std::vector<Flow::Index>{};
+        std::vector<Flow::Index> entering;
+        std::ranges::copy_if(sources, std::back_inserter(entering), [&](Flow::Index from) {
+            const InstancePlace* place = function_.place_in(candidate.instance, from);
+            return place == nullptr || place->source.line < line_ ||
+                   place->source.line > loop_.back().line;
+        });
+        if (entering.empty() && !sources.empty())
+            candidate.doubt = Reason::LineRepeats;
+        else if (entering.size() != sources.size())
+            candidate.only_from = std::move(entering);
     }
 
     const Function& function_;

@@ -14,6 +14,10 @@ Flow::Index index_of(const Candidate& marker) {
     return marker.function->flow().index_of(marker.position.address).value_or(0);
 }
 
+bool are_sure(const Markers& markers) {
+    return std::ranges::none_of(markers, [](const Candidate& one) { return bool(one.doubt); });
+}
+
 // Nothing if one of them is on a path that never ends the function.
 std::optional<u64> total_count(const Markers& markers) {
     u64 total = 0;
@@ -32,9 +36,14 @@ std::optional<u64> total_count(const Markers& markers) {
 // Decides for each marker at a shared address whether all paths pass it, or only the one that falls
 // through. Nothing unless exactly one choice gives the witness's count.
 std::optional<Markers> matched_to(const Markers& witness, const Markers& markers) {
-    const auto wanted = total_count(witness);
+    const auto wanted = are_sure(witness) ? total_count(witness) : std::nullopt;
     const auto open = static_cast<size_t>(
         std::ranges::count_if(markers, [](const Candidate& one) { return bool(one.doubt); }));
+    // Copies that were specialised for a constant and merged again keep that of one.
+    const auto holds_for_all_paths = [&](const Candidate& marker) {
+        return marker.arrival == Arrival::Unknown ||
+               (marker.arrival == Arrival::InMergedCode && markers.size() == 1);
+    };
     std::optional<Markers> found;
     for (u32 choice = 0; wanted && open <= most_joins && choice < 1U << open; choice++) {
         Markers tried = markers;
@@ -47,7 +56,7 @@ std::optional<Markers> matched_to(const Markers& witness, const Markers& markers
             is_possible &= std::exchange(marker.doubt, {}) == Reason::SharedAddress &&
                            (falls_through ? marker.function->flow().is_join(index_of(marker)) &&
                                                 marker.position.address != marker.function->entry()
-                                          : !marker.has_one_paths_values);
+                                          : holds_for_all_paths(marker));
             if (falls_through)
                 marker.only_from = {index_of(marker) - 1};
         }
@@ -111,7 +120,7 @@ public:
             if (statement != nullptr && !marker.doubt && !is_matched &&
                 !witnesses_.follows_dominator(marker, *statement))
                 marker.doubt = Reason::SharedAddress;
-        if (const auto address = lost_marker(instance, own, witnesses))
+        if (const auto address = lost_marker(instance, statement, witnesses))
             own.push_back({.kind = Candidate::Kind::Statement,
                            .function = &function_,
                            .instance = instance,
@@ -124,28 +133,34 @@ public:
     }
 
 private:
-    [[nodiscard]] std::optional<u64> lost_marker(size_t instance, const Markers& own,
+    // This looks at the markers of all instances, since one may have been given to the wrong one.
+    [[nodiscard]] std::optional<u64> lost_marker(size_t instance, const SourceStatement* statement,
                                                  const std::vector<Markers>& witnesses) const {
-        // The markers of inlined calls that are close together may be given to the wrong one.
-        Markers any = all_;
-        std::ranges::copy(own, std::back_inserter(any));
         for (const Markers& witness : witnesses)
-            if (const auto address = path_around(witness, any);
+            if (const auto address = path_around(witness, all_);
                 address && !is_split(function_, witness[0].instance) &&
                 !is_split(function_, instance))
                 return address;
-        return code_without_marker(instance);
+        std::vector<Flow::Index> marked;
+        std::ranges::transform(all_, std::back_inserter(marked), index_of);
+        const std::vector<bool> bypassed = flow_.reachable_without(marked);
+        for (const Candidate& later :
+             statement != nullptr ? witnesses_.dominated_by(instance, *statement) : Markers{})
+            if (!later.doubt && bypassed[index_of(later)] &&
+                (later.only_from.empty() || bypassed[later.only_from[0]]) &&
+                !is_split(function_, instance))
+                return later.position.address;
+        return code_without_marker(instance, marked, bypassed);
     }
 
     // A store, call or test of the line that can run without any marker of that line before it.
-    [[nodiscard]] std::optional<u64> code_without_marker(size_t instance) const {
+    [[nodiscard]] std::optional<u64> code_without_marker(size_t instance,
+                                                         const std::vector<Flow::Index>& marked,
+                                                         const std::vector<bool>& bypassed) const {
         const std::vector<u32> files = files_of(function_, instance);
         const auto is_on_line = [&](const Row& row) {
             return row.line == line_ && std::ranges::count(files, row.file) != 0;
         };
-        std::vector<Flow::Index> marked;
-        std::ranges::transform(all_, std::back_inserter(marked), index_of);
-        const std::vector<bool> bypassed = flow_.reachable_without(marked);
         for (const Row& row : function_.rows()) {
             const auto at =
                 row.owns_code && is_on_line(row) ? flow_.index_of(row.address) : std::nullopt;

@@ -9,9 +9,10 @@ namespace {
 // Of one function's statements. The first of them is taken too.
 constexpr size_t most_witnesses = 4;
 
-bool are_sure(const Markers& markers, size_t instance) {
+bool are_of(const Markers& markers, size_t instance) {
     return !markers.empty() && std::ranges::all_of(markers, [&](const Candidate& one) {
-        return one.instance == instance && !one.doubt && !one.skipped;
+        return one.instance == instance && !one.skipped &&
+               (!one.doubt || one.doubt == Reason::SharedAddress);
     });
 }
 
@@ -59,8 +60,16 @@ bool WitnessMarkers::follows_dominator(const Candidate& marker, const SourceStat
     for (auto index = statement.dominator; source && at && index;
          index = source->statements()[*index].dominator) {
         const SourceStatement& dominator = source->statements()[*index];
-        if (markers_of(marker.instance, *source, dominator).empty())
+        const Markers before = markers_of(marker.instance, *source, dominator);
+        if (before.empty())
             continue;
+        // The two may have been merged with other code together.
+        for (const Candidate& one : before)
+            if (const auto own = flow.index_of(one.position.address);
+                own && one.has_instance() && one.only_from.empty() &&
+                one.position < marker.position && dominator.region == statement.region &&
+                flow.basic_block_start(*own) == flow.basic_block_start(*at))
+                return follows_dominator(one, dominator);
         const std::vector<u32> files = files_of(function_, marker.instance);
         const auto begins_it = [&](Flow::Index one) {
             return std::ranges::any_of(
@@ -78,6 +87,25 @@ bool WitnessMarkers::follows_dominator(const Candidate& marker, const SourceStat
     return true;
 }
 
+Markers WitnessMarkers::dominated_by(size_t instance, const SourceStatement& statement) {
+    const auto source = FunctionSource::of(function_, instance);
+    const std::span<const SourceStatement> all =
+        source ? source->statements() : std::span<const SourceStatement>{};
+    Markers found;
+    std::set<size_t> unmarked{static_cast<size_t>(&statement - all.data())};
+    for (size_t i = *unmarked.begin() + 1;
+         source && i < all.size() && unmarked.size() <= most_witnesses; i++) {
+        if (!unmarked.contains(all[i].dominator.value_or(i)))
+            continue;
+        const Markers own = markers_of(instance, *source, all[i]);
+        if (own.empty())
+            unmarked.insert(i);
+        else if (are_of(own, instance))
+            std::ranges::copy(own, std::back_inserter(found));
+    }
+    return found;
+}
+
 void WitnessMarkers::gather(size_t instance, u32 region, const Token* end,
                             std::vector<Markers>& found) {
     const auto source = FunctionSource::of(function_, instance);
@@ -92,20 +120,23 @@ void WitnessMarkers::gather(size_t instance, u32 region, const Token* end,
     for (const SourceStatement* statement : earlier | std::views::reverse) {
         Markers markers = markers_of(instance, *source, *statement);
         // A later marker on the line, such as a loop's test, may run more or less often.
-        const auto is_right = [&](const Candidate& one) {
+        const auto is_at_start = [&](const Candidate& one) {
             return std::ranges::any_of(function_.rows_at(one.position.address),
                                        [&](const Row& row) {
                                            return row.position() == one.position &&
                                                   row.column == statement->tokens[0].column;
-                                       }) &&
-                   follows_dominator(one, *statement);
+                                       });
         };
-        if (are_sure(markers, instance) && std::ranges::all_of(markers, is_right))
-            found.push_back(std::move(markers));
+        if (!are_of(markers, instance) || !std::ranges::all_of(markers, is_at_start))
+            continue;
+        for (Candidate& one : markers)
+            if (!one.doubt && !follows_dominator(one, *statement))
+                one.doubt = Reason::SharedAddress;
+        found.push_back(std::move(markers));
     }
     if (region != SourceRegion::once_per_call)
         return;
-    if (Markers entries = unchecked_entries(function_, instance); are_sure(entries, instance))
+    if (Markers entries = unchecked_entries(function_, instance); are_of(entries, instance))
         found.push_back(std::move(entries));
     gather_in_caller(instance, found);
 }

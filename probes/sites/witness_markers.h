@@ -1,5 +1,4 @@
-// Finds the statements and calls that the source runs as often as a given place, and whose markers
-// are sure.
+// Finds the markers of the statements and calls that the source runs as often as a given place.
 #pragma once
 
 #include "probes/sites/candidate.h"
@@ -17,6 +16,8 @@ public:
     std::vector<Markers> before(size_t instance, const SourceStatement& statement);
     std::vector<Markers> before_call(size_t instance);
 
+    // Those of the nearest statements with markers that cannot begin before this one has.
+    Markers dominated_by(size_t instance, const SourceStatement& statement);
     // Whether every path to a statement's marker passes the nearest of its dominators that has any.
     bool follows_dominator(const Candidate& marker, const SourceStatement& statement);
 

@@ -3,6 +3,7 @@
 // Traces every line of a library that was built without optimisation, and then with it, and
 // compares the two. docs/figures.md describes the method.
 
+#include "common/base/text.h"
 #include "probes/resolver.h"
 #include "proof/proof.h"
 #include "support/shell.h"
@@ -69,17 +70,35 @@ Subject with_each_variable(const Subject& plain, const std::string& binary) {
     return subject;
 }
 
+// With markers, no variable makes a site unsure, except by reading memory.
+Subject with_all_variables(const Subject& plain, const std::string& binary) {
+    Subject subject{.binary = binary, .argument = plain.argument};
+    Resolver resolver({.program = binary});
+    for (const Probe& truth : plain.probes)
+        for (const std::string arguments : {"", "$vars"})
+            if (auto probe = every_line(resolver, truth.name, arguments)) {
+                std::erase_if(probe->sites, [&](const Site& site) {
+                    return !arguments.empty() &&
+                           (site.doubt || site.skipped || site.arguments.empty());
+                });
+                subject.probes.push_back(std::move(*probe));
+            }
+    return subject;
+}
+
 // The events must be executions of the line, in their order.
-std::string check_values(const std::vector<const Hit*>& executions,
+std::string check_values(const std::string& name, const std::vector<const Hit*>& executions,
                          const std::vector<const Hit*>& events, u64 unassigned, Score& score) {
-    const std::string& name = events[0]->origin->arguments[0].name;
     size_t next = 0;
     for (const Hit* event : events) {
         const auto shown = event->values.find(name);
         const auto truth_at = [&](size_t at) {
             const auto value = comparable_value(*executions[at], name);
             const u64 mask =
-                ~u64{0} >> (64 - (8 * std::min<u64>(event->origin->arguments[0].type->size, 8)));
+                ~u64{0} >> (64 - (8 * std::min<u64>(std::ranges::find(event->origin->arguments,
+                                                                      name, &Argument::name)
+                                                        ->type->size,
+                                                    8)));
             return value && ((*value ^ unassigned) & mask) != 0 ? value : std::nullopt;
         };
         if (shown == event->values.end())
@@ -100,21 +119,31 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
     build_library(compiler.command, library, stem, rounds, "-ftrivial-auto-var-init=pattern");
     Subject plain{.binary = stem + "-O0", .argument = rounds};
     Resolver resolver({.program = plain.binary});
+    const char* only = std::getenv("ONLY");
     for (const std::string& function : library_functions(resolver))
-        if (auto probe = every_line(resolver, function, "$vars"))
+        if (auto probe = glob_matches(only != nullptr ? only : "*", function.c_str())
+                             ? every_line(resolver, function, "$vars")
+                             : std::nullopt)
             plain.probes.push_back(std::move(*probe));
-    const Subject optimised = with_each_variable(plain, stem + "-O2");
+    const Subject optimised = compiler.name == "gcc" ? with_all_variables(plain, stem + "-O2")
+                                                     : with_each_variable(plain, stem + "-O2");
     const std::vector<Hit> truth = trace_with_ptrace(plain);
     const std::vector<Hit> hits = trace_with_ptrace(optimised);
 
     std::map<Line, std::vector<const Hit*>> executions;
     std::map<Line, std::map<std::string, std::vector<const Hit*>>> events; // by variable
     for (const Hit& hit : truth)
-        executions[{hit.event, hit.origin->line}].push_back(&hit);
-    for (const Hit& hit : hits)
-        if (const auto& arguments = hit.origin->arguments; !hit.unsure)
-            events[{hit.event, hit.origin->line}][arguments.empty() ? "" : arguments[0].name]
-                .push_back(&hit);
+        if (!hit.unsure)
+            executions[{hit.event, hit.origin->line}].push_back(&hit);
+    for (const Hit& hit : hits) {
+        if (hit.unsure)
+            continue;
+        auto& own = events[{hit.event, hit.origin->line}];
+        if (hit.origin->arguments.empty())
+            own[""].push_back(&hit);
+        for (const Argument& argument : hit.origin->arguments)
+            own[argument.name].push_back(&hit);
+    }
     std::set<Line> excused; // with line 0 for all of a function's
     std::set<Line> promised;
     for (const Probe& probe : optimised.probes)
@@ -138,7 +167,7 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
         }
         for (const auto& [name, shown] : events[line])
             if (const std::string fault =
-                    name.empty() ? "" : check_values(own, shown, compiler.unassigned, score);
+                    name.empty() ? "" : check_values(name, own, shown, compiler.unassigned, score);
                 !fault.empty())
                 report(score.wrong, fault);
     }
