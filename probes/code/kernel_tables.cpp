@@ -230,25 +230,27 @@ Reason KernelTables::refusal(u64 address) const {
     for (const auto& [range, why] : forbidden_)
         if (range.contains(address))
             return why;
+    // What holds for the whole function comes first, since no site can move away from that.
+    const std::vector<const Symbol*> family = family_at(address);
+    const std::string_view name = family.empty() ? "" : family[0]->name;
+    if (std::ranges::any_of(family, [&](const Symbol* one) { return is_blacklisted(*one); }))
+        return Reason(Reason::Blacklisted, name);
+    if (!family.empty() &&
+        std::ranges::none_of(family, [&](const Symbol* one) { return is_traceable(*one); }) &&
+        facts_->has(Feature::RefusesNotrace))
+        return Reason(Reason::Notrace, name);
     if (may_be_reserved_[address % may_be_reserved_.size()])
         if (const auto site = std::ranges::find(reserved_, address, &Reserved::first);
             site != reserved_.end())
             return site->second;
-    const std::vector<const Symbol*> family = family_at(address);
     if (family.empty())
         return {};
-    const std::string_view name = family[0]->name;
     const bool confuses_loads =
         arch().code.can_step != nullptr && !facts_->has(Feature::TellsOrderedLoads);
     if (!can_step(*file_, family[0]->address, address, confuses_loads) ||
         (port().nops_before_entry != 0 && is_traceable(*family[0]) &&
          is_second_nop(*file_, family[0]->address, address)))
         return Reason::UnsupportedInstruction;
-    if (std::ranges::any_of(family, [&](const Symbol* one) { return is_blacklisted(*one); }))
-        return Reason(Reason::Blacklisted, name);
-    if (std::ranges::none_of(family, [&](const Symbol* one) { return is_traceable(*one); }) &&
-        facts_->has(Feature::RefusesNotrace))
-        return Reason(Reason::Notrace, name);
     if (kprobe_would_crash(*family[0], address))
         return Reason(Reason::EndOfModuleText, name);
     return {};

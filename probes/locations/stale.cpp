@@ -1,5 +1,6 @@
 #include "probes/locations/stale.h"
 
+#include "probes/sites/entry_markers.h"
 #include "probes/sites/function_source.h"
 
 #include <algorithm>
@@ -31,9 +32,9 @@ Tokens clause_around(const FunctionSource& source, const Token& token) {
     const auto is_in_head = [&](const Token& one) {
         return one != ";" && one != "{" && one != "}" && source.region_of(one).statement.empty();
     };
-    while (is_in_head(first[-1]))
+    while (*first != "for" && *first != "while" && is_in_head(first[-1]))
         first--;
-    while (is_in_head(last[1]))
+    while (last[1] != "for" && last[1] != "while" && is_in_head(last[1]))
         last++;
     return std::none_of(first, &token, is_conditional) ? Tokens(first, last + 1) : Tokens{};
 }
@@ -55,9 +56,9 @@ std::vector<Assigning> assignments_of(const FunctionSource& source, std::string_
         const Tokens clause = steps || assigns ? clause_around(source, body[at]) : Tokens{};
         if (clause.empty())
             continue;
-        const bool adds = at + 4 < body.size() && body[at + 2] == name &&
-                          (body[at + 3] == "+" || body[at + 3] == "-");
-        all.push_back({clause, after != "=" || adds});
+        const bool reads_itself =
+            std::find(&body[at + 1], &clause.back() + 1, name) != &clause.back() + 1;
+        all.push_back({clause, after != "=" || reads_itself});
     }
     return all;
 }
@@ -325,6 +326,21 @@ bool is_overwritten_by_call(const Candidate& marker, Flow::Index site, const Pie
     return false;
 }
 
+// Copies of a call that were specialised for a constant and merged again keep that of one. The
+// entry is then unsure, but a later line may not be.
+bool is_from_merged_copy(const Candidate& marker, Flow::Index site, const Piece& piece) {
+    const Function& function = *marker.function;
+    if (marker.kind != Candidate::Kind::Statement || !constant_of(piece.expression) ||
+        entry_markers(function, marker.instance).size() < 2)
+        return false;
+    return std::ranges::any_of(entry_candidates(function, marker.instance),
+                               [&](const Candidate& entry) {
+                                   const auto at = function.flow().index_of(entry.position.address);
+                                   return entry.doubt && entry.arrival >= Arrival::InMergedCode &&
+                                          at && function.flow().dominates(*at, site);
+                               });
+}
+
 } // namespace
 
 Reason staleness(const Candidate& marker, Die variable, const Storage& storage) {
@@ -336,7 +352,8 @@ Reason staleness(const Candidate& marker, Die variable, const Storage& storage) 
     if (!at)
         return {};
     if (marker.instance != 0 && tag_of(variable) == DW_TAG_formal_parameter &&
-        is_overwritten_by_call(marker, *at, storage[0]))
+        (is_overwritten_by_call(marker, *at, storage[0]) ||
+         is_from_merged_copy(marker, *at, storage[0])))
         return Reason::PerhapsChanged;
     if (!function.unit.has_markers || !function.image.types().type_of(variable)->is_scalar())
         return {};

@@ -46,8 +46,14 @@ SourceBody find_body(const Function& function, size_t instance) {
     const u64 line = declared.line;
     size_t at = index_at(tokens, line, 0);
     const std::string_view name = name_of(die);
+    // A macro may add a prefix, as in PUBLIC(open)(int flags).
+    const auto makes_name = [&](const Token& token) {
+        const Tokens rest(&token, tokens.data() + tokens.size());
+        return rest.size() > 4 && rest[1] == "(" && name.ends_with(rest[2].text) &&
+               rest[3] == ")" && rest[4] == "(";
+    };
     const auto is_name = [&](const Token& token) {
-        return token == name ||
+        return token == name || makes_name(token) ||
                (name.starts_with("__do_") && token.text.find("SYSCALL_DEFINE") != npos);
     };
     while (at < tokens.size() && tokens[at].line == line && !is_name(tokens[at]))

@@ -252,9 +252,18 @@ private:
                                   : candidate_of(row, *instance, {row.address});
         if (function_.is_optimised())
             candidate.doubt = Reason::NoMarkers;
-        else if (!loop_.empty())
+        else if (!loop_.empty() || is_jumped_to_from_own_line(row))
             leave_out_later_turns(candidate);
         return candidate;
+    }
+
+    // As a loop's test is from its start.
+    [[nodiscard]] bool is_jumped_to_from_own_line(const Row& row) const {
+        return std::ranges::any_of(starts_, [&](const Row* other) {
+            const auto at = function_.flow().index_of(other->address);
+            return at && function_.flow().instructions()[*at].kind == Instruction::Kind::Jump &&
+                   function_.flow().instructions()[*at].target == row.address;
+        });
     }
 
     // Without optimisation, the first instruction of a loop's line may be one of its test or its
@@ -267,8 +276,11 @@ private:
         std::vector<Flow::Index> entering;
         std::ranges::copy_if(sources, std::back_inserter(entering), [&](Flow::Index from) {
             const InstancePlace* place = function_.place_in(candidate.instance, from);
-            return place == nullptr || place->source.line < line_ ||
-                   place->source.line > loop_.back().line;
+            if (place != nullptr && place->source.line == line_)
+                return false;
+            return loop_.empty() || place == nullptr
+                       ? !flow.dominates(*at, from)
+                       : place->source.line < line_ || place->source.line > loop_.back().line;
         });
         if (entering.empty() && !sources.empty())
             candidate.doubt = Reason::LineRepeats;

@@ -1,5 +1,6 @@
 #include "probes/sites/marker_checks.h"
 
+#include "probes/sites/entry_markers.h"
 #include "probes/sites/witness_markers.h"
 
 #include <algorithm>
@@ -133,6 +134,17 @@ public:
     }
 
 private:
+    // Whether the instance is a call that has code, and has lost its entry's marker and the line's.
+    [[nodiscard]] bool has_no_markers(size_t instance) const {
+        const auto may_be_own = [&](const EntryMarker& one) {
+            return one.instance.value_or(instance) == instance;
+        };
+        return instance != 0 && !function_.ranges(instance).empty() &&
+               std::ranges::count(all_, instance, &Candidate::instance) == 0 &&
+               std::ranges::none_of(entry_markers(function_, instance), may_be_own) &&
+               !is_split(function_, instance);
+    }
+
     // This looks at the markers of all instances, since one may have been given to the wrong one.
     [[nodiscard]] std::optional<u64> lost_marker(size_t instance, const SourceStatement* statement,
                                                  const std::vector<Markers>& witnesses) const {
@@ -141,6 +153,8 @@ private:
                 address && !is_split(function_, witness[0].instance) &&
                 !is_split(function_, instance))
                 return address;
+        if (has_no_markers(instance))
+            return function_.ranges(instance)[0].begin;
         std::vector<Flow::Index> marked;
         std::ranges::transform(all_, std::back_inserter(marked), index_of);
         const std::vector<bool> bypassed = flow_.reachable_without(marked);

@@ -92,15 +92,15 @@ Markers WitnessMarkers::dominated_by(size_t instance, const SourceStatement& sta
     const std::span<const SourceStatement> all =
         source ? source->statements() : std::span<const SourceStatement>{};
     Markers found;
-    std::set<size_t> unmarked{static_cast<size_t>(&statement - all.data())};
-    for (size_t i = *unmarked.begin() + 1;
-         source && i < all.size() && unmarked.size() <= most_witnesses; i++) {
-        if (!unmarked.contains(all[i].dominator.value_or(i)))
+    std::set<size_t> passed{static_cast<size_t>(&statement - all.data())};
+    for (size_t i = *passed.begin() + 1;
+         source && i < all.size() && passed.size() <= most_witnesses; i++) {
+        if (!passed.contains(all[i].dominator.value_or(i)))
             continue;
         const Markers own = markers_of(instance, *source, all[i]);
-        if (own.empty())
-            unmarked.insert(i);
-        else if (are_of(own, instance))
+        if (own.empty() || all[i].region == statement.region)
+            passed.insert(i);
+        if (are_of(own, instance))
             std::ranges::copy(own, std::back_inserter(found));
     }
     return found;

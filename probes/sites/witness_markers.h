@@ -16,7 +16,7 @@ public:
     std::vector<Markers> before(size_t instance, const SourceStatement& statement);
     std::vector<Markers> before_call(size_t instance);
 
-    // Those of the nearest statements with markers that cannot begin before this one has.
+    // Those of the next few statements that cannot begin before this one has.
     Markers dominated_by(size_t instance, const SourceStatement& statement);
     // Whether every path to a statement's marker passes the nearest of its dominators that has any.
     bool follows_dominator(const Candidate& marker, const SourceStatement& statement);
