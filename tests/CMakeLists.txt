@@ -43,8 +43,11 @@ add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 1 20)
 set(libraries images fonts hashes containers)
 add_test(NAME real-code COMMAND probec_real_code ${output}/real-code 2 ${libraries})
 add_test(NAME real-code-wide COMMAND probec_real_code ${output}/real-code-wide 40 ${libraries})
-add_test(NAME real-lines COMMAND probec_real_lines ${output}/real-lines 1 ${libraries})
-add_test(NAME real-lines-wide COMMAND probec_real_lines ${output}/real-lines-wide 2 ${libraries})
+foreach(compiler gcc clang)
+    add_test(NAME real-lines-${compiler} COMMAND probec_real_lines ${output}/real-lines-${compiler} ${compiler} 1 ${libraries})
+    add_test(NAME real-lines-${compiler}-wide
+             COMMAND probec_real_lines ${output}/real-lines-${compiler}-wide ${compiler} 2 ${libraries})
+endforeach()
 add_test(NAME tracepoints COMMAND ${record} newest oracle
          ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} newest 2 10000)
 add_test(NAME tracepoints-wide COMMAND ${record} 6.1 oracle
@@ -112,11 +115,12 @@ set_tests_properties(arm64-package too-old PROPERTIES LABELS platforms)
 set_tests_properties(unit fixtures host PROPERTIES LABELS quick)
 set_tests_properties(guest-internals guest-commands PROPERTIES LABELS guest)
 set_tests_properties(sanitize package docs guest-failures proof-ptrace proof-newest real-code tracepoints
-                     real-lines why-6.1
+                     real-lines-gcc real-lines-clang why-6.1
                      PROPERTIES LABELS ci)
 set_tests_properties(guest-6.1 guest-6.12 guest-newest guest-nokaslr guest-rt proof-6.1 proof-6.12
                      proof-wide shapes-6.1 shapes-6.12 shapes-newest crowd patching real-code-wide
-                     real-lines-wide tracepoints-wide guest-trampoline guest-kprobe PROPERTIES LABELS wide)
+                     real-lines-gcc-wide real-lines-clang-wide
+                     tracepoints-wide guest-trampoline guest-kprobe PROPERTIES LABELS wide)
 
 set(guests guest-internals guest-commands guest-newest guest-6.1 guest-6.12 guest-failures crowd
            guest-rt guest-trampoline guest-kprobe)

@@ -159,6 +159,14 @@ bool KernelTables::is_ftrace_call(u64 address) const {
     return std::ranges::binary_search(ftrace_sites_, address);
 }
 
+bool KernelTables::is_traced_at(u64 address) const {
+    if (port().nops_before_entry == 0)
+        return is_ftrace_call(address);
+    return std::ranges::any_of(symbols_->functions_at(address), [&](const Symbol* function) {
+        return is_traceable(*function) && is_second_nop(*file_, function->address, address);
+    });
+}
+
 void KernelTables::read_forbidden_ranges() {
     for (const Section& section : file_->sections()) {
         const bool starts_up = section.name.starts_with(".init");
@@ -248,8 +256,7 @@ Reason KernelTables::refusal(u64 address) const {
     const bool confuses_loads =
         arch().code.can_step != nullptr && !facts_->has(Feature::TellsOrderedLoads);
     if (!can_step(*file_, family[0]->address, address, confuses_loads) ||
-        (port().nops_before_entry != 0 && is_traceable(*family[0]) &&
-         is_second_nop(*file_, family[0]->address, address)))
+        (port().nops_before_entry != 0 && is_traced_at(address)))
         return Reason::UnsupportedInstruction;
     if (kprobe_would_crash(*family[0], address))
         return Reason(Reason::EndOfModuleText, name);

@@ -27,6 +27,9 @@ public:
     [[nodiscard]] bool is_alternative(u64 address) const;
     [[nodiscard]] std::vector<Range> alternatives_in(Range code) const;
     [[nodiscard]] bool is_ftrace_call(u64 address) const;
+    // Whether the function tracer calls from there. On arm64, that is not the address that is
+    // listed.
+    [[nodiscard]] bool is_traced_at(u64 address) const;
     // Whether the function has an ftrace site.
     [[nodiscard]] bool is_traceable(const Symbol& function) const;
 

@@ -133,7 +133,10 @@ public:
         if (is_after_own_assignment() || is_updated_early() || is_stored_later())
             return Reason::PerhapsChanged;
         std::optional<u64> line;
-        if (constant_of(piece_.expression) && piece_.kind == Piece::Kind::Value)
+        const u64 stack = u64{1} << function_.image.arch().stack_pointer;
+        if (piece_.kind == Piece::Kind::Value &&
+            (constant_of(piece_.expression) ||
+             (registers_in(piece_.expression) == stack && !uses(piece_.expression, Op::Load))))
             line = update_in_a_loop();
         if (!line)
             line = ranges_.empty() ? assignment_without_store() : update_without_change();
@@ -150,6 +153,15 @@ private:
             std::ranges::find(assignments_, place != nullptr ? place->source.line : 0,
                               [](const Assigning& one) { return one.clause[0].line; });
         return found != assignments_.end() ? &*found : nullptr;
+    }
+
+    [[nodiscard]] const Row* first_marker(const Assigning& one, Flow::Index first,
+                                          Flow::Index last) const {
+        for (Flow::Index at = first; at <= last; at++)
+            for (const Row& row : function_.rows_at(address_of(at)))
+                if (row.is_statement && one.has(row) && std::ranges::count(files_, row.file) != 0)
+                    return &row;
+        return nullptr;
     }
 
     [[nodiscard]] bool stores_to_slot(Flow::Index at) const {
@@ -170,30 +182,22 @@ private:
             });
     }
 
-    // Whether an update's instruction was scheduled before its marker, and its register is still
-    // said to have the old value. The new one is then described as if the update were made twice.
+    // If an update's instruction is scheduled before its marker, GCC may say that its result is the
+    // old value, and then make the update again for the new one.
     [[nodiscard]] bool is_updated_early() const {
-        for (Flow::Index at = flow_.basic_block_start(at_); at < at_; at++) {
+        Expr bare = piece_.expression;
+        while (bare->op == Op::Extend)
+            bare = bare->operands[0];
+        const Flow::Index start = flow_.basic_block_start(at_);
+        for (Flow::Index at = start; at < at_ && piece_.kind == Piece::Kind::Value; at++) {
             const Assigning* update = assignment_at(at);
-            if (update == nullptr || !update->is_update)
+            const Effects effects = flow_.effects(at);
+            if (update == nullptr || !update->is_update ||
+                (effects.writes & effects.reads & registers_in(bare)) == 0)
                 continue;
-            const auto is_marked_in = [&](Flow::Index first, Flow::Index last) {
-                return std::ranges::any_of(std::views::iota(first, last + 1), [&](Flow::Index one) {
-                    return std::ranges::any_of(
-                        function_.rows_at(address_of(one)),
-                        [&](const Row& row) { return row.is_statement && update->has(row); });
-                });
-            };
-            const auto keeps_it = [&](const LocationRange& range) {
-                const auto number = register_of(range);
-                return number &&
-                       (flow_.effects(at).writes & registers_in(piece_.expression) &
-                        u64{1} << *number) != 0 &&
-                       range.contains({address_of(at)}) && range.contains({address_of(at + 1), 0});
-            };
-            if (!is_marked_in(flow_.basic_block_start(at_), at) && is_marked_in(at + 1, at_) &&
-                std::ranges::any_of(ranges_, keeps_it))
-                return true;
+            if (const Row* own = first_marker(*update, start, at_);
+                own != nullptr && own->address > address_of(at))
+                return (own->position() < marker_.position) != (bare->op == Op::Register);
         }
         return false;
     }
@@ -202,16 +206,9 @@ private:
     [[nodiscard]] bool is_stored_later() const {
         return std::ranges::any_of(flow_.rest_of_block(at_), [&](Flow::Index at) {
             const Assigning* one = stores_to_slot(at) ? assignment_at(at) : nullptr;
+            const Row* own = one != nullptr ? first_marker(*one, at_, at) : nullptr;
             return one != nullptr && one->clause.back().line < marker_.line &&
-                   std::ranges::none_of(
-                       std::views::iota(at_, at + 1),
-                       [&](Flow::Index between) {
-                           return std::ranges::any_of(
-                               function_.rows_at(address_of(between)), [&](const Row& row) {
-                                   return row.is_statement && one->has(row) &&
-                                          marker_.position < row.position();
-                               });
-                       });
+                   (own == nullptr || own->position() < marker_.position);
         });
     }
 
@@ -232,7 +229,7 @@ private:
             });
     }
 
-    // What a loop keeps changing is no constant.
+    // What a loop keeps changing is no constant, nor a fixed address in the stack frame.
     [[nodiscard]] std::optional<u64> update_in_a_loop() const {
         const auto anywhere = [](Flow::Index /*at*/) { return true; };
         std::optional<u64> line;

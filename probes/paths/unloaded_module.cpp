@@ -25,7 +25,7 @@ void UnloadedModule::learn(u64 entry) {
     for (const Placed& placed : link(entry).image == nullptr ? sections_ : std::vector<Placed>{})
         for (u64 at = (entry - placed.offset) % page; at < placed.section->size; at += page)
             if (!starts_.contains(placed.is_init) &&
-                image_.tables().is_ftrace_call(placed.section->address + at))
+                image_.tables().is_traced_at(placed.section->address + at))
                 fitting.emplace_back(placed.is_init, entry - placed.offset - at);
     if (fitting.size() == 1)
         starts_.insert(fitting[0]);

@@ -261,7 +261,8 @@ private:
     [[nodiscard]] bool is_jumped_to_from_own_line(const Row& row) const {
         return std::ranges::any_of(starts_, [&](const Row* other) {
             const auto at = function_.flow().index_of(other->address);
-            return at && function_.flow().instructions()[*at].kind == Instruction::Kind::Jump &&
+            return at && other->address < row.address &&
+                   function_.flow().instructions()[*at].kind == Instruction::Kind::Jump &&
                    function_.flow().instructions()[*at].target == row.address;
         });
     }

@@ -63,3 +63,21 @@ test_split_dwarf_gives_the_sites_and_locations_of_the_same_code_unsplit() {
     exits 1 probec explain -x split 'doubled number'
     says "'split.dwo' in '$PWD' is missing"
 }
+
+# gccs_line TEXT ARGUMENT EXPECTED: what each site of that line of marked.c is, or has for the argument.
+gccs_line() {
+    succeeds probec explain --json -x program "marked.c:$(line_of marked.c "$1") $2"
+    json 'map(.skipped_code // .unsure_code // .args[0].reason_code // "sure") | sort | join(" ")' "\"$3\""
+}
+
+test_gccs_markers_and_locations_are_checked_against_the_source() {
+    cp "$ROOT/tests/fixtures/marked.c" .
+    gcc -O2 -g marked.c -o program
+    gccs_line 'shared with the first' '' shared_address
+    gccs_line "of the loop's body" '' sure
+    gccs_line 'before the store' 'kept?' not_updated
+    gccs_line 'after the call' kept sure
+    gccs_line 'the opening brace' amount 'sure sure'
+    rm marked.c
+    gccs_line "of the loop's body" '' shared_address
+}

@@ -57,6 +57,15 @@ TEST(Frequencies, AreEqualAroundABranchAndALoopButNotInsideOrAfterAReturn) {
     EXPECT_FALSE(Frequencies(early.flow).are_equal(0, 2));
 }
 
+TEST(Frequencies, OfTheEdgesIntoAJoinAddUp) {
+    const Assembled x86("x86_64", "je 1f; inc %eax; jc 1f; inc %ebx; 1: ret");
+    const Frequencies frequencies(x86.flow);
+    EXPECT_EQ(frequencies.count(3, 4), frequencies.count(3));
+    EXPECT_EQ(frequencies.count(2, 4) + frequencies.count(3), frequencies.count(1));
+    EXPECT_EQ(frequencies.count(0, 4) + frequencies.count(1), frequencies.count(0));
+    EXPECT_NE(frequencies.count(0, 4), frequencies.count(2, 4));
+}
+
 // The names that are called in the body, grouped by their regions.
 std::string calls_by_region(std::string_view body) {
     const std::vector<Token> tokens = tokenise(body);
@@ -86,6 +95,23 @@ TEST(SourceRegions, GroupWhatRunsEquallyOften) {
               "ad b c ");
     EXPECT_EQ(calls_by_region("{ a(({ if (1) b(); c(); })); for_each(1) { d(); goto out; } e(); }"),
               "a b c d e ");
+}
+
+TEST(SourceRegions, EndAtAMacroThatIsGivenALabel) {
+    EXPECT_EQ(calls_by_region("{ a(); GET(1, fault); b(); fault: c(); }"), "a b c ");
+}
+
+TEST(SourceStatements, AreDominatedByTheOneBeforeOrAroundThemButNotAfterALabel) {
+    const std::vector<Token> tokens =
+        tokenise("{ a; if (1) { b; c; } else d; e; switch (1) { case 1: f; case 2: g; } h; "
+                 "while (1) { again: i; } j; k; }");
+    const auto statements = shape_of(tokens, [](std::string_view) { return false; }).statements;
+    std::string pairs;
+    for (const SourceStatement& one : statements)
+        pairs += fmt::format("{}<{} ", one.tokens[0].text,
+                             one.dominator ? statements[*one.dominator].tokens[0].text : "");
+    EXPECT_EQ(pairs,
+              "a< if<a b<if c<b d<if e<if switch<e f<switch g<switch h<switch while<h i< j< k<j ");
 }
 
 TEST(Flow, PaddingIsNoWayInAndAJumpOutIsATailCall) {

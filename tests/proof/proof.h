@@ -101,6 +101,8 @@ struct KnownLibraryFailure {
 };
 
 std::span<const KnownLibraryFailure> known_library_failures();
+// The same for its lines. The complaint begins with "line N:".
+std::span<const KnownLibraryFailure> known_line_failures();
 
 // Whether all the sure hits of a point have values that are in `log`.
 bool agrees_with_log(const Subject& subject, std::string_view point, const std::string& log,

@@ -22,7 +22,7 @@ struct Compiler {
     u64 unassigned; // what the unoptimised build fills a variable with until it is assigned
 };
 
-constexpr Compiler compilers[] = {{"gcc", "gcc-12", 10, 0xfefefefefefefefe},
+constexpr Compiler compilers[] = {{"gcc", "gcc-12", 60, 0xfefefefefefefefe},
                                   {"clang", PROBEC_TEST_CLANG, 10, 0xaaaaaaaaaaaaaaaa}};
 
 struct Score {
@@ -31,6 +31,7 @@ struct Score {
     u64 right = 0;
     u64 wrong = 0;      // variables at a line
     u64 miscounted = 0; // lines
+    u64 known = 0;      // of either
 };
 
 using Line = std::pair<std::string, u64>; // a function, and a line of its file
@@ -84,6 +85,11 @@ Subject with_all_variables(const Subject& plain, const std::string& binary) {
                 subject.probes.push_back(std::move(*probe));
             }
     return subject;
+}
+
+// A jump into a switch passes over their declarations, so they begin with what was on the stack.
+bool is_never_filled(const std::string& function, const std::string& variable) {
+    return function == "stbsp_vsprintfcb" && (variable == "dp" || variable == "l");
 }
 
 // The events must be executions of the line, in their order.
@@ -153,8 +159,14 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
 
     for (const auto& [line, own] : executions) {
         const auto report = [&, place = line](u64& tally, const std::string& fault) {
-            tally++;
-            fmt::print("{} {}, line {}: {}\n", library, place.first, place.second, fault);
+            const std::string text = fmt::format("line {}: {}", place.second, fault);
+            const bool is_known =
+                std::ranges::any_of(known_line_failures(), [&](const KnownLibraryFailure& failure) {
+                    return failure.compiler == compiler.name && failure.function == place.first &&
+                           text.starts_with(failure.fault);
+                });
+            (is_known ? score.known : tally)++;
+            fmt::print("{} {}, {}{}\n", library, place.first, text, is_known ? " (known)" : "");
         };
         const size_t count = events[line][""].size();
         score.executions += own.size();
@@ -167,7 +179,9 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
         }
         for (const auto& [name, shown] : events[line])
             if (const std::string fault =
-                    name.empty() ? "" : check_values(name, own, shown, compiler.unassigned, score);
+                    name.empty() || is_never_filled(line.first, name)
+                        ? ""
+                        : check_values(name, own, shown, compiler.unassigned, score);
                 !fault.empty())
                 report(score.wrong, fault);
     }
@@ -185,8 +199,9 @@ bool prove_lines(const std::vector<std::string>& arguments) {
     const u64 sure = 100 * score.sure / std::max<u64>(score.executions, 1);
     fmt::print(
         "{} executions of a line, {}% with a sure event (the floor is {}%); {} right values, "
-        "{} wrong, {} lines miscounted\n",
-        score.executions, sure, compiler->floor, score.right, score.wrong, score.miscounted);
+        "{} wrong, {} lines miscounted, {} known failures\n",
+        score.executions, sure, compiler->floor, score.right, score.wrong, score.miscounted,
+        score.known);
     return score.wrong == 0 && score.miscounted == 0 && sure >= compiler->floor &&
            score.right >= score.sure;
 }
