@@ -21,9 +21,10 @@ struct Instruction {
     u64 target = 0; // of a direct call, branch or jump
     u8 size = 0;
     Kind kind = Kind::Plain;
+    bool never_returns = false; // for a call
 
     [[nodiscard]] u64 end() const { return address + size; }
-    [[nodiscard]] bool falls_through() const { return kind <= Kind::Branch; }
+    [[nodiscard]] bool falls_through() const { return kind <= Kind::Branch && !never_returns; }
     [[nodiscard]] bool is_direct_jump() const {
         return kind >= Kind::StaticBranch && kind <= Kind::Jump;
     }

@@ -50,6 +50,12 @@ void Flow::decode_ranges(std::vector<Range> ranges, const HiddenFlow& hidden) {
                     decoded->kind = Instruction::Kind::StaticBranch;
                     decoded->target = *target;
                 }
+            if (decoded->kind == Instruction::Kind::Plain &&
+                std::ranges::binary_search(hidden.bugs, address))
+                decoded->kind = Instruction::Kind::Trap;
+            decoded->never_returns =
+                decoded->kind == Instruction::Kind::Call &&
+                std::ranges::count(hidden.noreturn_functions, decoded->target) != 0;
             instructions_.push_back(*decoded);
             bytes = bytes.subspan(decoded->size);
             address = decoded->end();

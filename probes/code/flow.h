@@ -14,7 +14,10 @@ struct HiddenFlow {
     using Edge = std::pair<u64, u64>;
     std::vector<Edge> static_branches; // sorted; from __jump_table
     std::vector<Edge> fixups;          // sorted; from __ex_table
-    u64 return_thunk = 0;              // a jump to this address is a return
+    std::vector<u64>
+        bugs; // sorted; the traps in __bug_table after which the kernel does not resume
+    std::vector<u64> noreturn_functions;
+    u64 return_thunk = 0; // a jump to this address is a return
 
     // The target of the static branch at `address`, if there is one.
     [[nodiscard]] std::optional<u64> static_branch_at(u64 address) const;

@@ -25,6 +25,16 @@ bool is_second_nop(ElfFile& file, u64 function, u64 address) {
            std::ranges::equal(both.first(4), both.subspan(4, 4));
 }
 
+bool is_named(const Symbol& symbol, std::string_view name) {
+    return begins_with(symbol.name, name) && symbol.name[name.size()] == '\0';
+}
+
+// Those that the compiler's checks and the kernel's inline functions call.
+bool never_returns(const Symbol& symbol) {
+    return is_named(symbol, "__stack_chk_fail") || is_named(symbol, "__fortify_panic") ||
+           is_named(symbol, "fortify_panic") || is_named(symbol, "panic");
+}
+
 } // namespace
 
 bool can_step(ElfFile& file, u64 function, u64 address, bool confuses_ordered_loads) {
@@ -36,9 +46,11 @@ bool can_step(ElfFile& file, u64 function, u64 address, bool confuses_ordered_lo
 
 KernelTables::KernelTables(ElfFile& file, Symbols& symbols, const KernelFacts& facts)
     : file_(&file), symbols_(&symbols), facts_(&facts) {
-    for (const Symbol* thunk : port().return_thunk.empty() ? std::vector<const Symbol*>{}
-                                                           : symbols.named(port().return_thunk))
-        flow_.return_thunk = thunk->address;
+    for (const Symbol& symbol : symbols.all())
+        if (!port().return_thunk.empty() && is_named(symbol, port().return_thunk))
+            flow_.return_thunk = symbol.address;
+        else if (never_returns(symbol))
+            flow_.noreturn_functions.push_back(symbol.address);
     read_patch_sites();
     read_alternatives();
     std::ranges::stable_sort(flow_.static_branches);
@@ -96,8 +108,21 @@ void KernelTables::read_patch_sites() {
          port().can_probe_fixups ? Reason::None : Reason::ExceptionFixup);
 
     const Table bugs = table("__bug_table", "__start___bug_table", "__stop___bug_table");
-    if (const size_t size = entry_size(bugs, {8, 12, 16}); size != 0)
+    if (const size_t size = entry_size(bugs, {8, 12, 16}); size != 0) {
         read(bugs, size, nullptr, Reason::BugTrap);
+        find_fatal_traps(bugs, size);
+    }
+}
+
+// With CONFIG_DEBUG_BUGVERBOSE, an entry ends with its flags, of which the lowest marks a WARN.
+// Without it, the entry ends with padding, and no trap is known to be fatal.
+void KernelTables::find_fatal_traps(const Table& bugs, size_t entry_size) {
+    for (size_t at = 0; at < bugs.bytes.size(); at += entry_size)
+        if ((bugs.bytes[at + entry_size - 2] & 1) == 0)
+            flow_.bugs.push_back(relative_field(bugs.address, bugs.bytes, at));
+    if (flow_.bugs.size() * entry_size == bugs.bytes.size())
+        flow_.bugs.clear();
+    std::ranges::sort(flow_.bugs);
 }
 
 // The size of a table's entries depends on the kernel's version and configuration. Takes the one at

@@ -49,6 +49,7 @@ private:
     void read_alternatives();
     void add_patched_jump(u64 original, u64 replacement);
     void read_patch_sites();
+    void find_fatal_traps(const Table& bugs, size_t entry_size);
     void read_forbidden_ranges();
     [[nodiscard]] bool is_blacklisted(const Symbol& function) const;
     [[nodiscard]] bool kprobe_would_crash(const Symbol& function, u64 address) const;

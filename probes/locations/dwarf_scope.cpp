@@ -95,8 +95,7 @@ private:
     // The last line that has code in `block`.
     [[nodiscard]] u64 last_line_of(Die block, size_t instance) const {
         const Unit& unit = function_.unit;
-        const std::string_view file =
-            unit.declaration_of(function_.instances[instance].die).file_name;
+        const std::string_view file = function_.declaration_of(instance).file_name;
         u64 last = 0;
         for (const Range& range : ranges_of(block))
             for (const Row& row : unit.lines().rows_in(range)) {

@@ -65,7 +65,7 @@ u64 line_of_site(const Candidate& candidate) {
     const Function& function = *candidate.function;
     return candidate.kind == Candidate::Kind::Statement
                ? candidate.line
-               : function.unit.declaration_of(function.instances[candidate.instance].die).line + 1;
+               : function.declaration_of(candidate.instance).line + 1;
 }
 
 // Null unless the variable is a scalar that has a value at `address`.
@@ -251,8 +251,7 @@ std::optional<Storage> value_from_caller(const Candidate& candidate, size_t inde
         source->arguments_of(name_of(call.die), place.line, place.column);
     const bool is_at_entry = candidate.kind == Candidate::Kind::InlinedEntry;
     if (index >= arguments.size() ||
-        function.unit.declaration_of(function.instances[call.parent].die).file_name !=
-            place.file_name)
+        function.declaration_of(call.parent).file_name != place.file_name)
         return std::nullopt;
     // Later in the call, the parameter must not have changed, nor anything that the argument names.
     if (!is_at_entry) {

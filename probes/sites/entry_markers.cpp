@@ -60,7 +60,7 @@ private:
         bool has_any = false;
         for (size_t i = 0; i < function_.instances.size(); i++)
             if (function_.instances[i].origin != self_.origin &&
-                unit_.declaration_of(function_.instances[i].die) == declared_) {
+                function_.declaration_of(i) == declared_) {
                 entries_.insert(function_.marked_entry(i).value_or(Position{}));
                 has_any = true;
             }

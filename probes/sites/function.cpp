@@ -192,6 +192,11 @@ u64 Function::prologue_end() const {
     return entry();
 }
 
+const LineAndColumn& Function::declaration_of(size_t instance) const {
+    std::optional<LineAndColumn>& known = declarations_[instance];
+    return known ? *known : known.emplace(unit.declaration_of(instances[instance].die));
+}
+
 size_t Function::innermost_at(u64 address) const {
     size_t found = 0;
     for (size_t i = 1; i < instances.size(); i++)

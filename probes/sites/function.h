@@ -63,6 +63,8 @@ public:
 
     [[nodiscard]] const Flow& flow() const { return **flow_; }
     [[nodiscard]] const Frequencies& frequencies() const { return **frequencies_; }
+    // Where an instance's function is declared.
+    [[nodiscard]] const LineAndColumn& declaration_of(size_t instance) const;
     // The function's own rows of the line table.
     [[nodiscard]] const std::vector<Row>& rows() const { return *rows_; }
     [[nodiscard]] size_t innermost_at(u64 address) const;
@@ -100,6 +102,7 @@ private:
     [[nodiscard]] bool find_vague_locations() const;
 
     mutable std::vector<std::optional<std::vector<Range>>> ranges_;
+    mutable std::vector<std::optional<LineAndColumn>> declarations_{instances.size()};
     Lazy<u64> entry_;
     Lazy<std::unique_ptr<Flow>> flow_;
     Lazy<std::unique_ptr<Frequencies>> frequencies_{

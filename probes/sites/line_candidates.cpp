@@ -21,8 +21,7 @@ std::set<u64> opening_lines(const Function& function, const std::vector<u32>& fi
     std::set<u64> lines;
     for (size_t i = 0; function.unit.has_markers && !files.empty() && i < function.instances.size();
          i++)
-        if (function.unit.declaration_of(function.instances[i].die).file_name ==
-            function.unit.lines().file_name(files[0]))
+        if (function.declaration_of(i).file_name == function.unit.lines().file_name(files[0]))
             if (const auto source = FunctionSource::of(function, i);
                 source && opens_on_own_line(*source))
                 lines.insert(source->first_line());
@@ -95,7 +94,7 @@ private:
 
     // 0 unless `instance` is declared in the line's file.
     [[nodiscard]] u64 declared_line(size_t instance) const {
-        const LineAndColumn declared = unit_.declaration_of(function_.instances[instance].die);
+        const LineAndColumn declared = function_.declaration_of(instance);
         return declared.file_name == unit_.lines().file_name(files_[0]) ? declared.line : 0;
     }
 

@@ -251,10 +251,10 @@ lines_without_marker(const Function& function, const std::vector<u32>& files,
     const std::vector<u64> marked = statement_lines(function, files);
     WitnessMarkers witnesses(function);
     for (size_t i = 0; i < function.instances.size(); i++) {
-        const auto source = function.unit.declaration_of(function.instances[i].die).file_name ==
-                                    function.unit.lines().file_name(files[0])
-                                ? FunctionSource::of(function, i)
-                                : std::nullopt;
+        const auto source =
+            function.declaration_of(i).file_name == function.unit.lines().file_name(files[0])
+                ? FunctionSource::of(function, i)
+                : std::nullopt;
         for (u64 line = source ? source->first_line() : 1; source && line <= source->last_line();
              line++)
             if (is_wanted(i, line) && !std::ranges::binary_search(marked, line) &&

@@ -88,12 +88,11 @@ Neighbourhood look_around(Catalog& catalog, const Spec& spec, const ArgumentSpec
             candidate.instance >= candidate.function->instances.size())
             return;
         const Function& function = *candidate.function;
-        const u64 first =
-            function.unit.declaration_of(function.instances[candidate.instance].die).line;
+        const u64 first = function.declaration_of(candidate.instance).line;
         const u64 here = candidate.kind == Candidate::Kind::Statement ? candidate.line : first;
         const std::vector<u32> files = files_of(function, candidate.instance);
         for (const u64 line : statement_lines(function, files))
-            for (const Candidate& other : line_candidates(function, files, line)) {
+            for (const Candidate& other : unchecked_statements(function, files, line)) {
                 if (other.instance != candidate.instance)
                     continue;
                 for (const std::string& name :

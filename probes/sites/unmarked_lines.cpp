@@ -11,8 +11,7 @@ namespace {
 std::set<Flow::Index> code_of(const Function& function, size_t instance, u64 line,
                               Tokens statement) {
     const auto& all = function.instructions_of(instance);
-    const std::string_view file =
-        function.unit.declaration_of(function.instances[instance].die).file_name;
+    const std::string_view file = function.declaration_of(instance).file_name;
     const auto is_in_statement = [&](const LineAndColumn& place) {
         const auto position = [](const auto& one) { return std::pair(one.line, one.column); };
         return statement.empty() || place.column == 0 ||

@@ -114,6 +114,18 @@ TEST(SourceStatements, AreDominatedByTheOneBeforeOrAroundThemButNotAfterALabel) 
               "a< if<a b<if c<b d<if e<if switch<e f<switch g<switch h<switch while<h i< j< k<j ");
 }
 
+TEST(Flow, EndsAtABugAndAtACallThatNeverReturnsButNotAtAWarning) {
+    Assembled x86("x86_64", "je 1f; ud2; 1: jc 2f; ud2; 2: js 3f; call 4f; 3: ret; 4: ret");
+    const std::vector<Instruction>& all = x86.flow.instructions();
+    const Flow flow(x86.file, *find_arch(x86.file.machine()), all[0].address,
+                    {{all[0].address, all[7].address}},
+                    {.bugs = {all[1].address}, .noreturn_functions = {all[7].address}});
+    EXPECT_FALSE(flow.is_join(2));
+    EXPECT_TRUE(flow.is_join(4));
+    EXPECT_FALSE(flow.is_join(6));
+    EXPECT_TRUE(x86.flow.is_join(6));
+}
+
 TEST(Flow, PaddingIsNoWayInAndAJumpOutIsATailCall) {
     const Assembled x86("x86_64", "jmp 1f; nop; 1: jmp elsewhere");
     EXPECT_FALSE(x86.flow.is_join(2));
