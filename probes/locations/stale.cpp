@@ -1,7 +1,7 @@
 #include "probes/locations/stale.h"
 
+#include "probes/locations/assignments.h"
 #include "probes/sites/entry_markers.h"
-#include "probes/sites/function_source.h"
 
 #include <algorithm>
 #include <bit>
@@ -9,59 +9,6 @@
 
 namespace probec {
 namespace {
-
-// An expression of the source that always assigns a variable.
-struct Assigning {
-    Tokens clause;          // a statement's head, or a third of a for loop's
-    bool is_update = false; // the new value comes from the old one
-
-    [[nodiscard]] bool has(const Row& marker) const {
-        const auto place = [](const auto& one) {
-            return std::pair<u64, u64>(one.line, one.column);
-        };
-        return place(clause.front()) <= place(marker) && place(marker) <= place(clause.back());
-    }
-};
-
-// Empty if the token may not be evaluated.
-Tokens clause_around(const FunctionSource& source, const Token& token) {
-    if (const SourceRegion& region = source.region_of(token); !region.statement.empty())
-        return source.region_of(region.statement[0]).id == region.id ? region.statement : Tokens{};
-    const Token* first = &token;
-    const Token* last = &token;
-    const auto is_in_head = [&](const Token& one) {
-        return one != ";" && one != "{" && one != "}" && source.region_of(one).statement.empty();
-    };
-    while (*first != "for" && *first != "while" && is_in_head(first[-1]))
-        first--;
-    while (last[1] != "for" && last[1] != "while" && is_in_head(last[1]))
-        last++;
-    return std::none_of(first, &token, is_conditional) ? Tokens(first, last + 1) : Tokens{};
-}
-
-std::vector<Assigning> assignments_of(const FunctionSource& source, std::string_view name) {
-    std::vector<Assigning> all;
-    const Tokens body = source.body();
-    for (size_t at = 1; at + 1 < body.size(); at++) {
-        const std::string_view before = body[at - 1].text;
-        const std::string_view after = body[at + 1].text;
-        if (body[at] != name || before == "->" || before == "." || after == "->" || after == "." ||
-            after == "[")
-            continue;
-        const bool steps = before == "++" || before == "--" || after == "++" || after == "--";
-        const bool is_declared =
-            before == "*" && (is_identifier(body[at - 2].text) || body[at - 2] == ",");
-        const bool assigns = after.ends_with('=') && after != "==" && after != "!=" &&
-                             after != "<=" && after != ">=" && (before != "*" || is_declared);
-        const Tokens clause = steps || assigns ? clause_around(source, body[at]) : Tokens{};
-        if (clause.empty())
-            continue;
-        const bool reads_itself =
-            std::find(&body[at + 1], &clause.back() + 1, name) != &clause.back() + 1;
-        all.push_back({clause, after != "=" || reads_itself});
-    }
-    return all;
-}
 
 u64 registers_in(const Expr& tree) {
     u64 all = tree->op == Op::Register && tree->value < 64 ? u64{1} << tree->value : 0;

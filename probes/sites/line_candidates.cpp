@@ -185,8 +185,7 @@ private:
 
     [[nodiscard]] Arrivals arrivals_at(const Row& start, Flow::Index at) const {
         Arrivals arrivals;
-        // If a loop's own marker is lost, the leftmost is that of its test, which the body goes on
-        // to.
+        // If a loop's own marker is lost, the leftmost is its test's, which each turn passes.
         const bool is_test = !loop_.empty() && start.column > loop_[0].column;
         const auto note = [&](const Row* previous) {
             if (previous == nullptr)
@@ -195,6 +194,7 @@ private:
             const bool is_inside = previous->line == line_ ||
                                    (is_test && is_later && previous->line <= loop_.back().line);
             (is_inside ? arrivals.from_this_line : arrivals.from_elsewhere) = true;
+            // Without the source, a test shows by standing further right than the body does.
             arrivals.from_this_line |=
                 !has_source_ && is_later && previous->column < start.column && is_in_a_loop(at);
             return false;
@@ -266,8 +266,7 @@ private:
         });
     }
 
-    // Without optimisation, the first instruction of a loop's line may be one of its test or its
-    // step.
+    // Without optimisation, a loop's line may begin with its test or its step.
     void leave_out_later_turns(Candidate& candidate) const {
         const Flow& flow = function_.flow();
         const auto at = flow.index_of(candidate.position.address);

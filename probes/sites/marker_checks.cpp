@@ -70,8 +70,8 @@ std::optional<Markers> matched_to(const Markers& witness, const Markers& markers
     return found;
 }
 
-// The first instruction of a path from the witness that ends the function, or comes to the witness
-// again, and passes none of `markers`.
+// A marker of the witness from which a path ends the function, or comes to the witness again, and
+// passes none of `markers`.
 std::optional<u64> path_around(const Markers& witness, const Markers& markers) {
     const Flow& flow = witness[0].function->flow();
     const auto indices_of = [](const Markers& all) {
@@ -255,8 +255,9 @@ lines_without_marker(const Function& function, const std::vector<u32>& files,
             function.declaration_of(i).file_name == function.unit.lines().file_name(files[0])
                 ? FunctionSource::of(function, i)
                 : std::nullopt;
-        for (u64 line = source ? source->first_line() : 1; source && line <= source->last_line();
-             line++)
+        if (!source)
+            continue;
+        for (u64 line = source->first_line(); line <= source->last_line(); line++)
             if (is_wanted(i, line) && !std::ranges::binary_search(marked, line) &&
                 source->first_statement_on(line) != nullptr && function.flow().complete())
                 std::ranges::move(LineCheck(function, line, {}, witnesses).checked(i),

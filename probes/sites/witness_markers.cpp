@@ -6,7 +6,7 @@
 namespace probec {
 namespace {
 
-// Of one function's statements. The first of them is taken too.
+// How many of the nearest statements are looked at. A region's first is looked at too.
 constexpr size_t most_witnesses = 4;
 
 bool are_of(const Markers& markers, size_t instance) {

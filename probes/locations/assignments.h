@@ -1,0 +1,23 @@
+// Finds where the source of a C function assigns a variable. It does not see into macros.
+#pragma once
+
+#include "probes/sites/function_source.h"
+
+namespace probec {
+
+// An expression of the source that always assigns a variable.
+struct Assigning {
+    Tokens clause;          // a statement's head, or a third of a for loop's
+    bool is_update = false; // the new value comes from the old one
+
+    [[nodiscard]] bool has(const Row& marker) const {
+        const auto place = [](const auto& one) {
+            return std::pair<u64, u64>(one.line, one.column);
+        };
+        return place(clause.front()) <= place(marker) && place(marker) <= place(clause.back());
+    }
+};
+
+std::vector<Assigning> assignments_of(const FunctionSource& source, std::string_view name);
+
+} // namespace probec
