@@ -267,8 +267,14 @@ private:
                 }
             }
         }
-        const std::optional<u64> wanted =
-            point_.line ? std::optional(first + *point_.line) : std::nullopt;
+        find_lost_lines(function, files, owner,
+                        point_.line ? std::optional(first + *point_.line) : std::nullopt, matches);
+    }
+
+    // Only the line `wanted`, if there is one, and only those of `matches`, unless that is null.
+    void find_lost_lines(const Function& function, const std::vector<u32>& files,
+                         const Instance* owner, std::optional<u64> wanted,
+                         const std::set<u64>* matches) {
         for (Candidate& lost : lines_without_code(function, files, wanted, owner))
             lost_lines_.push_back(std::move(lost));
         const auto is_wanted = [&](size_t instance, u64 line) {

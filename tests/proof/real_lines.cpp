@@ -120,6 +120,29 @@ std::string check_values(const std::string& name, const std::vector<const Hit*>&
     return "";
 }
 
+// By their line and their variable, which is "" for a probe that has none.
+auto sure_events(const std::vector<Hit>& hits) {
+    std::map<Line, std::map<std::string, std::vector<const Hit*>>> events;
+    for (const Hit& hit : hits) {
+        if (hit.unsure)
+            continue;
+        auto& own = events[{hit.event, hit.origin->line}];
+        if (hit.origin->arguments.empty())
+            own[""].push_back(&hit);
+        for (const Argument& argument : hit.origin->arguments)
+            own[argument.name].push_back(&hit);
+    }
+    return events;
+}
+
+bool is_known_failure(const Compiler& compiler, const std::string& function,
+                      const std::string& fault) {
+    return std::ranges::any_of(known_line_failures(), [&](const KnownLibraryFailure& failure) {
+        return failure.compiler == compiler.name && failure.function == function &&
+               fault.starts_with(failure.fault);
+    });
+}
+
 void compare(const std::string& stem, const std::string& rounds, const std::string& library,
              const Compiler& compiler, Score& score) {
     build_library(compiler.command, library, stem, rounds, "-ftrivial-auto-var-init=pattern");
@@ -137,19 +160,10 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
     const std::vector<Hit> hits = trace_with_ptrace(optimised);
 
     std::map<Line, std::vector<const Hit*>> executions;
-    std::map<Line, std::map<std::string, std::vector<const Hit*>>> events; // by variable
+    auto events = sure_events(hits);
     for (const Hit& hit : truth)
         if (!hit.unsure)
             executions[{hit.event, hit.origin->line}].push_back(&hit);
-    for (const Hit& hit : hits) {
-        if (hit.unsure)
-            continue;
-        auto& own = events[{hit.event, hit.origin->line}];
-        if (hit.origin->arguments.empty())
-            own[""].push_back(&hit);
-        for (const Argument& argument : hit.origin->arguments)
-            own[argument.name].push_back(&hit);
-    }
     std::set<Line> excused; // with line 0 for all of a function's
     std::set<Line> promised;
     for (const Probe& probe : optimised.probes)
@@ -160,11 +174,7 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
     for (const auto& [line, own] : executions) {
         const auto report = [&, place = line](u64& tally, const std::string& fault) {
             const std::string text = fmt::format("line {}: {}", place.second, fault);
-            const bool is_known =
-                std::ranges::any_of(known_line_failures(), [&](const KnownLibraryFailure& failure) {
-                    return failure.compiler == compiler.name && failure.function == place.first &&
-                           text.starts_with(failure.fault);
-                });
+            const bool is_known = is_known_failure(compiler, place.first, text);
             (is_known ? score.known : tally)++;
             fmt::print("{} {}, {}{}\n", library, place.first, text, is_known ? " (known)" : "");
         };
