@@ -143,6 +143,20 @@ bool is_known_failure(const Compiler& compiler, const std::string& function,
     });
 }
 
+// Those that have a sure site, and of which probec has not said that an event may be missing.
+std::set<Line> lines_said_complete(const Subject& subject) {
+    std::set<Line> excused; // with line 0 for all of a function's
+    std::set<Line> promised;
+    for (const Probe& probe : subject.probes)
+        for (const Site& site : probe.sites)
+            (site.doubt || site.skipped ? excused : promised)
+                .emplace(probe.name, site.skipped == Reason::NoCodeLeft ? 0 : site.line);
+    std::erase_if(promised, [&](const Line& line) {
+        return excused.contains(line) || excused.contains({line.first, 0});
+    });
+    return promised;
+}
+
 void compare(const std::string& stem, const std::string& rounds, const std::string& library,
              const Compiler& compiler, Score& score) {
     build_library(compiler.command, library, stem, rounds, "-ftrivial-auto-var-init=pattern");
@@ -164,12 +178,7 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
     for (const Hit& hit : truth)
         if (!hit.unsure)
             executions[{hit.event, hit.origin->line}].push_back(&hit);
-    std::set<Line> excused; // with line 0 for all of a function's
-    std::set<Line> promised;
-    for (const Probe& probe : optimised.probes)
-        for (const Site& site : probe.sites)
-            (site.doubt || site.skipped ? excused : promised)
-                .emplace(probe.name, site.skipped == Reason::NoCodeLeft ? 0 : site.line);
+    const std::set<Line> complete = lines_said_complete(optimised);
 
     for (const auto& [line, own] : executions) {
         const auto report = [&, place = line](u64& tally, const std::string& fault) {
@@ -181,19 +190,19 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
         const size_t count = events[line][""].size();
         score.executions += own.size();
         score.sure += std::min(count, own.size());
-        if (count > own.size() || (count < own.size() && promised.contains(line) &&
-                                   !excused.contains(line) && !excused.contains({line.first, 0}))) {
+        if (count > own.size() || (count < own.size() && complete.contains(line))) {
             report(score.miscounted,
                    fmt::format("MISCOUNTED: {} sure events for {} executions", count, own.size()));
             continue;
         }
-        for (const auto& [name, shown] : events[line])
+        for (const auto& [name, shown] : events[line]) {
+            if (name.empty() || is_never_filled(line.first, name))
+                continue;
             if (const std::string fault =
-                    name.empty() || is_never_filled(line.first, name)
-                        ? ""
-                        : check_values(name, own, shown, compiler.unassigned, score);
+                    check_values(name, own, shown, compiler.unassigned, score);
                 !fault.empty())
                 report(score.wrong, fault);
+        }
     }
 }
 
