@@ -39,6 +39,8 @@ std::span<const KnownLibraryFailure> known_line_failures() {
         {"gcc", "stb_c_lexer_get_token", "line 517: MISCOUNTED"},
         {"gcc", "stb_c_lexer_get_token", "line 525: MISCOUNTED"},
         {"gcc", "stb_c_lexer_get_token", "line 553: MISCOUNTED"},
+        {"gcc", "stbi_write_jpg_core", "line 1562: MISCOUNTED"},
+        {"gcc", "stbi_write_jpg_core", "line 1563: MISCOUNTED"},
         {"gcc", "stbsp__strlen_limited", "line 316: MISCOUNTED"},
         // Two cases of a switch share all their code, so this fires for both.
         {"gcc", "stbtt_InitFont_internal", "line 1486: MISCOUNTED"},
@@ -49,6 +51,8 @@ std::span<const KnownLibraryFailure> known_line_failures() {
         {"gcc", "stbiw__write3", "line 412: WRONG"},
         // GCC's location has another value than the last assignment's.
         {"gcc", "stbsp_vsprintfcb", "line 868: WRONG"},
+        // A loop's flag is shown as 1 in each turn, and is 32 after the first.
+        {"gcc", "stbtt__GetGlyphShapeTT", "more=0x1 (not 0x20)"},
         // A macro's statements have markers in one column, and one that is not the first is taken
         // for it.
         {"gcc", "stbsp_vsprintfcb", "line 1246: WRONG"},

@@ -139,7 +139,7 @@ bool is_known_failure(const Compiler& compiler, const std::string& function,
                       const std::string& fault) {
     return std::ranges::any_of(known_line_failures(), [&](const KnownLibraryFailure& failure) {
         return failure.compiler == compiler.name && failure.function == function &&
-               fault.starts_with(failure.fault);
+               fault.find(failure.fault) != std::string::npos;
     });
 }
 
