@@ -35,12 +35,14 @@ public:
 
     std::vector<Candidate> checked_candidates() {
         std::vector<Candidate> all = candidates();
-        if (unit_.has_markers && function_.flow().complete() && !starts_.empty() && !is_entry_)
+        if (unit_.has_markers && !starts_.empty() && !is_entry_ && function_.flow().complete())
             check_line(function_, owners_, line_, all);
         return all;
     }
 
     std::vector<Candidate> candidates() {
+        if (files_.empty() || !function_.image.holds_code(function_.entry()))
+            return {};
         for (const Row& row : function_.rows())
             if (row.is_statement && on_line(row))
                 starts_.push_back(&row);
@@ -179,10 +181,6 @@ private:
         bool from_elsewhere = false;
     };
 
-    [[nodiscard]] bool is_in_a_loop(Flow::Index at) const {
-        return loop_depth(function_.flow(), at) != 0;
-    }
-
     [[nodiscard]] Arrivals arrivals_at(const Row& start, Flow::Index at) const {
         Arrivals arrivals;
         // If a loop's own marker is lost, the leftmost is its test's, which each turn passes.
@@ -195,8 +193,9 @@ private:
                                    (is_test && is_later && previous->line <= loop_.back().line);
             (is_inside ? arrivals.from_this_line : arrivals.from_elsewhere) = true;
             // Without the source, a test shows by standing further right than the body does.
-            arrivals.from_this_line |=
-                !has_source_ && is_later && previous->column < start.column && is_in_a_loop(at);
+            arrivals.from_this_line |= !has_source_ && is_later &&
+                                       previous->column < start.column &&
+                                       loop_depth(function_.flow(), at) != 0;
             return false;
         };
         if (note(last_statement(start.address, start.view)))
@@ -340,8 +339,6 @@ std::map<std::string, u64> labels_of(const Function& function, size_t instance) 
 
 std::vector<Candidate> line_candidates(const Function& function, const std::vector<u32>& files,
                                        u64 line) {
-    if (files.empty() || !function.image.holds_code(function.entry()))
-        return {};
     return LineSearch(function, files, line).checked_candidates();
 }
 
