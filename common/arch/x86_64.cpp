@@ -75,10 +75,10 @@ Effects effects_of(Bytes code, u64 address) {
             effects.is_indexed =
                 operand.mem.base == ZYDIS_REGISTER_NONE && operand.mem.index != ZYDIS_REGISTER_NONE;
             if (written && operand.mem.index == ZYDIS_REGISTER_NONE &&
-                bit_of(operand.mem.base) != 0) {
+                bit_of(operand.mem.base) != 0)
                 effects.store_base = std::countr_zero(bit_of(operand.mem.base));
+            if (written)
                 effects.store_size = operand.size / 8;
-            }
             effects.uses_stack = operand.mem.base == ZYDIS_REGISTER_RSP;
             effects.refers_to = static_cast<u64>(operand.mem.disp.value) +
                                 (operand.mem.base == ZYDIS_REGISTER_RIP ? address + raw.length : 0);

@@ -26,6 +26,7 @@ Flow::Flow(ElfFile& code, const Arch& arch, u64 entry, std::vector<Range> ranges
         return;
     }
     entry_ = *first;
+    is_source_.resize(instructions_.size());
     is_target_.resize(instructions_.size());
     add_jumps(hidden);
     number_instructions();
@@ -75,6 +76,7 @@ bool Flow::add_jump(Index from, u64 to) {
     if (target) {
         jumps_from_.emplace(from, *target);
         jumps_to_.emplace(*target, from);
+        is_source_[from] = true;
         is_target_[*target] = true;
     }
     return target.has_value();
@@ -216,8 +218,9 @@ std::vector<Flow::Index> Flow::successors(Index at) const {
     std::vector<Index> next;
     if (falls_into_next(at))
         next.push_back(at + 1);
-    for (auto [jump, end] = jumps_from_.equal_range(at); jump != end; ++jump)
-        next.push_back(jump->second);
+    if (is_source_[at])
+        for (auto [jump, end] = jumps_from_.equal_range(at); jump != end; ++jump)
+            next.push_back(jump->second);
     return next;
 }
 
@@ -225,8 +228,9 @@ std::vector<Flow::Index> Flow::known_predecessors(Index at) const {
     std::vector<Index> before;
     if (at > 0 && falls_into_next(at - 1))
         before.push_back(at - 1);
-    for (auto [jump, end] = jumps_to_.equal_range(at); jump != end; ++jump)
-        before.push_back(jump->second);
+    if (is_target_[at])
+        for (auto [jump, end] = jumps_to_.equal_range(at); jump != end; ++jump)
+            before.push_back(jump->second);
     return before;
 }
 
@@ -377,9 +381,21 @@ void Flow::walk(Index from, std::vector<Index> (Flow::*neighbours)(Index) const,
     }
 }
 
-Effects Flow::effects(Index at) const {
+bool Flow::leads_to(Index from, Index to, const std::set<Index>& barriers) const {
+    bool arrives = false;
+    walk_on(from, [&](Index at) {
+        arrives |= at == to;
+        return !arrives && !barriers.contains(at);
+    });
+    return arrives;
+}
+
+const Effects& Flow::effects(Index at) const {
     const u64 address = instructions_[at].address;
-    return arch_.code.effects(code_.bytes_at(address), address);
+    const auto [known, is_new] = effects_.try_emplace(at);
+    if (is_new)
+        known->second = arch_.code.effects(code_.bytes_at(address), address);
+    return known->second;
 }
 
 bool Flow::changes_register(u32 number, Index at) const {

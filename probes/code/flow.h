@@ -37,7 +37,7 @@ public:
     [[nodiscard]] std::optional<Index> index_of(u64 address) const;
     [[nodiscard]] std::vector<Index> predecessors(Index at) const;
     [[nodiscard]] std::vector<Index> successors(Index at) const;
-    [[nodiscard]] Effects effects(Index at) const;
+    [[nodiscard]] const Effects& effects(Index at) const;
 
     // Whether `at` is reached both by a jump and by falling through (at the entry, by the call).
     [[nodiscard]] bool is_join(Index at) const;
@@ -63,6 +63,8 @@ public:
 
     // The same for what can run after it.
     void walk_on(Index from, const std::function<bool(Index)>& visit) const;
+    // Whether a path from after `from` arrives at `to` without passing one of `barriers`.
+    [[nodiscard]] bool leads_to(Index from, Index to, const std::set<Index>& barriers = {}) const;
     // Whether a path from the entry arrives at `at` with no instruction for which `is_barrier`
     // holds.
     [[nodiscard]] bool is_reached_without(Index at,
@@ -106,7 +108,9 @@ private:
     std::vector<Instruction> instructions_;
     std::multimap<Index, Index> jumps_from_;
     std::multimap<Index, Index> jumps_to_;
+    std::vector<bool> is_source_; // of a jump
     std::vector<bool> is_target_;
+    mutable std::map<Index, Effects> effects_; // a cache
     std::set<u64> shared_cases_;
     Index entry_ = 0;
     std::vector<Index> order_; // in reverse postorder

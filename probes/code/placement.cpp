@@ -35,7 +35,7 @@ public:
         if (back.size() == 1 && !back[0].guard)
             return back;
         // A guard on an earlier branch would be tested on its other path too, which may be hot.
-        Sites forward = here_or_after(site, at, most_steps);
+        Sites forward = here_or_after(site, at, most_steps, back.empty());
         return forward.empty() ? back : forward;
     }
 
@@ -86,10 +86,11 @@ private:
         return all;
     }
 
-    [[nodiscard]] Expr static_branch_jumps(Flow::Index at) const {
+    // For a probe at `vantage`.
+    [[nodiscard]] Expr static_branch_jumps(Flow::Index at, u64 vantage) const {
         return arch_.code.is_jump_at(
             expr::plus(expr::reg(arch_.program_counter),
-                       address_of(at) - candidate_.position.address - arch_.kernel.kprobe_pc_skew));
+                       address_of(at) - vantage - arch_.kernel.kprobe_pc_skew));
     }
 
     [[nodiscard]] Sites moved_back(Site site, Flow::Index from, Flow::Index to, int steps) const {
@@ -106,7 +107,7 @@ private:
         if (instruction.is_direct_jump() && instruction.falls_through()) {
             const Expr taken =
                 instruction.kind == Instruction::Kind::StaticBranch
-                    ? static_branch_jumps(from)
+                    ? static_branch_jumps(from, candidate_.position.address)
                     : arch_.code.branch_condition(image_.code()->bytes_at(instruction.address));
             if (!taken || spec_.is_plain)
                 return {};
@@ -123,28 +124,54 @@ private:
                });
     }
 
-    [[nodiscard]] Sites with_token(Site site, Flow::Index from, Flow::Index to) const {
+    // A keeper that notes `value` at `from`, for the stack frame after that instruction.
+    [[nodiscard]] std::optional<Keeper> token_keeper(Flow::Index from, Expr value) const {
         const Instruction& instruction = flow_.instructions()[from];
         const Expr stack = expr::reg(arch_.stack_pointer);
         const Expr stack_before = instruction.kind == Instruction::Kind::Call
                                       ? stack
                                       : InstructionStep(function_, from).before(stack);
-        if (spec_.is_plain || flow_.successors(from) != std::vector{to} || !stack_before ||
-            !can_probe(to) || image_.refusal(instruction.address) ||
+        if (spec_.is_plain || flow_.successors(from).size() != 1 || !stack_before ||
+            image_.refusal(instruction.address) ||
             image_.tables().is_alternative(instruction.address))
+            return std::nullopt;
+        return keeper_at(function_, instruction.address, stack_before, std::move(value));
+    }
+
+    [[nodiscard]] Expr token_from(std::vector<Keeper> keepers) const {
+        return expr::kept(expr::reg(arch_.stack_pointer), std::move(keepers), true);
+    }
+
+    [[nodiscard]] Sites with_token(Site site, Flow::Index from, Flow::Index to) const {
+        const auto keeper = can_probe(to) ? token_keeper(from, expr::constant(1)) : std::nullopt;
+        if (!keeper)
             return {};
-        add_guard(
-            site,
-            expr::kept(stack,
-                       {keeper_at(function_, instruction.address, stack_before, expr::constant(1))},
-                       true),
-            true);
+        add_guard(site, token_from({*keeper}), true);
         return fixed_at(std::move(site), to);
     }
 
-    // A static branch changes no register. If one of its successors is a join, the other paths to
-    // that must all come from the other successor, so that the branch's state tells them apart.
-    [[nodiscard]] Sites here_or_after(const Site& site, Flow::Index at, int steps) const {
+    // A condition for the successor of the static branch `at`: that the task has just come from
+    // there. It is null if no keeper can stand before the branch.
+    [[nodiscard]] Expr came_from_static_branch(Flow::Index at, bool jumps) const {
+        std::vector<Keeper> keepers;
+        for (const Flow::Index from : flow_.predecessors(at)) {
+            const auto keeper = token_keeper(
+                from, expr::binary(Op::Xor, static_branch_jumps(at, address_of(from)), !jumps));
+            // A callee may switch the branch.
+            if (!keeper || flow_.instructions()[from].kind == Instruction::Kind::Call)
+                return nullptr;
+            keepers.push_back(*keeper);
+        }
+        return keepers.empty() || address_of(at) == function_.entry()
+                   ? nullptr
+                   : token_from(std::move(keepers));
+    }
+
+    // A static branch changes no register. If one of its successors is a join, and the other paths
+    // to that all come from the other successor, the branch's state tells them apart. Otherwise it
+    // takes a keeper.
+    [[nodiscard]] Sites here_or_after(const Site& site, Flow::Index at, int steps,
+                                      bool may_keep) const {
         if (can_probe(at))
             return fixed_at(site, at);
         const std::vector<Flow::Index> next = flow_.successors(at);
@@ -158,14 +185,19 @@ private:
             Site own = site;
             own.view = 0;
             if (sources.size() > 1) {
-                if (flow_.predecessors(other).size() > 1 ||
-                    !std::ranges::all_of(sources, [&](Flow::Index from) {
-                        return from == at || flow_.dominates(other, from);
-                    }))
+                const auto is_own = [&](Flow::Index from) {
+                    return from == at || flow_.dominates(other, from);
+                };
+                if (flow_.predecessors(other).size() == 1 && std::ranges::all_of(sources, is_own))
+                    add_guard(own, static_branch_jumps(at, candidate_.position.address), jumps);
+                else if (const Expr token = may_keep && can_probe(next[jumps ? 1 : 0])
+                                                ? came_from_static_branch(at, jumps)
+                                                : nullptr)
+                    add_guard(own, token, true);
+                else
                     return {};
-                add_guard(own, static_branch_jumps(at), jumps);
             }
-            Sites some = here_or_after(own, next[jumps ? 1 : 0], steps - 1);
+            Sites some = here_or_after(own, next[jumps ? 1 : 0], steps - 1, may_keep);
             if (some.empty() || all.size() + some.size() > most_places)
                 return {};
             std::ranges::move(some, std::back_inserter(all));

@@ -1,4 +1,5 @@
-// Finds where the source of a C function assigns a variable. It does not see into macros.
+// Finds where the source of a C function assigns a variable. Of the macros that are given the
+// variable, it sees into those that the function's own file defines.
 #pragma once
 
 #include "probes/sites/function_source.h"
@@ -7,8 +8,9 @@ namespace probec {
 
 // An expression of the source that always assigns a variable.
 struct Assigning {
-    Tokens clause;          // a statement's head, or a third of a for loop's
-    bool is_update = false; // the new value comes from the old one
+    Tokens clause;              // a statement's head, or a third of a for loop's
+    bool is_update = false;     // the new value comes from the old one
+    std::optional<u64> literal; // the new value, if it is written out
 
     [[nodiscard]] bool has(const Row& marker) const {
         const auto place = [](const auto& one) {

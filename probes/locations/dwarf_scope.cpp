@@ -92,31 +92,12 @@ private:
         return candidate_.kind <= Candidate::Kind::InlinedEntry;
     }
 
-    // The last line that has code in `block`.
-    [[nodiscard]] u64 last_line_of(Die block, size_t instance) const {
-        const Unit& unit = function_.unit;
-        const std::string_view file = function_.declaration_of(instance).file_name;
-        u64 last = 0;
-        for (const Range& range : ranges_of(block))
-            for (const Row& row : unit.lines().rows_in(range)) {
-                if (!row.owns_code)
-                    continue;
-                size_t inner = function_.innermost_at(row.address);
-                LineAndColumn source = unit.source_of(row);
-                for (; inner != instance && inner != 0; inner = function_.instances[inner].parent)
-                    source = unit.call_of(function_.instances[inner].die);
-                if (inner == instance && source.file_name == file)
-                    last = std::max(last, source.line);
-            }
-        return last;
-    }
-
     // A statement marker's address can be in another lexical block's range, so line numbers decide.
     [[nodiscard]] Visible visibility(Die block, size_t instance) const {
         const bool is_address_taken = covers(ranges_of(block), candidate_.position.address);
         if (candidate_.kind != Candidate::Kind::Statement || !function_.unit.has_markers)
             return is_address_taken && !at_a_call() ? Visible::Yes : Visible::No;
-        if (candidate_.line <= last_line_of(block, instance))
+        if (candidate_.line <= function_.last_line_of(block, instance))
             return Visible::Yes;
         return is_address_taken || ranges_of(block).empty() ? Visible::Perhaps : Visible::No;
     }
@@ -161,9 +142,12 @@ private:
     }
 
     // The locals that may be in scope and are declared by the site's line, the earliest first.
-    [[nodiscard]] std::vector<Local> locals_of(size_t instance) const {
+    const std::vector<Local>& locals_of(size_t instance) {
         const Die die = function_.instances[instance].die;
-        std::vector<Local> found;
+        const auto [known, is_new] = locals_.try_emplace(instance);
+        std::vector<Local>& found = known->second;
+        if (!is_new)
+            return found;
         gather(die, instance, Visible::Yes, found);
         std::set<const void*> kept;
         for (const Local& one : found)
@@ -247,8 +231,9 @@ private:
         auto outermost = parameter(instance, name);
         if (outermost && at_a_call())
             return outermost;
-        std::vector<Local> named = locals_of(instance);
-        std::erase_if(named, [&](const Local& one) { return name != name_of(one.die); });
+        std::vector<Local> named;
+        std::ranges::copy_if(locals_of(instance), std::back_inserter(named),
+                             [&](const Local& one) { return name == name_of(one.die); });
         if (named.empty())
             return outermost;
         const Local& latest = named.back();
@@ -265,6 +250,7 @@ private:
     const Function& function_;
     const Recovery* recovery_;
     Frame frame_;
+    std::map<size_t, std::vector<Local>> locals_; // a cache, by instance
     Lazy<std::vector<Storage>> entry_storages_{
         [this] { return entry_storages(function_, frame_); }};
 };

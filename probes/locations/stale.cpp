@@ -17,6 +17,12 @@ u64 registers_in(const Expr& tree) {
     return all;
 }
 
+Expr without_extension(Expr tree) {
+    while (tree->op == Op::Extend)
+        tree = tree->operands[0];
+    return tree;
+}
+
 std::optional<u32> register_of(const LocationRange& range) {
     const bool is_register = range.expression.size() == 1 && range.expression[0] >= DW_OP_reg0 &&
                              range.expression[0] <= DW_OP_reg31;
@@ -32,8 +38,7 @@ struct Slot {
 std::optional<Slot> slot_of(const Piece& piece, const Arch& arch) {
     Expr address = piece.expression;
     if (piece.kind == Piece::Kind::Value) {
-        while (address->op == Op::Extend)
-            address = address->operands[0];
+        address = without_extension(address);
         if (address->op != Op::Load)
             return std::nullopt;
         address = address->operands[0];
@@ -69,11 +74,30 @@ public:
         });
     }
 
+    // GCC describes a variable as the member that it was read from, even after it has dropped a
+    // store to that member because another follows.
+    [[nodiscard]] bool reads_dead_memory() const {
+        const LocationRange* range = range_at_site();
+        if (!slot_ || range == nullptr || range->expression[0] == DW_OP_fbreg ||
+            slot_->base == function_.image.arch().stack_pointer)
+            return false;
+        for (const Flow::Index at : flow_.rest_of_block(at_)) {
+            if (stores_to_slot(at))
+                return true;
+            if (flow_.instructions()[at].kind == Instruction::Kind::Call ||
+                (flow_.effects(at).writes >> slot_->base & 1) != 0)
+                break;
+        }
+        return false;
+    }
+
     // The rest need the source, and a statement's marker.
     [[nodiscard]] Reason by_assignments() {
         const auto source = FunctionSource::of(function_, marker_.instance);
         if (source)
             assignments_ = assignments_of(*source, name_of(variable_));
+        if (source && is_result_for_another(*source))
+            return Reason::PerhapsChanged;
         if (assignments_.empty())
             return {};
         files_ = files_of(function_, marker_.instance);
@@ -85,6 +109,8 @@ public:
             (constant_of(piece_.expression) ||
              (registers_in(piece_.expression) == stack && !uses(piece_.expression, Op::Load))))
             line = update_in_a_loop();
+        if (!line && piece_.kind == Piece::Kind::Value && constant_of(piece_.expression))
+            line = assignment_in_last_turn();
         if (!line)
             line = ranges_.empty() ? assignment_without_store() : update_without_change();
         return line ? Reason(Reason::NotUpdated, std::to_string(*line)) : Reason{};
@@ -92,6 +118,12 @@ public:
 
 private:
     [[nodiscard]] u64 address_of(Flow::Index at) const { return flow_.instructions()[at].address; }
+
+    [[nodiscard]] const LocationRange* range_at_site() const {
+        const auto range = std::ranges::find_if(
+            ranges_, [&](const LocationRange& one) { return one.contains(marker_.position); });
+        return range != ranges_.end() ? &*range : nullptr;
+    }
 
     // The assignment on the line that an instruction is from, if there is one.
     [[nodiscard]] const Assigning* assignment_at(Flow::Index at) const {
@@ -129,12 +161,37 @@ private:
             });
     }
 
+    // Whether the variable's register was last worked on by a statement that reads the variable
+    // to assign another.
+    [[nodiscard]] bool is_result_for_another(const FunctionSource& source) const {
+        const std::string_view name = name_of(variable_);
+        const Expr bare = without_extension(piece_.expression);
+        if (piece_.kind != Piece::Kind::Value || bare->op != Op::Register)
+            return false;
+        for (Flow::Index at = at_, start = flow_.basic_block_start(at_); at-- > start;) {
+            const Effects effects = flow_.effects(at);
+            if ((effects.writes & registers_in(bare)) == 0)
+                continue;
+            const std::vector<InstancePlace>& places = function_.places_of(at);
+            const Token* token = !places.empty() && places[0].instance == marker_.instance
+                                     ? source.token_at(places[0].source)
+                                     : nullptr;
+            const Tokens statement =
+                token != nullptr ? source.region_of(*token).statement : Tokens{};
+            return statement.size() > 4 && statement[1] == "=" &&
+                   (effects.reads & registers_in(bare)) != 0 && std::popcount(effects.reads) > 1 &&
+                   statement.back().line < marker_.line &&
+                   std::ranges::count(statement, name, &Token::text) != 0 &&
+                   !source.may_assign(name, statement[0].line, marker_.line);
+        }
+        return false;
+    }
+
     // If an update's instruction is scheduled before its marker, GCC may say that its result is the
-    // old value, and then make the update again for the new one.
+    // old value, and then make the update again for the new one. It does the same if it moves the
+    // updates of a loop's turns, as one, to after the loop.
     [[nodiscard]] bool is_updated_early() const {
-        Expr bare = piece_.expression;
-        while (bare->op == Op::Extend)
-            bare = bare->operands[0];
+        const Expr bare = without_extension(piece_.expression);
         const Flow::Index start = flow_.basic_block_start(at_);
         for (Flow::Index at = start; at < at_ && piece_.kind == Piece::Kind::Value; at++) {
             const Assigning* update = assignment_at(at);
@@ -142,8 +199,10 @@ private:
             if (update == nullptr || !update->is_update ||
                 (effects.writes & effects.reads & registers_in(bare)) == 0)
                 continue;
-            if (const Row* own = first_marker(*update, start, at_);
-                own != nullptr && own->address > address_of(at))
+            const Row* own = first_marker(*update, start, at_);
+            if (own == nullptr && std::popcount(registers_in(bare)) > 1)
+                return true;
+            if (own != nullptr && own->address > address_of(at))
                 return (own->position() < marker_.position) != (bare->op == Op::Register);
         }
         return false;
@@ -194,11 +253,24 @@ private:
         return line;
     }
 
+    // GCC may keep the constant of a loop's first turn for the later ones.
+    [[nodiscard]] std::optional<u64> assignment_in_last_turn() const {
+        const auto anywhere = [](Flow::Index /*at*/) { return true; };
+        std::optional<u64> line;
+        walk_back(at_, marker_.position.view, anywhere,
+                  [&](const Assigning& one, const Row& row, Flow::Index at) {
+                      if (one.literal != constant_of(piece_.expression) &&
+                          !flow_.dominates(at, at_) && flow_.leads_to(at_, at))
+                          line = row.line;
+                      return false;
+                  });
+        return line;
+    }
+
     // Between an update's marker and the site, either the location or what it reads must change.
     [[nodiscard]] std::optional<u64> update_without_change() const {
-        const auto range = std::ranges::find_if(
-            ranges_, [&](const LocationRange& one) { return one.contains(marker_.position); });
-        if (range == ranges_.end())
+        const LocationRange* range = range_at_site();
+        if (range == nullptr)
             return std::nullopt;
         const u64 registers = registers_in(piece_.expression);
         const bool is_in_memory =
@@ -302,7 +374,7 @@ Reason staleness(const Candidate& marker, Die variable, const Storage& storage) 
     if (!function.unit.has_markers || !function.image.types().type_of(variable)->is_scalar())
         return {};
     StaleSearch search(marker, *at, variable, storage[0]);
-    if (search.is_overwritten())
+    if (search.is_overwritten() || search.reads_dead_memory())
         return Reason::PerhapsChanged;
     return marker.kind == Candidate::Kind::Statement ? search.by_assignments() : Reason{};
 }

@@ -19,6 +19,7 @@ namespace {
 
 void merge(SearchReport& total, const SearchReport& part) {
     total.name_exists |= part.name_exists;
+    total.left_no_code |= part.left_no_code;
     total.file_exists |= part.file_exists;
     total.in_a_header |= part.in_a_header;
     total.is_global |= part.is_global;

@@ -70,6 +70,8 @@ public:
             search_functions();
         if (!point_.function.empty() && !wants_lines_)
             search_symbols();
+        if (!report_.name_exists && is_identifier(point_.function))
+            search_functions_without_code();
         for (const Candidate& lost : lost_lines_)
             if (probed_lines_.contains({lost.file, lost.line}))
                 emit(lost);
@@ -118,22 +120,21 @@ private:
         const DebugInfo* debug = image_.dwarf();
         if (debug == nullptr)
             return;
-        in_units(search_.every_unit ? all_units(*debug) : units_naming(*debug, leaf_),
-                 [&](const Unit& unit, const NamingUnit& found) {
-                     if (qualified_ && unit.is_c)
-                         return;
-                     std::map<const void*, bool> matches;
-                     const auto chosen = unit.is_c && !found.names.empty()
-                                             ? functions_using(*debug, unit.root, found.names)
-                                             : std::nullopt;
-                     for_each_function(
-                         image_, unit,
-                         [&](const Function& function) { search_function(function, matches); },
-                         chosen);
-                     if (const std::string file = std::exchange(declaring_file_, {}); !file.empty())
-                         report_vanished_calls(unit, leaf_, file);
-                     report_lost_calls(unit);
-                 });
+        naming_units_ = search_.every_unit ? all_units(*debug) : units_naming(*debug, leaf_);
+        in_units(naming_units_, [&](const Unit& unit, const NamingUnit& found) {
+            if (qualified_ && unit.is_c)
+                return;
+            std::map<const void*, bool> matches;
+            const auto chosen = unit.is_c && !found.names.empty()
+                                    ? functions_using(*debug, unit.root, found.names)
+                                    : std::nullopt;
+            for_each_function(
+                image_, unit, [&](const Function& function) { search_function(function, matches); },
+                chosen);
+            if (const std::string file = std::exchange(declaring_file_, {}); !file.empty())
+                report_vanished_calls(unit, leaf_, file);
+            report_lost_calls(unit);
+        });
     }
 
     void search_function(const Function& function, std::map<const void*, bool>& matches) {
@@ -161,6 +162,15 @@ private:
             if (wants_lines_ && done.insert(instance.origin).second)
                 search_lines(function, files_of(function, i), &instance);
         }
+    }
+
+    // GCC describes a function even if none of its inlined calls left any code.
+    void search_functions_without_code() {
+        in_units(naming_units_, [&](const Unit& unit, const NamingUnit& /*found*/) {
+            for (const Die die : Children(unit.root))
+                report_.left_no_code |= tag_of(die) == DW_TAG_subprogram &&
+                                        has_own(die, DW_AT_inline) && names(unit, die);
+        });
     }
 
     void search_files() {
@@ -449,6 +459,7 @@ private:
     std::string leaf_;
     std::string prefix_;
     bool wants_lines_;
+    std::vector<NamingUnit> naming_units_;
     std::string declaring_file_; // of the named function, once the current unit has shown it
     std::set<std::tuple<u64, u64, u64>> seen_;
     std::set<u64> described_;                      // symbols whose entry was found through DWARF

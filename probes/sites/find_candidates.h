@@ -19,6 +19,7 @@ struct CandidateSearch {
 // What a search learned, which explains why it found nothing.
 struct SearchReport {
     bool name_exists = false;
+    bool left_no_code = false; // the function is described, and no copy or call of it is
     bool file_exists = false;
     bool in_a_header = false; // so that other images may have inlined it too
     bool is_global = false;

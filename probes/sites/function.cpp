@@ -240,6 +240,23 @@ const InstancePlace* Function::place_in(size_t instance, Flow::Index at) const {
     return own != places.end() ? &*own : nullptr;
 }
 
+u64 Function::last_line_of(Die block, size_t instance) const {
+    const auto [last, is_new] = last_lines_.try_emplace(block.addr);
+    const std::string_view file = declaration_of(instance).file_name;
+    for (const Range& range : is_new ? ranges_of(block) : std::vector<Range>{})
+        for (const Row& row : unit.lines().rows_in(range)) {
+            if (!row.owns_code)
+                continue;
+            size_t inner = innermost_at(row.address);
+            LineAndColumn source = unit.source_of(row);
+            for (; inner != instance && inner != 0; inner = instances[inner].parent)
+                source = unit.call_of(instances[inner].die);
+            if (inner == instance && source.file_name == file)
+                last->second = std::max(last->second, source.line);
+        }
+    return last->second;
+}
+
 std::vector<SourceLine> Function::lines_at(u64 address) const {
     std::vector<SourceLine> lines;
     if (const Row* row = unit.lines().row_of(address))

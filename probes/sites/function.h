@@ -79,6 +79,8 @@ public:
     [[nodiscard]] const InstancePlace* place_in(size_t instance, Flow::Index at) const;
     // The instructions of an instance that can run and have a place, by the line of that in it.
     [[nodiscard]] const std::multimap<u64, Flow::Index>& instructions_of(size_t instance) const;
+    // The last line of an instance that has code in one of its lexical blocks.
+    [[nodiscard]] u64 last_line_of(Die block, size_t instance) const;
     // The origin of the function that is declared nearest above the line, or null.
     [[nodiscard]] const void* origin_of_line(const SourceLine& line) const;
     // Whether a marker is in `instance`'s function, or one that is inlined into it.
@@ -109,6 +111,7 @@ private:
         [this] { return std::make_unique<Frequencies>(flow()); }};
     mutable std::map<Flow::Index, std::vector<InstancePlace>> places_;
     mutable std::map<size_t, std::multimap<u64, Flow::Index>> instructions_;
+    mutable std::map<const void*, u64> last_lines_; // by block
     Lazy<std::vector<Row>> rows_;
     mutable std::map<SourceLine, const void*> origins_; // by where they are declared
     Lazy<bool> has_vague_locations_{[this] { return find_vague_locations(); }};

@@ -16,15 +16,26 @@ bool is_one_of(std::string_view text, std::initializer_list<std::string_view> ch
     return std::ranges::count(choices, text) != 0;
 }
 
-// The kernel's and C's commonest macros, which change nothing that they are not given.
-bool is_hygienic(std::string_view macro) {
-    return std::ranges::any_of(
-        words("pr_* dev_* printk *printf BUG* *WARN* VM_BUG_ON* *_ONCE min* max* container_of "
-              "offsetof typeof ARRAY_SIZE IS_* "
-              "*list_*entry* spin_* rcu_dereference* assert *_bit k?alloc mem* str*"),
-        [&](std::string_view pattern) {
-            return glob_matches(std::string(pattern), std::string(macro).c_str());
-        });
+bool matches_one_of(std::string_view name, std::string_view patterns) {
+    return std::ranges::any_of(words(patterns), [&](std::string_view pattern) {
+        return glob_matches(std::string(pattern), std::string(name).c_str());
+    });
+}
+
+// The kernel's and C's commonest macros that change no variable.
+bool only_reads(std::string_view macro) {
+    return matches_one_of(macro, "pr_* dev_err* dev_warn* dev_info* dev_dbg* printk BUG* *WARN* "
+                                 "VM_BUG_ON* READ_ONCE min min_t max max_t container_of offsetof "
+                                 "typeof ARRAY_SIZE IS_* list_entry list_first_entry* "
+                                 "rcu_dereference* assert k?alloc");
+}
+
+// Whether a header's macro changes nothing that it is not given. The kernel's style asks that of
+// all, and next to none that is named like a function is an exception.
+bool is_hygienic(std::string_view macro, const Image& image) {
+    if (!image.is_program() && !is_in_capitals(macro))
+        return !macro.starts_with("for_each_fib6_");
+    return only_reads(macro) || matches_one_of(macro, "*printf *_ONCE *list_*entry* mem* str*");
 }
 
 size_t index_at(Tokens tokens, u64 line, u64 column) {
@@ -103,7 +114,7 @@ bool FunctionSource::may_hide(Tokens text, size_t at, std::string_view name, int
                                   is_one_of(text[at - 1].text, {";", "{", "}"}) &&
                                   text[at + 1] == ";" && is_in_capitals(word);
         return (is_call || is_statement) && word != "for" && !is_function(word) &&
-               !is_hygienic(word);
+               !is_hygienic(word, function_.image);
     }
     for (; macro != end; ++macro)
         for (size_t i = 0; i < macro->second.size(); i++)
@@ -120,7 +131,9 @@ bool FunctionSource::is_macro_argument(size_t at) const {
     size_t open = at;
     for (int depth = 0; depth <= 0 && open > 1;)
         depth += nesting_of(body_[--open]);
-    return body_[open] == "(" && !is_function(body_[open - 1].text);
+    const std::string_view callee = body_[open - 1].text;
+    return body_[open] == "(" && !is_function(callee) &&
+           (file_.macros().contains(callee) || !only_reads(callee));
 }
 
 bool FunctionSource::may_assign(std::string_view name, u64 first, u64 last) const {

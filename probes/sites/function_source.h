@@ -12,6 +12,7 @@ public:
     // Nothing unless the file is on this machine and fits the debug info.
     static std::optional<FunctionSource> of(const Function& function, size_t instance);
 
+    [[nodiscard]] const SourceFile& file() const { return file_; }
     [[nodiscard]] Tokens body() const { return body_; }
     [[nodiscard]] u64 first_line() const { return body_.front().line; }
     [[nodiscard]] u64 last_line() const { return body_.back().line; }

@@ -15,6 +15,12 @@ Flow::Index index_of(const Candidate& marker) {
     return marker.function->flow().index_of(marker.position.address).value_or(0);
 }
 
+std::set<Flow::Index> indices_of(const Markers& markers) {
+    std::set<Flow::Index> indices;
+    std::ranges::transform(markers, std::inserter(indices, indices.end()), index_of);
+    return indices;
+}
+
 bool are_sure(const Markers& markers) {
     return std::ranges::none_of(markers, [](const Candidate& one) { return bool(one.doubt); });
 }
@@ -74,11 +80,6 @@ std::optional<Markers> matched_to(const Markers& witness, const Markers& markers
 // passes none of `markers`.
 std::optional<u64> path_around(const Markers& witness, const Markers& markers) {
     const Flow& flow = witness[0].function->flow();
-    const auto indices_of = [](const Markers& all) {
-        std::set<Flow::Index> indices;
-        std::ranges::transform(all, std::inserter(indices, indices.end()), index_of);
-        return indices;
-    };
     const std::set<Flow::Index> starts = indices_of(witness);
     const std::set<Flow::Index> stops = indices_of(markers);
     for (const Flow::Index start : starts) {
@@ -155,38 +156,91 @@ private:
                 return address;
         if (has_no_markers(instance))
             return function_.ranges(instance)[0].begin;
+        // The copy of a call that has lost its entry's marker may have lost its lines' too.
+        if (statement != nullptr && statement->region == SourceRegion::once_per_call &&
+            instance != 0)
+            for (const Candidate& entry : entry_candidates(function_, instance))
+                if (entry.doubt == Reason::EntryMarkerLost && !entry.skipped)
+                    if (const auto address = path_around({entry}, all_))
+                        return address;
         std::vector<Flow::Index> marked;
         std::ranges::transform(all_, std::back_inserter(marked), index_of);
         const std::vector<bool> bypassed = flow_.reachable_without(marked);
-        for (const Candidate& later :
-             statement != nullptr ? witnesses_.dominated_by(instance, *statement) : Markers{})
-            if (!later.doubt && bypassed[index_of(later)] &&
-                (later.only_from.empty() || bypassed[later.only_from[0]]) &&
-                !is_split(function_, instance))
-                return later.position.address;
+        if (statement != nullptr && !is_split(function_, instance))
+            if (const auto address = later_marker_without(instance, *statement, bypassed))
+                return address;
+        if (statement != nullptr && statement->loops != 0)
+            if (const auto address = vectorised_store(instance, *statement))
+                return address;
         return code_without_marker(instance, marked, bypassed);
+    }
+
+    // One turn of a vectorised loop does the work of several, and has the markers of one.
+    [[nodiscard]] std::optional<u64> vectorised_store(size_t instance,
+                                                      const SourceStatement& statement) const {
+        constexpr u64 vector_bytes = 16;
+        // A struct's copy takes vectors too, but is seldom to an element.
+        const bool stores_element = statement.tokens[0] == "*" ||
+                                    std::ranges::count(statement.tokens, "[", &Token::text) != 0;
+        for (auto [own, end] = function_.instructions_of(instance).equal_range(line_);
+             stores_element && own != end; ++own)
+            if (const Effects effects = flow_.effects(own->second);
+                effects.stores_vector && effects.store_size >= vector_bytes)
+                return flow_.instructions()[own->second].address;
+        return std::nullopt;
+    }
+
+    // The marker of a later statement that is passed more often than the line's can be.
+    [[nodiscard]] std::optional<u64> later_marker_without(size_t instance,
+                                                          const SourceStatement& statement,
+                                                          const std::vector<bool>& bypassed) const {
+        const auto source = FunctionSource::of(function_, instance);
+        const std::set<Flow::Index> marked = indices_of(all_);
+        const u32 loops = statement.loops;
+        for (const Candidate& later : witnesses_.dominated_by(instance, statement)) {
+            const Flow::Index at = index_of(later);
+            // At a join, the path that falls through passes every marker.
+            const std::vector<Flow::Index> sources = flow_.predecessors(at);
+            const Flow::Index from = !later.only_from.empty() ? later.only_from[0]
+                                     : later.doubt            ? at - 1
+                                                              : at;
+            if (marked.contains(at) || (from != at && std::ranges::count(sources, from) == 0))
+                continue;
+            if (bypassed[from])
+                return later.position.address;
+            // The turns of a loop that holds both must each pass the line.
+            if (const SourceStatement* other = source->first_statement_on(later.line);
+                loops != 0 && from == at && other->loops == loops && flow_.leads_to(at, at, marked))
+                return later.position.address;
+            if (marked.size() == 1 && loop_depth(flow_, *marked.begin()) < loops &&
+                loop_depth(flow_, at) >= source->first_statement_on(later.line)->loops)
+                return later.position.address;
+        }
+        return std::nullopt;
     }
 
     // A store, call or test of the line that can run without any marker of that line before it.
     [[nodiscard]] std::optional<u64> code_without_marker(size_t instance,
                                                          const std::vector<Flow::Index>& marked,
                                                          const std::vector<bool>& bypassed) const {
-        const std::vector<u32> files = files_of(function_, instance);
-        const auto is_on_line = [&](const Row& row) {
-            return row.line == line_ && std::ranges::count(files, row.file) != 0;
-        };
-        for (const Row& row : function_.rows()) {
-            const auto at =
-                row.owns_code && is_on_line(row) ? flow_.index_of(row.address) : std::nullopt;
-            if (!at || !bypassed[*at] || function_.innermost_at(row.address) != instance)
-                continue;
-            const Instruction::Kind kind = flow_.instructions()[*at].kind;
-            const Effects effects = flow_.effects(*at);
-            if ((row.is_statement || kind == Instruction::Kind::Call ||
-                 kind == Instruction::Kind::Branch || (effects.stores && !effects.uses_stack)) &&
+        const std::string_view file = function_.declaration_of(instance).file_name;
+        for (auto [own, end] = function_.instructions_of(instance).equal_range(line_); own != end;
+             ++own) {
+            const Flow::Index at = own->second;
+            const Instruction& here = flow_.instructions()[at];
+            const Row& row = *function_.unit.lines().row_of(here.address);
+            // An instruction without a place of its own is in the row before it.
+            const bool is_own =
+                row.address >= flow_.instructions()[flow_.basic_block_start(at)].address &&
+                function_.place_in(instance, at)->source.file_name == file;
+            const Effects effects = flow_.effects(at);
+            if (bypassed[at] && is_own &&
+                ((row.is_statement && row.address == here.address) ||
+                 here.kind == Instruction::Kind::Call || here.kind == Instruction::Kind::Branch ||
+                 (effects.stores && !effects.uses_stack)) &&
                 std::ranges::none_of(marked,
-                                     [&](Flow::Index one) { return flow_.dominates(*at, one); }))
-                return row.address;
+                                     [&](Flow::Index one) { return flow_.dominates(at, one); }))
+                return here.address;
         }
         return std::nullopt;
     }

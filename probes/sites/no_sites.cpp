@@ -191,6 +191,11 @@ void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogRepor
                               point.function),
                   spec.inlines ? "probe one of its lines" : "remove inlines=no");
     }
+    if (found.left_no_code)
+        throw MissingPoint(diagnose_at(
+            point.span,
+            fmt::format("'{}' was inlined, and none of its calls left any code", point.function),
+            "probe the lines that call it"));
     Diagnostic unknown = diagnose_at(
         point.span,
         fmt::format("{} has no function '{}'{}{}", image.title(), point.function,

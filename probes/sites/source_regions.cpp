@@ -139,7 +139,7 @@ private:
             return mark(statement.head, statement.head, id, loops);
         const size_t own = statements_.size();
         const size_t labels_before = labels_seen_;
-        statements_.push_back({statement.tokens, id, std::exchange(latest_, own)});
+        statements_.push_back({statement.tokens, id, loops, std::exchange(latest_, own)});
         const auto outer_switch = innermost_switch_;
         if (statement.tokens[0] == "switch")
             innermost_switch_ = own;

@@ -22,6 +22,7 @@ struct SourceRegion {
 struct SourceStatement {
     Tokens tokens;                            // with the statements inside it
     u32 region = SourceRegion::once_per_call; // of its start
+    u32 loops = 0;                            // as in SourceRegion
     // The nearest statement that always begins before it, by its index. None after a label.
     std::optional<size_t> dominator;
 };

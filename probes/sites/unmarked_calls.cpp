@@ -14,6 +14,8 @@ public:
           die_(function.instances[instance].die) {
         for (const auto& [line, at] : function.instructions_of(instance))
             own_.insert(at);
+        if (is_tracepoint_call(function, instance))
+            drop_code_before_static_branch();
     }
 
     [[nodiscard]] std::vector<Candidate> candidates() const {
@@ -35,6 +37,20 @@ public:
     }
 
 private:
+    // A tracepoint's call begins there. What comes earlier was moved, or only inherits a line.
+    void drop_code_before_static_branch() {
+        std::vector<Flow::Index> branches;
+        std::ranges::copy_if(own_, std::back_inserter(branches), [&](Flow::Index at) {
+            return flow_.instructions()[at].kind == Instruction::Kind::StaticBranch;
+        });
+        if (branches.empty())
+            return;
+        const std::vector<bool> is_earlier = flow_.reachable_without(branches);
+        std::erase_if(own_, [&](Flow::Index at) {
+            return is_earlier[at] && std::ranges::count(branches, at) == 0;
+        });
+    }
+
     [[nodiscard]] Candidate at_lowest_address() const {
         const std::vector<Range>& ranges = function_.ranges(instance_);
         Candidate candidate = call_candidate(

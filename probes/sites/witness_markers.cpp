@@ -53,6 +53,19 @@ Markers WitnessMarkers::markers_of(size_t instance, const FunctionSource& source
     return own;
 }
 
+// Cases that do the same are merged, and only one keeps its markers.
+bool WitnessMarkers::has_unmarked_twin(size_t instance, const FunctionSource& source,
+                                       const SourceStatement& choice,
+                                       const SourceStatement& statement) {
+    return statement.tokens[0] != "break" &&
+           std::ranges::any_of(source.statements(), [&](const SourceStatement& other) {
+               return &other != &statement && other.tokens.data() > choice.tokens.data() &&
+                      other.tokens.data() < &choice.tokens.back() &&
+                      std::ranges::equal(other.tokens, statement.tokens) &&
+                      markers_of(instance, source, other).empty();
+           });
+}
+
 bool WitnessMarkers::follows_dominator(const Candidate& marker, const SourceStatement& statement) {
     const Flow& flow = function_.flow();
     const auto source = FunctionSource::of(function_, marker.instance);
@@ -70,6 +83,9 @@ bool WitnessMarkers::follows_dominator(const Candidate& marker, const SourceStat
                 one.position < marker.position && dominator.region == statement.region &&
                 flow.basic_block_start(*own) == flow.basic_block_start(*at))
                 return follows_dominator(one, dominator);
+        if (dominator.tokens[0] == "switch" &&
+            has_unmarked_twin(marker.instance, *source, dominator, statement))
+            return false;
         const std::vector<u32> files = files_of(function_, marker.instance);
         const auto begins_it = [&](Flow::Index one) {
             return std::ranges::any_of(

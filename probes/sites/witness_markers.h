@@ -25,6 +25,8 @@ private:
     // Empty unless the statement is the first on its line. Some may be of an unknown instance.
     Markers markers_of(size_t instance, const FunctionSource& source,
                        const SourceStatement& statement);
+    bool has_unmarked_twin(size_t instance, const FunctionSource& source,
+                           const SourceStatement& choice, const SourceStatement& statement);
     void gather(size_t instance, u32 region, const Token* end, std::vector<Markers>& found);
     void gather_in_caller(size_t instance, std::vector<Markers>& found);
 

@@ -78,6 +78,10 @@ test_gccs_markers_and_locations_are_checked_against_the_source() {
     gccs_line 'before the store' 'kept?' not_updated
     gccs_line 'after the call' kept sure
     gccs_line 'the opening brace' amount 'sure sure'
+    gccs_line "after a macro's assignment" 'end?' not_updated
+    gccs_line 'its twin' '' shared_address
+    gccs_line 'in a vectorised loop' '' 'line_marker_lost sure'
+    refuses 'none of its calls left any code' probec explain -x program swapped
     rm marked.c
     gccs_line "of the loop's body" '' shared_address
 }
