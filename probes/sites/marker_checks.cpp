@@ -196,27 +196,34 @@ private:
                                                           const std::vector<bool>& bypassed) const {
         const auto source = FunctionSource::of(function_, instance);
         const std::set<Flow::Index> marked = indices_of(all_);
-        const u32 loops = statement.loops;
         for (const Candidate& later : witnesses_.dominated_by(instance, statement)) {
             const Flow::Index at = index_of(later);
-            // At a join, the path that falls through passes every marker.
-            const std::vector<Flow::Index> sources = flow_.predecessors(at);
-            const Flow::Index from = !later.only_from.empty() ? later.only_from[0]
-                                     : later.doubt            ? at - 1
-                                                              : at;
-            if (marked.contains(at) || (from != at && std::ranges::count(sources, from) == 0))
+            const auto from = sure_to_pass(later);
+            if (!from || marked.contains(at))
                 continue;
-            if (bypassed[from])
-                return later.position.address;
-            // The turns of a loop that holds both must each pass the line.
-            if (const SourceStatement* other = source->first_statement_on(later.line);
-                loops != 0 && from == at && other->loops == loops && flow_.leads_to(at, at, marked))
-                return later.position.address;
-            if (marked.size() == 1 && loop_depth(flow_, *marked.begin()) < loops &&
-                loop_depth(flow_, at) >= source->first_statement_on(later.line)->loops)
+            const u32 later_loops = source->first_statement_on(later.line)->loops;
+            const bool misses_a_turn = statement.loops != 0 && later_loops == statement.loops &&
+                                       *from == at && flow_.leads_to(at, at, marked);
+            const bool has_left_its_loop = marked.size() == 1 &&
+                                           loop_depth(flow_, *marked.begin()) < statement.loops &&
+                                           loop_depth(flow_, at) >= later_loops;
+            if (bypassed[*from] || misses_a_turn || has_left_its_loop)
                 return later.position.address;
         }
         return std::nullopt;
+    }
+
+    // An instruction that runs only along with the marker's statement.
+    [[nodiscard]] std::optional<Flow::Index> sure_to_pass(const Candidate& marker) const {
+        const Flow::Index at = index_of(marker);
+        if (!marker.doubt)
+            return marker.only_from.empty() ? at : marker.only_from[0];
+        // At a join, that is the one that falls through, if the statement's own code follows.
+        const InstancePlace* place = function_.place_in(marker.instance, at);
+        return place != nullptr && place->source.line == marker.line &&
+                       std::ranges::count(flow_.predecessors(at), at - 1) != 0
+                   ? std::optional(at - 1)
+                   : std::nullopt;
     }
 
     // A store, call or test of the line that can run without any marker of that line before it.
