@@ -48,6 +48,8 @@ foreach(compiler gcc clang)
     add_test(NAME real-lines-${compiler}-wide
              COMMAND probec_real_lines ${output}/real-lines-${compiler}-wide ${compiler} 2 ${libraries})
 endforeach()
+add_test(NAME real-lines-gcc-small
+         COMMAND probec_real_lines ${output}/real-lines-gcc-small gcc-small 2 ${libraries})
 add_test(NAME tracepoints COMMAND ${record} newest oracle
          ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} newest 2 10000)
 add_test(NAME tracepoints-wide COMMAND ${record} 6.1 oracle
@@ -119,7 +121,7 @@ set_tests_properties(sanitize package docs guest-failures proof-ptrace proof-new
                      PROPERTIES LABELS ci)
 set_tests_properties(guest-6.1 guest-6.12 guest-newest guest-nokaslr guest-rt proof-6.1 proof-6.12
                      proof-wide shapes-6.1 shapes-6.12 shapes-newest crowd patching real-code-wide
-                     real-lines-gcc-wide real-lines-clang-wide
+                     real-lines-gcc-wide real-lines-gcc-small real-lines-clang-wide
                      tracepoints-wide guest-trampoline guest-kprobe PROPERTIES LABELS wide)
 
 set(guests guest-internals guest-commands guest-newest guest-6.1 guest-6.12 guest-failures crowd

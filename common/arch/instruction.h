@@ -42,6 +42,7 @@ struct Effects {
     u64 store_size = 0;
     bool stores_vector = false; // from a vector or floating-point register
     bool is_locked = false;
+    bool is_repeated = false;     // a string instruction with a rep prefix
     bool is_wide_product = false; // its upper half goes to Arch::upper_product_register
     bool makes_address = false;   // it writes `refers_to` to a register, as arm64's adr does
     bool is_indexed = false;      // its memory operand has an index register and no base

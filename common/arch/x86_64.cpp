@@ -59,7 +59,9 @@ Effects effects_of(Bytes code, u64 address) {
     if (ZYAN_FAILED(ZydisDecoderDecodeFull(decoder(), code.data(), code.size(), &raw, operands)) ||
         raw.mnemonic == ZYDIS_MNEMONIC_SYSCALL)
         return {.writes = ~u64{0}, .stores = true};
-    Effects effects{.is_locked = (raw.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0};
+    Effects effects{.is_locked = (raw.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0,
+                    .is_repeated = (raw.attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE |
+                                                      ZYDIS_ATTRIB_HAS_REPNE)) != 0};
     for (const ZydisDecodedOperand& operand : std::span(operands, raw.operand_count)) {
         const bool written = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
         if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {

@@ -187,9 +187,11 @@ Reason Image::refusal(u64 address) const {
     if (section != nullptr && section->type == SHT_NOBITS)
         return Reason::DebugFileOnly;
     const Bytes bytes = code()->bytes_at(address);
-    if (const auto instruction = arch().code.decode(bytes, address);
-        instruction && arch().code.effects(bytes, address).is_locked)
-        return Reason(Reason::LockPrefix, std::to_string(instruction->size));
+    if (const auto instruction = arch().code.decode(bytes, address))
+        if (const Effects effects = arch().code.effects(bytes, address);
+            effects.is_locked || effects.is_repeated)
+            return Reason(effects.is_locked ? Reason::LockPrefix : Reason::RepeatPrefix,
+                          std::to_string(instruction->size));
     if (const auto holders = symbols().functions_at(address);
         !can_step(*code(), holders.empty() ? address : holders[0]->address, address))
         return Reason::UnsupportedInstruction;

@@ -60,7 +60,7 @@ void capture_copy(Argument& argument, const Storage& storage) {
 
 } // namespace
 
-bool divides_garbage(const Expr& tree, bool narrowed) {
+bool uses_upper_bits(const Expr& tree, bool narrowed) {
     // A logical shift of a signed entry value is one of 32 bits, which would not shift in its sign.
     if (const Node* shifted = tree->op == Op::ShiftRight ? tree->operands[0].get() : nullptr;
         shifted != nullptr && narrowed && shifted->op == Op::Extend && shifted->is_signed &&
@@ -72,6 +72,10 @@ bool divides_garbage(const Expr& tree, bool narrowed) {
             dividend != Op::ShiftRight)
             return true;
     }
+    if (tree->op == Op::ShiftRightSigned && narrowed &&
+        constant_of(tree->operands[1]).value_or(0) < 32 && tree->operands[0]->op != Op::Extend &&
+        tree->operands[0]->op != Op::ShiftLeft)
+        return true;
     // DW_OP_abs tests the sign of a whole register, of which the variable is only a part.
     if (const Node* test = tree->op == Op::Select ? tree->operands[0].get() : nullptr;
         test != nullptr && narrowed && test->op == Op::LessSigned &&
@@ -80,7 +84,7 @@ bool divides_garbage(const Expr& tree, bool narrowed) {
     narrowed =
         tree->op != Op::Load && (narrowed || tree->op == Op::Extend || tree->op == Op::ShiftLeft);
     return std::ranges::any_of(tree->operands,
-                               [&](const Expr& part) { return divides_garbage(part, narrowed); });
+                               [&](const Expr& part) { return uses_upper_bits(part, narrowed); });
 }
 
 Argument capture(const Type& type, const Storage& storage, u64 bit_size, bool is_from_dwarf) {
@@ -106,7 +110,7 @@ Argument capture(const Type& type, const Storage& storage, u64 bit_size, bool is
         argument.reason = Reason::UnknownType;
     else if (value.value->weight > limits::expression_nodes)
         argument.reason = Reason::ExpressionTooLong;
-    else if (is_from_dwarf && divides_garbage(value.value))
+    else if (is_from_dwarf && uses_upper_bits(value.value))
         argument.reason = Reason::DoubtfulDivision;
     else
         argument.location = expr::extend(value.value, argument.type->bits, type.is_signed);

@@ -78,7 +78,7 @@ Expr scalar_at(const Function& function, u64 address, Die variable, bool may_kee
                         type.size * 8)
                   .value
             : nullptr;
-    return value && !uses(value, Op::Fail) && !divides_garbage(value) &&
+    return value && !uses(value, Op::Fail) && !uses_upper_bits(value) &&
                    value->weight <= limits::expression_nodes
                ? value
                : nullptr;

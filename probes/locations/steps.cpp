@@ -246,7 +246,7 @@ Reading OperandEditor::trusted_scalar() const {
     const Reading reading = scalar();
     if (reading.value && reading.value->weight > limits::expression_nodes)
         return {nullptr, Reason::ExpressionTooLong};
-    return reading.value && !operand.is_computed && divides_garbage(reading.value)
+    return reading.value && !operand.is_computed && uses_upper_bits(reading.value)
                ? Reading{nullptr, Reason::DoubtfulDivision}
                : reading;
 }

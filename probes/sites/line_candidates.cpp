@@ -216,11 +216,24 @@ private:
                 line_};
     }
 
+    // Where GCC replaces the end of a path by a jump to the same code, it may leave the markers.
+    [[nodiscard]] bool jumps_to_copy(const Row& row, Flow::Index at) const {
+        const Instruction& jump = function_.flow().instructions()[at];
+        return jump.kind == Instruction::Kind::Jump && jump.target != jump.address &&
+               std::ranges::any_of(starts_, [&](const Row* other) {
+                   return other->address == jump.target &&
+                          instance_of_marker(*other) == instance_of_marker(row) &&
+                          arrival_at(function_, other->position(), std::nullopt) ==
+                              Arrival::AllPaths;
+               });
+    }
+
     [[nodiscard]] std::optional<Candidate> from_marker(const Row& row) const {
         const auto at = function_.flow().index_of(row.address);
         // All the statements of a macro share one column. Only the first begins the line.
         const Arrivals arrivals = at ? arrivals_at(row, *at) : Arrivals{};
-        if (arrivals.from_this_line && !arrivals.from_elsewhere)
+        if ((arrivals.from_this_line && !arrivals.from_elsewhere) ||
+            (at && jumps_to_copy(row, *at)))
             return std::nullopt;
         const auto instance = instance_of_marker(row);
         Candidate candidate = candidate_of(row, instance.value_or(owners_[0]), row.position());

@@ -111,17 +111,24 @@ public:
         const SourceStatement* statement = source ? source->first_statement_on(line_) : nullptr;
         const std::vector<Markers> witnesses =
             statement != nullptr ? witnesses_.before(instance, *statement) : std::vector<Markers>{};
-        bool is_matched = false;
-        for (const Markers& witness : witnesses)
-            if (auto matched =
-                    is_matched || own.empty() ? std::nullopt : matched_to(witness, own)) {
-                own = std::move(*matched);
-                is_matched = true;
-            }
-        for (Candidate& marker : own)
-            if (statement != nullptr && !marker.doubt && !is_matched &&
-                !witnesses_.follows_dominator(marker, *statement))
-                marker.doubt = Reason::SharedAddress;
+        const auto match = [&] {
+            for (const Markers& witness : witnesses)
+                if (auto matched = own.empty() ? std::nullopt : matched_to(witness, own)) {
+                    own = std::move(*matched);
+                    return true;
+                }
+            return false;
+        };
+        if (statement != nullptr && !match()) {
+            bool has_new_doubt = false;
+            for (Candidate& marker : own)
+                if (!marker.doubt && !witnesses_.follows_dominator(marker, *statement)) {
+                    marker.doubt = Reason::SharedAddress;
+                    has_new_doubt = true;
+                }
+            if (has_new_doubt)
+                match();
+        }
         if (const auto address = lost_marker(instance, statement, witnesses))
             own.push_back({.kind = Candidate::Kind::Statement,
                            .function = &function_,

@@ -35,14 +35,20 @@ Names callers_of(std::string_view name, const std::vector<const SourceFile*>& fi
     return names;
 }
 
-bool has_side_effects(const Image& image, const Symbol& symbol) {
+bool has_side_effects(const Image& image, const Symbol& symbol, int depth = 0) {
+    constexpr int deepest_call = 3;
     const Flow flow(*image.code(), image.arch(), symbol.address,
                     {{symbol.address, symbol.address + symbol.size}}, image.tables().hidden_flow());
     for (Flow::Index at = 0; at < flow.instructions().size(); at++) {
         const Instruction& here = flow.instructions()[at];
-        const auto callee =
-            here.kind == Instruction::Kind::Call && !image.tables().is_ftrace_call(here.address);
-        if (callee || (flow.effects(at).stores && !flow.effects(at).uses_stack))
+        if (flow.effects(at).stores && !flow.effects(at).uses_stack &&
+            here.kind != Instruction::Kind::Call)
+            return true;
+        if (here.kind != Instruction::Kind::Call || image.tables().is_ftrace_call(here.address))
+            continue;
+        const auto callees = image.symbols().functions_at(here.target);
+        if (callees.empty() || depth == deepest_call ||
+            has_side_effects(image, *callees[0], depth + 1))
             return true;
     }
     return false;

@@ -16,6 +16,62 @@ bool are_of(const Markers& markers, size_t instance) {
     });
 }
 
+bool tests_each_turn(const SourceStatement& statement) {
+    const Tokens tokens = statement.tokens;
+    if (tokens[0] == "while")
+        return tokens.size() > 2 && tokens[2] != "1" && tokens[2] != "true";
+    const auto first_end = std::ranges::find(tokens, ";", &Token::text);
+    return tokens[0] == "for" && tokens.end() - first_end > 1 && first_end[1] != ";" &&
+           first_end[1].line == tokens[0].line;
+}
+
+// Which other statements' markers are on the paths to a marker.
+class PathsToMarker {
+public:
+    PathsToMarker(const Candidate& marker, Flow::Index at)
+        : function_(*marker.function), flow_(function_.flow()), at_(at),
+          last_(marker.only_from.empty() ? at : marker.only_from[0]),
+          files_(files_of(function_, marker.instance)) {}
+
+    [[nodiscard]] bool all_pass(const SourceStatement& dominator) const {
+        const auto passes = [&](Flow::Index at) { return marks_line(at, dominator); };
+        return passes(at_) || passes(last_) || !flow_.is_reached_without(last_, passes);
+    }
+
+    // Whether one comes from the marker's `own` statement, without passing `dominator` again.
+    [[nodiscard]] bool repeat(const SourceStatement& own, const SourceStatement& dominator) const {
+        if (dominator.loops + (tests_each_turn(dominator) ? 1 : 0) < own.loops ||
+            marks_line(at_, dominator) || marks_line(last_, dominator))
+            return false;
+        bool repeats = false;
+        bool meets_dominator = false;
+        flow_.walk_back(last_, [&](Flow::Index at) {
+            const bool is_dominator = marks_line(at, dominator);
+            meets_dominator |= is_dominator;
+            repeats |= !is_dominator && marks_line(at, own, own.tokens[0].column);
+            return !is_dominator;
+        });
+        return repeats && meets_dominator;
+    }
+
+private:
+    [[nodiscard]] bool marks_line(Flow::Index at, const SourceStatement& statement,
+                                  std::optional<u64> column = std::nullopt) const {
+        return std::ranges::any_of(
+            function_.rows_at(flow_.instructions()[at].address), [&](const Row& row) {
+                return row.is_statement && row.line == statement.tokens[0].line &&
+                       row.column == column.value_or(row.column) &&
+                       std::ranges::count(files_, row.file) != 0;
+            });
+    }
+
+    const Function& function_;
+    const Flow& flow_;
+    Flow::Index at_;
+    Flow::Index last_; // that is on all the paths
+    std::vector<u32> files_;
+};
+
 } // namespace
 
 bool is_split(const Function& function, size_t instance) {
@@ -74,6 +130,9 @@ bool WitnessMarkers::follows_dominator(const Candidate& marker, const SourceStat
          index = source->statements()[*index].dominator) {
         const SourceStatement& dominator = source->statements()[*index];
         const Markers before = markers_of(marker.instance, *source, dominator);
+        const PathsToMarker paths(marker, *at);
+        if (before.empty() && tests_each_turn(dominator) && paths.repeat(statement, dominator))
+            return false;
         if (before.empty())
             continue;
         // The two may have been merged with other code together.
@@ -86,19 +145,7 @@ bool WitnessMarkers::follows_dominator(const Candidate& marker, const SourceStat
         if (dominator.tokens[0] == "switch" &&
             has_unmarked_twin(marker.instance, *source, dominator, statement))
             return false;
-        const std::vector<u32> files = files_of(function_, marker.instance);
-        const auto begins_it = [&](Flow::Index one) {
-            return std::ranges::any_of(
-                function_.rows_at(flow.instructions()[one].address), [&](const Row& row) {
-                    return row.is_statement && row.line == dominator.tokens[0].line &&
-                           std::ranges::count(files, row.file) != 0;
-                });
-        };
-        return begins_it(*at) ||
-               (marker.only_from.empty()
-                    ? !flow.is_reached_without(*at, begins_it)
-                    : begins_it(marker.only_from[0]) ||
-                          !flow.is_reached_without(marker.only_from[0], begins_it));
+        return paths.all_pass(dominator) && !paths.repeat(statement, dominator);
     }
     return true;
 }

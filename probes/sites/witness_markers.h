@@ -18,7 +18,8 @@ public:
 
     // Those of the next few statements that cannot begin before this one has.
     Markers dominated_by(size_t instance, const SourceStatement& statement);
-    // Whether every path to a statement's marker passes the nearest of its dominators that has any.
+    // Whether every path to a statement's marker passes, each time, the nearest of its dominators
+    // that has any.
     bool follows_dominator(const Candidate& marker, const SourceStatement& statement);
 
 private:

@@ -50,6 +50,7 @@ test_probe_that_cannot_fire_says_so() {
     local unfit=locked+4 # between an exclusive load and its store
     if [ "$(uname -m)" = x86_64 ]; then
         refuses 'lock prefix' probec run -x "$FIXTURES/returns" -e locked -- "$FIXTURES/returns"
+        refuses 'for each repetition' probec run -x "$FIXTURES/returns" -e repeats -- "$FIXTURES/returns"
         # The kernel's own verdict, on the hlt that ends _start.
         unfit=$(objdump -d --disassemble=_start "$FIXTURES/returns" | awk '$NF == "hlt" { print "0x" $1 }' | tr -d :)
     fi

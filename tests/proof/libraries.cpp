@@ -8,15 +8,15 @@
 namespace probec::proof {
 
 void build_library(const std::string& compiler, const std::string& library, const std::string& stem,
-                   const std::string& rounds, const char* plain_options) {
-    const auto build = [&](const char* level, const char* options) {
+                   const std::string& rounds, const char* plain_options, const char* level) {
+    const auto build = [&](const char* own_level, const char* options) {
         return testing::shell(
             fmt::format("{0} -w -g {1} {5} -fPIE -pie '" PROBEC_SOURCE_DIR
                         "/tests/proof/libraries/{2}.c' -o '{3}{1}' -lm && '{3}{1}' {4}",
-                        compiler, level, library, stem, rounds, options));
+                        compiler, own_level, library, stem, rounds, options));
     };
     if (const std::string output = build("-O0", plain_options);
-        output.empty() || output != build("-O2", ""))
+        output.empty() || output != build(level, ""))
         throw std::runtime_error(stem + " computes something else when it is optimised");
 }
 

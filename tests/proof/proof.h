@@ -59,7 +59,7 @@ constexpr Range arena{u64{1} << 44, u64{1} << 45};
 
 // Builds a program of the folder `libraries` as `stem`-O0 and `stem`-O2, and runs both.
 void build_library(const std::string& compiler, const std::string& library, const std::string& stem,
-                   const std::string& rounds, const char* plain_options);
+                   const std::string& rounds, const char* plain_options, const char* level);
 std::vector<std::string> library_functions(Resolver& resolver);
 // Nothing if the hit lacks the value, or if another build may have another.
 std::optional<u64> comparable_value(const Hit& hit, const std::string& name);

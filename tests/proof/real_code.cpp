@@ -205,7 +205,7 @@ private:
 void compare(const std::string& folder, const std::string& rounds, const std::string& library,
              const Compiler& compiler, Score& score) {
     const std::string stem = fmt::format("{}/{}-{}", folder, library, compiler.name);
-    build_library(compiler.command, library, stem, rounds, "");
+    build_library(compiler.command, library, stem, rounds, "", "-O2");
     Subject plain = every_function(stem + "-O0", rounds);
     plain.has_frame_pointers = true;
     const Subject optimised = every_function(stem + "-O2", rounds);

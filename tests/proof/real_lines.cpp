@@ -1,4 +1,4 @@
-// probec_real_lines FOLDER gcc|clang ROUNDS LIBRARY...
+// probec_real_lines FOLDER gcc|gcc-small|clang ROUNDS LIBRARY...
 //
 // Traces every line of a library that was built without optimisation, and then with it, and
 // compares the two. docs/figures.md describes the method.
@@ -18,12 +18,14 @@ namespace {
 struct Compiler {
     std::string_view name;
     const char* command;
+    const char* level;
     u64 floor;      // the least percentage of executed lines that must give a sure event
     u64 unassigned; // what the unoptimised build fills a variable with until it is assigned
 };
 
-constexpr Compiler compilers[] = {{"gcc", "gcc-12", 60, 0xfefefefefefefefe},
-                                  {"clang", PROBEC_TEST_CLANG, 10, 0xaaaaaaaaaaaaaaaa}};
+constexpr Compiler compilers[] = {{"gcc", "gcc-12", "-O2", 60, 0xfefefefefefefefe},
+                                  {"gcc-small", "gcc-12", "-Os", 60, 0xfefefefefefefefe},
+                                  {"clang", PROBEC_TEST_CLANG, "-O2", 10, 0xaaaaaaaaaaaaaaaa}};
 
 struct Score {
     u64 executions = 0;
@@ -159,7 +161,8 @@ std::set<Line> lines_said_complete(const Subject& subject) {
 
 void compare(const std::string& stem, const std::string& rounds, const std::string& library,
              const Compiler& compiler, Score& score) {
-    build_library(compiler.command, library, stem, rounds, "-ftrivial-auto-var-init=pattern");
+    build_library(compiler.command, library, stem, rounds, "-ftrivial-auto-var-init=pattern",
+                  compiler.level);
     Subject plain{.binary = stem + "-O0", .argument = rounds};
     Resolver resolver({.program = plain.binary});
     const char* only = std::getenv("ONLY");
@@ -168,8 +171,9 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
                              ? every_line(resolver, function, "$vars")
                              : std::nullopt)
             plain.probes.push_back(std::move(*probe));
-    const Subject optimised = compiler.name == "gcc" ? with_all_variables(plain, stem + "-O2")
-                                                     : with_each_variable(plain, stem + "-O2");
+    const Subject optimised = compiler.name.starts_with("gcc")
+                                  ? with_all_variables(plain, stem + compiler.level)
+                                  : with_each_variable(plain, stem + compiler.level);
     const std::vector<Hit> truth = trace_with_ptrace(plain);
     const std::vector<Hit> hits = trace_with_ptrace(optimised);
 
@@ -210,7 +214,7 @@ bool prove_lines(const std::vector<std::string>& arguments) {
     testing::shell(fmt::format("mkdir -p '{}'", arguments.at(0)));
     const auto* compiler = std::ranges::find(compilers, arguments.at(1), &Compiler::name);
     if (compiler == std::end(compilers))
-        throw std::invalid_argument("the compiler must be gcc or clang");
+        throw std::invalid_argument("the compiler must be gcc, gcc-small or clang");
     const std::string& rounds = arguments.at(2);
     Score score;
     for (const std::string& library : std::span(arguments).subspan(3))

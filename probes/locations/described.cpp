@@ -1,0 +1,41 @@
+#include "probes/locations/described.h"
+
+#include <algorithm>
+
+namespace probec {
+
+u64 registers_in(const Expr& tree) {
+    u64 all = tree->op == Op::Register && tree->value < 64 ? u64{1} << tree->value : 0;
+    for (const Expr& operand : tree->operands)
+        all |= registers_in(operand);
+    return all;
+}
+
+Expr without_extension(Expr tree) {
+    while (tree->op == Op::Extend)
+        tree = tree->operands[0];
+    return tree;
+}
+
+std::optional<Slot> slot_of(const Piece& piece, const Arch& arch) {
+    Expr address = piece.expression;
+    if (piece.kind == Piece::Kind::Value) {
+        address = without_extension(address);
+        if (address->op != Op::Load)
+            return std::nullopt;
+        address = address->operands[0];
+    }
+    const bool has_offset = address->op == Op::Add && constant_of(address->operands[1]);
+    const Expr& base = has_offset ? address->operands[0] : address;
+    if (base->op != Op::Register || base->value == arch.program_counter)
+        return std::nullopt;
+    return Slot{static_cast<u32>(base->value), has_offset ? address->operands[1]->value : 0};
+}
+
+const LocationRange* DescribedVariable::range_at_marker() const {
+    const auto range = std::ranges::find_if(
+        ranges, [&](const LocationRange& one) { return one.contains(marker.position); });
+    return range != ranges.end() ? &*range : nullptr;
+}
+
+} // namespace probec

@@ -1,0 +1,35 @@
+// What DWARF says of one variable at a marker, in the terms that the checks for staleness share.
+#pragma once
+
+#include "probes/sites/candidate.h"
+
+namespace probec {
+
+u64 registers_in(const Expr& tree); // a bit for each
+Expr without_extension(Expr tree);
+
+// Memory at a constant distance from a register.
+struct Slot {
+    u32 base = 0;
+    u64 offset = 0;
+
+    [[nodiscard]] bool is_stored_by(const Effects& effects) const {
+        return effects.stores && effects.store_base == base &&
+               offset - effects.refers_to < effects.store_size;
+    }
+};
+
+std::optional<Slot> slot_of(const Piece& piece, const Arch& arch);
+
+struct DescribedVariable {
+    const Candidate& marker;
+    Flow::Index at; // the marker's instruction
+    Die variable;
+    const Piece& piece; // all of its storage there
+    std::vector<LocationRange> ranges = location_ranges(marker.function->unit, variable);
+    std::optional<Slot> slot = slot_of(piece, marker.function->image.arch());
+
+    [[nodiscard]] const LocationRange* range_at_marker() const;
+};
+
+} // namespace probec
