@@ -9,7 +9,7 @@
 
 namespace probec {
 
-// Control flow in kernel code that disassembly does not show.
+// Control flow that disassembly does not show.
 struct HiddenFlow {
     using Edge = std::pair<u64, u64>;
     std::vector<Edge> static_branches; // sorted; from __jump_table

@@ -15,7 +15,8 @@ bool can_step(ElfFile& file, u64 function, u64 address, bool confuses_ordered_lo
 // it refuses a kprobe (check_kprobe_address_safe and within_notrace_func in Linux).
 class KernelTables {
 public:
-    KernelTables() = default;
+    // For a program, which has no such tables.
+    explicit KernelTables(HiddenFlow flow = {}) : flow_(std::move(flow)) {}
     KernelTables(ElfFile& file, Symbols& symbols, const KernelFacts& facts);
 
     [[nodiscard]] const HiddenFlow& hidden_flow() const { return flow_; }

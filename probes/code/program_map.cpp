@@ -181,6 +181,14 @@ u64 ProgramMap::slot_of(const Instruction& jump) const {
     return 0;
 }
 
+std::string_view ProgramMap::name_of_import(const Elf64_Rela& relocation) const {
+    return string_at(file_.contents(".dynstr"),
+                     Reader(file_.contents(".dynsym"), ".dynsym")
+                         .seek(ELF64_R_SYM(relocation.r_info) * sizeof(Elf64_Sym))
+                         .read<Elf64_Sym>()
+                         .st_name);
+}
+
 std::optional<std::string_view> ProgramMap::import_of(const Instruction& jump) const {
     const u64 slot = slot_of(jump);
     if (slot == 0)
@@ -194,13 +202,28 @@ std::optional<std::string_view> ProgramMap::import_of(const Instruction& jump) c
             if (type == arch_.ifunc_relocation)
                 return "";
             if (type == arch_.plt_relocation || type == arch_.got_relocation)
-                return string_at(file_.contents(".dynstr"),
-                                 Reader(file_.contents(".dynsym"), ".dynsym")
-                                     .seek(ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym))
-                                     .read<Elf64_Sym>()
-                                     .st_name);
+                return name_of_import(entry);
         }
     return std::nullopt;
+}
+
+std::vector<u64> ProgramMap::noreturn_stubs() const {
+    constexpr std::string_view names[] = {"__assert_fail", "__stack_chk_fail", "_exit", "abort",
+                                          "exit"};
+    constexpr u64 stub_alignment = 8;
+    std::vector<u64> slots;
+    for (Reader entries(file_.contents(".rela.plt"), "the relocations"); !entries.done();)
+        if (const auto entry = entries.read<Elf64_Rela>();
+            ELF64_R_TYPE(entry.r_info) == arch_.plt_relocation &&
+            std::ranges::count(names, name_of_import(entry)) != 0)
+            slots.push_back(entry.r_offset);
+    std::vector<u64> stubs;
+    for (const char* name : {".plt", ".plt.sec"})
+        if (const Section* table = slots.empty() ? nullptr : file_.section(name))
+            for (u64 at = table->address; at < table->address + table->size; at += stub_alignment)
+                if (std::ranges::count(slots, slot_of({.target = at})) != 0)
+                    stubs.push_back(at);
+    return stubs;
 }
 
 bool ProgramMap::uses_longjmp() const {

@@ -26,6 +26,8 @@ public:
     // The name of the function that a jump through the PLT or GOT goes to. Empty for one of the
     // file's own IFUNCs, and nullopt for any other jump.
     [[nodiscard]] std::optional<std::string_view> import_of(const Instruction& jump) const;
+    // The PLT's entries for abort(), exit() and the others of the C library that never return.
+    [[nodiscard]] std::vector<u64> noreturn_stubs() const;
 
     [[nodiscard]] bool is_go() const { return file_.section(".gopclntab") != nullptr; }
     [[nodiscard]] bool uses_longjmp() const;
@@ -44,6 +46,7 @@ private:
     [[nodiscard]] bool is_address_taken(u64 address) const;
     [[nodiscard]] bool is_address_made(u64 address) const;
     [[nodiscard]] u64 slot_of(const Instruction& jump) const;
+    [[nodiscard]] std::string_view name_of_import(const Elf64_Rela& relocation) const;
     [[nodiscard]] Reason find_stack_hazard() const;
 
     ElfFile& file_;

@@ -54,8 +54,10 @@ Image::Image(Target::Kind kind, std::string name, Files files, Image* kernel)
         code()->contents(".eh_frame"); // applies its relocations before libdw reads it
         return Handle<Dwarf_CFI, dwarf_cfi_end>(dwarf_getcfi_elf(code()->handle()));
     });
-    if (!is_program())
-        tables_ = Lazy<KernelTables>([this] { return KernelTables(*code(), symbols(), facts()); });
+    tables_ = Lazy<KernelTables>([this] {
+        return is_program() ? KernelTables({.noreturn_functions = program_map().noreturn_stubs()})
+                            : KernelTables(*code(), symbols(), facts());
+    });
     if (kind != Target::Kind::Kernel)
         return;
     btf_ = decltype(btf_)([this] { return types_from(btf_from(code()->contents(".BTF"))); });

@@ -17,6 +17,12 @@ Expr without_extension(Expr tree) {
     return tree;
 }
 
+std::optional<u32> register_of(const LocationRange& range) {
+    const bool is_register = range.expression.size() == 1 && range.expression[0] >= DW_OP_reg0 &&
+                             range.expression[0] <= DW_OP_reg31;
+    return is_register ? std::optional<u32>(range.expression[0] - DW_OP_reg0) : std::nullopt;
+}
+
 std::optional<Slot> slot_of(const Piece& piece, const Arch& arch) {
     Expr address = piece.expression;
     if (piece.kind == Piece::Kind::Value) {

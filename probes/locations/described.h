@@ -7,6 +7,7 @@ namespace probec {
 
 u64 registers_in(const Expr& tree); // a bit for each
 Expr without_extension(Expr tree);
+std::optional<u32> register_of(const LocationRange& range); // if that is all it describes
 
 // Memory at a constant distance from a register.
 struct Slot {

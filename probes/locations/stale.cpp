@@ -9,12 +9,6 @@
 namespace probec {
 namespace {
 
-std::optional<u32> register_of(const LocationRange& range) {
-    const bool is_register = range.expression.size() == 1 && range.expression[0] >= DW_OP_reg0 &&
-                             range.expression[0] <= DW_OP_reg31;
-    return is_register ? std::optional<u32>(range.expression[0] - DW_OP_reg0) : std::nullopt;
-}
-
 // GCC notes that a double-width result is in a pair of registers, and not that whatever was in the
 // second of those is gone.
 bool is_overwritten(const DescribedVariable& described) {

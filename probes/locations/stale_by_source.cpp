@@ -25,7 +25,7 @@ public:
             return {};
         files_ = files_of(function_, marker_.instance);
         if (is_after_own_assignment() || is_updated_early() || is_stored_later() ||
-            repeats_old_formula())
+            repeats_old_formula() || undoes_update())
             return Reason::PerhapsChanged;
         std::optional<u64> line;
         const u64 stack = u64{1} << function_.image.arch().stack_pointer;
@@ -34,7 +34,7 @@ public:
              (registers_in(piece_.expression) == stack && !uses(piece_.expression, Op::Load))))
             line = update_in_a_loop();
         if (!line && piece_.kind == Piece::Kind::Value && constant_of(piece_.expression))
-            line = assignment_in_last_turn();
+            line = assignment_in_last_turn(*source);
         if (!line)
             line = described_.ranges.empty() ? assignment_without_store() : update_without_change();
         return line ? Reason(Reason::NotUpdated, std::to_string(*line)) : Reason{};
@@ -91,6 +91,30 @@ private:
                 break;
         }
         return false;
+    }
+
+    // Whether the variable was in a register at an update's marker, and is now described as what
+    // that register held before the update stepped it. So it is after `while (count--)`.
+    [[nodiscard]] bool undoes_update() const {
+        const Expr bare = without_extension(piece_.expression);
+        if (piece_.kind != Piece::Kind::Value || bare->op != Op::Add ||
+            bare->operands[0]->op != Op::Register || !constant_of(bare->operands[1]))
+            return false;
+        Flow::Index at = at_;
+        do {
+            if (flow_.predecessors(at).size() != 1)
+                return false;
+            at = flow_.predecessors(at)[0];
+        } while ((flow_.effects(at).writes & registers_in(bare)) == 0 && at != at_);
+        const Assigning* update = assignment_at(at);
+        const Row* own = update != nullptr && update->is_update
+                             ? first_marker(*update, flow_.basic_block_start(at), at)
+                             : nullptr;
+        return own != nullptr && own->line != marker_.line &&
+               std::ranges::any_of(described_.ranges, [&](const LocationRange& range) {
+                   return range.contains(own->position()) &&
+                          register_of(range) == bare->operands[0]->value;
+               });
     }
 
     // As when a for loop has only the marker of its test left.
@@ -198,13 +222,22 @@ private:
     }
 
     // GCC may keep the constant of a loop's first turn for the later ones.
-    [[nodiscard]] std::optional<u64> assignment_in_last_turn() const {
+    [[nodiscard]] std::optional<u64> assignment_in_last_turn(const FunctionSource& source) const {
+        const auto is_in_same_loop = [&](const Row& row) {
+            return std::ranges::any_of(source.statements(), [&](const SourceStatement& one) {
+                return (one.tokens[0] == "for" || one.tokens[0] == "while" ||
+                        one.tokens[0] == "do") &&
+                       one.tokens[0].line < marker_.line && marker_.line < row.line &&
+                       row.line <= one.tokens.back().line;
+            });
+        };
         const auto anywhere = [](Flow::Index /*at*/) { return true; };
         std::optional<u64> line;
         walk_back(at_, marker_.position.view, anywhere,
                   [&](const Assigning& one, const Row& row, Flow::Index at) {
                       if (one.literal != constant_of(piece_.expression) &&
-                          !flow_.dominates(at, at_) && flow_.leads_to(at_, at))
+                          (is_in_same_loop(row) ||
+                           (!flow_.dominates(at, at_) && flow_.leads_to(at_, at))))
                           line = row.line;
                       return false;
                   });

@@ -205,8 +205,14 @@ private:
         const std::set<Flow::Index> marked = indices_of(all_);
         for (const Candidate& later : witnesses_.dominated_by(instance, statement)) {
             const Flow::Index at = index_of(later);
+            if (marked.contains(at))
+                continue;
+            if (!marked.empty() && std::ranges::none_of(marked, [&](Flow::Index one) {
+                    return flow_.leads_to(one, at);
+                }))
+                return later.position.address;
             const auto from = sure_to_pass(later);
-            if (!from || marked.contains(at))
+            if (!from)
                 continue;
             const u32 later_loops = source->first_statement_on(later.line)->loops;
             const bool misses_a_turn = statement.loops != 0 && later_loops == statement.loops &&

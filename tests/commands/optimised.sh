@@ -85,3 +85,11 @@ test_gccs_markers_and_locations_are_checked_against_the_source() {
     rm marked.c
     gccs_line "of the loop's body" '' shared_address
 }
+
+test_gccs_code_for_size_is_checked_too() {
+    cp "$ROOT/tests/fixtures/marked.c" .
+    gcc -Os -g marked.c -o program
+    gccs_line 'after the last decrement' 'bits?' perhaps_changed
+    gccs_line 'of a later turn' 'more?' not_updated
+    gccs_line 'only where it fails' '' 'line_marker_lost sure'
+}

@@ -32,6 +32,15 @@ std::span<const KnownLibraryFailure> known_line_failures() {
         {"gcc", "stb_c_lexer_get_token", "line 517: MISCOUNTED"},
         {"gcc", "stb_c_lexer_get_token", "line 525: MISCOUNTED"},
         {"gcc", "stbsp__strlen_limited", "line 316: MISCOUNTED"},
+        {"gcc-small", "stb_c_lexer_get_token", "line 517: MISCOUNTED"},
+        {"gcc-small", "stb_c_lexer_get_token", "line 525: MISCOUNTED"},
+        {"gcc-small", "stbi__decode_jpeg_image", "line 3359: MISCOUNTED"},
+        {"gcc-small", "stbi__hdr_test", "line 7027: MISCOUNTED"},
+        {"gcc-small", "stbi__parse_png_file", "line 5167: MISCOUNTED"},
+        {"gcc-small", "stbi__skip", "line 1626: MISCOUNTED"},
+        {"gcc-small", "stbi__skip", "line 1627: MISCOUNTED"},
+        {"gcc-small", "stbi__tga_test", "line 5770: MISCOUNTED"},
+        {"gcc-small", "stbtt__handle_clipped_edge", "line 3031: MISCOUNTED"},
     };
     return failures;
 }
