@@ -261,6 +261,18 @@ Storage described_on_entry(const Function& function, Frame& frame, Die parameter
                : later;
 }
 
+// Whether DWARF has every parameter in just the register that the convention gives it.
+bool describes_convention(const Function& function) {
+    Frame frame(function, {function.entry()});
+    return std::ranges::equal(
+        parameters_of(function.die()), conventional_storages(function),
+        [&](Die parameter, const Storage& conventional) {
+            const auto passed_in = sole_register_of(conventional);
+            return passed_in && conventional.size() == 1 &&
+                   passed_in == sole_register_of(described_on_entry(function, frame, parameter));
+        });
+}
+
 bool reads_result(const Function& function, u64 address) {
     constexpr int furthest = 24;
     const Arch& arch = function.image.arch();
@@ -314,7 +326,8 @@ std::vector<Die> parameters_of(Die instance) {
 
 bool has_standard_convention(const Function& function) {
     return keeps_its_signature(function) &&
-           (function.unit.by_gcc || !function.is_optimised() || is_external(function));
+           (function.unit.by_gcc || !function.is_optimised() || is_external(function) ||
+            describes_convention(function));
 }
 
 bool convention_places_all(const Function& function) {

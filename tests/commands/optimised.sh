@@ -32,6 +32,19 @@ test_clangs_inlined_call_is_sure_only_by_its_source() {
     json 'map(.unsure_code)' '["no_markers","no_markers"]'
 }
 
+test_clangs_static_function_has_numbered_arguments_only_if_dwarf_confirms_them() {
+    cat >static.c <<'C'
+volatile int sink;
+__attribute__((noinline)) static void uses_both(int a, int b) { sink = a; sink = b; }
+__attribute__((noinline)) static void drops_first(int a, int b) { sink = b; }
+int main(void) { uses_both(sink, sink); drops_first(sink, sink); }
+C
+    "$LLVM_BIN/clang" -O2 -g static.c -o program
+    succeeds probec explain --json -x program "uses_both \$arg2"
+    json '.[0].args[0].location' '"%si"'
+    refuses 'standard calling convention' probec explain -x program "drops_first \$arg2"
+}
+
 clangs_line() {
     succeeds probec explain --json -x "$FIXTURES/optimised-clang" "optimised.c:$(line_of optimised.c "$1") ${2:-}"
     json 'map(.skipped_code // .unsure_code // "sure") | sort | join(" ")' "\"$3\""
