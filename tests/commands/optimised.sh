@@ -45,6 +45,15 @@ C
     refuses 'standard calling convention' probec explain -x program "drops_first \$arg2"
 }
 
+test_call_that_thinlto_inlined_from_another_file_is_found() {
+    echo 'extern volatile int sink; void stores(int value) { sink = value; }' >callee.c
+    echo 'void stores(int); void second(void); volatile int sink; int main(void) { stores(3); second(); }' >first.c
+    echo 'void stores(int); __attribute__((noinline)) void second(void) { stores(4); }' >second.c
+    "$LLVM_BIN/clang" -O2 -g -flto=thin callee.c first.c second.c -o program
+    succeeds probec explain --json -x program 'stores value'
+    json 'map(select(.inlined) | [.symbol, .args[0].location]) | sort' '[["main","3"],["second","4"]]'
+}
+
 clangs_line() {
     succeeds probec explain --json -x "$FIXTURES/optimised-clang" "optimised.c:$(line_of optimised.c "$1") ${2:-}"
     json 'map(.skipped_code // .unsure_code // "sure") | sort | join(" ")' "\"$3\""
