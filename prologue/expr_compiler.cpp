@@ -140,16 +140,26 @@ void ExprCompiler::copy_at_most(const Expr& address, const Expr& length, i64 off
 }
 
 void ExprCompiler::read(Space space, bpf_func_id in_kernel, bpf_func_id in_user) {
-    if (space != Space::Any) {
-        out_.call(space == Space::User ? in_user : in_kernel);
+    const i64 tag_bits = 63 - i64{arch_.kernel.kernel_address_bit};
+    // The processor ignores a user pointer's tag, but the helpers refuse one.
+    const auto read_user = [&] {
+        if (tag_bits != 0) {
+            out_.compute(BPF_LSH, R3, tag_bits);
+            out_.compute(BPF_RSH, R3, tag_bits);
+        }
+        out_.call(in_user);
+    };
+    if (space == Space::User) {
+        read_user();
+    } else if (space == Space::Kernel) {
+        out_.call(in_kernel);
     } else {
-        const i64 tag_bits = 63 - i64{arch_.kernel.kernel_address_bit};
         if (tag_bits != 0) {
             out_.move(R4, R3);
             out_.compute(BPF_LSH, R4, tag_bits);
         }
         const auto to_kernel = out_.jump_if(BPF_JSLT, tag_bits != 0 ? R4 : R3, i64{0});
-        out_.call(in_user);
+        read_user();
         const auto to_end = out_.jump();
         out_.land(to_kernel);
         out_.call(in_kernel);

@@ -30,16 +30,22 @@ static __always_inline __u32 read_int(__u64 address) {
     return value;
 }
 
+/* On arm64, a user pointer's top byte is a tag. The processor ignores it, but the helpers refuse
+ * it. */
+static __always_inline const void* untagged(__u64 user_address) {
+    return (const void*)(user_address & ((config.kernel_address_mask << 1) - 1));
+}
+
 static __always_inline long read_anywhere(void* to, __u32 size, __u64 address) {
     return address & config.kernel_address_mask
                ? bpf_probe_read_kernel(to, size, (const void*)address)
-               : bpf_probe_read_user(to, size, (const void*)address);
+               : bpf_probe_read_user(to, size, untagged(address));
 }
 
 static __always_inline long read_string(void* to, __u32 size, __u64 address) {
     return address & config.kernel_address_mask
                ? bpf_probe_read_kernel_str(to, size, (const void*)address)
-               : bpf_probe_read_user_str(to, size, (const void*)address);
+               : bpf_probe_read_user_str(to, size, untagged(address));
 }
 
 /* 1 if low <= c <= high. It has no branch, each of which would double the verifier's work. */

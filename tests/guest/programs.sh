@@ -98,3 +98,10 @@ test_go_parameters_at_an_entry() {
     succeeds probec run --json -x "$FIXTURES/grows" -e 'main.descend depth' -- "$FIXTURES/grows"
     json 'map(.args.depth) | unique == [range(201)]' true
 }
+
+test_tagged_pointer_is_followed() {
+    succeeds probec run -m vmlinux -e 'syscalls:sys_enter_write tag=(u64)buf>>56 buf:ustring first=buf[0]@user' -- "$FIXTURES/workload" tagged
+    events "syscalls:sys_enter_write(tag: $(by_processor 0 165), buf: \"tagged\", first: 116)"
+    succeeds probec trace -e write -- "$FIXTURES/workload" tagged
+    prints 'buf: "tagged'
+}

@@ -97,6 +97,23 @@ TEST(Prologue, RecordsEachValueOrItsErrBit) {
     });
 }
 
+TEST(Prologue, DropsAUserPointersTagOnArm64) {
+    const World world{[](u32) { return u64{0xa5} << 56 | 0x1000; },
+                      [](u64 address, u64, Space space) {
+                          return address == 0x1000 && space == Space::User ? std::optional<u64>(42)
+                                                                           : std::nullopt;
+                      }};
+    for (const Space space : {Space::User, Space::Any})
+        for (const Arch* arch : {&x86_64(), &arm64()}) {
+            const Site site = site_with({scalar(expr::load(expr::reg(1), 1, space))}, *arch);
+            const std::vector<u8> payload = interpret(prologue(site, nullptr), *arch, world, 0)
+                                                .recorded.value_or(std::vector<u8>{});
+            EXPECT_EQ(
+                Reader(payload, "the payload").seek(payload_layout(site).word_at(0)).read<u64>(),
+                arch == &arm64() ? 42U : 0U);
+        }
+}
+
 // Members of a few objects that point at each other, in memory with holes at any byte.
 TEST(Prologue, SharedReadsGiveWhatSeparateOnesDo) {
     for_all([] {

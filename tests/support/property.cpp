@@ -38,9 +38,11 @@ World random_world() {
     const auto load = [](u64 address, u64 size, Space space) -> std::optional<u64> {
         u64 value = 0;
         for (u64 i = 0; i < size; i++) {
-            if ((address + i) >> 12 == 0 || ((address + i) >> 12) % 4 == 3)
+            // As on arm64, a user address's top byte does not count.
+            const u64 at = space == Space::User ? (address + i) << 8 >> 8 : address + i;
+            if (at >> 12 == 0 || (at >> 12) % 4 == 3)
                 return std::nullopt;
-            value |= ((address + i + (space == Space::User)) * 0x9e3779b97f4a7c15 >> 56) << (8 * i);
+            value |= ((at + (space == Space::User)) * 0x9e3779b97f4a7c15 >> 56) << (8 * i);
         }
         return value;
     };

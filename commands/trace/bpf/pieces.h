@@ -57,11 +57,11 @@ __noinline int add_piece(__u32 target, __u64 address, __u64 size, __u32 source) 
     const void* from = (const void*)address;
     long got = 0;
     if (source == USER_STRING)
-        got = bpf_probe_read_user_str(piece + 1, size, from);
+        got = bpf_probe_read_user_str(piece + 1, size, untagged(address));
     else if (source == KERNEL_STRING)
         got = bpf_probe_read_kernel_str(piece + 1, size, from);
     else if (size)
-        got = (source == USER_BYTES ? bpf_probe_read_user(piece + 1, size, from)
+        got = (source == USER_BYTES ? bpf_probe_read_user(piece + 1, size, untagged(address))
                                     : bpf_probe_read_kernel(piece + 1, size, from))
                   ?: (long)size;
     *piece = (struct probec_piece){target >> 8 & 0xff, target >> 16, (__s32)got};
@@ -78,7 +78,7 @@ __noinline int add_strings(__u32 target, __u64 vector, __u64 most, __u32 is_comp
 #pragma clang loop unroll(disable)
     for (__u64 i = 0; i <= PROBEC_VECTOR_STRINGS; i++) {
         __u64 string = 0;
-        if (bpf_probe_read_user(&string, step, (void*)(vector + (i * step))))
+        if (bpf_probe_read_user(&string, step, untagged(vector + (i * step))))
             return add_piece(target, 0, 1, USER_BYTES); /* records the failure */
         if (!string)
             return add_piece(target, 0, 0, USER_BYTES);
@@ -94,7 +94,7 @@ __noinline int add_buffers(__u32 target, __u64 vector, __u64 count, __u64 most) 
                            USER_BYTES);
 #pragma clang loop unroll(disable)
     for (__u64 i = 0; i < PROBEC_VECTOR_BUFFERS && i < count; i++) {
-        if (bpf_probe_read_user(buffer, sizeof buffer, (void*)(vector + (i * sizeof buffer))))
+        if (bpf_probe_read_user(buffer, sizeof buffer, untagged(vector + (i * sizeof buffer))))
             return -1;
         failed |= add_piece(target, buffer[0], at_most(buffer[1], most), USER_BYTES);
     }
@@ -104,7 +104,7 @@ __noinline int add_buffers(__u32 target, __u64 vector, __u64 count, __u64 most) 
 static __always_inline int add_message(__u32 target, __u64 address, __u64 most) {
     __u64 head[7]; /* struct user_msghdr: msg_name, msg_namelen, msg_iov, msg_iovlen, ... */
     if (add_piece(target, address, sizeof head, USER_BYTES) ||
-        bpf_probe_read_user(head, sizeof head, (void*)address))
+        bpf_probe_read_user(head, sizeof head, untagged(address)))
         return -1;
     const int failed = add_piece(
         target, head[0], head[0] ? at_most((__u32)head[1], PROBEC_ADDRESS_BYTES) : 0, USER_BYTES);
@@ -163,7 +163,7 @@ __noinline int add_path(__u32 target, __u32 descriptor) {
 
 static __always_inline __u32 read_user_int(__u64 address) {
     __u32 value;
-    bpf_probe_read_user(&value, sizeof value, (const void*)address);
+    bpf_probe_read_user(&value, sizeof value, untagged(address));
     return value;
 }
 
