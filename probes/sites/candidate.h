@@ -79,7 +79,9 @@ std::vector<Candidate> unchecked_statements(const Function& function, const std:
                                             u64 line);
 // The line table's file numbers for the file that declares `instance`.
 std::vector<u32> files_of(const Function& function, size_t instance);
-// The lines of `files` that have an is_stmt row in `function`, in order.
+// The lines of `files` that have an is_stmt row in `function`, or open a body.
+std::set<u64> marked_lines(const Function& function, const std::vector<u32>& files);
+// Those, and the other statements that have code, in order.
 std::vector<u64> statement_lines(const Function& function, const std::vector<u32>& files);
 
 // The C labels of `instance`, each with the line of its statement, or 0 if that has no code.

@@ -53,7 +53,7 @@ public:
                                 source->first_line() == line_;
         if (starts_.empty() && !opens_body &&
             !lines_of_unmarked_calls(function_, files_).contains(line_))
-            return {};
+            return without_marker();
         is_entry_ = line_ == owner_line_ || opens_body;
         if (is_entry_)
             return entries();
@@ -78,6 +78,16 @@ public:
     }
 
 private:
+    [[nodiscard]] std::vector<Candidate> without_marker() const {
+        std::vector<Candidate> all;
+        for (const size_t instance : owners_)
+            if (unit_.has_markers && has_code_for(function_, instance, line_))
+                use_entries_of_code(instance, all);
+        for (Candidate& candidate : all)
+            candidate.position.view = Position::last_view;
+        return all;
+    }
+
     // The entries into the line's code take the place of its rows if they are proved, or if there
     // is no row.
     void use_entries_of_code(size_t instance, std::vector<Candidate>& all) const {
@@ -370,12 +380,18 @@ std::vector<u32> files_of(const Function& function, size_t instance) {
     return files;
 }
 
-std::vector<u64> statement_lines(const Function& function, const std::vector<u32>& files) {
-    std::set<u64> lines = lines_of_unmarked_calls(function, files);
-    lines.merge(opening_lines(function, files));
+std::set<u64> marked_lines(const Function& function, const std::vector<u32>& files) {
+    std::set<u64> lines = opening_lines(function, files);
     for (const Row& row : function.rows())
         if (row.is_statement && row.line != 0 && std::ranges::count(files, row.file) != 0)
             lines.insert(row.line);
+    return lines;
+}
+
+std::vector<u64> statement_lines(const Function& function, const std::vector<u32>& files) {
+    std::set<u64> lines = marked_lines(function, files);
+    lines.merge(lines_of_unmarked_calls(function, files));
+    lines.merge(lines_with_code(function, files));
     return {lines.begin(), lines.end()};
 }
 

@@ -1,6 +1,7 @@
 #include "probes/sites/marker_checks.h"
 
 #include "probes/sites/entry_markers.h"
+#include "probes/sites/unmarked_lines.h"
 #include "probes/sites/witness_markers.h"
 
 #include <algorithm>
@@ -322,7 +323,7 @@ lines_without_marker(const Function& function, const std::vector<u32>& files,
     std::vector<Candidate> lost;
     if (files.empty() || !function.unit.has_markers)
         return lost;
-    const std::vector<u64> marked = statement_lines(function, files);
+    const std::set<u64> marked = marked_lines(function, files);
     WitnessMarkers witnesses(function);
     for (size_t i = 0; i < function.instances.size(); i++) {
         const auto source =
@@ -332,8 +333,9 @@ lines_without_marker(const Function& function, const std::vector<u32>& files,
         if (!source)
             continue;
         for (u64 line = source->first_line(); line <= source->last_line(); line++)
-            if (is_wanted(i, line) && !std::ranges::binary_search(marked, line) &&
-                source->first_statement_on(line) != nullptr && function.flow().complete())
+            if (is_wanted(i, line) && !marked.contains(line) &&
+                source->first_statement_on(line) != nullptr && function.flow().complete() &&
+                !has_code_for(function, i, line))
                 std::ranges::move(LineCheck(function, line, {}, witnesses).checked(i),
                                   std::back_inserter(lost));
     }

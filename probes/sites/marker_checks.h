@@ -20,8 +20,8 @@ void check_call(const Function& function, size_t instance, std::vector<Candidate
 void check_line(const Function& function, const std::vector<size_t>& owners, u64 line,
                 std::vector<Candidate>& all);
 
-// A skipped candidate for each statement of `files` that has no marker at all in `function`, and
-// that is seen to run there. They do not refer to `function`.
+// A skipped candidate for each statement of `files` that has no marker and no code in `function`,
+// and that is seen to run there. They do not refer to `function`.
 std::vector<Candidate>
 lines_without_marker(const Function& function, const std::vector<u32>& files,
                      const std::function<bool(size_t instance, u64 line)>& is_wanted);

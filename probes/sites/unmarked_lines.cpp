@@ -38,8 +38,8 @@ std::vector<Candidate> unmarked_line_candidates(const Function& function, size_t
     if (own.empty())
         return {};
     const UnmarkedCode code(function, instance, std::move(own));
-    const bool is_sure =
-        source && !statement.empty() && code.is_proved(source->region_of(statement[0]).id);
+    const bool is_sure = !function.unit.has_markers && source && !statement.empty() &&
+                         code.is_proved(source->region_of(statement[0]).id);
     const Die die = function.instances[instance].die;
     std::vector<Candidate> all;
     for (const UnmarkedCode::Entry& entry : code.entries())
@@ -65,6 +65,24 @@ std::set<u64> lines_of_unmarked_calls(const Function& function, const std::vecto
             !function.ranges(i).empty())
             lines.insert(number_of(call, DW_AT_call_line).value_or(0));
     lines.erase(0);
+    return lines;
+}
+
+bool has_code_for(const Function& function, size_t instance, u64 line) {
+    const auto source = FunctionSource::of(function, instance);
+    return source && source->first_statement_on(line) != nullptr && function.flow().complete() &&
+           !code_of(function, instance, line, source->statement_at(line)).empty();
+}
+
+std::set<u64> lines_with_code(const Function& function, const std::vector<u32>& files) {
+    std::set<u64> lines;
+    for (size_t i = 0; function.unit.has_markers && !files.empty() && i < function.instances.size();
+         i++)
+        if (function.declaration_of(i).file_name == function.unit.lines().file_name(files[0]))
+            if (const auto source = FunctionSource::of(function, i))
+                for (u64 line = source->first_line(); line <= source->last_line(); line++)
+                    if (has_code_for(function, i, line))
+                        lines.insert(line);
     return lines;
 }
 

@@ -1,4 +1,5 @@
-// Finds where a line begins in Clang's optimised code; see unmarked_code.h.
+// Finds where a line begins in optimised code that has no marker for it, as Clang's never has; see
+// unmarked_code.h.
 #pragma once
 
 #include "probes/sites/candidate.h"
@@ -11,6 +12,12 @@ std::vector<Candidate> unmarked_line_candidates(const Function& function, size_t
 
 // The lines of `files` that make an inlined call. One may have no row of its own.
 std::set<u64> lines_of_unmarked_calls(const Function& function, const std::vector<u32>& files);
+
+// Whether a statement begins on the line and has instructions in `instance`. GCC can drop its
+// marker and keep those.
+bool has_code_for(const Function& function, size_t instance, u64 line);
+// All such lines of `files`, if the unit has markers.
+std::set<u64> lines_with_code(const Function& function, const std::vector<u32>& files);
 
 // A skipped candidate for each statement, or only that on `line`, in each instance that has no code
 // for it, or only in those of the `owner`'s function. They do not refer to `function`.

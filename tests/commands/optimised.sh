@@ -115,3 +115,34 @@ test_gccs_code_for_size_is_checked_too() {
     gccs_line 'of a later turn' 'more?' not_updated
     gccs_line 'only where it fails' '' 'line_marker_lost sure'
 }
+
+# two_stores COMPILER MEMBERS
+two_stores() {
+    cat >stores.c <<C
+struct pair { int $2; };
+__attribute__((noipa)) void use(int value) { (void)value; }
+void stores(struct pair *pair, const int *from) {
+    pair->a = from[0] / from[1];
+    pair->b = 7;
+    use(3);
+}
+int main(void) { return 0; }
+C
+    "$1" -O2 -g stores.c -o program
+}
+
+test_store_that_moved_across_a_line_makes_only_memory_unsure() {
+    for compiler in gcc aarch64-linux-gnu-gcc; do
+        two_stores "$compiler" 'a, gap, b'
+        succeeds probec explain --json -x program -e 'member=stores.c:5 pair->a' -e 'pointer=stores.c:5 pair'
+        json 'map(.unsure_code)' '["store_moved",null]'
+    done
+}
+
+# GCC drops the markers between two stores that it joins into one `stp`.
+test_line_that_lost_its_marker_and_kept_its_code_is_unsure() {
+    two_stores aarch64-linux-gnu-gcc 'a, b'
+    objdump -WL program | awk '$1 == "stores.c" && $2 == 5 { rows++; if ($NF == "x") markers++ } END { exit !rows || markers }'
+    succeeds probec explain --json -x program 'stores.c:5 pair'
+    json 'map([.unsure_code, .args[0].location != null])' '[["no_markers",true]]'
+}
