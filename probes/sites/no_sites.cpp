@@ -135,6 +135,37 @@ Neighbourhood look_around(Catalog& catalog, const Spec& spec, const ArgumentSpec
                                   : "it has " + join_some({names.begin(), names.end()}, 20)));
 }
 
+// The point's function or file exists.
+[[noreturn]] void fail_for_place_in_function(const Spec& spec, const SearchReport& found) {
+    const ProbePoint& point = spec.point;
+    if (!point.label.empty() && !found.labels.contains(point.label))
+        throw MissingPoint(diagnose_at(
+            point.span, fmt::format("{} has no label '{}'", point.function, point.label),
+            found.labels.empty()
+                ? "it has none; name a line instead"
+                : "it has " + join_some({found.labels.begin(), found.labels.end()}, 20)));
+    if (!point.label.empty())
+        throw NoCodeThere(diagnose_at(point.span, "the statement at this label has no code",
+                                      nearest_lines(spec, found)));
+    if (!found.matched_lines.empty())
+        fail_at(point.span,
+                "this pattern matches only lines without code: " +
+                    line_names(point, found.matched_lines),
+                fmt::format("the compiler left none there; 'probec list --lines {}' shows "
+                            "the lines that have it",
+                            point.function.empty() ? "FUNC" : point.function));
+    if (!point.pattern.empty())
+        fail_at(point.span, "no line with code matches this pattern",
+                "a pattern must match the whole line; put * at its ends");
+    if (point.line)
+        throw NoCodeThere(
+            diagnose_at(point.span, "this line has no code", nearest_lines(spec, found)));
+    fail_at(point.span,
+            fmt::format("'{}' has no call to probe: it exists only inlined or in pieces",
+                        point.function),
+            spec.inlines ? "probe one of its lines" : "remove inlines=no");
+}
+
 } // namespace
 
 void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogReport& report) {
@@ -165,32 +196,8 @@ void fail_for_point(const Catalog& catalog, const Spec& spec, const CatalogRepor
         throw MissingPoint(diagnose_at(
             point.span, fmt::format("{} has no code from a file '{}'", image.title(), point.file),
             "give the end of the file's path, as in fs/open.c"));
-    if (point.function.empty() || found.name_exists) {
-        if (!point.label.empty() && !found.labels.contains(point.label))
-            throw MissingPoint(diagnose_at(
-                point.span, fmt::format("{} has no label '{}'", point.function, point.label),
-                found.labels.empty()
-                    ? "it has none; name a line instead"
-                    : "it has " + join_some({found.labels.begin(), found.labels.end()}, 20)));
-        if (!point.label.empty())
-            throw NoCodeThere(diagnose_at(point.span, "the statement at this label has no code",
-                                          nearest_lines(spec, found)));
-        if (!found.matched_lines.empty())
-            fail_here("this pattern matches only lines without code: " +
-                          line_names(point, found.matched_lines),
-                      fmt::format("the compiler left none there; 'probec list --lines {}' shows "
-                                  "the lines that have it",
-                                  point.function.empty() ? "FUNC" : point.function));
-        if (!point.pattern.empty())
-            fail_here("no line with code matches this pattern",
-                      "a pattern must match the whole line; put * at its ends");
-        if (point.line)
-            throw NoCodeThere(
-                diagnose_at(point.span, "this line has no code", nearest_lines(spec, found)));
-        fail_here(fmt::format("'{}' has no call to probe: it exists only inlined or in pieces",
-                              point.function),
-                  spec.inlines ? "probe one of its lines" : "remove inlines=no");
-    }
+    if (point.function.empty() || found.name_exists)
+        fail_for_place_in_function(spec, found);
     if (found.left_no_code)
         throw MissingPoint(diagnose_at(
             point.span,
