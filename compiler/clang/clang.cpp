@@ -45,6 +45,7 @@ struct HandlerPass : llvm::PassInfoMixin<HandlerPass> {
 
     llvm::PreservedAnalyses run(llvm::Module& module,
                                 llvm::ModuleAnalysisManager& /*unused*/) const {
+        drop_discarded(module);
         if (callees.empty())
             carry_record_types(module);
         lower_probes(module, *probes, result->with_assembly);

@@ -169,6 +169,14 @@ std::string objection_to(const llvm::CallInst& call, const std::set<std::string>
            "', which is not an inline function; read the members that it would";
 }
 
+// With CONFIG_DEBUG_VM and the like, a failed assertion also calls dump_page() or one of its kin.
+bool is_report(const llvm::Instruction& instruction) {
+    return llvm::is_contained<llvm::StringRef>(
+               {"probec_warn", "dump_page", "dump_vma", "dump_mm", "dump_vmg", "dump_inode"},
+               callee_name(instruction)) &&
+           instruction.use_empty();
+}
+
 // A WARN_ON in a header's inline function is not the script's to report.
 bool is_in_header(const llvm::Instruction& instruction) {
     const llvm::DILocation* place = instruction.getDebugLoc().get();
@@ -199,8 +207,7 @@ void flatten(llvm::Function& handler, const std::set<std::string>& with_assembly
     for (llvm::Instruction* instruction : instructions_of(handler))
         if (callee_name(*instruction) == "probec_is_variable")
             answer_is_variable(*instruction);
-        else if (callee_name(*instruction) == "probec_warn" && is_in_header(*instruction) &&
-                 instruction->use_empty())
+        else if (is_report(*instruction) && is_in_header(*instruction))
             instruction->eraseFromParent();
     fold_constants(handler);
 

@@ -87,6 +87,13 @@ void lower_probes(llvm::Module& module, std::deque<ProbeBody>& probes,
     });
 }
 
+void drop_discarded(llvm::Module& module) {
+    llvm::removeFromUsedLists(module, [](const llvm::Constant* used) {
+        const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(used);
+        return variable != nullptr && variable->getSection().starts_with(".discard");
+    });
+}
+
 void demote_handlers(llvm::Module& module, const std::set<std::string>& names) {
     llvm::removeFromUsedLists(
         module, [&](const llvm::Constant* used) { return names.contains(used->getName().str()); });

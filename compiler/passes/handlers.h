@@ -26,6 +26,10 @@ void prepare_handlers(llvm::Module& module, const std::string& headers, VersionU
 void lower_probes(llvm::Module& module, std::deque<ProbeBody>& probes,
                   const std::set<std::string>& with_assembly);
 
+// Drops the variables that the kernel's linker would. With CONFIG_CFI, its headers define some that
+// point to its functions.
+void drop_discarded(llvm::Module& module);
+
 // Turns the named handlers into static always_inline functions with no section.
 void demote_handlers(llvm::Module& module, const std::set<std::string>& names);
 

@@ -5,6 +5,7 @@
 #undef CONFIG_CC_HAS_NAMED_AS
 #undef CONFIG_USE_X86_SEG_SUPPORT
 #undef CONFIG_PROFILE_ALL_BRANCHES
+#undef CONFIG_LTO /* with which READ_ONCE is assembly on arm64 */
 
 #if defined(CONFIG_RANDSTRUCT) || defined(CONFIG_GCC_PLUGIN_RANDSTRUCT)
 #error "this kernel shuffles its structs, so its headers do not describe them; use vmlinux.h"
