@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "loader/wrapped.h"
 #include <atomic>
@@ -100,10 +101,18 @@ bool PerfRing::is_alive() {
         u64 time_enabled;
         u64 lost;
     } now{};
-    if (::read(fd_.get(), &now, sizeof now) <= 0)
-        return true;
-    lost_ = now.lost;
-    return std::exchange(time_enabled_, now.time_enabled) != now.time_enabled;
+    // On some machines, perf's clock moves only with the tick, which may take 10 ms.
+    constexpr int most_milliseconds = 25;
+    for (int waited = 0; is_alive_; waited++) {
+        if (::read(fd_.get(), &now, sizeof now) <= 0)
+            return true;
+        lost_ = now.lost;
+        if (std::exchange(time_enabled_, now.time_enabled) != now.time_enabled)
+            return true;
+        is_alive_ = waited < most_milliseconds;
+        usleep(1000);
+    }
+    return false;
 }
 
 void PerfRing::read(const std::function<void(Bytes)>& receive) {

@@ -35,6 +35,7 @@ private:
     Fd fd_;
     Mapping memory_;
     u64 time_enabled_ = 0;
+    bool is_alive_ = true;
     u64 lost_ = 0;
 };
 

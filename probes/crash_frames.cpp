@@ -10,12 +10,13 @@
 namespace probec {
 namespace {
 
-// kallsyms counts a function up to the next symbol, and the last of a module's to the end of its
-// page.
+// kallsyms counts a function up to the next symbol that it keeps, and the last of a module's to the
+// end of its page. It drops an assembler's labels, such as Clang's .Ltmp1 and arm64's $x.
 bool has_size(const Image& image, const Symbol& function, u64 size) {
     u64 next = ~u64{0};
     for (const Symbol& other : image.symbols().all())
-        if (other.address > function.address && other.kind != Symbol::Kind::Undefined)
+        if (other.address > function.address && other.kind != Symbol::Kind::Undefined &&
+            !begins_with(other.name, ".L") && !begins_with(other.name, "$"))
             next = std::min(next, other.address);
     const Section* section = image.code()->section_at(function.address);
     const bool is_last = section == nullptr || !section->range().contains(next);
@@ -35,7 +36,7 @@ CrashFrames CrashReader::frames_at(const CrashPlace& place) {
         return {.problem = place.module.empty()
                                ? "there is no debug info for the kernel"
                                : "its module's debug info was not found; name it with -m PATH"};
-    if (place.symbol.starts_with("__pfx_"))
+    if (place.symbol.starts_with("__pfx_") || place.symbol.starts_with("__cfi_"))
         return {.problem = "it is the padding before a function"};
     std::vector<const Symbol*> symbols = image->symbols().named(place.symbol);
     if (!symbols.empty() && symbols[0]->size == 0)

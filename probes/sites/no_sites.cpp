@@ -61,6 +61,7 @@ struct Neighbourhood {
     std::set<std::string> names;
     std::map<u64, std::string> readable; // lines where it can be read, by distance from the point
     bool exists = false;
+    bool is_symbol = false; // of data
     std::string function;
     const Image* without_dwarf = nullptr;
 };
@@ -80,6 +81,10 @@ Neighbourhood look_around(Catalog& catalog, const Spec& spec, const ArgumentSpec
         if (visited++ >= enough_sites)
             return;
         around.function = candidate.name;
+        around.is_symbol |=
+            std::ranges::any_of(image.symbols().named(argument.root_name), [](const Symbol* own) {
+                return own->kind == Symbol::Kind::Data || own->kind == Symbol::Kind::Marker;
+            });
         for (const std::string& name : scope_at(image, candidate, expr::constant(0))->names(true))
             around.names.insert(name);
         if (candidate.function == nullptr)
@@ -262,6 +267,11 @@ void fail_for_argument(Catalog& catalog, const Spec& spec, size_t index,
                     : "it has " + join_some({around.names.begin(), around.names.end()}, 20));
         else if (around.without_dwarf == nullptr)
             error.notes.emplace_back("it has none; remove the argument, or name a global");
+        // Clang does not describe a variable that only the linker defines, such as jiffies.
+        if (around.is_symbol)
+            error.notes.push_back(fmt::format("a symbol has this name, but no type in the debug "
+                                              "info; write @{} for the word there",
+                                              argument.root_name));
     }
     if (around.without_dwarf != nullptr)
         error.notes.push_back(

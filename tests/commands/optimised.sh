@@ -146,3 +146,10 @@ test_line_that_lost_its_marker_and_kept_its_code_is_unsure() {
     succeeds probec explain --json -x program 'stores.c:5 pair'
     json 'map([.unsure_code, .args[0].location != null])' '[["no_markers",true]]'
 }
+
+test_variable_that_only_the_linker_defines_is_offered_as_a_symbol() {
+    echo 'long wide = 5; extern long alias; int main(void) { return alias; }' >alias.c
+    "$LLVM_BIN/clang" -O2 -g alias.c -Wl,--defsym=alias=wide -o program
+    refuses 'write @alias' probec explain -x program 'main alias'
+    succeeds probec explain -x program 'main @alias'
+}

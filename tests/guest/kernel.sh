@@ -112,3 +112,10 @@ test_tracepoint_specs_reach_the_tracepoints_own_arguments() {
     events 'sched:sched_process_exec(comm: "true", argc: 3)'
     refuses 'no probe sees both' probec explain 'sched:sched_switch prev->mm next_pid'
 }
+
+# Our own builds have no clock that is finer than the tick.
+test_no_cpu_is_thought_to_have_been_offline() {
+    succeeds probec run -m vmlinux -e "${SYS}getpgid" --max-stack 2 -- "$FIXTURES/workload" nested
+    prints getpgid
+    never_says 'came online'
+}
