@@ -32,6 +32,14 @@ void add_parents(Die parent, std::unordered_map<const void*, Die>& parents, int 
         }
 }
 
+bool read_root(Dwarf* dwarf, u64 offset, Die& root) {
+    Dwarf_Off next = 0;
+    size_t header_size = 0;
+    return dwarf_next_unit(dwarf, offset, &next, &header_size, nullptr, nullptr, nullptr, nullptr,
+                           nullptr, nullptr) == 0 &&
+           dwarf_offdie(dwarf, offset + header_size, &root) != nullptr;
+}
+
 } // namespace
 
 DebugInfo::DebugInfo(ElfFile& file)
@@ -82,13 +90,15 @@ u64 DebugInfo::unit_around(u64 offset) const {
     return std::ranges::upper_bound(unit_bounds_, offset)[-1];
 }
 
-std::optional<Die> DebugInfo::unit_at(u64 offset) const {
-    Dwarf_Off next = 0;
-    size_t header_size = 0;
+// libdw cannot read a skeleton's range list through its split unit.
+std::vector<Range> DebugInfo::code_of_unit_at(u64 offset) const {
     Die root;
-    if (dwarf_next_unit(handle(), offset, &next, &header_size, nullptr, nullptr, nullptr, nullptr,
-                        nullptr, nullptr) != 0 ||
-        dwarf_offdie(handle(), offset + header_size, &root) == nullptr)
+    return read_root(handle(), offset, root) ? ranges_of(root) : std::vector<Range>{};
+}
+
+std::optional<Die> DebugInfo::unit_at(u64 offset) const {
+    Die root;
+    if (!read_root(handle(), offset, root))
         return std::nullopt;
     // libdw opens the .dwo file, and checks that it is of this build.
     u8 kind = 0;

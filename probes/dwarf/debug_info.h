@@ -41,6 +41,8 @@ public:
     [[nodiscard]] u64 unit_around(u64 offset) const;
     // For a skeleton unit, this is the root of its split unit, in a .dwo file.
     [[nodiscard]] std::optional<Die> unit_at(u64 offset) const;
+    // The addresses of its code.
+    [[nodiscard]] std::vector<Range> code_of_unit_at(u64 offset) const;
     [[nodiscard]] std::vector<Die> units() const;
 
     // With its namespaces and classes, as in "ns::Class::method".

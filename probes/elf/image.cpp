@@ -136,9 +136,10 @@ std::string Image::title() const {
 std::map<u64, std::pair<u64, Die>> Image::find_unit_ranges() const {
     std::map<u64, std::pair<u64, Die>> by_begin;
     if (dwarf_)
-        for (const Die unit : dwarf_->units())
-            for (const Range& range : ranges_of(unit))
-                by_begin.try_emplace(range.begin, range.end, unit);
+        for (const u64 offset : dwarf_->unit_offsets())
+            if (const auto unit = dwarf_->unit_at(offset))
+                for (const Range& range : dwarf_->code_of_unit_at(offset))
+                    by_begin.try_emplace(range.begin, range.end, *unit);
     return by_begin;
 }
 

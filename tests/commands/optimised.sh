@@ -80,6 +80,10 @@ test_split_dwarf_gives_the_sites_and_locations_of_the_same_code_unsplit() {
         done
         (($(grep -c '"location":"' split.sites) >= 8))
         diff no-split.sites split.sites
+        for symbol in $(nm split | awk '$2 == "T" && $3 !~ /^_/ { print $3 }'); do
+            succeeds probec explain --json -x split "$symbol+0"
+            json 'map(.file)' "[\"$source\"]"
+        done
     done
     rm split.dwo
     exits 1 probec explain -x split 'doubled number'
