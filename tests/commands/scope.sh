@@ -123,7 +123,7 @@ C
 # None of these options changes a struct that the script reads.
 test_headers_work_with_the_options_of_a_developers_kernel() {
     succeeds probec compile -k "$(image_of newest)" -DCONFIG_{CFI,DEBUG_VM,DEBUG_VM_PGFLAGS} \
-        "$ROOT/tests/fixtures/page_flags.c" -o script.o
+        "$ROOT/tests/fixtures/scripts/page_flags.c" -o script.o
     succeeds "$LLVM_BIN/llvm-nm" -u script.o
     equal "$(cat out)" ''
 }
