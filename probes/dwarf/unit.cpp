@@ -25,6 +25,15 @@ bool marks_statements(std::string_view producer) {
     return parts.size() > 2 && parse_number(split(parts[2], '.')[0], 10) >= first_release;
 }
 
+// 0 for another compiler.
+u64 clang_release(std::string_view producer) {
+    constexpr std::string_view before = "clang version ";
+    const size_t at = producer.find(before);
+    return at == std::string_view::npos
+               ? 0
+               : parse_number(split(producer.substr(at + before.size()), '.')[0], 10).value_or(0);
+}
+
 } // namespace
 
 Unit::Unit(const DebugInfo& debug_info, Die unit)
@@ -47,6 +56,7 @@ Unit::Unit(const DebugInfo& debug_info, Die unit)
     gcc_optimised = by_gcc && asks_to_optimise(producer);
     omits_tracking = by_gcc && std::ranges::count(words(producer), "-fno-var-tracking") != 0;
     has_markers = gcc_optimised && marks_statements(producer);
+    marks_dropped_results = clang_release(producer) >= 15;
 }
 
 // After LTO or dwz, a file number may index another unit's line table. Null if it is this unit's.

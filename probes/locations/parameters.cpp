@@ -3,6 +3,7 @@
 #include "probes/locations/abi.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace probec {
 namespace {
@@ -38,8 +39,10 @@ bool keeps_its_signature(const Function& function) {
                DW_CC_normal;
 }
 
+// ThinLTO renames a static function and makes it global, after it was optimised as a static one.
 bool is_external(const Function& function) {
-    return function.symbol() != nullptr && function.symbol()->is_global;
+    return function.symbol() != nullptr && function.symbol()->is_global &&
+           std::strstr(function.symbol()->name, ".llvm.") == nullptr;
 }
 
 bool has_missing(const Storage& storage, const Type& type) {
@@ -292,14 +295,24 @@ bool reads_result(const Function& function, u64 address) {
 }
 
 // A compiler that sees every caller drops a result that none of them uses: GCC in an .isra clone,
-// and Clang without renaming the function.
-bool may_have_dropped_result(const Function& function) {
+// and Clang without renaming the function. Clang also drops the unused half of a pair, which moves
+// the other, and need not return the address of a result in memory.
+bool may_have_dropped_result(const Function& function, const Type& type) {
     const bool suspect =
         function.unit.by_gcc
             ? function.symbol() == nullptr ||
                   std::string_view(function.symbol()->name).find(".isra") != std::string_view::npos
             : function.is_optimised() && !is_external(function);
     if (!suspect)
+        return false;
+    const bool is_pair = type.size > sizeof(u64) && type.size <= 2 * sizeof(u64);
+    // A method takes its calling convention from its declaration, which is never marked.
+    const bool is_seen_whole = function.unit.marks_dropped_results &&
+                               keeps_its_signature(function) &&
+                               !has_own(origin_of(function.die()), DW_AT_specification);
+    if (is_pair && !function.unit.by_gcc)
+        return !is_seen_whole;
+    if (is_seen_whole && type.size <= sizeof(u64))
         return false;
     const std::vector<CallSite> calls = calls_of(function);
     if (calls.empty())
@@ -414,7 +427,7 @@ Variable function_result(const Function& function) {
     const bool is_like_c = function.unit.is_rust && type->is_scalar() && type->size <= sizeof(u64);
     if (!function.unit.is_c && !function.unit.is_cpp && !is_like_c)
         return {type, missing(Reason::IrregularConvention)};
-    if (may_have_dropped_result(function))
+    if (may_have_dropped_result(function, *type))
         return {type, missing(Reason::ResultUnused)};
     return {type, result_storage(*type, function.image.arch(), function.image.space())};
 }

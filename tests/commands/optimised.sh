@@ -45,6 +45,36 @@ C
     refuses 'standard calling convention' probec explain -x program "drops_first \$arg2"
 }
 
+test_clangs_static_function_has_a_result_unless_any_of_it_was_dropped() {
+    cat >static.c <<'C'
+#define APART __attribute__((noinline)) static
+volatile long sink;
+struct pair { long first, second; };
+APART long returns_its_argument(long number) { sink = number; return number; }
+APART long dropped(long number) { sink = number; return number + 2; }
+APART struct pair halved(void) { return (struct pair){sink + 3, sink + 4}; }
+APART struct pair whole(void) { return (struct pair){sink + 5, sink + 6}; }
+long (*volatile pointer)(long) = returns_its_argument;
+int main(void) {
+    sink = returns_its_argument(sink);
+    dropped(sink);
+    sink = halved().second;
+    const struct pair both = whole();
+    sink = both.first * both.second;
+}
+C
+    "$LLVM_BIN/clang" -O2 -g static.c -o program
+    succeeds probec explain --json -x program "returns_its_argument%return \$retval"
+    json 'map(.args[0].location)' '["%ax"]'
+    succeeds probec explain --json -x program "whole%return \$retval"
+    json 'map(.args[0].location)' '["{+0: %ax, +8: %dx}"]'
+    refuses 'perhaps not computed' probec explain -x program "dropped%return \$retval"
+    refuses 'perhaps not computed' probec explain -x program "halved%return \$retval"
+    # As in a module that ThinLTO has linked.
+    objcopy --redefine-sym dropped=dropped.llvm.1 --globalize-symbol dropped.llvm.1 program
+    refuses 'perhaps not computed' probec explain -x program "dropped%return \$retval"
+}
+
 test_call_that_thinlto_inlined_from_another_file_is_found() {
     echo 'extern volatile int sink; void stores(int value) { sink = value; }' >callee.c
     echo 'void stores(int); void second(void); volatile int sink; int main(void) { stores(3); second(); }' >first.c
