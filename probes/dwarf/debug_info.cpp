@@ -5,6 +5,7 @@
 #include "common/base/report.h"
 #include "common/base/text.h"
 
+#include <algorithm>
 #include <fmt/core.h>
 
 namespace probec {
@@ -45,6 +46,12 @@ bool read_root(Dwarf* dwarf, u64 offset, Die& root) {
 DebugInfo::DebugInfo(ElfFile& file)
     : file_(file),
       has_outer_origins_([this] { return has_outer_origins(text_of(section(".debug_abbrev"))); }),
+      borrows_names_([this] {
+          return refers_across_units() && std::ranges::any_of(units(), [](Die root) {
+                     return !has_own(root, DW_AT_str_offsets_base) &&
+                            number_of(root, DW_AT_language) != DW_LANG_Mips_Assembler;
+                 });
+      }),
       may_be_split_([this] { return names_split_files(file_); }) {
     file.prepare_dwarf();
     dwarf_.reset(dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr));

@@ -29,9 +29,12 @@ public:
     void set_supplement(std::unique_ptr<ElfFile> file);
     [[nodiscard]] DebugInfo* supplement() const { return supplement_.get(); }
 
-    // With LTO or dwz, a function's DIE can take its name from another unit, through
-    // DW_FORM_ref_addr or the supplementary file.
-    [[nodiscard]] bool refers_across_units() const { return supplement_ || *has_outer_origins_; }
+    // Whether a function's DIE can have its origin in another unit, as with LTO.
+    [[nodiscard]] bool refers_across_units() const { return *has_outer_origins_; }
+    // Whether it can take its name from there, or from dwz's supplementary file. LLVM's units do
+    // not count: those of one object file share their part of .debug_str_offsets, and are found
+    // together.
+    [[nodiscard]] bool may_borrow_names() const { return supplement_ || *borrows_names_; }
     [[nodiscard]] bool may_be_split() const { return *may_be_split_; }
 
     // Where the units of .debug_info begin. Each header is on a page of its own, so they are read
@@ -59,6 +62,7 @@ private:
     std::unique_ptr<DebugInfo> supplement_;
     Handle<Dwarf, dwarf_end> dwarf_;
     Lazy<bool> has_outer_origins_;
+    Lazy<bool> borrows_names_;
     Lazy<bool> may_be_split_;
     mutable std::vector<u64> unit_bounds_{
         0}; // each known unit's start, and then the last one's end

@@ -61,16 +61,6 @@ void add_split_units(const DebugInfo& debug, std::string_view start,
         }
 }
 
-// Whether a unit may take a name from another that the search would not give along with it. LLVM's
-// references stay in one object file, whose units all share their part of .debug_str_offsets.
-bool may_borrow_names(const DebugInfo& debug) {
-    return debug.refers_across_units() &&
-           (debug.supplement() != nullptr || std::ranges::any_of(debug.units(), [](Die root) {
-                return !has_own(root, DW_AT_str_offsets_base) &&
-                       number_of(root, DW_AT_language) != DW_LANG_Mips_Assembler;
-            }));
-}
-
 u32 word_at(Bytes bytes, u64 at) {
     return Reader(bytes, "a name").seek(at).read<u32>();
 }
@@ -98,7 +88,7 @@ NameUses find_uses(const DebugInfo& debug, const std::string& pattern, std::stri
 } // namespace
 
 void search_ahead(DebugInfo& debug, const std::set<std::string>& names) {
-    if (names.empty() || may_borrow_names(debug))
+    if (names.empty() || debug.may_borrow_names())
         return;
     if (const std::string& name = *names.begin(); names.size() == 1 && name.size() >= sizeof(u32)) {
         if (!debug.searched_ahead.contains(name))
@@ -156,7 +146,7 @@ std::vector<NamingUnit> all_units(const DebugInfo& debug) {
 std::vector<NamingUnit> units_naming(const DebugInfo& debug, const std::string& pattern) {
     // A name that is stored in the DIE (DW_FORM_string) is found by its first four bytes.
     const std::string start = literal_prefix(pattern) + (is_glob(pattern) ? "" : std::string(1, 0));
-    if (start.size() < sizeof(u32) || may_borrow_names(debug))
+    if (start.size() < sizeof(u32) || debug.may_borrow_names())
         return all_units(debug);
     const auto known = debug.searched_ahead.find(pattern);
     const NameUses found =

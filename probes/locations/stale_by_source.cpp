@@ -65,6 +65,20 @@ private:
         return described_.slot && described_.slot->is_stored_by(flow_.effects(at));
     }
 
+    // The instruction that last wrote a register of `expression`, if only one path leads from it to
+    // the site, and `ends_search` holds for none after it.
+    [[nodiscard]] std::optional<Flow::Index>
+    last_write(const Expr& expression, const std::function<bool(Flow::Index)>& ends_search) const {
+        for (Flow::Index at = at_; flow_.predecessors(at).size() == 1 && !ends_search(at);) {
+            at = flow_.predecessors(at)[0];
+            if ((flow_.effects(at).writes & registers_in(expression)) != 0)
+                return at;
+            if (at == at_)
+                break;
+        }
+        return std::nullopt;
+    }
+
     // Whether an earlier range has the same formula, though its register has been stepped since,
     // and the variable has not been assigned.
     [[nodiscard]] bool repeats_old_formula() const {
@@ -78,19 +92,15 @@ private:
                 return first_marker(one, at, at) != nullptr;
             });
         };
-        for (Flow::Index at = at_; flow_.predecessors(at).size() == 1 && !assigns(at);) {
-            at = flow_.predecessors(at)[0];
-            const Effects effects = flow_.effects(at);
-            if ((effects.writes & registers_in(bare)) != 0)
-                return (effects.writes & effects.reads & registers_in(bare)) != 0 &&
-                       std::ranges::any_of(described_.ranges, [&](const LocationRange& earlier) {
-                           return &earlier != range && earlier.contains({address_of(at)}) &&
-                                  std::ranges::equal(earlier.expression, range->expression);
-                       });
-            if (at == at_)
-                break;
-        }
-        return false;
+        const auto write = last_write(bare, assigns);
+        if (!write)
+            return false;
+        const Effects effects = flow_.effects(*write);
+        return (effects.writes & effects.reads & registers_in(bare)) != 0 &&
+               std::ranges::any_of(described_.ranges, [&](const LocationRange& earlier) {
+                   return &earlier != range && earlier.contains({address_of(*write)}) &&
+                          std::ranges::equal(earlier.expression, range->expression);
+               });
     }
 
     // Whether the variable was in a register at an update's marker, and is now described as what
@@ -100,15 +110,10 @@ private:
         if (piece_.kind != Piece::Kind::Value || bare->op != Op::Add ||
             bare->operands[0]->op != Op::Register || !constant_of(bare->operands[1]))
             return false;
-        Flow::Index at = at_;
-        do {
-            if (flow_.predecessors(at).size() != 1)
-                return false;
-            at = flow_.predecessors(at)[0];
-        } while ((flow_.effects(at).writes & registers_in(bare)) == 0 && at != at_);
-        const Assigning* update = assignment_at(at);
-        const Row* own = update != nullptr && update->is_update
-                             ? first_marker(*update, flow_.basic_block_start(at), at)
+        const auto write = last_write(bare, [](Flow::Index) { return false; });
+        const Assigning* update = write ? assignment_at(*write) : nullptr;
+        const Row* own = write && update != nullptr && update->is_update
+                             ? first_marker(*update, flow_.basic_block_start(*write), *write)
                              : nullptr;
         return own != nullptr && own->line != marker_.line &&
                std::ranges::any_of(described_.ranges, [&](const LocationRange& range) {

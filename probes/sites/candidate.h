@@ -79,6 +79,7 @@ std::vector<Candidate> unchecked_statements(const Function& function, const std:
                                             u64 line);
 // The line table's file numbers for the file that declares `instance`.
 std::vector<u32> files_of(const Function& function, size_t instance);
+std::vector<size_t> instances_declared_in(const Function& function, const std::vector<u32>& files);
 // The lines of `files` that have an is_stmt row in `function`, or open a body.
 std::set<u64> marked_lines(const Function& function, const std::vector<u32>& files);
 // Those, and the other statements that have code, in order.

@@ -19,9 +19,8 @@ bool opens_on_own_line(const FunctionSource& source) {
 
 std::set<u64> opening_lines(const Function& function, const std::vector<u32>& files) {
     std::set<u64> lines;
-    for (size_t i = 0; function.unit.has_markers && !files.empty() && i < function.instances.size();
-         i++)
-        if (function.declaration_of(i).file_name == function.unit.lines().file_name(files[0]))
+    if (function.unit.has_markers)
+        for (const size_t i : instances_declared_in(function, files))
             if (const auto source = FunctionSource::of(function, i);
                 source && opens_on_own_line(*source))
                 lines.insert(source->first_line());
@@ -380,6 +379,14 @@ std::vector<u32> files_of(const Function& function, size_t instance) {
     return files;
 }
 
+std::vector<size_t> instances_declared_in(const Function& function, const std::vector<u32>& files) {
+    std::vector<size_t> found;
+    for (size_t i = 0; !files.empty() && i < function.instances.size(); i++)
+        if (function.declaration_of(i).file_name == function.unit.lines().file_name(files[0]))
+            found.push_back(i);
+    return found;
+}
+
 std::set<u64> marked_lines(const Function& function, const std::vector<u32>& files) {
     std::set<u64> lines = opening_lines(function, files);
     for (const Row& row : function.rows())
@@ -391,7 +398,7 @@ std::set<u64> marked_lines(const Function& function, const std::vector<u32>& fil
 std::vector<u64> statement_lines(const Function& function, const std::vector<u32>& files) {
     std::set<u64> lines = marked_lines(function, files);
     lines.merge(lines_of_unmarked_calls(function, files));
-    lines.merge(lines_with_code(function, files));
+    add_lines_with_code(function, files, lines);
     return {lines.begin(), lines.end()};
 }
 

@@ -325,11 +325,8 @@ lines_without_marker(const Function& function, const std::vector<u32>& files,
         return lost;
     const std::set<u64> marked = marked_lines(function, files);
     WitnessMarkers witnesses(function);
-    for (size_t i = 0; i < function.instances.size(); i++) {
-        const auto source =
-            function.declaration_of(i).file_name == function.unit.lines().file_name(files[0])
-                ? FunctionSource::of(function, i)
-                : std::nullopt;
+    for (const size_t i : instances_declared_in(function, files)) {
+        const auto source = FunctionSource::of(function, i);
         if (!source)
             continue;
         for (u64 line = source->first_line(); line <= source->last_line(); line++)

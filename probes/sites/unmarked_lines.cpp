@@ -74,32 +74,29 @@ bool has_code_for(const Function& function, size_t instance, u64 line) {
            !code_of(function, instance, line, source->statement_at(line)).empty();
 }
 
-std::set<u64> lines_with_code(const Function& function, const std::vector<u32>& files) {
-    std::set<u64> lines;
-    for (size_t i = 0; function.unit.has_markers && !files.empty() && i < function.instances.size();
-         i++)
-        if (function.declaration_of(i).file_name == function.unit.lines().file_name(files[0]))
-            if (const auto source = FunctionSource::of(function, i))
-                for (u64 line = source->first_line(); line <= source->last_line(); line++)
-                    if (has_code_for(function, i, line))
-                        lines.insert(line);
-    return lines;
+void add_lines_with_code(const Function& function, const std::vector<u32>& files,
+                         std::set<u64>& lines) {
+    if (!function.unit.has_markers)
+        return;
+    for (const size_t i : instances_declared_in(function, files))
+        if (const auto source = FunctionSource::of(function, i))
+            for (u64 line = source->first_line(); line <= source->last_line(); line++)
+                if (!lines.contains(line) && has_code_for(function, i, line))
+                    lines.insert(line);
 }
 
 std::vector<Candidate> lines_without_code(const Function& function, const std::vector<u32>& files,
                                           std::optional<u64> line, const Instance* owner) {
     std::vector<Candidate> lost;
-    if (files.empty() || function.unit.by_gcc || !function.is_optimised())
+    if (function.unit.by_gcc || !function.is_optimised())
         return lost;
-    for (size_t i = 0; i < function.instances.size(); i++) {
+    for (const size_t i : instances_declared_in(function, files)) {
         if (owner != nullptr && owner->origin != function.instances[i].origin)
             continue;
         const Die die = function.instances[i].die;
         const LineAndColumn declared = function.unit.declaration_of(die);
-        const auto source = declared.file_name == function.unit.lines().file_name(files[0]) &&
-                                    declared.line < line.value_or(~u64{0})
-                                ? FunctionSource::of(function, i)
-                                : std::nullopt;
+        const auto source =
+            declared.line < line.value_or(~u64{0}) ? FunctionSource::of(function, i) : std::nullopt;
         if (!source)
             continue;
         const u64 address =

@@ -16,8 +16,9 @@ std::set<u64> lines_of_unmarked_calls(const Function& function, const std::vecto
 // Whether a statement begins on the line and has instructions in `instance`. GCC can drop its
 // marker and keep those.
 bool has_code_for(const Function& function, size_t instance, u64 line);
-// All such lines of `files`, if the unit has markers.
-std::set<u64> lines_with_code(const Function& function, const std::vector<u32>& files);
+// Adds all such lines of `files`, if the unit has markers.
+void add_lines_with_code(const Function& function, const std::vector<u32>& files,
+                         std::set<u64>& lines);
 
 // A skipped candidate for each statement, or only that on `line`, in each instance that has no code
 // for it, or only in those of the `owner`'s function. They do not refer to `function`.

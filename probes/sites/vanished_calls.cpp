@@ -70,6 +70,7 @@ public:
             if (const char* name = name_of(function.instances[i].die); names.contains(name))
                 made_.emplace(whole_of(function, function.instances[i].parent),
                               function.unit.call_of(function.instances[i].die).line, name);
+        std::set<const Symbol*> examined;
         for (const Instruction& call : function.flow().instructions()) {
             const auto callees = call.target != 0 && (call.kind == Instruction::Kind::Call ||
                                                       !covers(function.ranges(), call.target))
@@ -84,7 +85,7 @@ public:
                                   row->line, name);
                     // Such a call is never removed, but two may be merged under one's line. A
                     // recursive one may become a loop.
-                    if (name != name_of(function.die()) &&
+                    if (name != name_of(function.die()) && examined.insert(callee).second &&
                         has_side_effects(function.image, *callee))
                         kept_.insert(name);
                 }
