@@ -96,7 +96,39 @@ std::vector<Site> sites_in_program(const Spec& spec, Catalog& catalog) {
     return sites_at_addresses(spec, std::move(search), catalog);
 }
 
+bool names_kernel_function(TriggerKind kind) {
+    return kind == TriggerKind::Kprobe || kind == TriggerKind::Kretprobe ||
+           kind == TriggerKind::Fentry || kind == TriggerKind::Fexit;
+}
+
 } // namespace
+
+// Without LTO, the functions that such scripts name are mostly called from other files, and the
+// search would only delay them.
+std::optional<Diagnostic> unseen_inlined_calls(const Spec& spec, Catalog& catalog) {
+    const std::string& name = spec.trigger.name;
+    const TriggerKind kind = spec.trigger.kind;
+    const bool is_multi = kind == TriggerKind::KprobeMulti || kind == TriggerKind::KretprobeMulti;
+    const DebugInfo* debug =
+        is_multi || names_kernel_function(kind) ? catalog.kernel().dwarf() : nullptr;
+    if (debug == nullptr || !debug->refers_across_units() ||
+        (!is_multi && catalog.kernel().symbols().named(name).empty()))
+        return std::nullopt;
+    std::set<std::string> callers;
+    catalog.search({.text = spec.text, .module = "vmlinux", .point = {.function = name}},
+                   [&](Image& /*image*/, const Candidate& candidate) {
+                       if (candidate.has_instance() && candidate.instance != 0)
+                           callers.emplace(name_of(candidate.function->die()));
+                   });
+    if (callers.empty())
+        return std::nullopt;
+    return diagnose_at(
+        spec.point.span,
+        fmt::format(
+            "this section misses the calls of {} that are inlined in {}{}", name, *callers.begin(),
+            callers.size() > 1 ? " and " + counted(callers.size() - 1, "other function") : ""),
+        fmt::format("SEC(\"func={}\") sees those too", name));
+}
 
 std::vector<Site> libbpf_sites(const Spec& spec, Catalog& catalog) {
     static const auto kernel = std::make_shared<const Target>(Target{.arch = &host_arch()});
@@ -117,18 +149,13 @@ std::vector<Site> libbpf_sites(const Spec& spec, Catalog& catalog) {
         if (!has_function_symbol("__traceiter_" + trigger.name, catalog))
             lacks_target(spec, fmt::format("this kernel has no tracepoint '{}'", trigger.name));
         break;
-    case TriggerKind::Kprobe:
-    case TriggerKind::Kretprobe:
-    case TriggerKind::Fentry:
-    case TriggerKind::Fexit:
-        if (!has_function_symbol(trigger.name.substr(trigger.name.find(':') + 1), catalog))
-            lacks_target(spec,
-                         fmt::format("this kernel has no function '{}', unless it is inlined, "
-                                     "or in a module that is not loaded",
-                                     trigger.name));
-        break;
     default: break;
     }
+    if (names_kernel_function(trigger.kind) &&
+        !has_function_symbol(trigger.name.substr(trigger.name.find(':') + 1), catalog))
+        lacks_target(spec, fmt::format("this kernel has no function '{}', unless it is inlined, "
+                                       "or in a module that is not loaded",
+                                       trigger.name));
     return {{.target = kernel, .symbol = trigger.name, .trigger = trigger}};
 }
 

@@ -10,5 +10,7 @@ class Catalog;
 
 // Throws MissingPoint for a target that does not exist, or that is left to a loader.
 std::vector<Site> libbpf_sites(const Spec& spec, Catalog& catalog);
+// A warning if the section names a function that link-time optimisation has also inlined.
+std::optional<Diagnostic> unseen_inlined_calls(const Spec& spec, Catalog& catalog);
 
 } // namespace probec

@@ -270,6 +270,8 @@ Probe resolve_trigger(const Spec& spec, const TriggerSetting& setting) {
     Probe probe{.name = spec.trigger.name, .warnings = spec.warnings};
     if (!spec.trigger.is_tracepoint() || spec.trigger.name.empty()) {
         probe.sites = libbpf_sites(spec, setting.catalog);
+        if (auto warning = unseen_inlined_calls(spec, setting.catalog))
+            probe.warnings.push_back(std::move(*warning));
         return probe;
     }
     for (const std::string& name : find_tracepoints(spec.trigger.name)) {
