@@ -162,6 +162,10 @@ int doctor_command(const ResolverOptions& options) {
                "none, which only scripts that include the kernel's own headers need",
                fix_for(Need::Headers));
     report.attempt("compiler", "installed", check_compiler);
+    report.attempt("clock", "finer than timer ticks", [] {
+        if (const auto warning = coarse_clock())
+            throw Error(*warning);
+    });
     check_limits(report);
     if (report.failed())
         print(fmt::format("{:8}{:12} not run, because of the above\n", "skipped", "a real probe"));

@@ -1,7 +1,6 @@
 #include "loader/environment.h"
 
 #include "common/arch/arch.h"
-#include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/kernel/facts.h"
@@ -94,6 +93,17 @@ std::optional<u32> pmu_type(const char* name) {
     const auto text = try_read_file(fmt::format("/sys/bus/event_source/devices/{}/type", name));
     const auto type = parse_number(trim(text.value_or("")));
     return type ? std::optional(static_cast<u32>(*type)) : std::nullopt;
+}
+
+std::optional<Diagnostic> coarse_clock() {
+    if (!try_read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource")
+             .value_or("")
+             .ends_with("jiffies\n"))
+        return std::nullopt;
+    return diagnose(
+        "the kernel's clock advances only at timer ticks, so events within one tick may "
+        "be out of order, and nested calls wrongly paired",
+        "boot with tsc=reliable, or build with CONFIG_ACPI, which finds the HPET");
 }
 
 void check_can_trace(const std::set<std::string>& pmus) {

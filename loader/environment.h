@@ -1,6 +1,7 @@
 // The capabilities, resource limits and kernel support that loading BPF programs needs.
 #pragma once
 
+#include "common/base/error.h"
 #include "common/base/ints.h"
 
 #include <optional>
@@ -29,6 +30,8 @@ std::string hint_for_refusal(int error, const Permissions& permissions);
 
 // Fails if the user lacks the capabilities, one of `pmus` is missing, or lockdown forbids probes.
 void check_can_trace(const std::set<std::string>& pmus);
+// A warning if the kernel's clock advances only at timer ticks.
+std::optional<Diagnostic> coarse_clock();
 // The perf_event_attr.type of the "kprobe" or "uprobe" PMU.
 std::optional<u32> pmu_type(const char* name);
 

@@ -3,6 +3,7 @@
 #include "common/base/interrupt.h"
 #include "common/base/report.h"
 #include "common/kernel/running.h"
+#include "loader/environment.h"
 #include <chrono>
 
 namespace probec {
@@ -82,6 +83,8 @@ Tracer::Current Tracer::try_reload(const Job& first, const Reloader& reloader) {
 
 int Tracer::run(const Job& job, const Reloader& reloader) {
     require_live_sites(job.plan);
+    if (const auto warning = coarse_clock(); warning && !options_.is_quiet)
+        warn(*warning);
     Current current{nullptr,
                     std::make_unique<LoadedScript>(job, options_, workload_, modules_, printer_)};
     session_ = &current.loaded->session();

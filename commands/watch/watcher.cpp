@@ -20,7 +20,15 @@ struct Visit {
     Context context;
     u64 began = 0;
     const Site* site = nullptr;
+
+    bool operator==(const Visit&) const = default;
 };
+
+// The end of `visits` if the context has none.
+std::vector<Visit>::const_iterator innermost(const std::vector<Visit>& visits, Context context) {
+    const auto found = std::ranges::find(visits.rbegin(), visits.rend(), context, &Visit::context);
+    return found != visits.rend() ? std::prev(found.base()) : visits.end();
+}
 
 struct SeenStore {
     u64 time = 0;
@@ -189,11 +197,10 @@ private:
     static Value::Members blame(const Object& object, const Observation& seen, bool is_first,
                                 bool saw_stores) {
         const std::string& function = seen.visit.site->function;
-        const auto inner = std::ranges::find(object.visits.rbegin(), object.visits.rend(),
-                                             seen.visit.context, &Visit::context);
+        const auto inner = innermost(object.visits, seen.visit.context);
         if (is_first)
             return {{"event", word("first")}, {"function", word(function)}};
-        if (inner == object.visits.rend())
+        if (inner == object.visits.end())
             return {{"event", word("change")}, {"function", {}}, {"before", word(function)}};
         Value::Members details{{"event", word("change")},
                                {"function", word(inner->site->function)}};
@@ -208,21 +215,16 @@ private:
     }
 
     void observe(const Observation& seen, const Readings& readings, Event event) {
-        const auto is_its = [&](const Visit& open) {
-            return open.began == seen.visit.began && open.context == seen.visit.context;
-        };
         const auto known = objects_.find(seen.address);
         // No open call matches this return: the object was freed meanwhile, so ignore the reading.
         if (!seen.is_entry &&
-            (known == objects_.end() || std::ranges::none_of(known->second.visits, is_its)))
+            (known == objects_.end() || std::ranges::count(known->second.visits, seen.visit) == 0))
             return;
         const bool is_first = known == objects_.end();
         Object& object = objects_[seen.address];
         // Drop the nested calls whose returns were missed.
-        std::erase_if(object.visits, [&](const Visit& open) {
-            return !seen.is_entry && open.context == seen.visit.context &&
-                   open.began > seen.visit.began;
-        });
+        while (!seen.is_entry && *innermost(object.visits, seen.visit.context) != seen.visit)
+            object.visits.erase(innermost(object.visits, seen.visit.context));
         const u64 time = event.time;
         if (auto [changes, saw_stores] = update(object, seen, readings); !changes.empty()) {
             event.details = blame(object, seen, is_first, saw_stores);
@@ -235,7 +237,7 @@ private:
         if (seen.is_entry)
             object.visits.push_back(seen.visit);
         else
-            std::erase_if(object.visits, is_its);
+            object.visits.erase(innermost(object.visits, seen.visit.context));
         object.last_context = seen.visit.context;
         object.last_time = time;
         show(seen.address, object, seen.is_followed);
