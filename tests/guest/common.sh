@@ -3,12 +3,16 @@
 EXAMPLE=$ROOT/examples/setscheduler.c
 MODULE=$FIXTURES/$(uname -r)/probec_cases.ko
 COMPILED=$BUILD/tests/for-guest/$(uname -r)
-DEBUG_INFO=/usr/lib/debug
-[ -d /usr/lib/debug/boot ] || DEBUG_INFO=/lib/modules/$(uname -r)/build/
+# The folder with the kernel's debug info, its image there, and what its source files' paths begin with.
+DEBUG_INFO=/usr/lib/debug VMLINUX=/usr/lib/debug/boot/vmlinux-$(uname -r) KERNEL_SOURCE=''
+if [ ! -e "$VMLINUX" ]; then
+    DEBUG_INFO=/lib/modules/$(uname -r)/build/
+    VMLINUX=${DEBUG_INFO}vmlinux KERNEL_SOURCE=$(realpath "${DEBUG_INFO}source")/
+fi
 # The prefix of the system calls' functions, and the registers of a function's first three arguments and its result.
 SYS=__x64_sys_ REGISTERS=(di si dx) RESULT=ax
 [ "$(uname -m)" = x86_64 ] || SYS=__arm64_sys_ REGISTERS=(x0 x1 x2) RESULT=x0
-export EXAMPLE MODULE COMPILED SYS REGISTERS RESULT
+export EXAMPLE MODULE COMPILED KERNEL_SOURCE SYS REGISTERS RESULT
 
 # These are used in conditions, where a failure stops nothing, so a tool's own failure has to end the case.
 kernel_is_clean() {

@@ -16,7 +16,7 @@ test_libbpf_script_has_its_records_printed_by_their_types() {
 test_libbpf_usdt_multi_and_perf_event_sections() {
     run_buffers --summary --skip 'elsewhere,on_count,on_double' --attach on_sample=cpu-clock:500 -- \
         sh -c "$FIXTURES/marks; sync"
-    prints synced
+    if [[ $(uname -r) = *-lto ]]; then says 'misses the calls of ksys_syn'; else prints synced; fi
     prints 'samples = 1'
     prints '[77] = 1'
 }
@@ -47,7 +47,7 @@ test_libbpf_event_type_names_what_the_script_does_not_show() {
     script <<'C'
 struct pair { short low, high; };
 struct { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, 4096); } raw SEC(".maps");
-SEC("kprobe/ksys_sync") int on_sync(void* ctx) {
+SEC("ksyscall/sync") int on_sync(void* ctx) {
     char bytes[4] = {1, 0, 2, 0};
     return bpf_ringbuf_output(&raw, bytes, sizeof bytes, 0);
 }

@@ -65,7 +65,7 @@ test_line_moves_to_where_its_kprobe_becomes_a_jump() {
     equal "$(grep -c 'has room for a jump' plan || true)" "$(by_processor 1 0)"
     [ "$(uname -m)" = x86_64 ] || return 0
     start_tracing -m vmlinux -e "$spec" --if 'offset >= 1000000'
-    eventually grep -q 'ksys_lseek.*OPTIMIZED' /sys/kernel/debug/kprobes/list
+    eventually grep -q 'sys_lseek.*OPTIMIZED' /sys/kernel/debug/kprobes/list
     "$FIXTURES/crowd" seek 1 2
     stop_tracing
     events 'line(offset: 1000000)' 'line(offset: 1000001)'

@@ -12,7 +12,7 @@ test_stack_of_an_exited_process_has_inlined_frames_and_lines() {
     json "$stack | map(select(.file // \"\" | endswith(\"workload.c\")) | [.symbol, .line, .inlined])" \
         "[[\"inlined_caller\",$(line_of workload.c 'innermost call'),true],\
 [\"outer_caller\",$(line_of workload.c 'inlined call'),false],[\"main\",$(line_of workload.c 'outer call'),false]]"
-    json "$stack | map(select(.symbol | IN(\"do_syscall_64\", \"invoke_syscall\")) | [.kernel, (.file | test(\"^arch/$(by_processor 'x86/entry/(common|syscall_64)' arm64/kernel/syscall).c$\"))])" \
+    json "$stack | map(select(.symbol | IN(\"do_syscall_64\", \"invoke_syscall\")) | [.kernel, (.file | test(\"^${KERNEL_SOURCE}arch/$(by_processor 'x86/entry/(common|syscall_64)' arm64/kernel/syscall).c$\"))])" \
         '[[true,true]]'
     json "$stack | last.symbol" '"_start"'
     succeeds probec script --folded stacks.rec
@@ -26,7 +26,7 @@ test_stack_at_a_programs_entry_and_function_pointers() {
     succeeds probec run -m vmlinux -e 'vfs_llseek file->f_op->llseek' -e 'null_lseek' --max-stack 3 --max-events 2 -- \
         "$FIXTURES/workload" poll-and-seek
     prints 'vfs_llseek(llseek: null_lseek)'
-    grep -qE "^ +null_lseek\+0x[$(by_processor 04 048c)] at drivers/char/mem.c:[0-9]+ \[vmlinux\]$" out
+    grep -qE "^ +null_lseek\+0x[$(by_processor 04 048c)] at ${KERNEL_SOURCE}drivers/char/mem.c:[0-9]+ \[vmlinux\]$" out
     grep -A 1 'null_lseek+' out | grep -q 'vfs_llseek'
     equal "$(wc -l <out)" 8
 }

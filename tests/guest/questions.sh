@@ -56,6 +56,6 @@ test_a_dropped_packet_has_its_reason_and_addresses() {
 test_a_stack_trace_from_the_kernel_gets_its_lines() {
     cat "/proc/$$/stack" >log # of a shell that waits for its child
     succeeds probec explain --oops log --json
-    json 'map(select(.symbol == "kernel_wait4" and (.inlined | not)).file | sub(".*/source/"; ""))' '["kernel/exit.c"]'
+    json 'map(select(.symbol == "kernel_wait4" and (.inlined | not)).file)' "[\"${KERNEL_SOURCE}kernel/exit.c\"]"
     never_says 'another build'
 }

@@ -81,7 +81,7 @@ test_hidden_kernel_addresses_still_allow_a_probe() {
     trap 'sysctl -q kernel.kptr_restrict=0' EXIT
     succeeds probec run "${PRIORITY[@]}" -- chrt -f 3 true
     events 'func(sched_priority: 3)'
-    refuses kptr_restrict probec run -e 'ksys_write jiffies' -- true
+    refuses kptr_restrict probec run -e 'ksys_write overflowuid' -- true
 }
 
 test_debug_info_of_another_build_is_refused() {

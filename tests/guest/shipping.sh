@@ -16,7 +16,7 @@ test_resolved_object_needs_neither_dwarf_nor_llvm() {
 test_object_for_another_kernel_is_resolved_afresh_or_refused() {
     local object own
     object=$FIXTURES/$(other_release)/fleet-resolved.o
-    own=$(readelf -n "/usr/lib/debug/boot/vmlinux-$(uname -r)" | sed -n 's/.*Build ID: //p')
+    own=$(readelf -n "$VMLINUX" | sed -n 's/.*Build ID: //p')
     succeeds probec run --json "$object" -- unshare -u hostname seventeen-letters
     json 'map(.args.n)' '[17]'
     says 'resolved afresh'
@@ -69,7 +69,7 @@ test_doctor_runs_a_probe_and_names_each_fix() {
     cp "$BUILD/probec" .
     for system in 'debian:sudo apt install linux-headers-' 'fedora:sudo dnf debuginfo-install kernel-' 'ubuntu:-dbgsym'; do
         echo "ID=${system%%:*}" >os-release
-        exits 1 unshare --mount sh -c 'mount --bind os-release /etc/os-release; mount -t tmpfs none /usr/lib/debug
+        without_debug_info 1 'mount --bind os-release /etc/os-release
             mount -t tmpfs none /usr/src; mount --bind /dev/null /proc/kallsyms; setpriv --reuid=65534 ./probec doctor'
         prints "${system#*:}"
     done
@@ -83,10 +83,12 @@ test_least_capabilities_work_for_another_user() {
         exits "$1" setpriv --reuid=65534 --regid=65534 --clear-groups --inh-caps="$2" --ambient-caps="$2" \
             ./probec run -m vmlinux -e "$3" -- ./workload bad-pointer
     }
+    # shellcheck disable=SC2064 # the level to go back to is the present one
+    trap "sysctl -q kernel.perf_event_paranoid=$(sysctl -n kernel.perf_event_paranoid)" EXIT
+    sysctl -q kernel.perf_event_paranoid=3
     as_user 1 +bpf,+perfmon 'do_sched_setscheduler policy'
     says perf_event_paranoid=2
     sysctl -q kernel.perf_event_paranoid=2
-    trap 'sysctl -q kernel.perf_event_paranoid=3' EXIT
     as_user 1 +bpf 'do_sched_setscheduler policy'
     as_user 0 +bpf,+perfmon 'do_sched_setscheduler policy'
     events 'do_sched_setscheduler(policy: 2)'
