@@ -375,6 +375,10 @@ std::vector<Storage> entry_storages(const Function& function, Frame& frame) {
         }
         if (function.is_optimised() && !function.unit.by_gcc) {
             storages[i] = ClangEntry(function, described, agree).choose(i, conventional[i], type);
+            // Clang may pass a static function what a parameter points to instead, in several
+            // words.
+            agree &= is_external(function) || !has_missing(described[i], type) ||
+                     (type.is_scalar() && type.kind != Type::Kind::Pointer);
             continue;
         }
         if (!function.is_optimised() || needs_the_prologue(function, storages[i]))

@@ -75,6 +75,24 @@ C
     refuses 'perhaps not computed' probec explain -x program "dropped%return \$retval"
 }
 
+test_stack_argument_is_not_taken_from_where_clang_put_a_pointers_members() {
+    cat >static.c <<'C'
+volatile long sink;
+struct two { long x, y; };
+__attribute__((noinline)) static void shifted(long a, long b, long c, long d, long e, const struct two* p, long g) {
+    if (p->x == p->y)
+        return;
+    sink = a, sink = b, sink = c, sink = d, sink = e, sink = g;
+    __asm__ volatile("" ::: "rbx");
+}
+int main(void) { shifted(sink, sink, sink, sink, sink, &(struct two){sink, sink}, sink); }
+C
+    "$LLVM_BIN/clang" -O2 -g -flto static.c -o program
+    # The members take %r9 and the first word on the stack.
+    probec explain --json -x program "shifted \$params" >out
+    json '.[0].args | map(select(.name == "g").location | . == null or . == "user64[%sp+16]")' '[true]'
+}
+
 test_call_that_thinlto_inlined_from_another_file_is_found() {
     echo 'extern volatile int sink; void stores(int value) { sink = value; }' >callee.c
     echo 'void stores(int); void second(void); volatile int sink; int main(void) { stores(3); second(); }' >first.c
