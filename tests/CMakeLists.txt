@@ -21,7 +21,7 @@ add_subdirectory(fuzz)
 
 add_library(probec_proving STATIC proof/known.cpp proof/libraries.cpp proof/ptrace.cpp)
 target_link_libraries(probec_proving PUBLIC probec_testing)
-add_executable(probec_proof proof/check.cpp proof/generate.cpp proof/main.cpp)
+add_executable(probec_proof proof/check.cpp proof/generate.cpp proof/main.cpp proof/signatures.cpp)
 add_executable(probec_real_code proof/real_code.cpp)
 add_executable(probec_real_lines proof/real_lines.cpp)
 target_link_libraries(probec_proof PRIVATE probec_proving)

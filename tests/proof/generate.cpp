@@ -1,69 +1,22 @@
+// Programs with loops, branches and inlined calls, which log at entries, lines and returns.
+
 #include "common/base/text.h"
-#include "proof/proof.h"
+#include "proof/program_writer.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <random>
 
 namespace probec::proof {
 namespace {
 
-constexpr const char* preamble = R"(#include <stdio.h>
-struct pair { long x; int y; };
-struct bits { unsigned a:3; int b:7; short c; };
-volatile unsigned long sink, seen, zero, tick, turns[1000];
-#ifdef TRUTH
-#include <stdarg.h>
-static int caller;
-static void log_values(const char *event, int from, int count, ...) {
-  va_list values; va_start(values, count);
-  printf("%s %d", event, from);
-  while (count--) printf(" %lu", va_arg(values, unsigned long));
-  puts(""); va_end(values);
-}
-#define ONLY_IN_TRUTH(...) __VA_ARGS__
-#else
-#define ONLY_IN_TRUTH(...)
-#endif
-#define U (unsigned long)
-__attribute__((noinline, cold)) void rare(unsigned long value) { sink = value; }
-__attribute__((noinline)) void escape(long *value) { *value += (long)tick; }
-)";
-
-constexpr const char* integer_types[] = {
-    "signed char", "unsigned char", "short", "unsigned short", "int",  "int",
-    "unsigned",    "long",          "long",  "unsigned long",  "_Bool"};
-
-struct Variable {
-    std::string name;
-    std::string type;
-
-    [[nodiscard]] bool is_pointer() const { return type.ends_with('*'); }
-    [[nodiscard]] std::vector<std::string> values() const {
-        const std::string stem = name + (is_pointer() ? "->" : ".");
-        if (type.starts_with("struct pair"))
-            return {stem + 'x', stem + 'y'};
-        if (type.starts_with("struct bits"))
-            return {stem + 'a', stem + 'b', stem + 'c'};
-        return {name};
-    }
-};
-
-struct Function {
-    std::string name;
-    std::string result;
-    std::vector<Variable> parameters;
-};
-
 // Every function and every logged line touches something volatile, so that none can be removed.
-class Generator {
+class Generator : ProgramWriter {
 public:
-    explicit Generator(u64 seed) : random_(seed) {}
+    explicit Generator(u64 seed) : ProgramWriter(seed) {}
 
     Program run() {
         constexpr int functions = 7;
-        program_.source = preamble;
         for (int i = 0; i < functions; i++)
             add_function(i);
         line("int main(void) {");
@@ -74,16 +27,10 @@ public:
             if (&function == &functions_.back() || chance(60))
                 call(function);
         line("}");
-        line(R"(printf("checksum %lu %lu\n", sink, tick); return 0; })");
-        return std::move(program_);
+        return end_main();
     }
 
 private:
-    u64 below(u64 limit) { return random_() % limit; }
-    bool chance(u64 percent) { return below(100) < percent; }
-    const auto& any(const auto& choices) { return choices[below(std::size(choices))]; }
-
-    void line(const std::string& text) { program_.source += text + '\n'; }
     [[nodiscard]] auto next_line() const { return std::ranges::count(program_.source, '\n') + 1; }
     std::string fresh_name() { return fmt::format("{}_v{}", current_.name, names_++); }
 
@@ -112,19 +59,6 @@ private:
         if (kind == 6)
             return fmt::format("({0} < {1} ? {0} : {1})", left, right);
         return fmt::format("({} {} {})", left, any(operators), right);
-    }
-
-    std::string log(const std::string& event, const std::string& point,
-                    const std::vector<Variable>& variables, const std::string& from = "0") {
-        LogPoint& added = program_.points.emplace_back(LogPoint{event, point});
-        std::string arguments;
-        for (const Variable& variable : variables)
-            for (const std::string& text : variable.values()) {
-                added.values.push_back(text);
-                arguments += ", U " + text;
-            }
-        return fmt::format(R"(ONLY_IN_TRUTH(log_values("{}", {}, {}{});) )", event, from,
-                           added.values.size(), arguments);
     }
 
     void logged(const std::string& statement) {
@@ -290,8 +224,6 @@ private:
     }
 
     static constexpr int deepest = 2;
-    std::mt19937_64 random_;
-    Program program_;
     std::vector<Function> functions_;
     Function current_;
     std::vector<Variable> scope_;

@@ -1,7 +1,7 @@
-// probec_proof FOLDER FIRST_SEED SEEDS [GUEST_COMMAND PROBEC [arm64]]
+// probec_proof [--signatures] FOLDER FIRST_SEED SEEDS [GUEST_COMMAND PROBEC [arm64]]
 //
 // With a guest command, such as "scripts/guest -k 6.1", the real probec runs there. With
-// arm64, the programs are built for that processor.
+// arm64, the programs are built for that processor. --signatures takes them from signatures.cpp.
 
 #include "common/base/text.h"
 #include "probes/resolver.h"
@@ -99,6 +99,7 @@ constexpr Flavour flavours[] = {
     {"clang-O0", PROBEC_TEST_CLANG, "-O0", 95},
     {"clang-O2", PROBEC_TEST_CLANG, "-O2", 25},
     {"clang-Os", PROBEC_TEST_CLANG, "-Os", 25},
+    {"clang-lto", PROBEC_TEST_CLANG, "-O2 -flto", 25},
 };
 
 struct Build {
@@ -180,7 +181,7 @@ void check_build(const Build& build, const std::vector<Hit>& hits, bool thorough
     std::set<std::string_view> excused;
     for (const KnownFailure& failure : known_failures())
         if (!is_for_arm64 && failure.seed == build.seed && failure.flavour == build.flavour->name &&
-            has_twin(build, failure, hits))
+            build.program->source.find(failure.text) != npos && has_twin(build, failure, hits))
             excused.insert(failure.point);
     check(build.subject, build.log, hits, thorough, excused, tallies[build.flavour]);
 }
@@ -236,7 +237,9 @@ bool report(const std::map<const Flavour*, Tally>& tallies) {
     return passed && all_compared * 100 >= all_logged * overall_floor && all_compared != 0;
 }
 
-bool prove(const std::vector<std::string>& arguments) {
+bool prove(std::vector<std::string> arguments) {
+    const auto generator =
+        std::erase(arguments, "--signatures") != 0 ? generate_signatures : generate;
     const std::string& folder = arguments.at(0);
     const bool in_guest = arguments.size() > 3;
     is_for_arm64 = arguments.back() == "arm64";
@@ -245,7 +248,7 @@ bool prove(const std::vector<std::string>& arguments) {
     std::map<const Flavour*, Tally> tallies;
     for (u64 i = 0, seed = std::stoull(arguments.at(1)); i < std::stoull(arguments.at(2));
          i++, seed++) {
-        build_all(seed, programs.emplace_back(generate(seed)), fmt::format("{}/{}", folder, seed),
+        build_all(seed, programs.emplace_back(generator(seed)), fmt::format("{}/{}", folder, seed),
                   builds);
         if (!in_guest)
             for (const Build& build : std::exchange(builds, {}))

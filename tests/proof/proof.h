@@ -25,6 +25,7 @@ struct Program {
 };
 
 Program generate(u64 seed);
+Program generate_signatures(u64 seed);
 
 // One build of a program, with the probes that it allows.
 struct Subject {
