@@ -334,6 +334,10 @@ private:
     }
 
     void load(u32 at, const Expr& address, u64 size, u64 signed_to = 0) {
+        if (address) {
+            effects.load_base = field(5, 5);
+            effects.load_size += size;
+        }
         const Expr value = address && !bit(26) ? expr::load(address, size, space_) : nullptr;
         if (!bit(26))
             write(at, value && signed_to != 0
@@ -408,6 +412,7 @@ private:
             transfer_one(
                 binary(Op::Add, access(0, 0), extended_register(bit(12) ? size_shift() : 0)));
             effects.store_base.reset();
+            effects.load_base.reset();
         } else if (matches(0x3a000000, 0x28000000) && !matches(0xc4400000, 0x40000000)) { // no stgp
             transfer_pair();
         } else if (matches(0x3f000000, 0x08000000)) {

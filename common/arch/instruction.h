@@ -40,6 +40,9 @@ struct Effects {
     // For a store to [register + constant]: the register. The constant is in `refers_to`.
     std::optional<u32> store_base;
     u64 store_size = 0;
+    // The same for a load.
+    std::optional<u32> load_base;
+    u64 load_size = 0;
     bool stores_vector = false; // from a vector or floating-point register
     bool is_locked = false;
     bool is_repeated = false;     // a string instruction with a rep prefix

@@ -53,6 +53,13 @@ bool ignores_its_input(const ZydisDecodedInstruction& raw, const ZydisDecodedOpe
            operands[0].reg.value == operands[1].reg.value;
 }
 
+// The register of an address that is a register plus a constant.
+std::optional<u32> sole_base_of(const ZydisDecodedOperandMem& memory) {
+    return memory.index == ZYDIS_REGISTER_NONE && bit_of(memory.base) != 0
+               ? std::optional<u32>(std::countr_zero(bit_of(memory.base)))
+               : std::nullopt;
+}
+
 Effects effects_of(Bytes code, u64 address) {
     ZydisDecodedInstruction raw;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -76,11 +83,15 @@ Effects effects_of(Bytes code, u64 address) {
             effects.stores |= written && operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
             effects.is_indexed =
                 operand.mem.base == ZYDIS_REGISTER_NONE && operand.mem.index != ZYDIS_REGISTER_NONE;
-            if (written && operand.mem.index == ZYDIS_REGISTER_NONE &&
-                bit_of(operand.mem.base) != 0)
-                effects.store_base = std::countr_zero(bit_of(operand.mem.base));
+            const auto base = sole_base_of(operand.mem);
+            if (written && base)
+                effects.store_base = base;
             if (written)
                 effects.store_size = operand.size / 8;
+            if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0 && !effects.is_repeated) {
+                effects.load_base = base;
+                effects.load_size = operand.size / 8;
+            }
             effects.uses_stack = operand.mem.base == ZYDIS_REGISTER_RSP;
             effects.refers_to = static_cast<u64>(operand.mem.disp.value) +
                                 (operand.mem.base == ZYDIS_REGISTER_RIP ? address + raw.length : 0);

@@ -2,6 +2,7 @@
 
 #include "probes/code/exits.h"
 #include "probes/code/inlined_exits.h"
+#include "probes/code/passed_memory.h"
 #include "probes/code/placement.h"
 #include "probes/code/store_order.h"
 #include "probes/code/symbolic.h"
@@ -385,6 +386,9 @@ std::vector<Site> Describer::describe(Image& image, const Candidate& candidate) 
         (spec_.handler_reads_memory || reads_beyond_the_stack(site)) &&
         moved_stores(candidate).elsewhere)
         site.doubt = Reason::StoreMoved;
+    if (!site.doubt && candidate.function != nullptr &&
+        reads_unwritten_memory(*candidate.function, moved.position.address, site))
+        site.doubt = Reason::PerhapsNotStored;
     return place_site(std::move(site), image, moved, spec_);
 }
 

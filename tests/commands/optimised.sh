@@ -191,6 +191,34 @@ test_store_that_moved_across_a_line_makes_only_memory_unsure() {
     done
 }
 
+test_member_that_a_caller_need_not_have_stored_is_unsure() {
+    cat >caller.c <<'C'
+volatile long sink;
+struct three { long read, constant, unused; } global;
+__attribute__((noinline)) static void given_local(const struct three* p) { sink = p->read; sink = p->constant; }
+__attribute__((noinline)) void given_global(const struct three* p) { sink = p->read; }
+__attribute__((noinline)) void hands_on(const struct three* p) { sink = (long)p; }
+__attribute__((noinline)) void ignores(struct three copy) { __builtin_trap(); }
+__attribute__((noinline)) void reads(struct three copy) { sink = copy.read; }
+int main(void) {
+    given_local(&(struct three){sink, 41, 7});
+    given_global(&global);
+    hands_on(&(struct three){sink, 41, 7});
+    reads((struct three){sink, 41, 7});
+    ignores((struct three){sink, 41, 7});
+}
+C
+    for compiler in gcc aarch64-linux-gnu-gcc; do
+        "$compiler" -O2 -g -fno-ipa-sra caller.c -o program
+        succeeds probec explain --json -x program -e 'read=given_local p->read' -e 'unused=given_local p->unused' \
+            -e 'whole=given_local *p' -e 'given_global p->unused' -e 'hands_on p->unused'
+        json 'map(.unsure_code)' '[null,"perhaps_not_stored","perhaps_not_stored",null,null]'
+    done
+    "$LLVM_BIN/clang" -O2 -g caller.c -o program
+    succeeds probec explain --json -x program -e 'reads copy.read' -e 'ignores copy.read'
+    json 'map(.unsure_code)' '[null,"perhaps_not_stored"]'
+}
+
 # GCC drops the markers between two stores that it joins into one `stp`.
 test_line_that_lost_its_marker_and_kept_its_code_is_unsure() {
     two_stores aarch64-linux-gnu-gcc 'a, b'
