@@ -40,6 +40,7 @@ add_test(NAME fixtures COMMAND ${here}/fixtures/build ${output}/fixtures ${CLANG
 add_test(NAME host COMMAND ${CMAKE_COMMAND} -E env LLVM_BIN=${llvm_bindir}
          ${here}/support/run-cases ${PROJECT_BINARY_DIR} ${host_cases})
 add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 1 20)
+add_test(NAME signatures COMMAND probec_proof --signatures ${output}/signatures 1 10)
 set(libraries images fonts hashes containers)
 add_test(NAME real-code COMMAND probec_real_code ${output}/real-code 2 ${libraries})
 add_test(NAME real-code-wide COMMAND probec_real_code ${output}/real-code-wide 40 ${libraries})
@@ -78,6 +79,7 @@ foreach(series newest 6.1 6.12)
 endforeach()
 
 add_test(NAME proof-wide COMMAND probec_proof ${output}/proof-wide 1 60)
+add_test(NAME signatures-wide COMMAND probec_proof --signatures ${output}/signatures-wide 1 100)
 add_test(NAME crowd COMMAND ${CMAKE_COMMAND} -E env ONLY=crowd CROWD=20 ${in_guest} newest)
 add_test(NAME guest-rt COMMAND ${CMAKE_COMMAND} -E env ONLY=crowd|interrupts ${in_guest} rt)
 add_test(NAME guest-trampoline COMMAND ${CMAKE_COMMAND} -E env PROBEC_MECHANISM=trampoline
@@ -117,12 +119,12 @@ set_tests_properties(arm64-package too-old PROPERTIES LABELS platforms)
 set_tests_properties(unit fixtures host PROPERTIES LABELS quick)
 set_tests_properties(guest-internals guest-commands PROPERTIES LABELS guest)
 set_tests_properties(sanitize package docs guest-failures proof-ptrace proof-newest real-code tracepoints
-                     real-lines-gcc real-lines-clang why-6.1
+                     real-lines-gcc real-lines-clang signatures why-6.1
                      PROPERTIES LABELS ci)
 set_tests_properties(guest-6.1 guest-6.12 guest-newest guest-nokaslr guest-rt proof-6.1 proof-6.12
                      proof-wide shapes-6.1 shapes-6.12 shapes-newest crowd patching real-code-wide
                      real-lines-gcc-wide real-lines-gcc-small real-lines-clang-wide
-                     tracepoints-wide guest-trampoline guest-kprobe PROPERTIES LABELS wide)
+                     signatures-wide tracepoints-wide guest-trampoline guest-kprobe PROPERTIES LABELS wide)
 
 set(guests guest-internals guest-commands guest-newest guest-6.1 guest-6.12 guest-failures crowd
            guest-rt guest-trampoline guest-kprobe)

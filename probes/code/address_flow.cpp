@@ -63,7 +63,8 @@ AddressFlow::Holders AddressFlow::step(Flow::Index at, const Holders& before) {
                 escape(address);
             if (!is_call && number == arch_.stack_pointer)
                 escape({number, static_cast<i64>(arch_.pushed_by_call)});
-            if (!is_call || number == arch_.stack_pointer || arch_.preserves(number))
+            // GCC keeps values in any register that it knows a callee to leave alone.
+            if (!is_call || number != arch_.result_registers[0])
                 after.emplace(number, address);
         }
         return after;
