@@ -22,7 +22,8 @@ std::multimap<std::string_view, Tokens> find_functions(Tokens tokens) {
             !body.empty()) {
             functions.emplace(tokens[at].text, body);
             // In `__attribute__((x)) f() {`, each word before brackets could be the name.
-            for (size_t other = at + 1; &tokens[other] != body.data(); other++)
+            for (size_t other = at + 1; &tokens[other] != body.data();
+                 other = past_brackets(tokens, other))
                 if (tokens[other + 1] == "(" && is_identifier(tokens[other].text))
                     functions.emplace(tokens[other].text, body);
             at = static_cast<size_t>(&body.back() - tokens.data());
