@@ -46,7 +46,7 @@ void AddressFlow::escape(EntryAddress address) {
     if (address.root != arch_.stack_pointer)
         escaped_ |= u64{1} << address.root;
     else if (address.offset >= static_cast<i64>(arch_.pushed_by_call))
-        touched_.emplace_back(address, all_above);
+        loads_.push_back({address, all_above});
 }
 
 AddressFlow::Holders AddressFlow::step(Flow::Index at, const Holders& before) {
@@ -83,10 +83,12 @@ AddressFlow::Holders AddressFlow::step(Flow::Index at, const Holders& before) {
         }
     }
     for (const auto& [number, address] : before) {
-        if (number == effects.load_base || number == effects.store_base)
-            touched_.emplace_back(
-                EntryAddress{address.root, address.offset + static_cast<i64>(effects.refers_to)},
-                std::max(effects.load_size, effects.store_size));
+        const EntryAddress operand{address.root,
+                                   address.offset + static_cast<i64>(effects.refers_to)};
+        if (number == effects.load_base)
+            loads_.push_back({operand, effects.load_size, at});
+        else if (number == effects.store_base)
+            stores_.push_back({operand, effects.store_size, at});
         else if (((effects.reads & ~followed) >> number & 1) != 0 && !only_compares)
             escape(address);
         if ((effects.writes >> number & 1) == 0)
@@ -102,14 +104,22 @@ std::optional<EntryAddress> AddressFlow::held_in(u32 number, Flow::Index at) con
                : std::nullopt;
 }
 
-bool AddressFlow::may_touch(EntryAddress first, u64 size) const {
+bool AddressFlow::Access::overlaps(EntryAddress first, u64 bytes) const {
+    return start.root == first.root && start.offset < first.offset + static_cast<i64>(bytes) &&
+           first.offset < start.offset + static_cast<i64>(size);
+}
+
+bool AddressFlow::may_load(EntryAddress first, u64 size) const {
     return (escaped_ >> first.root & 1) != 0 ||
-           std::ranges::any_of(touched_, [&](const auto& touched) {
-               const auto& [start, length] = touched;
-               return start.root == first.root &&
-                      start.offset < first.offset + static_cast<i64>(size) &&
-                      first.offset < start.offset + static_cast<i64>(length);
-           });
+           std::ranges::any_of(loads_,
+                               [&](const Access& load) { return load.overlaps(first, size); });
+}
+
+bool AddressFlow::stores_before(EntryAddress first, u64 size, Flow::Index at) const {
+    return std::ranges::any_of(stores_, [&](const Access& store) {
+        return store.overlaps(first, size) && store.at != at &&
+               function_.flow().dominates(store.at, at);
+    });
 }
 
 } // namespace probec

@@ -19,11 +19,21 @@ public:
     // What a register holds before an instruction, on some path. A root other than the stack
     // pointer is followed only until it escapes.
     [[nodiscard]] std::optional<EntryAddress> held_in(u32 number, Flow::Index at) const;
-    // Whether the code may load or store one of these bytes, or let other code do so.
-    [[nodiscard]] bool may_touch(EntryAddress first, u64 size) const;
+    // Whether the code may load one of these bytes, or let other code do so.
+    [[nodiscard]] bool may_load(EntryAddress first, u64 size) const;
+    // Whether it stores one of them on every path to `at`.
+    [[nodiscard]] bool stores_before(EntryAddress first, u64 size, Flow::Index at) const;
 
 private:
     using Holders = std::map<u32, EntryAddress>; // by register
+
+    struct Access {
+        EntryAddress start;
+        u64 size = 0;
+        Flow::Index at = 0;
+
+        [[nodiscard]] bool overlaps(EntryAddress first, u64 bytes) const;
+    };
 
     Holders step(Flow::Index at, const Holders& before);
     bool merge(Flow::Index at, const Holders& arriving);
@@ -32,8 +42,9 @@ private:
     const Function& function_;
     const Arch& arch_;
     std::map<Flow::Index, Holders> holders_;
-    std::vector<std::pair<EntryAddress, u64>> touched_; // with the size
-    u64 escaped_ = 0;                                   // a bit for each root
+    std::vector<Access> loads_;
+    std::vector<Access> stores_;
+    u64 escaped_ = 0; // a bit for each root
 };
 
 } // namespace probec

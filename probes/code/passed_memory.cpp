@@ -1,5 +1,6 @@
 #include "probes/code/passed_memory.h"
 
+#include "common/base/text.h"
 #include "probes/code/address_flow.h"
 #include "probes/code/pointer_types.h"
 #include "probes/locations/parameters.h"
@@ -73,6 +74,10 @@ bool reads_unwritten_memory(const Function& function, u64 address, const Site& s
     if (may_lack_struct_on_stack(function))
         roots.push_back(arch.stack_pointer);
     const AddressFlow addresses(function, roots);
+    // In such a clone, the member that became a constant can lie under a wider load of its
+    // neighbour.
+    const bool has_constants = function.symbol() != nullptr &&
+                               std::string_view(function.symbol()->name).find(".constprop") != npos;
     std::set<u32> unread; // the roots
     for (const Footprint& load : loads) {
         const auto [number, offset] = *register_and_offset(load.address);
@@ -82,7 +87,8 @@ bool reads_unwritten_memory(const Function& function, u64 address, const Site& s
         first->offset += static_cast<i64>(offset);
         const bool is_own_frame = first->root == arch.stack_pointer &&
                                   first->offset < static_cast<i64>(arch.pushed_by_call);
-        if (!is_own_frame && !addresses.may_touch(*first, load.size))
+        if (!is_own_frame && !addresses.stores_before(*first, load.size, *at) &&
+            (has_constants || !addresses.may_load(*first, load.size)))
             unread.insert(first->root);
     }
     return unread.contains(arch.stack_pointer) ||

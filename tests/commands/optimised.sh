@@ -197,22 +197,31 @@ volatile long sink;
 struct three { long read, constant, unused; } global;
 __attribute__((noinline)) static void given_local(const struct three* p) { sink = p->read; sink = p->constant; }
 __attribute__((noinline)) void given_global(const struct three* p) { sink = p->read; }
+__attribute__((noinline)) void fills(struct three* p) {
+    p->read = sink;
+    sink = 0;
+}
 __attribute__((noinline)) void hands_on(const struct three* p) { sink = (long)p; }
 __attribute__((noinline)) void ignores(struct three copy) { __builtin_trap(); }
 __attribute__((noinline)) void reads(struct three copy) { sink = copy.read; }
 int main(void) {
     given_local(&(struct three){sink, 41, 7});
     given_global(&global);
+    fills(&(struct three){sink, 41, 7});
     hands_on(&(struct three){sink, 41, 7});
     reads((struct three){sink, 41, 7});
     ignores((struct three){sink, 41, 7});
 }
 C
     for compiler in gcc aarch64-linux-gnu-gcc; do
-        "$compiler" -O2 -g -fno-ipa-sra caller.c -o program
+        "$compiler" -O2 -g -fno-ipa-sra -fno-ipa-cp caller.c -o program
         succeeds probec explain --json -x program -e 'read=given_local p->read' -e 'unused=given_local p->unused' \
-            -e 'whole=given_local *p' -e 'given_global p->unused' -e 'hands_on p->unused'
-        json 'map(.unsure_code)' '[null,"perhaps_not_stored","perhaps_not_stored",null,null]'
+            -e 'whole=given_local *p' -e 'given_global p->unused' -e 'hands_on p->unused' \
+            -e 'before=fills p->read' -e 'after=fills:2 p->read'
+        json 'map(select(.unsure_code == "perhaps_not_stored").probe)' '["unused","whole","before"]'
+        "$compiler" -O2 -g -fno-ipa-sra caller.c -o program
+        succeeds probec explain --json -x program 'given_local p->constant'
+        json 'map([.symbol, .unsure_code])' '[["given_local.constprop.0","perhaps_not_stored"]]'
     done
     "$LLVM_BIN/clang" -O2 -g caller.c -o program
     succeeds probec explain --json -x program -e 'reads copy.read' -e 'ignores copy.read'
