@@ -228,6 +228,23 @@ C
     json 'map(.unsure_code)' '[null,"perhaps_not_stored"]'
 }
 
+test_name_in_a_lock_annotation_is_not_taken_for_a_caller() {
+    cat >annotated.c <<'C'
+#include "lock.h"
+volatile int sink;
+__attribute__((noinline)) void target(void) { sink = 1; }
+__attribute__((noinline)) void unlocks(void) __releases(lock_of(1)) { target(); }
+int main(void) {
+    unlocks();
+    return lock_of(0);
+}
+C
+    printf '#define %s\n' '__releases(lock)' 'lock_of(n) (n)' >lock.h
+    "$LLVM_BIN/clang" -O2 -g annotated.c -o program
+    succeeds probec explain --json -x program target
+    json 'map(.skipped)' '[null]'
+}
+
 # GCC drops the markers between two stores that it joins into one `stp`.
 test_line_that_lost_its_marker_and_kept_its_code_is_unsure() {
     two_stores aarch64-linux-gnu-gcc 'a, b'
