@@ -126,14 +126,29 @@ std::optional<std::vector<u64>> ProgramMap::return_addresses_of(u64 entry) const
             return std::nullopt;
         addresses.push_back(call->end());
     }
-    // A short jump has an 8-bit displacement, so references_ lacks it. Look for one nearby.
+    return has_short_jump_to(entry, *extent) ? std::nullopt : std::optional(addresses);
+}
+
+bool ProgramMap::may_be_called_directly(u64 entry) const {
+    const auto extent = extent_of(entry);
+    return !extent || has_short_jump_to(entry, *extent) ||
+           std::ranges::any_of(
+               std::ranges::equal_range(*references_, entry, {}, &Reference::target),
+               [&](const Reference& reference) {
+                   const auto call = instruction_over(reference.from - 1);
+                   return !call || call->target == entry;
+               });
+}
+
+// Such a jump has an 8-bit displacement, so references_ lacks it.
+bool ProgramMap::has_short_jump_to(u64 entry, Range body) const {
     constexpr u64 reach = 128;
-    for (u64 at = entry - reach; at < entry + reach; at++)
+    for (u64 at = entry - std::min(entry, reach); at < entry + reach; at++)
         if (const auto jump = arch_.code.decode(file_.bytes_at(at), at);
-            jump && jump->size == 2 && jump->target == entry && !extent->contains(at) &&
+            jump && jump->size == 2 && jump->target == entry && !body.contains(at) &&
             instruction_over(at).value_or(*jump).address == at)
-            return std::nullopt;
-    return addresses;
+            return true;
+    return false;
 }
 
 bool ProgramMap::is_entered_midway(Range body) const {

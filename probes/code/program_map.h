@@ -1,4 +1,4 @@
-// What a linked program's file says about its code without any debug info.
+// What a file says about its code without any debug info.
 #pragma once
 
 #include "common/arch/arch.h"
@@ -19,6 +19,8 @@ public:
     // Where direct calls of the function at `entry` return to. Nothing if it may be reached in any
     // other way: by a jump, through a pointer or from another file.
     [[nodiscard]] std::optional<std::vector<u64>> return_addresses_of(u64 entry) const;
+    // Whether a call or a jump in this file may have `entry` as its target.
+    [[nodiscard]] bool may_be_called_directly(u64 entry) const;
     // Whether code elsewhere may jump to anywhere in `body` but its start.
     [[nodiscard]] bool is_entered_midway(Range body) const;
 
@@ -43,6 +45,7 @@ private:
     [[nodiscard]] std::vector<Range> read_unwind_index() const;
     [[nodiscard]] std::vector<Reference> find_references() const;
     [[nodiscard]] std::optional<Instruction> instruction_over(u64 address) const;
+    [[nodiscard]] bool has_short_jump_to(u64 entry, Range body) const;
     [[nodiscard]] bool is_address_taken(u64 address) const;
     [[nodiscard]] bool is_address_made(u64 address) const;
     [[nodiscard]] u64 slot_of(const Instruction& jump) const;

@@ -49,7 +49,7 @@ public:
     [[nodiscard]] const KernelFacts& facts() const {
         return kernel_ != nullptr ? kernel_->facts() : *facts_;
     }
-    // Only for a program.
+    // Only with code().
     [[nodiscard]] const ProgramMap& program_map() const { return **program_map_; }
     // Why no probe can be put at `address`, if that is known.
     [[nodiscard]] Reason refusal(u64 address) const;

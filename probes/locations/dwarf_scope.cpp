@@ -216,12 +216,22 @@ private:
         return storage;
     }
 
+    Storage entry_storage(size_t parameter) {
+        const Storage& storage = (*entry_storages_)[parameter];
+        const auto is_missing = [](const Piece& piece) {
+            return piece.kind == Piece::Kind::Missing;
+        };
+        return recovery_ != nullptr && std::ranges::any_of(storage, is_missing)
+                   ? passed_to_callback(function_, parameter).value_or(storage)
+                   : storage;
+    }
+
     std::optional<Variable> parameter(size_t instance, const std::string& name) {
         const std::vector<Die> all = parameters_of(function_.instances[instance].die);
         for (size_t i = 0; i < all.size(); i++)
             if (name == name_of(all[i]))
                 return Variable{image().types().type_of(all[i]),
-                                candidate_.kind == Candidate::Kind::Entry ? (*entry_storages_)[i]
+                                candidate_.kind == Candidate::Kind::Entry ? entry_storage(i)
                                                                           : storage_of(all[i], i),
                                 true};
         return std::nullopt;

@@ -389,6 +389,14 @@ std::vector<Storage> entry_storages(const Function& function, Frame& frame) {
     return storages;
 }
 
+std::optional<Storage> passed_to_callback(const Function& function, size_t parameter) {
+    if (function.unit.by_gcc || !function.is_optimised() || !keeps_its_signature(function) ||
+        !convention_places_all(function) || !function.flow().complete() ||
+        function.image.program_map().may_be_called_directly(function.symbol()->address))
+        return std::nullopt;
+    return conventional_storages(function)[parameter];
+}
+
 bool spills_parameters(const Function& function) {
     if (!function.unit.is_rust)
         return false;

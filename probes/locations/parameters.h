@@ -17,6 +17,10 @@ bool convention_places_all(const Function& function);
 // or describe the parameter after a first statement that changed it.
 std::vector<Storage> entry_storages(const Function& function, Frame& frame);
 
+// Where a parameter is at the entry of a Clang function that is only called through pointers, if it
+// is one. Clang locates no unused parameter, and a direct call may pass garbage for it.
+std::optional<Storage> passed_to_callback(const Function& function, size_t parameter);
+
 Variable function_result(const Function& function);
 
 // Whether it is a Rust function whose prologue stores each parameter in its stack slot, as in a

@@ -228,6 +228,21 @@ C
     json 'map(.unsure_code)' '[null,"perhaps_not_stored"]'
 }
 
+test_unused_parameter_is_read_only_where_clang_makes_no_direct_call() {
+    cat >calls.c <<'C'
+volatile long sink;
+__attribute__((noinline)) static void callback(long unused, long used) { sink = used; }
+__attribute__((noinline)) static void called(long unused, long used) { sink = used + 1; }
+__attribute__((noinline)) static void jumped_to(long unused, long used) { sink = used + 2; }
+void (*volatile pointers[])(long, long) = {callback, called, jumped_to};
+void jumps(void) { jumped_to(sink, sink); }
+int main(void) { called(sink, sink); }
+C
+    "$LLVM_BIN/clang" -O2 -g calls.c -o program
+    succeeds probec explain --json -x program -e 'callback unused' -e "called \$params" -e "jumped_to \$params"
+    json 'map(.args[0].location)' '["%di",null,null]'
+}
+
 test_name_in_a_lock_annotation_is_not_taken_for_a_caller() {
     cat >annotated.c <<'C'
 #include "lock.h"

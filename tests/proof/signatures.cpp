@@ -1,5 +1,6 @@
 // Programs whose functions are never inlined, and invite the compiler to change their signatures.
 // Parameters, members and results go unused, arguments are constant, and pointers are only read.
+// Some calls are through a pointer.
 
 #include "common/base/text.h"
 #include "proof/program_writer.h"
@@ -59,8 +60,10 @@ private:
     }
 
     void call(const Callee& callee) {
-        const std::string text =
-            fmt::format("{}({});", callee.function.name, arguments_for(callee));
+        const std::string& name = callee.function.name;
+        const std::string target =
+            chance(25) ? fmt::format("((__typeof__(&{0}) volatile){{{0}}})", name) : name;
+        const std::string text = fmt::format("{}({});", target, arguments_for(callee));
         if (callee.used.empty()) {
             line(text);
             return;
