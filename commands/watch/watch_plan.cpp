@@ -108,6 +108,29 @@ Probe probe_of_stores(const std::map<Key, std::vector<Site>>& by_function,
     return probe;
 }
 
+// Where a glob chooses the functions, it mostly has the callers of those that are inlined too.
+void report_inlined_calls(const WatchOptions& options, const std::set<std::string>& watched,
+                          Resolver& resolver) {
+    for (const std::string& name : options.functions) {
+        if (is_glob(name))
+            continue;
+        std::set<std::string> callers;
+        with_spec(name + (options.file.empty() ? "" : '@' + options.file), [&](const Spec& spec) {
+            for (const Site& site : resolver.resolve(spec).sites)
+                if (site.inlined && !site.skipped && !watched.contains(site.symbol))
+                    callers.emplace(parse_symbol_name(site.symbol).function);
+        });
+        if (!callers.empty())
+            warn(diagnose(
+                fmt::format(
+                    "{} is not watched where it is inlined, in {}{}", name, *callers.begin(),
+                    callers.size() > 1 ? " and " + counted(callers.size() - 1, "other function")
+                                       : ""),
+                fmt::format("add the callers to --functions; 'probec explain {}' lists them",
+                            name)));
+    }
+}
+
 } // namespace
 
 Argument hidden_word(std::string name, Expr value, bool on_entry) {
@@ -151,6 +174,7 @@ Script read_watch(const WatchOptions& options, const ResolverOptions& target) {
 Plan plan_watch(const WatchOptions& options, const Script& script, Resolver& resolver) {
     std::vector<PlannedProbe> probes;
     std::set<Key> taken; // functions that an earlier glob matched
+    std::set<std::string> symbols;
     std::map<Key, std::vector<Site>> stores;
     for (const ScriptSection& section : script.sections)
         showing_spec(section.spec, [&] {
@@ -170,7 +194,10 @@ Plan plan_watch(const WatchOptions& options, const Script& script, Resolver& res
                 probe.name = watched_type(options);
                 std::erase_if(probe.sites,
                               [&](const Site& site) { return !taken.insert(key_of(site)).second; });
-                std::ranges::for_each(probe.sites, add_field_addresses);
+                for (Site& site : probe.sites) {
+                    add_field_addresses(site);
+                    symbols.insert(site.symbol);
+                }
             }
             if (probes.empty())
                 report_members(options, probe.sites.at(0));
@@ -178,6 +205,7 @@ Plan plan_watch(const WatchOptions& options, const Script& script, Resolver& res
                 warn(warning);
             probes.push_back({std::move(probe), section.spec, section.filter, section.sink});
         });
+    report_inlined_calls(options, symbols, resolver);
     // At a shared address the probe attached later runs first, and an entry must precede stores.
     if (Probe probe = probe_of_stores(stores, options); !probe.sites.empty())
         probes.insert(probes.begin(), {std::move(probe), {.text = "stores"}});
