@@ -75,11 +75,21 @@ test_watch_blames_the_right_function_and_knows_a_reused_address() {
 test_watch_example_follows_a_tcp_connection() {
     succeeds "$ROOT/examples/tcp_states.sh" --json -- "$FIXTURES/workload" tcp
     says 'sk_state is taken to be __sk_common.skc_state'
+    local listener='CLOSE LISTEN CLOSE'
+    if is_clangs; then
+        says 'tcp_set_state is not watched where it is inlined, in __tcp_close'
+        listener='CLOSE LISTEN'
+    fi
     # As in RFC 793. Linux leaves TIME_WAIT to another, smaller object.
     json 'group_by(.object) | map(map(.changes.sk_state.new // empty | ltrimstr("TCP_")) | join(" "))' \
-        '["CLOSE LISTEN CLOSE","CLOSE SYN_SENT ESTABLISHED FIN_WAIT1 FIN_WAIT2 CLOSE","SYN_RECV ESTABLISHED CLOSE_WAIT LAST_ACK CLOSE"]'
+        '["'"$listener"'","CLOSE SYN_SENT ESTABLISHED FIN_WAIT1 FIN_WAIT2 CLOSE","SYN_RECV ESTABLISHED CLOSE_WAIT LAST_ACK CLOSE"]'
     json 'map(select(.changes.sk_state.new == "TCP_CLOSE_WAIT") | [.function, .interrupt])' '[["tcp_set_state",true]]'
     equal "$(grep -c '<section>' tcp.html)" 3
+}
+
+test_watch_says_where_a_named_function_is_inlined() {
+    succeeds probec watch file --fields f_pos -m vmlinux --functions vfs_llseek -- true
+    says 'vfs_llseek is not watched where it is inlined'
 }
 
 test_stat_counts_runs_with_and_without_btf() {

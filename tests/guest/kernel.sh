@@ -57,7 +57,7 @@ test_without_dwarf_lines_and_clones_say_what_is_missing() {
 test_installed_module_is_found_without_being_named() {
     succeeds probec run --json -e 'ovl_create dentry->d_name.name:string' -- touch fresh
     ignore_nops
-    json 'map([.site, .args.name])' '[["overlay:ovl_create+0","fresh"]]'
+    json 'map([(.site | sub("[.]llvm[.][0-9]+"; "")), .args.name])' '[["overlay:ovl_create+0","fresh"]]'
 }
 
 test_members_that_share_their_reads_have_the_values_that_stat_gives() {

@@ -62,12 +62,13 @@ test_line_moves_to_where_its_kprobe_becomes_a_jump() {
         probec explain -m vmlinux "$spec" >plan 2>&1 || continue
         if grep -q 'has room for a jump' plan; then break; fi
     done
-    equal "$(grep -c 'has room for a jump' plan || true)" "$(by_processor 1 0)"
+    equal "$(grep -c -m 1 'has room for a jump' plan || true)" "$(by_processor 1 0)"
     [ "$(uname -m)" = x86_64 ] || return 0
     start_tracing -m vmlinux -e "$spec" --if 'offset >= 1000000'
     eventually grep -q 'sys_lseek.*OPTIMIZED' /sys/kernel/debug/kprobes/list
     "$FIXTURES/crowd" seek 1 2
     stop_tracing
+    ignore_clangs_doubts
     events 'line(offset: 1000000)' 'line(offset: 1000001)'
 }
 

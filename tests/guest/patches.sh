@@ -15,6 +15,14 @@ prints_what_was_logged() {
     [ "$(wc -l <printed)" = "$(wc -l <logged)" ] || fail "$difference"
 }
 
+# Clang's debug info lacks more values, and its unsure sites may fire twice. So the sure and whole
+# messages in `out` must be among the lines of `logged`, in order, and be at least half of them.
+prints_nothing_sure_that_was_not_logged() {
+    jq -r 'select(.unsure | not).args.message' out | grep -v '<unavailable>' >printed
+    equal "$(diff --minimal logged printed | grep '^>' || true)" ''
+    (($(wc -l <printed) * 2 >= $(wc -l <logged)))
+}
+
 test_patch_prints_what_the_patched_module_logs() {
     insmod "$COMPILED/patched/probec_oracle.ko"
     dmesg --clear
@@ -24,6 +32,11 @@ test_patch_prints_what_the_patched_module_logs() {
     insmod "$COMPILED/plain/probec_oracle.ko"
     succeeds probec run --json -m "$COMPILED/plain/probec_oracle.ko" "$COMPILED/oracle.o" -- taskset -c 1 sh -c "$RUN_ORACLE"
     rmmod probec_oracle
+    zgrep -q SYMBOLIC_ERRNAME=y /proc/config.gz || sed -i 's/-ENOENT/-2/' out
+    if is_clangs; then
+        prints_nothing_sure_that_was_not_logged
+        return
+    fi
     jq -r .args.message out >printed
     prints_what_was_logged
     equal "$(wc -l <logged)" 77

@@ -50,7 +50,7 @@ test_a_watchpoint_sees_each_write_that_the_search_for_stores_finds() {
 test_a_dropped_packet_has_its_reason_and_addresses() {
     succeeds probec why --drops --json -- bash -c 'echo x >/dev/udp/127.0.0.2/9'
     json 'map(select(.args.protocol == "UDP") | [.reason, .file, .args.destination, .args.destination_port])' \
-        '[["SKB_DROP_REASON_NO_SOCKET","net/ipv4/udp.c","127.0.0.2",9]]'
+        '[["SKB_DROP_REASON_NO_SOCKET","'"$KERNEL_SOURCE"'net/ipv4/udp.c","127.0.0.2",9]]'
 }
 
 test_a_stack_trace_from_the_kernel_gets_its_lines() {

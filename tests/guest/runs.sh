@@ -59,6 +59,7 @@ test_interrupts_are_marked_and_tasks_are_not() {
     events 'udp_sendmsg()' 'udp_rcv() [interrupt]'
     # Past the entry, a probe is a breakpoint, which the kernel counts as an interrupt.
     succeeds probec run -e 'do_sched_setscheduler:6 policy' -m vmlinux -- chrt -f 1 true
+    ignore_clangs_doubts
     events 'do_sched_setscheduler(policy: 1)'
 }
 
