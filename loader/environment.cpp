@@ -101,8 +101,8 @@ std::optional<Diagnostic> coarse_clock() {
              .ends_with("jiffies\n"))
         return std::nullopt;
     return diagnose(
-        "the kernel's clock advances only at timer ticks, so events within one tick may "
-        "be out of order, and nested calls wrongly paired",
+        "the kernel's clock advances only at timer ticks, so times and durations are whole ticks, "
+        "and events within one tick may be out of order",
         "boot with tsc=reliable, or build with CONFIG_ACPI, which finds the HPET");
 }
 
