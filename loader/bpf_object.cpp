@@ -3,6 +3,7 @@
 #include "common/base/file.h"
 #include "common/base/report.h"
 #include "common/base/text.h"
+#include "common/kernel/btf.h"
 #include "loader/environment.h"
 #include "prologue/assembler.h"
 
@@ -175,6 +176,9 @@ void LibbpfObject::keep(const std::string& name, bpf_prog_type type, bpf_attach_
     if (type != bpf_program__type(found))
         bpf_program__set_type(found, type);
     bpf_program__set_expected_attach_type(found, attach_type);
+    if (type == BPF_PROG_TYPE_TRACING && !has_kernel_btf())
+        fail(fmt::format("cannot attach '{}': its kind of section needs the kernel's BTF", name),
+             fmt::format("{}, or leave it out with --skip {}", boot_with_btf, name));
     if (type == BPF_PROG_TYPE_TRACING &&
         bpf_program__set_attach_target(found, 0, target.c_str()) != 0)
         fail(fmt::format("cannot attach '{}': the kernel's BTF has no '{}'", name, target),
@@ -221,6 +225,11 @@ void LibbpfObject::load() {
     const Progress progress("loading " + name_);
     const int result = bpf_object__load(handle());
     listener().bodies = nullptr;
+    if (result == -ESRCH && !has_kernel_btf())
+        fail(fmt::format(
+                 "cannot load '{}': its CO-RE relocations or kernel symbols need the kernel's BTF",
+                 name_),
+             boot_with_btf);
     if (result != 0)
         fail_with_warnings(fmt::format("load '{}'", name_), -result);
 }

@@ -27,16 +27,20 @@ namespace {
 
 constexpr const char* new_task_event = "task:task_newtask";
 
+std::optional<u64> find_member(const MemberLookup& in_dwarf, const char* structure,
+                               const char* member) {
+    const SharedBtf types = running_kernel_btf();
+    return types      ? btf_member_offset(types.get(), structure, member)
+           : in_dwarf ? in_dwarf(structure, member)
+                      : std::nullopt;
+}
+
 // Gives the offset of a struct's member, from BTF or else DWARF, or 0 if it is not known.
 struct MemberOffsets {
     const MemberLookup& in_dwarf;
 
     u32 operator()(const char* structure, const char* member) const {
-        const SharedBtf types = running_kernel_btf();
-        const auto found = types      ? btf_member_offset(types.get(), structure, member)
-                           : in_dwarf ? in_dwarf(structure, member)
-                                      : std::nullopt;
-        return static_cast<u32>(found.value_or(0));
+        return static_cast<u32>(find_member(in_dwarf, structure, member).value_or(0));
     }
 };
 
@@ -146,6 +150,16 @@ void add_pid(const bpf_map* map, int pid) {
 
 } // namespace
 
+std::optional<probec_narrow_flag> narrow_call_flag(const MemberLookup& in_dwarf) {
+    const KernelPort& port = host_arch().kernel;
+    const auto info = find_member(in_dwarf, "task_struct", "thread_info");
+    const auto word =
+        find_member(in_dwarf, "thread_info", std::string(port.compat_flags_member).c_str());
+    if (!info || !word)
+        return std::nullopt;
+    return probec_narrow_flag{static_cast<u32>(*info + *word), port.compat_flag};
+}
+
 Runtime::Runtime(const RuntimeOptions& options)
     : object_("probec", bytes_of(runtime_object()[0].text())) {
     configure(options);
@@ -197,6 +211,8 @@ void Runtime::configure(const RuntimeOptions& options) {
     config_.tally_key_bytes = static_cast<u32>(round_up(options.tally_bytes, 8) + 8);
     config_.new_thread_id_at = config_.follows_tasks != 0 ? new_thread_id_offset() : 0;
     config_.dispatches_calls = options.dispatches_calls;
+    if (options.dispatches_calls)
+        narrow_flag_ = narrow_call_flag(options.member_offset);
     describe_scratch(config_, options);
     describe_pid_namespace(config_, {options.member_offset});
     describe_stacks(config_, options.stacks);

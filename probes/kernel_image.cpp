@@ -2,6 +2,7 @@
 
 #include "common/base/reader.h"
 #include "probes/dwarf/name_search.h"
+#include "probes/locations/scopes.h"
 #include "probes/sites/catalog.h"
 
 namespace probec {
@@ -43,6 +44,12 @@ std::optional<u64> Resolver::kernel_member_offset(const char* structure, const c
                     found.size() == 1)
                     return found[0].member.bit_offset / 8;
     return std::nullopt;
+}
+
+const Type* Resolver::kernel_type(const std::string& name) try {
+    return FileScope(catalog_->kernel(), nullptr).type_named(name);
+} catch (const ValueUnavailable&) {
+    return nullptr;
 }
 
 std::optional<u64> Resolver::kernel_build_id_address() {

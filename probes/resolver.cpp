@@ -205,7 +205,7 @@ ResolverOptions with_build_tree(ResolverOptions options) {
 
 Resolver::Resolver(const ResolverOptions& options)
     : options_(options), catalog_(std::make_unique<Catalog>(options_)),
-      running_types_(std::make_unique<NamedTypes>()),
+      running_types_(std::make_unique<NamedTypes>(std::bind_front(&Resolver::kernel_type, this))),
       string_bytes_(options.string_bytes != 0 ? options.string_bytes
                                               : limits::default_string_bytes) {}
 

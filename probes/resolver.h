@@ -114,6 +114,8 @@ private:
     Probe resolve_with_macros(const Spec& spec);
     Probe resolve_point(const Spec& spec);
     Spec with_macros_expanded(const Spec& spec);
+    // From the kernel's DWARF. Null if it is unknown or ambiguous.
+    const Type* kernel_type(const std::string& name);
     std::unique_ptr<PointScope> scope_of_point(const Spec& spec);
     Probe revive(const Probe& stored, const Spec& spec);
     // Null unless sites were stored for the kernel in question.

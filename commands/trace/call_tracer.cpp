@@ -60,8 +60,7 @@ public:
 
     void arm(Loader& loader) override {
         if (table_.types().btf() == nullptr)
-            fail("tracing system calls needs the kernel's BTF",
-                 "boot a kernel built with CONFIG_DEBUG_INFO_BTF, as distributions' kernels are");
+            fail("tracing system calls needs the kernel's BTF", boot_with_btf);
         LibbpfObject& object = object_.emplace("probec", bytes_of(calls_object()[0].text()));
         probec_call_settings settings = call_settings(options_, table_.types().btf()->raw());
         settings.execve_slot = table_.slot_of("execve").value_or(0);

@@ -5,7 +5,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/kernel/facts.h"
-#include "loader/attach/syscall_dispatch.h"
+#include "loader/runtime.h"
 
 #include <fmt/core.h>
 
@@ -115,7 +115,10 @@ probec_call_settings call_settings(const CallOptions& options, const btf* types)
                               options.least_duration()};
     set_registers(made.argument_at[0], host_arch().kernel.syscall_registers);
     set_registers(made.argument_at[1], host_arch().kernel.compat_syscall_registers);
-    made.narrow = narrow_call_flag(types);
+    const auto narrow = narrow_call_flag();
+    if (!narrow)
+        fail("this kernel's BTF does not say where a task's flags are", "upgrade probec");
+    made.narrow = *narrow;
     made.task_switches =
         running_kernel().has(Feature::PreemptibleRawTracepoints) ? at("task_struct", "nvcsw") : 0;
     made.binprm_filename = at("linux_binprm", "filename");

@@ -13,6 +13,8 @@ namespace probec {
 using Btf = Handle<btf, btf__free>;
 using SharedBtf = std::shared_ptr<btf>;
 
+constexpr const char* boot_with_btf = "boot a kernel built with CONFIG_DEBUG_INFO_BTF";
+
 bool has_kernel_btf();
 // Whether a type, member or function has this name. Searches only the BTF string table, which is
 // much faster than parsing the types. Returns nullopt without BTF.

@@ -21,7 +21,7 @@ constexpr Evidence evidence[] = {
     {Feature::AttachCookies, "bpf_cookie", "bpf_get_attach_cookie_trace"},
     {Feature::KprobeMulti, "bpf_kprobe_multi_link", "kprobe_multi_link_handler"},
     {Feature::TrampolineCookies, "bpf_tramp_run_ctx"},
-    {Feature::KallsymsHelper, "bpf_kallsyms_lookup_name"},
+    {Feature::KallsymsHelper, "bpf_kallsyms_lookup_name", "bpf_kallsyms_lookup_name"},
     {.feature = Feature::TraceVprintk,
      .btf_name = "bpf_trace_vprintk",
      .symbol = "bpf_trace_vprintk",
@@ -29,11 +29,12 @@ constexpr Evidence evidence[] = {
     {Feature::BpfAllocator, "bpf_mem_alloc", "bpf_mem_alloc"},
     // Preemptible tracepoints are protected by SRCU-fast, which introduced struct srcu_ctr.
     {.feature = Feature::PreemptibleRawTracepoints, .btf_name = "srcu_ctr", .assumed = true},
-    {Feature::PreemptibleSyscallTracepoints, "trace_call_bpf_faultable"},
+    {Feature::PreemptibleSyscallTracepoints, "trace_call_bpf_faultable",
+     "trace_call_bpf_faultable"},
     {.feature = Feature::PrivateStacks, .btf_name = "priv_stack_mode", .assumed = true},
     // local_interrupt_disable() added an 8-bit count to preempt_count, below the hardirq count.
     {Feature::WidePreemptCount, "_local_interrupt_enable", "_local_interrupt_enable"},
-    {Feature::SoftirqCountInTask, "softirq_disable_cnt"},
+    {.feature = Feature::SoftirqCountInTask, .btf_name = "softirq_disable_cnt", .assumed = true},
     {Feature::RefusesNotrace, "", "__within_notrace_func", "CONFIG_KPROBE_EVENTS_ON_NOTRACE"},
     {.feature = Feature::SeparateModuleText, .btf_name = "module_memory", .assumed = true},
     {Feature::PooledModuleText, "execmem_cache_clean", "execmem_cache_clean"},

@@ -2,7 +2,6 @@
 
 #include "common/base/embedded.h"
 #include "common/base/error.h"
-#include "common/kernel/btf.h"
 #include "common/kernel/facts.h"
 #include "common/kernel/tracefs.h"
 
@@ -57,22 +56,15 @@ std::optional<u32> CallNumbers::find(const std::string& name) const {
     return static_cast<u32>(query.number);
 }
 
-probec_narrow_flag narrow_call_flag(const btf* types) {
-    const KernelPort& port = host_arch().kernel;
-    const auto info = btf_member_offset(types, "task_struct", "thread_info");
-    const auto word = btf_member_offset(types, "thread_info", port.compat_flags_member);
-    if (!info || !word)
-        fail("this kernel's BTF does not say where a task's flags are", "upgrade probec");
-    return {static_cast<u32>(*info + *word), port.compat_flag};
-}
-
 Attachment SyscallDispatch::add_dispatcher(const std::string& tracepoint) {
     const auto format = tracepoint_format(tracepoint);
     if (!format || dispatchers_.size() == PROBEC_DISPATCHERS)
         return {{}, ENOSPC};
+    const auto narrow = runtime_.narrow_flag();
+    if (!narrow)
+        return {{}, EOPNOTSUPP};
     LibbpfObject object = open_without("probec_number");
-    const probec_narrow_flag narrow = narrow_call_flag(running_kernel_btf().get());
-    bpf_map__set_initial_value(object.map(".rodata"), &narrow, sizeof narrow);
+    bpf_map__set_initial_value(object.map(".rodata"), &*narrow, sizeof *narrow);
     object.load();
     const AttachPoint table{.site_index = dispatchers_.size() * PROBEC_DISPATCHED_CALLS,
                             .cookie_flags = PROBEC_COOKIE_DISPATCHED};

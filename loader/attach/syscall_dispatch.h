@@ -24,8 +24,6 @@ private:
     std::optional<LibbpfObject> object_;
 };
 
-probec_narrow_flag narrow_call_flag(const btf* types);
-
 class SyscallDispatch {
 public:
     explicit SyscallDispatch(const Runtime& runtime) : runtime_(runtime) {}

@@ -118,8 +118,9 @@ std::vector<const Type*> BtfTypes::named(std::string_view name) {
 const Type* NamedTypes::find_base(const std::string& name) {
     if (const Type* type = name.empty() ? nullptr : store_.built_in(name))
         return type;
-    const std::vector<const Type*> found =
-        btf() != nullptr ? btf()->named(name) : std::vector<const Type*>{};
+    if (btf() == nullptr)
+        return without_btf_ && !name.empty() ? without_btf_(name) : nullptr;
+    const std::vector<const Type*> found = btf()->named(name);
     const bool agree = std::ranges::all_of(found, [&](const Type* other) {
         return other->is_signed == found[0]->is_signed && same_layout(*other, *found[0]);
     });

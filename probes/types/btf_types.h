@@ -3,6 +3,7 @@
 #include "common/kernel/btf.h"
 #include "probes/types/type.h"
 
+#include <functional>
 #include <map>
 #include <unordered_map>
 
@@ -43,6 +44,11 @@ private:
 // The running kernel's types by their C spelling. Its BTF is read only once a name needs it.
 class NamedTypes {
 public:
+    // Gives the type that C calls by a name, or null.
+    using Lookup = std::function<const Type*(const std::string&)>;
+
+    explicit NamedTypes(Lookup without_btf = {}) : without_btf_(std::move(without_btf)) {}
+
     // As in "const struct stat *". Null if it is unknown or ambiguous, except that a pointer to
     // such a type is a pointer to void.
     const Type* find(std::string_view spelling);
@@ -53,6 +59,7 @@ public:
 private:
     const Type* find_base(const std::string& name);
 
+    Lookup without_btf_;
     TypeStore store_;
     std::map<std::string, const Type*, std::less<>> found_;
     Lazy<std::unique_ptr<BtfTypes>> btf_{[] {

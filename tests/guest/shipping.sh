@@ -78,13 +78,12 @@ test_doctor_runs_a_probe_and_names_each_fix() {
 
 test_clock_that_only_ticks_gets_a_warning() {
     echo refined-jiffies >clock
-    with_that_clock() {
-        unshare -m sh -c 'mount --bind clock /sys/devices/system/clocksource/clocksource0/current_clocksource && "$@"' - "$@"
-    }
-    succeeds with_that_clock probec run -m vmlinux -e 'do_sched_setscheduler policy' -- chrt -f 1 true
+    local with_that_clock=(unshare -m sh -c
+        'mount --bind clock /sys/devices/system/clocksource/clocksource0/current_clocksource && "$@"' -)
+    succeeds "${with_that_clock[@]}" probec run -m vmlinux -e 'do_sched_setscheduler policy' -- chrt -f 1 true
     says 'durations are whole ticks'
     events 'do_sched_setscheduler(policy: 1)'
-    succeeds with_that_clock probec doctor
+    succeeds "${with_that_clock[@]}" probec doctor
     prints 'tsc=reliable'
 }
 
