@@ -27,14 +27,6 @@ namespace {
 
 constexpr const char* new_task_event = "task:task_newtask";
 
-std::optional<u64> find_member(const MemberLookup& in_dwarf, const char* structure,
-                               const char* member) {
-    const SharedBtf types = running_kernel_btf();
-    return types      ? btf_member_offset(types.get(), structure, member)
-           : in_dwarf ? in_dwarf(structure, member)
-                      : std::nullopt;
-}
-
 // Gives the offset of a struct's member, from BTF or else DWARF, or 0 if it is not known.
 struct MemberOffsets {
     const MemberLookup& in_dwarf;
@@ -150,6 +142,14 @@ void add_pid(const bpf_map* map, int pid) {
 
 } // namespace
 
+std::optional<u64> find_member(const MemberLookup& in_dwarf, const char* structure,
+                               const char* member) {
+    const SharedBtf types = running_kernel_btf();
+    return types      ? btf_member_offset(types.get(), structure, member)
+           : in_dwarf ? in_dwarf(structure, member)
+                      : std::nullopt;
+}
+
 std::optional<probec_narrow_flag> narrow_call_flag(const MemberLookup& in_dwarf) {
     const KernelPort& port = host_arch().kernel;
     const auto info = find_member(in_dwarf, "task_struct", "thread_info");
@@ -211,8 +211,7 @@ void Runtime::configure(const RuntimeOptions& options) {
     config_.tally_key_bytes = static_cast<u32>(round_up(options.tally_bytes, 8) + 8);
     config_.new_thread_id_at = config_.follows_tasks != 0 ? new_thread_id_offset() : 0;
     config_.dispatches_calls = options.dispatches_calls;
-    if (options.dispatches_calls)
-        narrow_flag_ = narrow_call_flag(options.member_offset);
+    dwarf_members_ = options.member_offset;
     describe_scratch(config_, options);
     describe_pid_namespace(config_, {options.member_offset});
     describe_stacks(config_, options.stacks);

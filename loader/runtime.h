@@ -33,7 +33,10 @@ struct StackOptions {
 // The offset of a struct's member, in the kernel's DWARF.
 using MemberLookup = std::function<std::optional<u64>(const char* structure, const char* member)>;
 
-// Where a task says that its system call is a 32-bit one, by BTF or else by `in_dwarf`.
+// The same from the running kernel's BTF, or without that from `in_dwarf`.
+std::optional<u64> find_member(const MemberLookup& in_dwarf, const char* structure,
+                               const char* member);
+// Where a task says that its system call is a 32-bit one.
 std::optional<probec_narrow_flag> narrow_call_flag(const MemberLookup& in_dwarf = {});
 
 struct RuntimeOptions {
@@ -75,8 +78,7 @@ public:
     // Loads another object that includes the runtime's headers, sharing the maps that both have.
     void load_sharing_maps(LibbpfObject& other) const;
     [[nodiscard]] Map call_sites() const;
-    // Only with RuntimeOptions::dispatches_calls.
-    [[nodiscard]] std::optional<probec_narrow_flag> narrow_flag() const { return narrow_flag_; }
+    [[nodiscard]] const MemberLookup& dwarf_members() const { return dwarf_members_; }
 
     // Attaches `program` to a raw tracepoint, or through a perf event if given "SYSTEM:EVENT".
     void attach(const LibbpfObject& owner, const char* program, const std::string& tracepoint);
@@ -100,7 +102,7 @@ private:
 
     LibbpfObject object_;
     probec_config config_{};
-    std::optional<probec_narrow_flag> narrow_flag_;
+    MemberLookup dwarf_members_;
     Mapping state_;
     std::unique_ptr<Ring> ring_;
     std::vector<Fd> links_;

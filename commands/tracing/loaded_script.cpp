@@ -101,8 +101,8 @@ SessionOptions session_options(const Job& job, const TraceOptions& options,
         made.loader.linked_symbol = [&resolver = job.resolver](const std::string& name) {
             return resolver.kernel_symbol(name);
         };
-        made.loader.member_offset = std::bind_front(&Resolver::kernel_member_offset, &job.resolver);
     }
+    made.loader.member_offset = std::bind_front(&Resolver::kernel_member_offset, &job.resolver);
     return made;
 }
 

@@ -53,8 +53,9 @@ std::map<std::string, std::vector<Enumerator>> enumerators_for(const WatchOption
         if (parts.size() != 2 || std::ranges::count(options.fields, parts[0]) == 0)
             fail(fmt::format("--names {}: expected one of the fields, '=' and an enumerator", pair),
                  "for example: --names sk_state=TCP_ESTABLISHED");
-        const auto enums = types.btf() != nullptr ? types.btf()->enums_with(std::string(parts[1]))
-                                                  : std::vector<const Type*>{};
+        if (types.btf() == nullptr)
+            fail("--names needs the kernel's BTF", boot_with_btf);
+        const auto& enums = types.btf()->enums_with(std::string(parts[1]));
         if (enums.empty())
             fail(fmt::format("the kernel's BTF has no enumerator '{}'", parts[1]),
                  "name one that is not a macro");

@@ -3,7 +3,6 @@
 #include "common/arch/arch.h"
 #include "common/base/embedded.h"
 #include "common/base/error.h"
-#include "common/kernel/btf.h"
 #include "loader/environment.h"
 #include "loader/perf_event.h"
 
@@ -71,9 +70,8 @@ Watchpoints::Watchpoints(Runtime& runtime, size_t wanted, bool sees_frees)
              "stop the other watch, debugger or perf that has them");
     if (!sees_frees)
         return;
-    if (const SharedBtf types = running_kernel_btf())
-        settings().object_size_at =
-            btf_member_offset(types.get(), "kmem_cache", "object_size").value_or(0);
+    settings().object_size_at =
+        find_member(runtime.dwarf_members(), "kmem_cache", "object_size").value_or(0);
     runtime.attach(object_, "probec_kfree", "kfree");
     runtime.attach(object_, "probec_cache_free", "kmem_cache_free");
 }

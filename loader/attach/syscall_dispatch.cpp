@@ -60,7 +60,7 @@ Attachment SyscallDispatch::add_dispatcher(const std::string& tracepoint) {
     const auto format = tracepoint_format(tracepoint);
     if (!format || dispatchers_.size() == PROBEC_DISPATCHERS)
         return {{}, ENOSPC};
-    const auto narrow = runtime_.narrow_flag();
+    const auto narrow = narrow_call_flag(runtime_.dwarf_members());
     if (!narrow)
         return {{}, EOPNOTSUPP};
     LibbpfObject object = open_without("probec_number");

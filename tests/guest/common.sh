@@ -43,6 +43,8 @@ ignore_nops() { [ "$(uname -m)" = x86_64 ] || sed -Ei 's/("site":"[^"]*)[+](8|12
 # by_processor X86_64 ARM64: prints the one that is for this machine.
 by_processor() { if [ "$(uname -m)" = x86_64 ]; then printf %s "$1"; else printf %s "$2"; fi; }
 
+has_option() { zgrep -qsx "CONFIG_$1=y" /proc/config.gz || grep -qsx "CONFIG_$1=y" "/boot/config-$(uname -r)"; }
+
 is_clangs() { grep -q 'clang version' /proc/version; }
 
 # Most of Clang's lines are unsure. This takes that mark off the events in `out`.

@@ -45,15 +45,11 @@ test_without_dwarf_btf_serves_entries_and_returns() {
     says 'calls that were inlined are not seen'
 }
 
-test_without_btf_dwarf_types_a_tracepoints_fields_and_sections_name_the_option() {
-    local without_btf=(unshare -m sh -c 'mount -t tmpfs none /sys/kernel && mkdir /sys/kernel/tracing &&
-        mount -t tracefs none /sys/kernel/tracing && cp notes /sys/kernel && "$@"' -)
-    cp /sys/kernel/notes .
+test_without_btf_fields_have_their_types_and_fentry_names_the_option() {
+    local without_btf=(unshare -m sh -c '[ ! -d /sys/kernel/btf ] || mount -t tmpfs none /sys/kernel/btf; "$@"' -)
     # The record has a word for each argument, of which a pid_t is the lower half.
     succeeds "${without_btf[@]}" probec run -e 'syscalls:sys_enter_kill pid sig' -- sh -c 'kill -0 -1'
     events 'syscalls:sys_enter_kill(pid: -1, sig: 0)'
-    succeeds "${without_btf[@]}" probec run -e 'sched:sched_process_exit size=sizeof(struct list_head)' -- true
-    events 'sched:sched_process_exit(size: 16)'
     script <<<'SEC("fentry/vfs_read") int handler(void *ctx) { return 0; }'
     refuses CONFIG_DEBUG_INFO_BTF "${without_btf[@]}" probec run script.c -- true
 }

@@ -32,7 +32,7 @@ test_patch_prints_what_the_patched_module_logs() {
     insmod "$COMPILED/plain/probec_oracle.ko"
     succeeds probec run --json -m "$COMPILED/plain/probec_oracle.ko" "$COMPILED/oracle.o" -- taskset -c 1 sh -c "$RUN_ORACLE"
     rmmod probec_oracle
-    zgrep -q SYMBOLIC_ERRNAME=y /proc/config.gz || sed -i 's/-ENOENT/-2/' out
+    has_option SYMBOLIC_ERRNAME || sed -i 's/-ENOENT/-2/' out
     if is_clangs; then
         prints_nothing_sure_that_was_not_logged
         return

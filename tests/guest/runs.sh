@@ -52,7 +52,7 @@ test_closed_pipe_and_full_disk_end_the_run() {
 test_interrupts_are_marked_and_tasks_are_not() {
     succeeds probec run -e update_process_times --max-events 1
     events 'update_process_times() [interrupt]'
-    succeeds probec run --json -m vmlinux -e hrtimer_interrupt --max-events 20
+    succeeds probec run --json -m vmlinux -e hrtimer_run_queues --max-events 20
     json 'map(.interrupt) | unique' '[true]'
     # A packet to this machine is sent by the task, and received in a soft interrupt.
     succeeds probec run -m vmlinux -e udp_sendmsg -e udp_rcv -- bash -c 'echo >/dev/udp/127.0.0.1/9'

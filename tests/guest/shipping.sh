@@ -64,6 +64,10 @@ test_watch_reloads_a_saved_script_and_keeps_the_old_one_after_a_mistake() {
 
 test_doctor_runs_a_probe_and_names_each_fix() {
     succeeds probec doctor
+    if [ ! -e /sys/kernel/btf ]; then
+        prints 'the kernel lacks CONFIG_DEBUG_INFO_BTF'
+        sed -i '/^warning BTF/d; /^ /d' out
+    fi
     equal "$(cut -d ' ' -f 1 out | uniq)" ok
     prints 'read the right count in vfs_read'
     cp "$BUILD/probec" .

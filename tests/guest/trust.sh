@@ -25,7 +25,7 @@ test_hits_that_the_kernel_skips_are_reported_where_it_counts_them() {
     # Recording a hit calls this function, so the kernel skips a probe there once for each, at least.
     # It counts for the program if a tracepoint's was running, and for the kprobe if another's was.
     local outer inner=copy_from_kernel_nofault_allowed+9
-    [[ $(uname -r) != 6.1.* ]] || inner=copy_from_kernel_nofault_allowed+5
+    has_option X86_KERNEL_IBT || inner=copy_from_kernel_nofault_allowed+5
     [ "$(uname -m)" = x86_64 ] || inner=copy_from_kernel_nofault_allowed
     for outer in syscalls:sys_enter_getpriority "${SYS}getpriority"; do
         succeeds probec run -m vmlinux -e "$outer" -e $inner -- "$FIXTURES/workload" flood 500
