@@ -83,6 +83,9 @@ private:
         // A syscall tracepoint's fields are a word each, so the declared type may be smaller.
         if (declared != nullptr && declared->size != 0 && declared->size <= field.size)
             return declared;
+        if (types_.btf() == nullptr && field.size == 8 &&
+            std::ranges::count(format_.fields, "__syscall_nr", &TraceField::name) != 0)
+            return store.raw_word(); // whose width and sign are not known
         return field.size <= 8 ? store.integer(field.size, field.is_signed)
                                : store.array_of(store.integer(1, false), field.size);
     }

@@ -50,6 +50,8 @@ test_without_btf_fields_have_their_types_and_fentry_names_the_option() {
     # The record has a word for each argument, of which a pid_t is the lower half.
     succeeds "${without_btf[@]}" probec run -e 'syscalls:sys_enter_kill pid sig' -- sh -c 'kill -0 -1'
     events 'syscalls:sys_enter_kill(pid: -1, sig: 0)'
+    without_debug_info 0 "$(printf '%q ' "${without_btf[@]}") probec run -e 'syscalls:sys_enter_kill pid' -- sh -c 'kill -0 -1'"
+    grep -qE 'pid: 0xf{8,16}\)' out
     script <<<'SEC("fentry/vfs_read") int handler(void *ctx) { return 0; }'
     refuses CONFIG_DEBUG_INFO_BTF "${without_btf[@]}" probec run script.c -- true
 }
