@@ -47,6 +47,7 @@ struct Type {
     bool is_reference = false;
     bool is_raw = false; // bits of unknown meaning, shown in hex
     bool only_declared = false;
+    bool is_shuffled = false; // it counts as only declared, since DWARF may have its layout wrong
     bool is_in_cxx11_abi = false; // it is only declared, and is std::__cxx11::basic_string
     bool irregular = false;       // its layout does not determine how calls pass it
     bool has_variants = false;    // as a Rust enum: which members it has depends on a discriminant

@@ -2,6 +2,7 @@
 #include "common/base/text.h"
 #include "probes/locations/operand.h"
 #include "probes/names/kernel_names.h"
+#include "probes/types/dwarf_types.h"
 
 #include <fmt/core.h>
 
@@ -77,7 +78,12 @@ const Type* OperandEditor::complete(const Type* type, Span span) const {
     if (!type->only_declared)
         return type;
     const std::string name = (type->kind == Type::Kind::Union ? "union " : "struct ") + type->tag;
-    const Type* defined = context_.scope.type_named(name);
+    const Type* defined = type->is_shuffled ? type : context_.scope.type_named(name);
+    if (defined != nullptr && defined->is_shuffled)
+        fail_at(span,
+                fmt::format("the layout of '{}' is not known, since GCC may have shuffled it",
+                            type->name),
+                build_without_shuffling);
     if (defined == nullptr || defined->only_declared)
         fail_at(span, fmt::format("'{}' is declared, but defined nowhere in the debug info", name),
                 "cast the pointer to a type that is, as in ((struct other *)p)->member");

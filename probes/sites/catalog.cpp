@@ -93,18 +93,25 @@ void check_version_of(const std::string& tree, u32 kernel_version) {
 }
 
 // The first few units are enough: all of a kernel's C is compiled alike, and little assembly leads.
-std::unique_ptr<Image> with_warning_if_reduced(std::unique_ptr<Image> kernel) {
+std::unique_ptr<Image> with_warnings_of_its_types(std::unique_ptr<Image> kernel) {
     constexpr size_t first_units = 8;
     const DebugInfo* debug = kernel->dwarf();
     for (const u64 offset :
-         debug != nullptr ? debug->unit_offsets(first_units) : std::vector<u64>{})
-        if (const auto root = debug->unit_at(offset);
-            root && std::strstr(string_of(*root, DW_AT_producer), "-femit-struct-debug-baseonly") !=
-                        nullptr) {
+         debug != nullptr ? debug->unit_offsets(first_units) : std::vector<u64>{}) {
+        const auto root = debug->unit_at(offset);
+        const bool is_reduced = root && std::strstr(string_of(*root, DW_AT_producer),
+                                                    "-femit-struct-debug-baseonly") != nullptr;
+        const bool is_shuffled = root && shuffles_structs(*root);
+        if (is_reduced)
             warn("the kernel's debug info lacks most structs, and most variables' locations",
                  "build it without CONFIG_DEBUG_INFO_REDUCED");
+        if (is_shuffled)
+            warn("GCC shuffled some of the kernel's structs after it had described them, so "
+                 "members cannot be read",
+                 build_without_shuffling);
+        if (is_reduced || is_shuffled)
             break;
-        }
+    }
     return kernel;
 }
 
@@ -144,7 +151,7 @@ struct Catalog::Pass {
 
 Catalog::Catalog(ResolverOptions options)
     : options_(std::move(options)),
-      kernel_([this] { return with_warning_if_reduced(open_kernel()); }), module_files_([this] {
+      kernel_([this] { return with_warnings_of_its_types(open_kernel()); }), module_files_([this] {
           return ModuleFiles(release(), kernel().code() != nullptr ? kernel().code()->path() : "");
       }),
       sources_([this] {

@@ -4,6 +4,7 @@
 #include "common/base/reader.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace probec {
 namespace {
@@ -79,7 +80,24 @@ bool has_variant_part(Die die) {
     return false;
 }
 
+// DWARF does not say which structs the plugin chose. It leaves those of the user API alone.
+bool may_be_shuffled(Die die) {
+    Die root;
+    if (tag_of(die) != DW_TAG_structure_type ||
+        dwarf_diecu(&die, &root, nullptr, nullptr) == nullptr || !shuffles_structs(root))
+        return false;
+    int members = 0;
+    for (const Die child : Children(die))
+        members += tag_of(child) == DW_TAG_member ? 1 : 0;
+    const char* file = dwarf_decl_file(&die);
+    return members > 1 && (file == nullptr || std::strstr(file, "/uapi/") == nullptr);
+}
+
 } // namespace
+
+bool shuffles_structs(Die unit) {
+    return std::strstr(string_of(unit, DW_AT_producer), "/randomize_layout_plugin") != nullptr;
+}
 
 const Type* DwarfTypes::type(Die die, int depth) {
     if (const auto known = converted_.find(die.addr); known != converted_.end())
@@ -167,6 +185,12 @@ const Type* DwarfTypes::enumeration(Die die, int depth) {
 }
 
 const Type* DwarfTypes::record(Die die) {
+    if (may_be_shuffled(die))
+        return store_.add({.kind = Type::Kind::Struct,
+                           .name = tagged_name("struct ", die),
+                           .tag = name_of(die),
+                           .only_declared = true,
+                           .is_shuffled = true});
     const bool is_union = tag_of(die) == DW_TAG_union_type;
     return store_.add({
         .kind = is_union ? Type::Kind::Union : Type::Kind::Struct,

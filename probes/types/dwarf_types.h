@@ -7,6 +7,13 @@
 
 namespace probec {
 
+// Whether a unit was compiled with the kernel's randstruct plugin for GCC. That shuffles a struct's
+// members only after GCC has described them.
+bool shuffles_structs(Die unit);
+
+constexpr const char* build_without_shuffling =
+    "build the kernel with CONFIG_RANDSTRUCT_NONE, or with Clang";
+
 class DwarfTypes {
 public:
     // Converts a type's own DIE.

@@ -274,3 +274,31 @@ test_variable_that_only_the_linker_defines_is_offered_as_a_symbol() {
     refuses 'write @alias' probec explain -x program 'main alias'
     succeeds probec explain -x program 'main @alias'
 }
+
+# The real plugin needs a kernel's source. This one only leaves its name in the debug info.
+test_members_are_refused_where_gccs_plugin_may_have_shuffled_them() {
+    echo 'int plugin_is_GPL_compatible; int plugin_init(void) { return 0; }' |
+        gcc -shared -fPIC -x c - -o randomize_layout_plugin.so
+    mkdir -p include/uapi
+    echo 'struct for_users { long first, second; };' >include/uapi/types.h
+    cat >structs.c <<'C'
+#include "include/uapi/types.h"
+struct pair { long first, second; } global;
+struct single { struct pair only; };
+struct counter { int count; };
+__attribute__((noipa)) long takes(struct pair* pair, struct for_users* users, struct single* single,
+                                  struct counter* counter, struct pair copy, long last) {
+    return pair->second + users->second + single->only.second + counter->count + copy.second + last;
+}
+int main(void) {}
+C
+    gcc -O2 -g -fplugin=./randomize_layout_plugin.so structs.c -o program
+    for value in 'pair->second' '*pair' 'x=&pair[1]' 'x=pair+1' 'x=sizeof(struct pair)' global.second copy.second \
+        'single->only.second' 'x=((struct pair*)users)->second' 'x=container_of(users,struct pair,second)'; do
+        refuses CONFIG_RANDSTRUCT_NONE probec explain -x program "takes $value"
+    done
+    succeeds probec explain --json -x program "takes pair users->second counter->count copy? global?"
+    json 'map(.args[].location)' '["%di","user64[%si+8]","(s32)user32[%cx]",null,null]'
+    succeeds probec explain -k program takes
+    says 'members cannot be read'
+}
