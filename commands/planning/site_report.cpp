@@ -2,9 +2,12 @@
 
 #include "common/base/report.h"
 #include "common/base/text.h"
+#include "common/kernel/running.h"
 #include "output/decode.h"
 
 #include <fmt/core.h>
+
+#include <ranges>
 
 namespace probec {
 namespace {
@@ -72,6 +75,24 @@ void report_sites(const Plan& plan, size_t first, bool verbose) {
             warn(fmt::format("{}: {} of {} may fire a wrong number of times or at a wrong moment; "
                              "their events are marked unsure",
                              name, own.unsure, counted(own.sites, "site")));
+    }
+}
+
+void report_live_patches(const Plan& plan, size_t first) {
+    for (const LivePatched& patched : live_patched_functions()) {
+        std::set<size_t> probes;
+        for (const PlannedSite& planned : plan.sites | std::views::drop(first)) {
+            const Site& site = planned.site;
+            const std::string object =
+                site.target->kind == Target::Kind::Kernel ? "vmlinux" : site.target->name;
+            if (!site.skipped && object == patched.object &&
+                site.symbol.substr(0, site.symbol.find(".cold")) == patched.symbol)
+                probes.insert(planned.probe);
+        }
+        for (const size_t probe : probes)
+            warn(fmt::format("{}: the live patch {} has replaced {}, whose old code no longer runs",
+                             plan.probes[probe].probe.name, patched.patch, patched.symbol),
+                 fmt::format("probe the new code, with -m {}", patched.patch));
     }
 }
 

@@ -8,6 +8,9 @@ namespace probec {
 // Tells the user about the sites from `first` on that are skipped or unsure.
 void report_sites(const Plan& plan, size_t first, bool verbose);
 
+// Warns of the sites, from `first` on, in functions that the running kernel no longer runs.
+void report_live_patches(const Plan& plan, size_t first);
+
 // Fails if the kernel has refused, or would refuse, every site of some probe.
 void require_live_sites(const Plan& plan);
 

@@ -121,6 +121,7 @@ LoadedScript::LoadedScript(Job job, const TraceOptions& options, Workload& workl
         job_.observer->arm(session_.loader());
     require_live_sites(plan);
     report_sites(plan, 0, options.verbose);
+    report_live_patches(plan, 0);
     if (options.reports_mechanism)
         report_mechanisms(plan, session_.policy());
     unused_files_ =

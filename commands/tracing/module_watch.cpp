@@ -30,6 +30,7 @@ void arm_module(const std::string& module, Resolver& resolver, Plan& plan, Sessi
             plan.add_sites(i, resolver.resolve_in_module(plan.probes[i].spec, probe, module));
     plan.skip(session.arm_from(first));
     report_sites(plan, first, false);
+    report_live_patches(plan, first);
     const auto armed =
         std::count_if(plan.sites.begin() + static_cast<ptrdiff_t>(first), plan.sites.end(),
                       [](const PlannedSite& one) { return !one.site.skipped; });

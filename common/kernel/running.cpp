@@ -91,6 +91,18 @@ std::optional<u64> module_section_address(const std::string& module, const std::
     return address == 0 ? std::nullopt : address;
 }
 
+std::vector<LivePatched> live_patched_functions() {
+    const std::string root = "/sys/kernel/livepatch";
+    std::vector<LivePatched> all;
+    for (const std::string& patch : list_directory(root))
+        for (const std::string& object : list_directory(fmt::format("{}/{}", root, patch)))
+            for (const std::string& entry :
+                 list_directory(fmt::format("{}/{}/{}", root, patch, object)))
+                if (const size_t comma = entry.find(','); comma != npos) // as in SYMBOL,POSITION
+                    all.push_back({patch, object, entry.substr(0, comma)});
+    return all;
+}
+
 std::string module_name_of(std::string_view path) {
     std::string name(base_name(path));
     name.resize(std::min(name.size(), name.find(".ko")));

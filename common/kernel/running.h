@@ -28,6 +28,15 @@ std::optional<u64> module_section_address(const std::string& module, const std::
 // The kernel's name for the module in a file: "snd_hda" for ".../snd-hda.ko.xz".
 std::string module_name_of(std::string_view path);
 
+struct LivePatched {
+    std::string patch;
+    std::string object; // a module, or "vmlinux"
+    std::string symbol;
+};
+
+// The functions that live patches have replaced.
+std::vector<LivePatched> live_patched_functions();
+
 struct KernelSymbol {
     u64 address = 0; // 0 if kptr_restrict hides addresses
     char type = 't'; // as nm prints it

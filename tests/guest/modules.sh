@@ -127,3 +127,16 @@ test_site_that_needs_a_modules_per_cpu_variable_is_armed_after_each_load() {
     stop_tracing
     events 'on_this_cpu(per_cpu_value: '{101,101}')'
 }
+
+test_function_that_a_live_patch_replaced_gets_a_warning() {
+    local patch=${MODULE%/*}/probec_live.ko
+    insmod "$patch"
+    eventually grep -q patched /proc/version
+    succeeds probec run -e 'old=version_proc_show%return' -e "module=$patch;new=show_patched" -- cat /proc/version
+    echo 0 >/sys/kernel/livepatch/probec_live/enabled
+    eventually test ! -e /sys/kernel/livepatch/probec_live
+    eventually rmmod probec_live
+    says 'old: the live patch probec_live has replaced version_proc_show'
+    never_says 'new: the live patch'
+    prints ' new()'
+}
