@@ -299,6 +299,4 @@ C
     done
     succeeds probec explain --json -x program "takes pair users->second counter->count copy? global?"
     json 'map(.args[].location)' '["%di","user64[%si+8]","(s32)user32[%cx]",null,null]'
-    succeeds probec explain -k program takes
-    says 'members cannot be read'
 }

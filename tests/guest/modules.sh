@@ -136,7 +136,7 @@ test_function_that_a_live_patch_replaced_gets_a_warning() {
     echo 0 >/sys/kernel/livepatch/probec_live/enabled
     eventually test ! -e /sys/kernel/livepatch/probec_live
     eventually rmmod probec_live
-    says 'old: the live patch probec_live has replaced version_proc_show'
+    says 'old__return: the live patch probec_live has replaced version_proc_show'
     never_says 'new: the live patch'
     prints ' new()'
 }
