@@ -60,6 +60,26 @@ std::optional<u32> sole_base_of(const ZydisDecodedOperandMem& memory) {
                : std::nullopt;
 }
 
+void add_memory_operand(Effects& effects, const ZydisDecodedOperand& operand, u64 next_address) {
+    const bool written = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
+    effects.reads |= bit_of(operand.mem.base) | bit_of(operand.mem.index);
+    effects.stores |= written && operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+    effects.is_indexed =
+        operand.mem.base == ZYDIS_REGISTER_NONE && operand.mem.index != ZYDIS_REGISTER_NONE;
+    const auto base = sole_base_of(operand.mem);
+    if (written && base)
+        effects.store_base = base;
+    if (written)
+        effects.store_size = operand.size / 8;
+    if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0 && !effects.is_repeated) {
+        effects.load_base = base;
+        effects.load_size = operand.size / 8;
+    }
+    effects.uses_stack = operand.mem.base == ZYDIS_REGISTER_RSP;
+    effects.refers_to = static_cast<u64>(operand.mem.disp.value) +
+                        (operand.mem.base == ZYDIS_REGISTER_RIP ? next_address : 0);
+}
+
 Effects effects_of(Bytes code, u64 address) {
     ZydisDecodedInstruction raw;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -70,31 +90,15 @@ Effects effects_of(Bytes code, u64 address) {
                     .is_repeated = (raw.attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE |
                                                       ZYDIS_ATTRIB_HAS_REPNE)) != 0};
     for (const ZydisDecodedOperand& operand : std::span(operands, raw.operand_count)) {
-        const bool written = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
         if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
             if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0)
                 effects.reads |= bit_of(operand.reg.value);
-            if (written)
+            if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0)
                 effects.writes |= ZydisRegisterGetClass(operand.reg.value) == ZYDIS_REGCLASS_FLAGS
                                       ? u64{1} << flags_register
                                       : bit_of(operand.reg.value);
         } else if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
-            effects.reads |= bit_of(operand.mem.base) | bit_of(operand.mem.index);
-            effects.stores |= written && operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
-            effects.is_indexed =
-                operand.mem.base == ZYDIS_REGISTER_NONE && operand.mem.index != ZYDIS_REGISTER_NONE;
-            const auto base = sole_base_of(operand.mem);
-            if (written && base)
-                effects.store_base = base;
-            if (written)
-                effects.store_size = operand.size / 8;
-            if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0 && !effects.is_repeated) {
-                effects.load_base = base;
-                effects.load_size = operand.size / 8;
-            }
-            effects.uses_stack = operand.mem.base == ZYDIS_REGISTER_RSP;
-            effects.refers_to = static_cast<u64>(operand.mem.disp.value) +
-                                (operand.mem.base == ZYDIS_REGISTER_RIP ? address + raw.length : 0);
+            add_memory_operand(effects, operand, address + raw.length);
         }
     }
     effects.is_wide_product =
