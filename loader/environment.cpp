@@ -103,7 +103,7 @@ std::optional<Diagnostic> coarse_clock() {
     return diagnose(
         "the kernel's clock advances only at timer ticks, so times and durations are whole ticks, "
         "and events within one tick may be out of order",
-        "boot with tsc=reliable, or build with CONFIG_ACPI, which finds the HPET");
+        "build the kernel with CONFIG_ACPI, by which it finds the HPET");
 }
 
 void check_can_trace(const std::set<std::string>& pmus) {

@@ -88,7 +88,7 @@ test_clock_that_only_ticks_gets_a_warning() {
     says 'durations are whole ticks'
     events 'do_sched_setscheduler(policy: 1)'
     succeeds "${with_that_clock[@]}" probec doctor
-    prints 'tsc=reliable'
+    prints CONFIG_ACPI
 }
 
 test_least_capabilities_work_for_another_user() {
