@@ -16,9 +16,10 @@ bool is_among(std::string_view word, std::string_view choices) {
 
 // The size of the comment or the literal that begins `text`, or 0.
 size_t enclosed_size(std::string_view text) {
-    if (text.starts_with("/*"))
+    const char after_slash = text[0] == '/' && text.size() > 1 ? text[1] : '\0';
+    if (after_slash == '*')
         return std::min(text.find("*/", 2), text.size() - 2) + 2;
-    if (text.starts_with("//"))
+    if (after_slash == '/')
         return std::min(text.find('\n'), text.size());
     if (text[0] != '"' && text[0] != '\'')
         return 0;
@@ -28,22 +29,29 @@ size_t enclosed_size(std::string_view text) {
     return std::min(at + (at < text.size() && text[at] == text[0] ? 1 : 0), text.size());
 }
 
-size_t token_size(std::string_view text) {
-    if (const size_t size = enclosed_size(text))
-        return size;
-    if (is_word(text[0]))
-        return static_cast<size_t>(std::ranges::find_if_not(text, is_word) - text.begin());
-    if (text[0] == '#') {
-        size_t at = 1;
-        while (at < text.size() && text[at] != '\n')
-            at += text[at] == '\\' ? 2 : std::max<size_t>(enclosed_size(text.substr(at)), 1);
-        return std::min(at, text.size());
-    }
+// An operator's second character repeats the first, or is `=`, or makes an arrow.
+size_t operator_size(std::string_view text) {
+    if (text.size() == 1 || (text[1] != text[0] && text[1] != '=' && text[1] != '>'))
+        return 1;
     static const auto operators =
         words("<<= >>= -> ++ -- << >> <= >= == != && || += -= *= /= %= &= |= ^=");
-    const auto found = std::ranges::find_if(
-        operators, [&](std::string_view sign) { return text.starts_with(sign); });
+    const auto found = std::ranges::find_if(operators, [&](std::string_view sign) {
+        return sign[0] == text[0] && text.starts_with(sign);
+    });
     return found != operators.end() ? found->size() : 1;
+}
+
+size_t token_size(std::string_view text) {
+    if (is_word(text[0]))
+        return static_cast<size_t>(std::ranges::find_if_not(text, is_word) - text.begin());
+    if (const size_t size = enclosed_size(text))
+        return size;
+    if (text[0] != '#')
+        return operator_size(text);
+    size_t at = 1;
+    while (at < text.size() && text[at] != '\n')
+        at += text[at] == '\\' ? 2 : std::max<size_t>(enclosed_size(text.substr(at)), 1);
+    return std::min(at, text.size());
 }
 
 // It accepts anything, since branches of an #if can leave brackets unbalanced.
@@ -172,8 +180,9 @@ Statement outer_statement(Tokens rest) {
 } // namespace
 
 int nesting_of(const Token& token) {
-    return (token == "(" || token == "[" || token == "{") -
-           (token == ")" || token == "]" || token == "}");
+    const char sign = token.text.size() == 1 ? token.text[0] : ' ';
+    return (sign == '(' || sign == '[' || sign == '{') -
+           (sign == ')' || sign == ']' || sign == '}');
 }
 
 bool is_jump(const Token& token) {
@@ -181,11 +190,18 @@ bool is_jump(const Token& token) {
 }
 
 std::vector<Token> tokenise(std::string_view text) {
+    constexpr size_t usual_bytes_per_token = 5;
     std::vector<Token> tokens;
+    tokens.reserve(text.size() / usual_bytes_per_token);
     for (Token place{"", 1, 1}; !text.empty();) {
+        if (is_space(text[0]) || text[0] == '\\') {
+            place.line += text[0] == '\n';
+            place.column = text[0] == '\n' ? 1 : place.column + 1;
+            text.remove_prefix(1);
+            continue;
+        }
         place.text = text.substr(0, token_size(text));
-        if (!is_space(text[0]) && text[0] != '\\' && !text.starts_with("/*") &&
-            !text.starts_with("//"))
+        if (text[0] != '/' || enclosed_size(text) == 0)
             tokens.push_back(place);
         const size_t last_break = place.text.rfind('\n');
         place.line += static_cast<u64>(std::ranges::count(place.text, '\n'));
