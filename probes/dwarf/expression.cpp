@@ -20,6 +20,7 @@ constexpr int most_forks = 16;
 struct Operand {
     Expr value;
     BaseType type;
+    u64 width = 64; // less where GCC shows that it computed a generic value in fewer bits
 };
 
 Operand typed(Expr value, BaseType type) {
@@ -46,7 +47,7 @@ Expr compare(u8 opcode, const Operand& left, const Operand& right) {
 
 // For DWARF's generic type, DW_OP_div is signed but DW_OP_mod is unsigned.
 Expr calculate(u8 opcode, const Operand& left, const Expr& right) {
-    const u64 bits = left.type.bits != 0 ? left.type.bits : 64;
+    const u64 bits = left.type.bits != 0 ? left.type.bits : left.width;
     const auto plain = [&](Op op) { return expr::binary(op, left.value, right); };
     switch (opcode) {
     case DW_OP_plus: return plain(Op::Add);
@@ -69,6 +70,17 @@ Expr calculate(u8 opcode, const Operand& left, const Expr& right) {
         return expr::binary(Op::Subtract, left.value,
                             expr::binary(Op::Multiply, plain(Op::DivideSigned), right));
     }
+}
+
+// GCC widens a value with a mask, or with a shift to the top of 64 bits. Until then, each operation
+// has the width of its operands.
+u64 width_after(u8 opcode, const Operand& left, const Operand& right) {
+    const u64 number = constant_of(right.value).value_or(0);
+    if ((opcode == DW_OP_and && (number == 0xff || number == 0xffff || number == 0xffffffff)) ||
+        (opcode == DW_OP_shl && number >= 32))
+        return 64;
+    const bool shifts = opcode == DW_OP_shl || opcode == DW_OP_shr || opcode == DW_OP_shra;
+    return shifts ? left.width : std::min(left.width, right.width);
 }
 
 // The DWARF stack machine for one piece of a location. A DW_OP_bra on a value that is known only at
@@ -113,12 +125,14 @@ public:
     }
 
 private:
-    void push(Expr value, BaseType type = {}) {
+    void push(Expr value, BaseType type = {}, u64 width = 64) {
         if (value->weight > limits::expression_nodes) {
             spoil(Reason::ExpressionTooLong);
             value = expr::constant(0);
         }
         stack_.push_back(typed(std::move(value), type));
+        if (context_.is_by_gcc())
+            stack_.back().width = width;
     }
 
     Operand pop() {
@@ -246,11 +260,12 @@ private:
 
     void push_entry_value() {
         const auto number = sole_register(reader_.take(reader_.uleb()));
-        push(ask([&] {
+        const Expr value = ask([&] {
             if (!number)
                 throw ValueUnavailable(Reason::EntryMemory);
             return context_.entry_value(*number);
-        }));
+        });
+        push(value, {}, value->op == Op::Extend ? value->value : 64);
     }
 
     bool push_from_context(u8 opcode) {
@@ -311,18 +326,19 @@ private:
     void load(u64 size, BaseType type) {
         if (size == 0 || size > 8)
             spoil(Reason::WiderThan64Bits);
-        push(expr::load(pop().value, std::clamp<u64>(size, 1, 8), context_.space()), type);
+        size = std::clamp<u64>(size, 1, 8);
+        push(expr::load(pop().value, size, context_.space()), type, size * 8);
     }
 
     void compute_unary(u8 opcode) {
         const Operand top = pop();
         const Expr negated = expr::binary(Op::Subtract, expr::constant(0), top.value);
         if (opcode == DW_OP_plus_uconst)
-            push(expr::plus(top.value, reader_.uleb()), top.type);
+            push(expr::plus(top.value, reader_.uleb()), top.type, top.width);
         else if (opcode == DW_OP_not)
-            push(expr::binary(Op::Xor, top.value, ~u64{0}), top.type);
+            push(expr::binary(Op::Xor, top.value, ~u64{0}), top.type, top.width);
         else if (opcode == DW_OP_neg)
-            push(negated, top.type);
+            push(negated, top.type, top.width);
         else if (top.type.bits != 0 && !top.type.is_signed)
             push(top.value, top.type);
         else
@@ -361,7 +377,8 @@ private:
             if (compares)
                 push(compare(opcode, left, right));
             else
-                push(calculate(opcode, left, right.value), left.type);
+                push(calculate(opcode, left, right.value), left.type,
+                     width_after(opcode, left, right));
         }
         return true;
     }

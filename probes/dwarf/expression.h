@@ -19,6 +19,8 @@ public:
     virtual ~ExpressionContext() = default;
 
     [[nodiscard]] virtual Space space() const = 0;
+    // Then its generic values may be narrow; see narrow_shifts.h.
+    [[nodiscard]] virtual bool is_by_gcc() const { return false; }
     virtual Expr register_value(u64 number) = 0;
     virtual Expr run_time_address(u64 link_time) = 0;
     // DW_OP_form_tls_address: where the current thread has this image's thread-local variables.

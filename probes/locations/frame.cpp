@@ -2,6 +2,7 @@
 
 #include "common/base/reader.h"
 #include "probes/code/placement.h"
+#include "probes/dwarf/narrow_shifts.h"
 
 #include <algorithm>
 
@@ -22,11 +23,28 @@ Storage constant_storage(Dwarf_Attribute value) {
     return bytes_storage(bytes_of({text, std::strlen(text) + 1}));
 }
 
+// GCC leaves out each truncation, also that to a bool's one bit.
+Storage with_gccs_widths(Storage storage, const Type& type) {
+    for (Piece& piece : storage) {
+        if (!piece.expression)
+            continue;
+        const bool is_value = piece.kind == Piece::Kind::Value;
+        const u64 bits = std::min({piece.bits, type.size * 8, u64{64}}) + piece.skipped_bits;
+        piece.expression = with_checked_shifts(piece.expression, is_value ? bits : 64);
+        if (is_value && type.kind == Type::Kind::Bool)
+            piece.expression = expr::extend(piece.expression, 1, false);
+    }
+    return storage;
+}
+
 } // namespace
 
 Storage StaticFrame::locate(Die variable) {
-    if (const auto location = own_attribute(variable, DW_AT_location))
-        return storage_in(variable, *location);
+    if (const auto location = own_attribute(variable, DW_AT_location)) {
+        Storage storage = storage_in(variable, *location);
+        return is_by_gcc() ? with_gccs_widths(std::move(storage), *image_.types().type_of(variable))
+                           : storage;
+    }
     if (const auto value = attribute_of(variable, DW_AT_const_value))
         return constant_storage(*value);
     // A static local's DW_AT_location is on the abstract origin, which all copies share.
@@ -157,6 +175,11 @@ Storage Frame::locate_local(Die variable) {
     const auto location = own_attribute(variable, DW_AT_location);
     const Bytes description = location && is_block(*location) ? block_of(*location) : Bytes{};
     if (!description.empty() && !gives_address(description[0]) && function_.lacks_var_tracking())
+        return missing(Reason::Untracked);
+    // GCC 16 may give a local that it could not track the register of a temporary.
+    if (const auto number = sole_register(description);
+        number && tag_of(variable) == DW_TAG_variable && is_by_gcc() && function_.is_optimised() &&
+        *number != image().arch().stack_pointer)
         return missing(Reason::Untracked);
     return locate(variable);
 }

@@ -16,6 +16,7 @@ public:
     Storage locate(Die variable);
 
     [[nodiscard]] Space space() const override { return image_.space(); }
+    [[nodiscard]] bool is_by_gcc() const override { return unit_->by_gcc; }
     Expr register_value(u64 number) override;
     Expr run_time_address(u64 link_time) override;
     Expr thread_block() override { return find_thread_block(image_, vantage_); }

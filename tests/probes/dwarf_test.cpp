@@ -1,4 +1,5 @@
 #include "probes/dwarf/byte_scan.h"
+#include "probes/dwarf/narrow_shifts.h"
 #include "support/fixed_context.h"
 #include "support/property.h"
 
@@ -31,6 +32,15 @@ std::optional<i64> computed(std::vector<u8> operations) {
     return value_of(storage_of(operations));
 }
 
+// For a variable of `bits` bits.
+std::optional<i64> computed_by_gcc(std::vector<u8> operations, u64 bits) {
+    operations.push_back(DW_OP_stack_value);
+    FixedContext context(true);
+    Storage storage = evaluate(operations, context);
+    storage[0].expression = with_checked_shifts(storage[0].expression, bits);
+    return value_of(storage, bits);
+}
+
 TEST(DwarfExpression, Locations) {
     EXPECT_EQ(value_of(storage_of({DW_OP_reg3})), -30);
     EXPECT_EQ(value_of(storage_of({DW_OP_fbreg, 0x7c})), -64);
@@ -51,6 +61,26 @@ TEST(DwarfExpression, TypedValuesWrapAndCompareByTheirType) {
     EXPECT_EQ(computed({DW_OP_regval_type, 1, 1, DW_OP_const_type, 1, 1, 3, DW_OP_mod}), -1);
     EXPECT_EQ(computed({DW_OP_regval_type, 1, 2, DW_OP_const_type, 2, 1, 20, DW_OP_plus}), 10);
     EXPECT_EQ(computed({DW_OP_regval_type, 1, 2, DW_OP_const_type, 2, 1, 20, DW_OP_lt}), 0);
+}
+
+TEST(DwarfExpression, GccsShiftHasTheWidthOfWhatWasLoaded) {
+    EXPECT_EQ(computed_by_gcc({DW_OP_breg1, 0, DW_OP_deref_size, 4, DW_OP_const4u, 0x47, 0x86, 0xc8,
+                               0x61, DW_OP_mul, DW_OP_lit20, DW_OP_shr},
+                              32),
+              (u32(-10) * 0x61c88647U) >> 20);
+    EXPECT_EQ(computed_by_gcc({DW_OP_breg1, 0, DW_OP_deref_size, 4, DW_OP_const4u, 0xff, 0xff, 0xff,
+                               0xff, DW_OP_and, DW_OP_const4u, 0x47, 0x86, 0xc8, 0x61, DW_OP_mul,
+                               DW_OP_lit20, DW_OP_shr},
+                              64),
+              (u64{u32(-10)} * 0x61c88647U) >> 20);
+}
+
+TEST(DwarfExpression, GccsShiftOfUnknownWidthFailsOnlyIfTheWidthMatters) {
+    EXPECT_EQ(computed_by_gcc({DW_OP_breg1, 0, DW_OP_lit3, DW_OP_shr}, 32), std::nullopt);
+    EXPECT_EQ(computed_by_gcc({DW_OP_breg0, 40, DW_OP_lit3, DW_OP_shr}, 32), 5);
+    EXPECT_EQ(computed_by_gcc({DW_OP_breg1, 0, DW_OP_lit3, DW_OP_shr}, 64), u64(-10) >> 3);
+    EXPECT_EQ(computed_by_gcc({DW_OP_breg1, 0, DW_OP_lit3, DW_OP_shr, DW_OP_lit15, DW_OP_and}, 32),
+              (u32(-10) >> 3) & 15);
 }
 
 TEST(DwarfExpression, StackOperationsEntryValuesAndLoads) {
