@@ -27,6 +27,7 @@ enum class Arrival : u8 {
     FallThrough,
     Unknown,
     InMergedCode,
+    Misplaced,     // paths on which the source does not make the call may pass it
     WithOwnValues, // its locations may hold only when falling through
 };
 
@@ -61,6 +62,21 @@ struct Candidate {
     }
 };
 
+// The checks of each marker ask for those of its neighbours and its callers.
+struct KnownCandidates {
+    using ByInstance = std::map<size_t, std::vector<Candidate>>;
+    ByInstance entries;
+    ByInstance unchecked_entries;
+    std::map<std::pair<std::vector<u32>, u64>, std::vector<Candidate>> unchecked_statements;
+    std::map<size_t, std::map<std::string, u64>> labels;
+
+    static KnownCandidates& of(const Function& function) {
+        if (!function.candidates)
+            function.candidates = std::make_shared<KnownCandidates>();
+        return *function.candidates;
+    }
+};
+
 // The candidate for a call of `instance` that begins at `position`.
 Candidate call_candidate(const Function& function, size_t instance, Position position);
 
@@ -78,7 +94,7 @@ std::vector<Candidate> line_candidates(const Function& function, const std::vect
 std::vector<Candidate> unchecked_statements(const Function& function, const std::vector<u32>& files,
                                             u64 line);
 // The line table's file numbers for the file that declares `instance`.
-std::vector<u32> files_of(const Function& function, size_t instance);
+const std::vector<u32>& files_of(const Function& function, size_t instance);
 std::vector<size_t> instances_declared_in(const Function& function, const std::vector<u32>& files);
 // The lines of `files` that have an is_stmt row in `function`, or open a body.
 std::set<u64> marked_lines(const Function& function, const std::vector<u32>& files);
@@ -86,6 +102,6 @@ std::set<u64> marked_lines(const Function& function, const std::vector<u32>& fil
 std::vector<u64> statement_lines(const Function& function, const std::vector<u32>& files);
 
 // The C labels of `instance`, each with the line of its statement, or 0 if that has no code.
-std::map<std::string, u64> labels_of(const Function& function, size_t instance);
+const std::map<std::string, u64>& labels_of(const Function& function, size_t instance);
 
 } // namespace probec

@@ -57,6 +57,11 @@ private:
         return marker.instance.value_or(instance_) == instance_;
     }
 
+    [[nodiscard]] bool is_of_own_part(const EntryMarker& marker) const {
+        const Instance& other = function_.instances[marker.instance.value_or(0)];
+        return other.parent == instance_ && unit_.call_of(other.die) == declared_;
+    }
+
     [[nodiscard]] Candidate candidate_at(const EntryMarker& marker, const Reason& doubt) const {
         Candidate candidate = call_candidate(function_, instance_, marker.position);
         candidate.doubt = marker.is_certain ? doubt : Reason::EntryMarkerLost;
@@ -87,7 +92,8 @@ private:
         std::vector<Flow::Index> entries;
         std::vector<Flow::Index> all_entries;
         for (const EntryMarker& marker : markers)
-            if (const auto at = flow_.index_of(marker.position.address)) {
+            if (const auto at = flow_.index_of(marker.position.address);
+                at && !is_of_own_part(marker)) {
                 all_entries.push_back(*at);
                 if (may_be_own(marker))
                     entries.push_back(*at);
@@ -197,15 +203,20 @@ Candidate call_candidate(const Function& function, size_t instance, Position pos
 std::vector<Candidate> unchecked_entries(const Function& function, size_t instance) {
     if (!function.image.holds_code(function.entry()))
         return {}; // the linker dropped it
-    return instance == 0 ? out_of_line_candidates(function)
-                         : InlinedCall(function, instance).candidates();
+    const auto [known, is_new] =
+        KnownCandidates::of(function).unchecked_entries.try_emplace(instance);
+    if (is_new)
+        known->second = instance == 0 ? out_of_line_candidates(function)
+                                      : InlinedCall(function, instance).candidates();
+    return known->second;
 }
 
 std::vector<Candidate> entry_candidates(const Function& function, size_t instance) {
-    std::vector<Candidate> all = unchecked_entries(function, instance);
-    if (function.unit.has_markers && instance != 0)
-        check_call(function, instance, all);
-    return all;
+    const auto [known, is_new] = KnownCandidates::of(function).entries.try_emplace(
+        instance, unchecked_entries(function, instance));
+    if (is_new && function.unit.has_markers && instance != 0)
+        check_call(function, instance, known->second);
+    return known->second;
 }
 
 Candidate instruction_candidate(const Function& function, u64 address) {

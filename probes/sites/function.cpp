@@ -185,10 +185,14 @@ bool Function::find_vague_locations() const {
 }
 
 u64 Function::prologue_end() const {
-    for (const Row& row : rows())
-        if (row.ends_prologue ||
+    // Clang 22 marks that of a variadic function before the stores, on a row without a column.
+    bool is_marked = false;
+    for (const Row& row : rows()) {
+        is_marked |= row.ends_prologue;
+        if ((is_marked && (row.column != 0 || row.line != rows()[0].line || is_optimised())) ||
             (unit.by_gcc && !is_optimised() && row.is_statement && row.address > entry()))
             return row.address;
+    }
     return entry();
 }
 

@@ -40,6 +40,8 @@ struct SourceBody {
     SourceShape shape; // once it is asked for
 };
 
+struct KnownCandidates;
+
 // One out-of-line function, with everything that was inlined into it.
 class Function {
 public:
@@ -96,8 +98,10 @@ public:
     const Unit& unit;
     const std::vector<Instance> instances; // the function itself, then the rest in preorder
     mutable std::map<const void*, std::vector<EntryMarker>> entry_markers; // a cache, by origin
-    mutable std::map<std::string, bool> fitting_sources; // a cache of first_misfit(), by path
-    mutable std::map<const void*, SourceBody> bodies;    // a cache of FunctionSource, by origin
+    mutable std::map<std::string, bool> fitting_sources;   // a cache of first_misfit(), by path
+    mutable std::map<const void*, std::vector<u32>> files; // a cache of files_of(), by origin
+    mutable std::shared_ptr<KnownCandidates> candidates;   // a cache of candidate.h's functions
+    mutable std::map<const void*, SourceBody> bodies;      // a cache of FunctionSource, by origin
 
 private:
     [[nodiscard]] u64 find_entry() const;

@@ -185,6 +185,18 @@ const SourceStatement* FunctionSource::first_statement_on(u64 line) const {
     return found != statements().end() && found->tokens[0].line == line ? &*found : nullptr;
 }
 
+std::pair<Tokens, Tokens> FunctionSource::branches_of(const SourceStatement& choice) const {
+    const Tokens rest = choice.tokens.subspan(past_brackets(choice.tokens, 1));
+    const std::span<const SourceStatement> later(&choice + 1,
+                                                 statements().data() + statements().size());
+    const auto parting = std::ranges::find_if(rest, [&](const Token& token) {
+        return token == "else" && std::ranges::none_of(later, [&](const SourceStatement& inner) {
+                   return inner.holds(token);
+               });
+    });
+    return {{rest.begin(), parting}, {parting, rest.end()}};
+}
+
 const Token* FunctionSource::call_of(size_t instance, bool in_any_macro) const {
     const Die call = function_.instances[instance].die;
     const Token* token = token_at(function_.unit.call_of(call));
@@ -204,9 +216,10 @@ Tokens FunctionSource::statement_at(u64 line) const {
 }
 
 bool FunctionSource::may_be_macro(const Token& token) const {
-    return is_identifier(token.text) && token != "asm" && !is_function(token.text) &&
+    return is_identifier(token.text) && token != "asm" &&
            (file_.macros().contains(token.text) || is_in_capitals(token.text) ||
-            has_arguments(token));
+            has_arguments(token)) &&
+           !is_function(token.text);
 }
 
 bool FunctionSource::is_plain(Tokens text, int depth) const {

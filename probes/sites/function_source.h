@@ -26,6 +26,8 @@ public:
     }
     // The first statement that begins on the line, or null.
     [[nodiscard]] const SourceStatement* first_statement_on(u64 line) const;
+    // Of an `if`. The second is empty if it has no `else`.
+    [[nodiscard]] std::pair<Tokens, Tokens> branches_of(const SourceStatement& choice) const;
     // The statement that begins the line, as in SourceRegion. It may be empty.
     [[nodiscard]] Tokens statement_at(u64 line) const;
     [[nodiscard]] bool has_arguments(const Token& name) const {

@@ -1,6 +1,7 @@
 #include "probes/sites/joins.h"
 
 #include "probes/sites/entry_markers.h"
+#include "probes/sites/function_source.h"
 
 #include <algorithm>
 #include <ranges>
@@ -52,6 +53,7 @@ public:
 
     [[nodiscard]] Arrival arrival(Position marker, std::optional<size_t> entered) const {
         bool is_past_label = false;
+        bool is_merged = false;
         for (const Row& row : rows_) {
             if (!row.is_statement)
                 continue;
@@ -60,7 +62,8 @@ public:
             const Arrival own = instance ? of_entry(row, *instance, is_before_label, is_past_label)
                                          : of_statement(row, is_before_label, is_past_label);
             if (row.view == marker.view)
-                return own;
+                return is_merged && own == Arrival::AllPaths ? Arrival::Misplaced : own;
+            is_merged |= !instance && own == Arrival::Unknown && is_shared_call(row);
             is_past_label =
                 own == Arrival::AllPaths &&
                 (is_past_label || (instance ? has_code(*instance) && !jumps_from(*instance)
@@ -276,6 +279,29 @@ private:
                        is_join_in_source(row)
                    ? Arrival::AllPaths
                    : Arrival::Unknown;
+    }
+
+    // Whether the statement makes a call that begins here, and other statements jump to its code.
+    [[nodiscard]] bool is_shared_call(const Row& row) const {
+        const auto next = std::find_if(&row + 1, rows_.data() + rows_.size(),
+                                       [](const Row& later) { return later.is_statement; });
+        const auto call =
+            next != rows_.data() + rows_.size() ? instance_entered_at(*next) : std::nullopt;
+        return call && has_code(*call) && !jumps_from(*call) &&
+               function_.unit.call_of(function_.instances[*call].die).line == row.line &&
+               !jumping_lines_.contains(line_of(row)) &&
+               (is_entered_from_below(row) || !is_join_in_source(row)) &&
+               has_twin(function_.instances[*call].parent, row.line);
+    }
+
+    // Whether the function's source has the line's statement twice.
+    [[nodiscard]] bool has_twin(size_t instance, u64 line) const {
+        const auto source = FunctionSource::of(function_, instance);
+        const SourceStatement* own = source ? source->first_statement_on(line) : nullptr;
+        return own != nullptr &&
+               std::ranges::any_of(source->statements(), [&](const SourceStatement& other) {
+                   return &other != own && std::ranges::equal(other.tokens, own->tokens);
+               });
     }
 
     // Whether a jump other than a loop's comes from a later line of the marker's function, as when

@@ -73,10 +73,24 @@ public:
         if (!unit_.by_gcc && function_.is_optimised() && function_.flow().complete())
             for (const size_t instance : owners_)
                 use_entries_of_code(instance, all);
+        if (!function_.is_optimised())
+            add_calls_within_rows(all);
         return all;
     }
 
 private:
+    // Two inlined calls that follow each other share a row, if each has code on this line only.
+    void add_calls_within_rows(std::vector<Candidate>& all) const {
+        for (const size_t instance : owners_) {
+            const std::vector<Range>& code = function_.ranges(instance);
+            const Row* row =
+                instance != 0 && !code.empty() ? unit_.lines().row_of(code[0].begin) : nullptr;
+            if (row != nullptr && on_line(*row) &&
+                std::ranges::count(all, instance, &Candidate::instance) == 0)
+                all.push_back(candidate_of(*row, instance, {code[0].begin}));
+        }
+    }
+
     [[nodiscard]] std::vector<Candidate> without_marker() const {
         std::vector<Candidate> all;
         for (const size_t instance : owners_)
@@ -106,7 +120,11 @@ private:
     // 0 unless `instance` is declared in the line's file.
     [[nodiscard]] u64 declared_line(size_t instance) const {
         const LineAndColumn declared = function_.declaration_of(instance);
-        return declared.file_name == unit_.lines().file_name(files_[0]) ? declared.line : 0;
+        const auto is_same_file = [&](u32 file) { return std::ranges::count(files_, file) != 0; };
+        return declared.file_name == unit_.lines().file_name(files_[0]) &&
+                       std::ranges::any_of(files_of(function_, instance), is_same_file)
+                   ? declared.line
+                   : 0;
     }
 
     // Finds the function that the line belongs to: the nearest one declared above it. Outside C,
@@ -175,12 +193,27 @@ private:
         return holder && holder != latest ? std::nullopt : latest;
     }
 
+    // What BUG() has after its trap never runs. Its markers are at the address of whatever follows.
+    [[nodiscard]] bool follows_own_trap(const Row& marker) const {
+        const std::vector<Instruction>& code = function_.flow().instructions();
+        const auto is_on_line = [&](const Instruction& one) {
+            return std::ranges::count(
+                       function_.lines_at(one.address),
+                       SourceLine{unit_.lines().file_name(marker.file), marker.line}) != 0;
+        };
+        const Flow::Index at = function_.flow().index_of(marker.address).value_or(0);
+        return at != 0 &&
+               (code[at - 1].kind == Instruction::Kind::Trap || code[at - 1].never_returns) &&
+               is_on_line(code[at - 1]) && !is_on_line(code[at]);
+    }
+
     // The last is_stmt row of the line's function at `address`, before view `before`.
     [[nodiscard]] const Row* last_statement(u64 address, u64 before) const {
         const auto rows = std::ranges::equal_range(function_.rows(), address, {}, &Row::address);
         for (auto row = rows.end(); row != rows.begin();)
             if ((--row)->is_statement && row->view < before && in_file(*row) &&
-                row->line >= owner_line_ && row->line < next_function_line_)
+                row->line >= owner_line_ && row->line < next_function_line_ &&
+                !follows_own_trap(*row))
                 return &*row;
         return nullptr;
     }
@@ -242,7 +275,7 @@ private:
         // All the statements of a macro share one column. Only the first begins the line.
         const Arrivals arrivals = at ? arrivals_at(row, *at) : Arrivals{};
         if ((arrivals.from_this_line && !arrivals.from_elsewhere) ||
-            (at && jumps_to_copy(row, *at)))
+            (at && jumps_to_copy(row, *at)) || follows_own_trap(row))
             return std::nullopt;
         const auto instance = instance_of_marker(row);
         Candidate candidate = candidate_of(row, instance.value_or(owners_[0]), row.position());
@@ -333,14 +366,18 @@ void gather_labels(Die scope, std::vector<Die>& found) {
 } // namespace
 
 // A label's own address is not kept exact by the optimiser, so the next statement stands for it.
-std::map<std::string, u64> labels_of(const Function& function, size_t instance) {
+const std::map<std::string, u64>& labels_of(const Function& function, size_t instance) {
+    const auto [known, is_new] = KnownCandidates::of(function).labels.try_emplace(instance);
+    std::map<std::string, u64>& labels = known->second;
     std::vector<Die> all;
     std::vector<Die> own;
-    gather_labels(origin_of(function.instances[instance].die), all);
+    if (is_new)
+        gather_labels(origin_of(function.instances[instance].die), all);
+    if (all.empty())
+        return labels;
     gather_labels(function.instances[instance].die, own);
     const auto line_of = [&](Die label) { return function.unit.declaration_of(label).line; };
     const std::vector<u64> lines = statement_lines(function, files_of(function, instance));
-    std::map<std::string, u64> labels;
     for (const Die label : all) {
         const auto next = std::ranges::lower_bound(lines, line_of(label));
         const bool has_address = std::ranges::any_of(own, [&](Die one) {
@@ -366,17 +403,24 @@ std::vector<Candidate> line_candidates(const Function& function, const std::vect
 
 std::vector<Candidate> unchecked_statements(const Function& function, const std::vector<u32>& files,
                                             u64 line) {
-    return LineSearch(function, files, line).candidates();
+    const auto [known, is_new] =
+        KnownCandidates::of(function).unchecked_statements.try_emplace({files, line});
+    if (is_new)
+        known->second = LineSearch(function, files, line).candidates();
+    return known->second;
 }
 
-std::vector<u32> files_of(const Function& function, size_t instance) {
+const std::vector<u32>& files_of(const Function& function, size_t instance) {
+    const auto [known, is_new] = function.files.try_emplace(function.instances[instance].origin);
+    if (!is_new)
+        return known->second;
     const LineTable& table = function.unit.lines();
     const std::string path = function.unit.declaring_file(function.instances[instance].die);
-    std::vector<u32> files;
+    const std::string_view name = base_name(path);
     for (u32 file = 0; file < table.file_count(); file++)
-        if (table.file_name(file) == base_name(path) && table.path(file) == path)
-            files.push_back(file);
-    return files;
+        if (table.file_name(file) == name && table.path(file) == path)
+            known->second.push_back(file);
+    return known->second;
 }
 
 std::vector<size_t> instances_declared_in(const Function& function, const std::vector<u32>& files) {

@@ -1,7 +1,9 @@
 #include "probes/sites/marker_checks.h"
 
 #include "probes/sites/entry_markers.h"
+#include "probes/sites/joins.h"
 #include "probes/sites/unmarked_lines.h"
+#include "probes/sites/vectorised_loops.h"
 #include "probes/sites/witness_markers.h"
 
 #include <algorithm>
@@ -50,7 +52,8 @@ std::optional<Markers> matched_to(const Markers& witness, const Markers& markers
     // Copies that were specialised for a constant and merged again keep that of one.
     const auto holds_for_all_paths = [&](const Candidate& marker) {
         return marker.arrival == Arrival::Unknown ||
-               (marker.arrival == Arrival::InMergedCode && markers.size() == 1);
+               ((marker.arrival == Arrival::InMergedCode || marker.arrival == Arrival::Misplaced) &&
+                markers.size() == 1);
     };
     std::optional<Markers> found;
     for (u32 choice = 0; wanted && open <= most_joins && choice < 1U << open; choice++) {
@@ -123,13 +126,18 @@ public:
         if (statement != nullptr && !match()) {
             bool has_new_doubt = false;
             for (Candidate& marker : own)
-                if (!marker.doubt && !witnesses_.follows_dominator(marker, *statement)) {
+                if (!marker.doubt && (!witnesses_.is_in_place(marker, *statement) ||
+                                      follows_misplaced_entry(marker))) {
                     marker.doubt = Reason::SharedAddress;
                     has_new_doubt = true;
                 }
             if (has_new_doubt)
                 match();
         }
+        for (Candidate& marker : own)
+            if (statement != nullptr && !marker.doubt &&
+                witnesses_.precedes_copy(marker, *statement))
+                marker.doubt = Reason::SharedAddress;
         if (const auto address = lost_marker(instance, statement, witnesses))
             own.push_back({.kind = Candidate::Kind::Statement,
                            .function = &function_,
@@ -143,6 +151,16 @@ public:
     }
 
 private:
+    [[nodiscard]] bool follows_misplaced_entry(const Candidate& marker) const {
+        return marker.instance != 0 &&
+               std::ranges::any_of(entry_candidates(function_, marker.instance),
+                                   [&](const Candidate& entry) {
+                                       return entry.doubt && entry.arrival == Arrival::Misplaced &&
+                                              entry.position < marker.position &&
+                                              flow_.dominates(index_of(entry), index_of(marker));
+                                   });
+    }
+
     // Whether the instance is a call that has code, and has lost its entry's marker and the line's.
     [[nodiscard]] bool has_no_markers(size_t instance) const {
         const auto may_be_own = [&](const EntryMarker& one) {
@@ -177,25 +195,10 @@ private:
         if (statement != nullptr && !is_split(function_, instance))
             if (const auto address = later_marker_without(instance, *statement, bypassed))
                 return address;
-        if (statement != nullptr && statement->loops != 0)
-            if (const auto address = vectorised_store(instance, *statement))
+        if (statement != nullptr)
+            if (const auto address = vector_store_of_loop(function_, instance, line_))
                 return address;
         return code_without_marker(instance, marked, bypassed);
-    }
-
-    // One turn of a vectorised loop does the work of several, and has the markers of one.
-    [[nodiscard]] std::optional<u64> vectorised_store(size_t instance,
-                                                      const SourceStatement& statement) const {
-        constexpr u64 vector_bytes = 16;
-        // A struct's copy takes vectors too, but is seldom to an element.
-        const bool stores_element = statement.tokens[0] == "*" ||
-                                    std::ranges::count(statement.tokens, "[", &Token::text) != 0;
-        for (auto [own, end] = function_.instructions_of(instance).equal_range(line_);
-             stores_element && own != end; ++own)
-            if (const Effects effects = flow_.effects(own->second);
-                effects.stores_vector && effects.store_size >= vector_bytes)
-                return flow_.instructions()[own->second].address;
-        return std::nullopt;
     }
 
     // The marker of a later statement that is passed more often than the line's can be.
@@ -273,9 +276,52 @@ private:
     WitnessMarkers& witnesses_;
 };
 
-} // namespace
+// Finds the entry markers that other code than their call's statement leads to.
+class PlaceCheck {
+public:
+    explicit PlaceCheck(const Function& function)
+        : function_(function), flow_(function.flow()), witnesses_(function) {}
 
-void check_call(const Function& function, size_t instance, std::vector<Candidate>& all) {
+    [[nodiscard]] bool is_misplaced(size_t instance, Position entry) {
+        const size_t caller = function_.instances[instance].parent;
+        const LineAndColumn call = function_.unit.call_of(function_.instances[instance].die);
+        const auto is_callers = [&](const Row& row) {
+            return row.is_statement &&
+                   function_.origin_of_line({function_.unit.lines().file_name(row.file),
+                                             row.line}) == function_.instances[caller].origin;
+        };
+        const Flow::Index at = flow_.index_of(entry.address).value_or(0);
+        std::vector<const Row*> earlier; // in the block
+        for (Flow::Index one = flow_.basic_block_start(at); one <= at; one++)
+            for (const Row& row : function_.rows_at(flow_.instructions()[one].address))
+                if (row.position() < entry && is_callers(row))
+                    earlier.push_back(&row);
+        if (earlier.empty() || earlier.back()->line > call.line)
+            return false;
+        if (const auto source = FunctionSource::of(function_, caller))
+            if (const SourceStatement* statement = source->first_statement_on(earlier.back()->line);
+                statement != nullptr && statement->tokens[0].column == earlier.back()->column &&
+                statement->tokens.back().line >= call.line) {
+                Candidate marker{Candidate::Kind::Statement, &function_, caller,
+                                 earlier.back()->position()};
+                apply_arrival(marker, arrival_at(function_, marker.position, std::nullopt));
+                if (!witnesses_.is_in_place(marker, *statement))
+                    return true;
+            }
+        return caller != 0 &&
+               std::ranges::any_of(entry_markers(function_, caller), [&](const EntryMarker& one) {
+                   return one.instance == caller && one.position == earlier[0]->position() &&
+                          is_misplaced(caller, one.position);
+               });
+    }
+
+private:
+    const Function& function_;
+    const Flow& flow_;
+    WitnessMarkers witnesses_;
+};
+
+void match_call_to_witness(const Function& function, size_t instance, std::vector<Candidate>& all) {
     const auto is_guess = [](const Candidate& one) {
         return one.skipped == Reason::StrayCode || one.doubt == Reason::EntryMarkerLost;
     };
@@ -301,6 +347,47 @@ void check_call(const Function& function, size_t instance, std::vector<Candidate
             all = std::move(*matched);
             return;
         }
+    }
+}
+
+// GCC copies a call for a path on which it knows the outcome, and may leave nothing of the copy.
+std::optional<u64> path_around_call(const Function& function, size_t instance) {
+    const LineAndColumn place = function.unit.call_of(function.instances[instance].die);
+    Markers entries;
+    for (const EntryMarker& marker : entry_markers(function, instance))
+        if (!marker.instance ||
+            function.unit.call_of(function.instances[*marker.instance].die) == place)
+            entries.push_back({.function = &function, .position = marker.position});
+    for (const Markers& witness : WitnessMarkers(function).before_call(instance))
+        if (const auto address = are_sure(witness) ? path_around(witness, entries) : std::nullopt;
+            address && !is_split(function, witness[0].instance) &&
+            !is_split(function, function.instances[instance].parent))
+            return address;
+    return std::nullopt;
+}
+
+} // namespace
+
+void check_call(const Function& function, size_t instance, std::vector<Candidate>& all) {
+    PlaceCheck places(function);
+    for (Candidate& one : all)
+        if (one.instance == instance && !one.doubt && !one.skipped && function.flow().complete() &&
+            places.is_misplaced(instance, one.position))
+            apply_arrival(one, Arrival::Misplaced);
+    match_call_to_witness(function, instance, all);
+    if (all.empty() || !function.flow().complete() ||
+        std::ranges::any_of(all, [](const Candidate& one) {
+            return one.skipped || (one.doubt && one.doubt != Reason::SharedAddress);
+        }))
+        return;
+    const Instance& call = function.instances[instance];
+    const u64 line = function.unit.call_of(call.die).line;
+    auto address = vector_store_of_loop(function, call.parent, line);
+    if (!address)
+        address = path_around_call(function, instance);
+    if (address) {
+        all.push_back(call_candidate(function, instance, {*address}));
+        all.back().skipped = {Reason::LineMarkerLost, std::to_string(line)};
     }
 }
 

@@ -95,7 +95,7 @@ Neighbourhood look_around(Catalog& catalog, const Spec& spec, const ArgumentSpec
         const Function& function = *candidate.function;
         const u64 first = function.declaration_of(candidate.instance).line;
         const u64 here = candidate.kind == Candidate::Kind::Statement ? candidate.line : first;
-        const std::vector<u32> files = files_of(function, candidate.instance);
+        const std::vector<u32>& files = files_of(function, candidate.instance);
         for (const u64 line : statement_lines(function, files))
             for (const Candidate& other : unchecked_statements(function, files, line)) {
                 if (other.instance != candidate.instance)

@@ -25,6 +25,16 @@ struct SourceStatement {
     u32 loops = 0;                            // as in SourceRegion
     // The nearest statement that always begins before it, by its index. None after a label.
     std::optional<size_t> dominator;
+
+    [[nodiscard]] bool is_loop() const {
+        return tokens[0] == "for" || tokens[0] == "while" || tokens[0] == "do";
+    }
+    [[nodiscard]] bool spans(u64 line) const {
+        return tokens[0].line <= line && line <= tokens.back().line;
+    }
+    [[nodiscard]] bool holds(const Token& token) const {
+        return tokens.data() <= &token && &token <= &tokens.back();
+    }
 };
 
 struct SourceShape {

@@ -4,17 +4,17 @@
 #include "probes/sites/function_source.h"
 
 #include <algorithm>
-#include <fmt/core.h>
 
 namespace probec {
 namespace {
 
 using Names = std::set<std::string_view>;
 
+// A name in capitals is a macro's, which may take no arguments.
 bool calls_one_of(Tokens text, size_t at, const Names& names) {
     return names.contains(text[at].text) &&
            (at == 0 || (text[at - 1] != "." && text[at - 1] != "->")) &&
-           (at + 1 == text.size() || text[at + 1] == "(");
+           (at + 1 == text.size() || text[at + 1] == "(" || is_in_capitals(text[at].text));
 }
 
 // `name`, and the functions and macros that lead to a call of it.
@@ -126,7 +126,7 @@ private:
         while (token - body.begin() > 1 && token[-1] != ";" && token[-1] != "{" &&
                token[-1] != "}" && !token[-1].is_directive())
             --token;
-        const std::vector<u32> files = files_of(function_, instance);
+        const std::vector<u32>& files = files_of(function_, instance);
         const auto is_on_statement = [&](const Row& row) {
             return row.line >= token->line && row.line <= line &&
                    std::ranges::count(files, row.file) != 0;
@@ -156,11 +156,11 @@ void find_vanished_calls(Image& image, const Unit& unit, const std::string& name
                          const std::string& file,
                          const std::function<void(const Candidate&)>& visit) {
     std::vector<const SourceFile*> files;
-    for (const std::string& path :
-         std::set{file, normal_path(name_of(unit.root)[0] == '/'
-                                        ? std::string(name_of(unit.root))
-                                        : fmt::format("{}/{}", string_of(unit.root, DW_AT_comp_dir),
-                                                      name_of(unit.root)))})
+    std::set<std::string> paths{file};
+    for (u64 number = 0; number < unit.lines().file_count(); number++)
+        if (unit.lines().file_name(number).ends_with(".c"))
+            paths.insert(unit.lines().path(number));
+    for (const std::string& path : paths)
         if (const SourceFile* found = unit.is_c ? image.sources->local_file(image, path) : nullptr)
             files.push_back(found);
     if (files.empty())

@@ -10,7 +10,7 @@
 namespace probec {
 
 // `file` declares the function. The candidates are all skipped. Only calls in that file and in the
-// unit's own are found, and only if the source is on this machine.
+// unit's .c files are found, and only if the source is on this machine.
 void find_vanished_calls(Image& image, const Unit& unit, const std::string& name,
                          const std::string& file,
                          const std::function<void(const Candidate&)>& visit);

@@ -25,6 +25,13 @@ bool tests_each_turn(const SourceStatement& statement) {
            first_end[1].line == tokens[0].line;
 }
 
+// All its markers have one place, also those that each turn passes.
+bool is_macro_loop(const FunctionSource& source, const SourceStatement& statement) {
+    return &statement != &source.statements().back() &&
+           statement.holds((&statement)[1].tokens[0]) && source.may_be_macro(statement.tokens[0]) &&
+           !statement.is_loop();
+}
+
 // Which other statements' markers are on the paths to a marker.
 class PathsToMarker {
 public:
@@ -52,6 +59,83 @@ public:
             return !is_dominator;
         });
         return repeats && meets_dominator;
+    }
+
+    // The other way round: whether a copy of the marker follows it so. GCC moves the markers that
+    // begin one branch to before the test, if the other branch begins with the same instruction.
+    [[nodiscard]] bool go_on_to_copy(const SourceStatement& own, u64 first_line,
+                                     u64 last_line) const {
+        if (own.loops != 0 || last_ != at_)
+            return false;
+        const auto is_earlier = [&](const Row& row) {
+            return row.line >= first_line && row.line < own.tokens[0].line;
+        };
+        const auto is_later = [&](const Row& row) {
+            return row.line > own.tokens.back().line && row.line <= last_line;
+        };
+        const auto marks = [&](Flow::Index at, const auto& is_wanted) {
+            return std::ranges::any_of(
+                function_.rows_at(flow_.instructions()[at].address), [&](const Row& row) {
+                    return row.is_statement && std::ranges::count(files_, row.file) != 0 &&
+                           is_wanted(row);
+                });
+        };
+        bool found = false;
+        flow_.walk_on(at_, [&](Flow::Index at) {
+            if (found || flow_.rank(at) <= flow_.rank(at_) || marks(at, is_earlier))
+                return false;
+            found = marks_line(at, own, own.tokens[0].column);
+            return !found && !marks(at, is_later);
+        });
+        return found;
+    }
+
+    // Whether one comes from a marker in `origin`, with no other of the function's since but those
+    // in `own`.
+    [[nodiscard]] bool come_from(Tokens origin, Tokens own, const FunctionSource& source) const {
+        bool found = false;
+        const auto goes_on = [&](Flow::Index at) {
+            for (const Row& row :
+                 function_.rows_at(flow_.instructions()[at].address) | std::views::reverse) {
+                const auto is_in = [&](Tokens part) {
+                    const auto place = [](const auto& one) {
+                        return std::pair<u64, u64>(one.line, one.column);
+                    };
+                    return place(part.front()) <= place(row) && place(row) <= place(part.back());
+                };
+                if (row.is_statement && std::ranges::count(files_, row.file) != 0 &&
+                    row.line >= source.first_line() && row.line <= source.last_line() &&
+                    !is_in(own)) {
+                    found |= is_in(origin);
+                    return false;
+                }
+            }
+            return !found;
+        };
+        if (goes_on(last_))
+            flow_.walk_back(last_, goes_on);
+        return found;
+    }
+
+    // Whether the test of an `if` has begun in the marker's own block, and has computed something
+    // and decided nothing. GCC leaves the markers of a branch so when it joins two tests.
+    [[nodiscard]] bool skip_test_of(const SourceStatement& guard, const FunctionSource& source,
+                                    size_t instance) const {
+        const Tokens head = source.region_of(guard.tokens[0]).statement;
+        bool has_begun = false;
+        bool computes = false;
+        for (Flow::Index at = flow_.basic_block_start(at_); at <= at_ && !head.empty(); at++) {
+            has_begun |= marks_line(at, guard);
+            const InstancePlace* place = has_begun ? function_.place_in(instance, at) : nullptr;
+            if (place == nullptr || place->source.line < head.front().line ||
+                place->source.line > head.back().line)
+                continue;
+            if (flow_.instructions()[at].kind != Instruction::Kind::Plain ||
+                flow_.effects(at).stores)
+                return false;
+            computes = true;
+        }
+        return computes;
     }
 
 private:
@@ -99,13 +183,11 @@ Markers WitnessMarkers::markers_of(size_t instance, const FunctionSource& source
     const u64 line = statement.tokens[0].line;
     if (source.first_statement_on(line) != &statement || line == source.first_line())
         return {};
-    const auto [known, is_new] = lines_.try_emplace({function_.instances[instance].origin, line});
-    if (is_new)
-        known->second = unchecked_statements(function_, files_of(function_, instance), line);
     Markers own;
-    std::ranges::copy_if(known->second, std::back_inserter(own), [&](const Candidate& one) {
-        return one.instance == instance || !one.has_instance();
-    });
+    std::ranges::copy_if(unchecked_statements(function_, files_of(function_, instance), line),
+                         std::back_inserter(own), [&](const Candidate& one) {
+                             return one.instance == instance || !one.has_instance();
+                         });
     return own;
 }
 
@@ -145,9 +227,47 @@ bool WitnessMarkers::follows_dominator(const Candidate& marker, const SourceStat
         if (dominator.tokens[0] == "switch" &&
             has_unmarked_twin(marker.instance, *source, dominator, statement))
             return false;
-        return paths.all_pass(dominator) && !paths.repeat(statement, dominator);
+        if (dominator.tokens[0] == "if" && dominator.region != statement.region &&
+            paths.skip_test_of(dominator, *source, marker.instance))
+            return false;
+        // All the statements of a macro have one place.
+        return paths.all_pass(dominator) &&
+               (source->may_be_macro(statement.tokens[0]) || !paths.repeat(statement, dominator));
     }
     return true;
+}
+
+// The two branches of an `if` share their end if it is alike, with all the blocks in it.
+bool WitnessMarkers::is_entered_from_other_branch(const Candidate& marker,
+                                                  const SourceStatement& statement) const {
+    const auto source = FunctionSource::of(function_, marker.instance);
+    const auto at = function_.flow().index_of(marker.position.address);
+    if (!source || !at)
+        return false;
+    const PathsToMarker paths(marker, *at);
+    return std::ranges::any_of(source->statements(), [&](const SourceStatement& choice) {
+        if (choice.tokens[0] != "if" || &choice == &statement || !choice.holds(statement.tokens[0]))
+            return false;
+        const auto [first, second] = source->branches_of(choice);
+        const bool is_in_first = statement.tokens.data() < second.data();
+        return !second.empty() &&
+               paths.come_from(is_in_first ? second : first, is_in_first ? first : second, *source);
+    });
+}
+
+bool WitnessMarkers::precedes_copy(const Candidate& marker,
+                                   const SourceStatement& statement) const {
+    const auto source = FunctionSource::of(function_, marker.instance);
+    const auto at = function_.flow().index_of(marker.position.address);
+    return source && at && !source->may_be_macro(statement.tokens[0]) &&
+           PathsToMarker(marker, *at)
+               .go_on_to_copy(statement, function_.declaration_of(marker.instance).line,
+                              source->last_line());
+}
+
+bool WitnessMarkers::is_in_place(const Candidate& marker, const SourceStatement& statement) {
+    return follows_dominator(marker, statement) &&
+           !is_entered_from_other_branch(marker, statement) && !precedes_copy(marker, statement);
 }
 
 Markers WitnessMarkers::dominated_by(size_t instance, const SourceStatement& statement) {
@@ -176,7 +296,8 @@ void WitnessMarkers::gather(size_t instance, u32 region, const Token* end,
         return;
     std::vector<const SourceStatement*> earlier;
     for (const SourceStatement& statement : source->statements())
-        if (statement.region == region && statement.tokens.data() < end)
+        if (statement.region == region && statement.tokens.data() < end &&
+            !is_macro_loop(*source, statement))
             earlier.push_back(&statement);
     if (earlier.size() > most_witnesses)
         earlier.erase(earlier.begin() + 1, earlier.end() - most_witnesses);
@@ -193,7 +314,7 @@ void WitnessMarkers::gather(size_t instance, u32 region, const Token* end,
         if (!are_of(markers, instance) || !std::ranges::all_of(markers, is_at_start))
             continue;
         for (Candidate& one : markers)
-            if (!one.doubt && !follows_dominator(one, *statement))
+            if (!one.doubt && !is_in_place(one, *statement))
                 one.doubt = Reason::SharedAddress;
         found.push_back(std::move(markers));
     }

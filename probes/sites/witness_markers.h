@@ -18,11 +18,18 @@ public:
 
     // Those of the next few statements that cannot begin before this one has.
     Markers dominated_by(size_t instance, const SourceStatement& statement);
-    // Whether every path to a statement's marker passes, each time, the nearest of its dominators
-    // that has any.
-    bool follows_dominator(const Candidate& marker, const SourceStatement& statement);
+    // Whether only the paths that the source has lead to a statement's marker, as far as the
+    // markers of its dominators show.
+    bool is_in_place(const Candidate& marker, const SourceStatement& statement);
+    // Such a marker may be passed as often as it should be, but has the values of one path.
+    [[nodiscard]] bool precedes_copy(const Candidate& marker,
+                                     const SourceStatement& statement) const;
 
 private:
+    // Whether every path passes, each time, the nearest dominator that has markers.
+    bool follows_dominator(const Candidate& marker, const SourceStatement& statement);
+    [[nodiscard]] bool is_entered_from_other_branch(const Candidate& marker,
+                                                    const SourceStatement& statement) const;
     // Empty unless the statement is the first on its line. Some may be of an unknown instance.
     Markers markers_of(size_t instance, const FunctionSource& source,
                        const SourceStatement& statement);
@@ -32,7 +39,6 @@ private:
     void gather_in_caller(size_t instance, std::vector<Markers>& found);
 
     const Function& function_;
-    std::map<std::pair<const void*, u64>, Markers> lines_; // a cache, by origin and line
 };
 
 // Whether GCC moved some of the instance's function into a .part, or this is such a part.

@@ -300,3 +300,44 @@ C
     succeeds probec explain --json -x program "takes pair users->second counter->count copy? global?"
     json 'map(.args[].location)' '["%di","user64[%si+8]","(s32)user32[%cx]",null,null]'
 }
+
+test_forced_inline_calls_that_share_a_row_each_have_the_line() {
+    cat >twice.c <<'C'
+static inline __attribute__((always_inline)) long reads(const long* from) {
+    return *from;
+}
+long differ(const long* a, const long* b) { return reads(a) ^ reads(b); }
+int main(void) {}
+C
+    gcc -O0 -g twice.c -o program
+    succeeds probec explain --json -x program 'twice.c:2 from'
+    json 'map(.args[0].location) | unique | length' 2
+}
+
+test_marker_after_a_trap_is_no_site() {
+    cat >traps.c <<'C'
+#define BUG_ON(test) do { if (__builtin_expect(test, 0)) { asm volatile("int3 # %c0" ::"i"(__LINE__)); __builtin_unreachable(); } } while (0)
+volatile int sink;
+void checks(int a, int b) {
+    BUG_ON(a == 1);
+    BUG_ON(b == 2);
+    BUG_ON(a == b);
+    sink = 3;
+}
+int main(void) {}
+C
+    gcc -O2 -fno-align-jumps -g traps.c -o program
+    succeeds probec explain --json -x program -e traps.c:4 -e traps.c:5 -e traps.c:6 -e traps.c:7
+    json 'map([.line, .skipped_code // .unsure_code])' '[[4,null],[5,null],[6,null],[7,null]]'
+}
+
+test_line_of_a_header_is_not_given_to_a_function_of_its_namesake() {
+    mkdir one two
+    printf 'static inline void first(void) {\n    sink = 1;\n    sink = 2;\n}\n' >one/same.h
+    printf '\nstatic inline void second(void) {\n    sink = 3;\n}\n' >two/same.h
+    printf '%s\n' 'volatile int sink;' '#include "one/same.h"' '#include "two/same.h"' \
+        'int main(void) { first(); second(); }' >both.c
+    gcc -O2 -g both.c -o program
+    succeeds probec explain --json -x program one/same.h:3
+    json 'map([.function, .unsure_code])' '[["first",null]]'
+}
