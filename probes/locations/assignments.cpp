@@ -109,4 +109,23 @@ std::vector<Assigning> assignments_of(const FunctionSource& source, std::string_
     return all;
 }
 
+std::map<std::string_view, std::vector<Assigning>>
+member_assignments_of(const FunctionSource& source, std::string_view name) {
+    std::map<std::string_view, std::vector<Assigning>> all;
+    const Tokens body = source.body();
+    for (size_t at = 1; at + 4 < body.size(); at++) {
+        if (body[at] != name || body[at + 1] != ".")
+            continue;
+        const Token as_variable[] = {body[at - 1], body[at], body[at + 3]};
+        const Change change = change_at(as_variable, 1);
+        if (const Tokens clause =
+                change != Change::None ? clause_around(source, body[at]) : Tokens{};
+            !clause.empty())
+            all[body[at + 2].text].push_back(
+                {clause, change == Change::Updated,
+                 body[at + 3] == "=" ? literal_in(body.subspan(at + 4)) : std::nullopt});
+    }
+    return all;
+}
+
 } // namespace probec

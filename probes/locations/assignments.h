@@ -21,5 +21,8 @@ struct Assigning {
 };
 
 std::vector<Assigning> assignments_of(const FunctionSource& source, std::string_view name);
+// Those of the form `name.member = value`, by the member.
+std::map<std::string_view, std::vector<Assigning>>
+member_assignments_of(const FunctionSource& source, std::string_view name);
 
 } // namespace probec

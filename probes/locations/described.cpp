@@ -1,5 +1,8 @@
 #include "probes/locations/described.h"
 
+#include "probes/locations/parameters.h"
+#include "probes/sites/function_source.h"
+
 #include <algorithm>
 
 namespace probec {
@@ -21,6 +24,30 @@ std::optional<u32> register_of(const LocationRange& range) {
     const bool is_register = range.expression.size() == 1 && range.expression[0] >= DW_OP_reg0 &&
                              range.expression[0] <= DW_OP_reg31;
     return is_register ? std::optional<u32>(range.expression[0] - DW_OP_reg0) : std::nullopt;
+}
+
+std::optional<std::pair<u32, i64>> register_and_offset_of(const LocationRange& range) {
+    if (const auto number = register_of(range))
+        return {{*number, 0}};
+    const Bytes text = range.expression;
+    if (text.size() != 3 || text[0] < DW_OP_breg0 || text[0] > DW_OP_breg31 ||
+        text[2] != DW_OP_stack_value)
+        return std::nullopt;
+    return {{text[0] - DW_OP_breg0, static_cast<i64>(extend_bits(text[1], 7, true))}};
+}
+
+Tokens argument_for(const Function& function, size_t instance, Die parameter) {
+    const Instance& call = function.instances[instance];
+    const auto source = FunctionSource::of(function, call.parent);
+    if (!source)
+        return {};
+    const LineAndColumn place = function.unit.call_of(call.die);
+    const std::vector<Tokens> arguments =
+        source->arguments_of(name_of(call.die), place.line, place.column);
+    const std::vector<Die> parameters = parameters_of(call.die);
+    const auto index = static_cast<size_t>(
+        std::ranges::find(parameters, parameter.addr, &Die::addr) - parameters.begin());
+    return index < arguments.size() ? arguments[index] : Tokens{};
 }
 
 std::optional<Slot> slot_of(const Piece& piece, const Arch& arch) {

@@ -8,6 +8,11 @@ namespace probec {
 u64 registers_in(const Expr& tree); // a bit for each
 Expr without_extension(Expr tree);
 std::optional<u32> register_of(const LocationRange& range); // if that is all it describes
+// The same for a value that is a register plus a constant from -64 to 63.
+std::optional<std::pair<u32, i64>> register_and_offset_of(const LocationRange& range);
+
+// What the caller's source passes for a parameter of an inlined call. Empty if that is not known.
+Tokens argument_for(const Function& function, size_t instance, Die parameter);
 
 // Memory at a constant distance from a register.
 struct Slot {

@@ -4,6 +4,7 @@
 
 #include "probes/locations/recovery.h"
 #include "probes/locations/stale.h"
+#include "probes/locations/stale_members.h"
 #include <algorithm>
 #include <set>
 
@@ -168,12 +169,13 @@ private:
         Storage storage = described_storage(variable);
         const auto is_lost = [](const Piece& piece) {
             return piece.reason == Reason::NotKeptHere || piece.reason == Reason::OptimisedOut ||
-                   piece.reason == Reason::EntryValueGone;
+                   piece.reason == Reason::EntryValueGone || piece.reason == Reason::LocationReused;
         };
         if (recovery_ == nullptr || !candidate_.is_marker() || !function_.is_optimised() ||
             !std::ranges::all_of(storage, is_lost))
             return storage;
-        const bool is_listed = !location_ranges(function_.unit, variable).empty();
+        const bool is_listed = storage[0].reason != Reason::LocationReused &&
+                               !location_ranges(function_.unit, variable).empty();
         // A local may have no value yet.
         auto found = is_listed && parameter ? value_from_later(candidate_, variable) : std::nullopt;
         if (!found && parameter)
@@ -197,11 +199,8 @@ private:
         Storage storage = frame_.locate_local(variable);
         if (const Reason stale = staleness(candidate_, variable, storage))
             return missing(stale);
-        // In the .part half of a split function, GCC's entry values resolve to the call of the
-        // first half, which may have changed the parameter since.
-        const Instance& instance = function_.instances[candidate_.instance];
-        if (candidate_.instance != 0 &&
-            instance.origin == function_.instances[instance.parent].origin)
+        storage = without_stale_members(candidate_, variable, std::move(storage));
+        if (is_in_inlined_part(function_, candidate_.instance))
             for (Piece& piece : storage)
                 if (piece.expression &&
                     (uses(piece.expression, Op::Fail) || uses(piece.expression, Op::Kept)))

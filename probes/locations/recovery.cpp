@@ -5,12 +5,14 @@
 #include "probes/code/store_order.h"
 #include "probes/code/symbolic.h"
 #include "probes/locations/capture.h"
+#include "probes/locations/described.h"
 #include "probes/locations/frame.h"
 #include "probes/locations/operand.h"
-#include "probes/sites/function_source.h"
-
+#include "probes/locations/stale.h"
 #include "probes/sites/entry_markers.h"
+#include "probes/sites/function_source.h"
 #include "probes/sites/joins.h"
+
 #include <algorithm>
 
 namespace probec {
@@ -49,8 +51,19 @@ public:
             return !source || source->may_assign(name_of(variable));
         const auto first = lines_.lower_bound(source->first_line());
         const auto end = lines_.upper_bound(source->last_line());
-        return first != end && source->may_assign(name_of(variable), std::min(*first, line_of_site),
-                                                  std::max(*std::prev(end), line_of_site - 1));
+        if (first == end)
+            return false;
+        u64 low = std::min(*first, line_of_site);
+        u64 high = std::max(*std::prev(end), line_of_site - 1);
+        // So is all of a loop that has gone round.
+        for (const SourceStatement& loop : source->statements())
+            if (const u64 head = loop.tokens[0].line;
+                loop.is_loop() && (lines_.contains(head) ||
+                                   (lines_.contains(line_of_site) && loop.spans(line_of_site)))) {
+                low = std::min(low, head);
+                high = std::max<u64>(high, loop.tokens.back().line);
+            }
+        return source->may_assign(name_of(variable), low, high);
     }
 
 private:
@@ -69,17 +82,21 @@ u64 line_of_site(const Candidate& candidate) {
 }
 
 // Null unless the variable is a scalar that has a value at `address`.
-Expr scalar_at(const Function& function, u64 address, Die variable, bool may_keep) {
+Expr scalar_at(const Candidate& candidate, u64 address, Die variable, bool may_keep) {
+    const Function& function = *candidate.function;
     const Image::KnownPc vantage{expr::reg(function.image.arch().program_counter), address};
     const Type& type = *function.image.types().type_of(variable);
-    const Expr value =
-        type.is_scalar() && type.size <= 8
-            ? read_bits(Frame(function, {address}, vantage, may_keep).locate_local(variable),
-                        type.size * 8)
-                  .value
-            : nullptr;
+    if (!type.is_scalar() || type.size > 8)
+        return nullptr;
+    const Storage storage = Frame(function, {address}, vantage, may_keep).locate_local(variable);
+    const Expr value = read_bits(storage, type.size * 8).value;
+    if (value && uses(value, Op::Kept) && is_in_inlined_part(function, candidate.instance))
+        return nullptr;
+    Candidate moved = candidate;
+    moved.position = {address};
+    moved.only_from.clear();
     return value && !uses(value, Op::Fail) && !uses_upper_bits(value) &&
-                   value->weight <= limits::expression_nodes
+                   value->weight <= limits::expression_nodes && !staleness(moved, variable, storage)
                ? value
                : nullptr;
 }
@@ -162,6 +179,46 @@ bool reads_memory(const Storage& storage, const Arch& arch) {
     });
 }
 
+// Leaving out what its loads read.
+bool is_from_register(const Expr& tree, u32 number) {
+    return tree->op == Op::Register
+               ? tree->value == number
+               : tree->op != Op::Load && std::ranges::any_of(tree->operands, [&](const Expr& part) {
+                     return is_from_register(part, number);
+                 });
+}
+
+// The code may have an argument in a register, and never store it to the member that the source
+// reads it from: if that is of a local, or if another store follows before any call.
+bool may_read_dropped_store(const Candidate& candidate, const Storage& storage) {
+    const Expr load = storage[0].expression ? without_extension(storage[0].expression) : nullptr;
+    if (!load || load->op != Op::Load)
+        return false;
+    const Function& function = *candidate.function;
+    const Expr& address = load->operands[0];
+    if (is_from_register(address, function.image.arch().stack_pointer))
+        return true;
+    const Flow& flow = function.flow();
+    const u64 offset = address->op == Op::Add ? constant_of(address->operands[1]).value_or(0) : 0;
+    const auto stores_member = [&](Flow::Index at) {
+        const Effects effects = flow.effects(at);
+        return effects.stores && !effects.uses_stack && effects.store_base &&
+               offset - effects.refers_to < effects.store_size &&
+               is_from_register(address, *effects.store_base);
+    };
+    const auto is_call = [&](Flow::Index at) {
+        return flow.instructions()[at].kind == Instruction::Kind::Call;
+    };
+    const auto site = flow.index_of(candidate.position.address);
+    bool is_stored = !site || stores_member(*site);
+    if (!is_stored && !is_call(*site))
+        flow.walk_on(*site, [&](Flow::Index at) {
+            is_stored |= stores_member(at);
+            return !is_stored && !is_call(at);
+        });
+    return is_stored;
+}
+
 } // namespace
 
 std::optional<Storage> value_from_later(const Candidate& candidate, Die variable) {
@@ -178,7 +235,7 @@ std::optional<Storage> value_from_later(const Candidate& candidate, Die variable
         const u64 address = flow.instructions()[at].address;
         if (at != *start)
             passed.add(address);
-        if (Expr value = scalar_at(function, address, variable, false)) {
+        if (Expr value = scalar_at(candidate, address, variable, false)) {
             for (auto step = steps.rbegin(); step != steps.rend() && value; ++step)
                 value = step->before(value);
             const u32 counter = function.image.arch().program_counter;
@@ -213,7 +270,7 @@ std::optional<Storage> value_from_earlier(const Candidate& candidate, Die variab
         source = flow.dominator_of(source);
     }
     const u64 address = flow.instructions()[source].address;
-    const Expr value = scalar_at(function, address, variable, true);
+    const Expr value = scalar_at(candidate, address, variable, true);
     PassedLines passed(candidate);
     passed.add(candidate.position.address, 0, candidate.position.view);
     flow.walk_back(*site, [&](Flow::Index at) {
@@ -278,7 +335,9 @@ std::optional<Storage> value_from_caller(const Candidate& candidate, size_t inde
     if (value && (is_at_entry ? !may_load && reads_memory(*value, function.image.arch())
                               : std::ranges::any_of(*value, loads)))
         return std::nullopt;
-    return value;
+    return value && arguments[index].size() > 1 && may_read_dropped_store(candidate, *value)
+               ? std::nullopt
+               : value;
 }
 
 std::optional<Storage> inlined_result(const Candidate& entry, const Recovery& recovery) {

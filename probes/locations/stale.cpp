@@ -1,7 +1,10 @@
 #include "probes/locations/stale.h"
 
+#include "probes/locations/assignments.h"
+#include "probes/locations/late_bindings.h"
 #include "probes/locations/stale_by_source.h"
 #include "probes/sites/entry_markers.h"
+#include "probes/sites/function_source.h"
 
 #include <algorithm>
 #include <bit>
@@ -98,7 +101,45 @@ bool is_from_merged_copy(const Candidate& marker, Flow::Index site, const Piece&
                                });
 }
 
+// A parameter is bound to its argument, and so is wrong wherever that is.
+bool copies_stale_argument(const DescribedVariable& described) {
+    const Candidate& marker = described.marker;
+    const Function& function = *marker.function;
+    const LocationRange* own = described.range_at_marker();
+    if (marker.instance == 0 || tag_of(described.variable) != DW_TAG_formal_parameter ||
+        own == nullptr)
+        return false;
+    const Instance& call = function.instances[marker.instance];
+    const LineAndColumn place = function.unit.call_of(call.die);
+    Candidate statement = marker;
+    statement.kind = Candidate::Kind::Statement;
+    statement.instance = call.parent;
+    statement.line = place.line;
+    const Tokens argument = argument_for(function, marker.instance, described.variable);
+    const auto source =
+        argument.size() == 1 ? FunctionSource::of(function, call.parent) : std::nullopt;
+    // The statement is under way, so an assignment of its own is still to come.
+    const auto is_own = [&](const Assigning& one) {
+        return one.clause.data() <= argument.data() && argument.data() <= &one.clause.back();
+    };
+    return source && std::ranges::none_of(assignments_of(*source, argument[0].text), is_own) &&
+           std::ranges::any_of(function.variables_of(call.parent), [&](Die other) {
+               if (argument[0] != name_of(other))
+                   return false;
+               const DescribedVariable original{statement, described.at, other, described.piece};
+               const LocationRange* range = original.range_at_marker();
+               return range != nullptr && std::ranges::equal(range->expression, own->expression) &&
+                      (staleness_by_source(original) || copies_stale_argument(original));
+           });
+}
+
 } // namespace
+
+bool is_in_inlined_part(const Function& function, size_t instance) {
+    const Instance& own = function.instances[instance];
+    return instance != 0 && (own.origin == function.instances[own.parent].origin ||
+                             is_in_inlined_part(function, own.parent));
+}
 
 Reason staleness(const Candidate& marker, Die variable, const Storage& storage) {
     const Function& function = *marker.function;
@@ -116,6 +157,10 @@ Reason staleness(const Candidate& marker, Die variable, const Storage& storage) 
         return {};
     const DescribedVariable described{marker, *at, variable, storage[0]};
     if (is_overwritten(described) || reads_dead_memory(described) || reads_later_spill(described))
+        return Reason::PerhapsChanged;
+    if (is_bound_late(function, marker.instance, variable, marker.position))
+        return Reason::LocationReused;
+    if (copies_stale_argument(described))
         return Reason::PerhapsChanged;
     return marker.kind == Candidate::Kind::Statement ? staleness_by_source(described) : Reason{};
 }

@@ -1,57 +1,27 @@
 #include "probes/locations/stale_by_source.h"
 
-#include "probes/locations/assignments.h"
+#include "probes/locations/assignment_check.h"
+#include "probes/locations/missed_assignments.h"
 
-#include <algorithm>
 #include <bit>
-#include <ranges>
 
 namespace probec {
 namespace {
 
-class AssignmentCheck {
+// Finds the locations that hold what the variable does not have yet, or never has.
+class OtherValueCheck : AssignmentCheck {
 public:
-    explicit AssignmentCheck(const DescribedVariable& described)
-        : described_(described), marker_(described.marker), function_(*marker_.function),
-          flow_(function_.flow()), at_(described.at), piece_(described.piece) {}
+    using AssignmentCheck::AssignmentCheck;
 
-    [[nodiscard]] Reason staleness() {
-        const auto source = FunctionSource::of(function_, marker_.instance);
-        if (source)
-            assignments_ = assignments_of(*source, name_of(described_.variable));
-        if (source && is_result_for_another(*source))
-            return Reason::PerhapsChanged;
-        if (assignments_.empty())
-            return {};
-        files_ = files_of(function_, marker_.instance);
-        if (is_after_own_assignment() || is_updated_early() || is_stored_later() ||
-            repeats_old_formula() || undoes_update())
-            return Reason::PerhapsChanged;
-        std::optional<u64> line;
-        const u64 stack = u64{1} << function_.image.arch().stack_pointer;
-        if (piece_.kind == Piece::Kind::Value &&
-            (constant_of(piece_.expression) ||
-             (registers_in(piece_.expression) == stack && !uses(piece_.expression, Op::Load))))
-            line = update_in_a_loop();
-        if (!line && piece_.kind == Piece::Kind::Value && constant_of(piece_.expression))
-            line = assignment_in_last_turn(*source);
-        if (!line)
-            line = described_.ranges.empty() ? assignment_without_store() : update_without_change();
-        return line ? Reason(Reason::NotUpdated, std::to_string(*line)) : Reason{};
+    [[nodiscard]] bool finds_one() const {
+        return is_result_for_another() ||
+               (!assignments_.empty() &&
+                (is_after_own_assignment() || is_updated_early() || is_stored_later() ||
+                 repeats_old_formula() || undoes_update() || keeps_value_before_update() ||
+                 steps_without_assignment() || is_loaded_from_elsewhere()));
     }
 
 private:
-    [[nodiscard]] u64 address_of(Flow::Index at) const { return flow_.instructions()[at].address; }
-
-    // The assignment on the line that an instruction is from, if there is one.
-    [[nodiscard]] const Assigning* assignment_at(Flow::Index at) const {
-        const InstancePlace* place = function_.place_in(marker_.instance, at);
-        const auto found =
-            std::ranges::find(assignments_, place != nullptr ? place->source.line : 0,
-                              [](const Assigning& one) { return one.clause[0].line; });
-        return found != assignments_.end() ? &*found : nullptr;
-    }
-
     [[nodiscard]] const Row* first_marker(const Assigning& one, Flow::Index first,
                                           Flow::Index last) const {
         for (Flow::Index at = first; at <= last; at++)
@@ -59,10 +29,6 @@ private:
                 if (row.is_statement && one.has(row) && std::ranges::count(files_, row.file) != 0)
                     return &row;
         return nullptr;
-    }
-
-    [[nodiscard]] bool stores_to_slot(Flow::Index at) const {
-        return described_.slot && described_.slot->is_stored_by(flow_.effects(at));
     }
 
     // The instruction that last wrote a register of `expression`, if only one path leads from it to
@@ -122,6 +88,28 @@ private:
                });
     }
 
+    // Whether an assignment's own instruction has changed the variable's register, and the variable
+    // is described as where else the old value is. GCC drops a binding that another follows at
+    // once.
+    [[nodiscard]] bool keeps_value_before_update() const {
+        const LocationRange* range = described_.range_at_marker();
+        const auto start = range != nullptr ? flow_.index_of(range->begin.address) : std::nullopt;
+        if (!start || range->begin.view != 0 || range->begin.address != marker_.position.address ||
+            flow_.predecessors(*start) != std::vector{*start - 1} ||
+            range->end.address != range->begin.address)
+            return false;
+        const Assigning* one = assignment_at(*start - 1);
+        const u64 written = flow_.effects(*start - 1).writes;
+        return one != nullptr && one->clause.back().line < marker_.line &&
+               (written & registers_in(piece_.expression)) == 0 &&
+               std::ranges::any_of(
+                   described_.ranges,
+                   [&](const LocationRange& before) {
+                       return before.end == range->begin &&
+                              (written >> register_of(before).value_or(63) & 1) != 0;
+                   });
+    }
+
     // As when a for loop has only the marker of its test left.
     [[nodiscard]] bool is_after_own_assignment() const {
         return std::ranges::any_of(
@@ -136,7 +124,7 @@ private:
 
     // Whether the variable's register was last worked on by a statement that reads the variable
     // to assign another.
-    [[nodiscard]] bool is_result_for_another(const FunctionSource& source) const {
+    [[nodiscard]] bool is_result_for_another() const {
         const std::string_view name = name_of(described_.variable);
         const Expr bare = without_extension(piece_.expression);
         if (piece_.kind != Piece::Kind::Value || bare->op != Op::Register)
@@ -147,15 +135,15 @@ private:
                 continue;
             const std::vector<InstancePlace>& places = function_.places_of(at);
             const Token* token = !places.empty() && places[0].instance == marker_.instance
-                                     ? source.token_at(places[0].source)
+                                     ? source_.token_at(places[0].source)
                                      : nullptr;
             const Tokens statement =
-                token != nullptr ? source.region_of(*token).statement : Tokens{};
+                token != nullptr ? source_.region_of(*token).statement : Tokens{};
             return statement.size() > 4 && statement[1] == "=" &&
                    (effects.reads & registers_in(bare)) != 0 && std::popcount(effects.reads) > 1 &&
                    statement.back().line < marker_.line &&
                    std::ranges::count(statement, name, &Token::text) != 0 &&
-                   !source.may_assign(name, statement[0].line, marker_.line);
+                   !source_.may_assign(name, statement[0].line, marker_.line);
         }
         return false;
     }
@@ -191,122 +179,65 @@ private:
         });
     }
 
-    // Visits the assignments that can run before the site, each path's last first. A path ends
-    // where `visit` gives false, or at an instruction for which `goes_past` does.
-    void walk_back(Flow::Index from, u64 view, const auto& goes_past, const auto& visit) const {
-        const auto visit_markers = [&](Flow::Index at, u64 end) {
-            for (const Row& row : function_.rows_at(address_of(at)) | std::views::reverse)
-                if (row.is_statement && row.view < end && std::ranges::count(files_, row.file) != 0)
-                    for (const Assigning& one : assignments_)
-                        if (one.has(row) && !visit(one, row, at))
-                            return false;
-            return true;
-        };
-        if (visit_markers(from, view))
-            flow_.walk_back(from, [&](Flow::Index at) {
-                return goes_past(at) && visit_markers(at, Position::last_view);
-            });
-    }
-
-    // What a loop keeps changing is no constant, nor a fixed address in the stack frame.
-    [[nodiscard]] std::optional<u64> update_in_a_loop() const {
-        const auto anywhere = [](Flow::Index /*at*/) { return true; };
-        std::optional<u64> line;
-        walk_back(at_, marker_.position.view, anywhere,
-                  [&](const Assigning& one, const Row& row, Flow::Index at) {
-                      if (one.is_update && !line)
-                          walk_back(
-                              at, row.view, anywhere,
-                              [&](const Assigning& earlier, const Row& other, Flow::Index /*at*/) {
-                                  line = &other == &row ? row.line : line;
-                                  return earlier.is_update;
-                              });
-                      return one.is_update && !line;
-                  });
-        return line;
-    }
-
-    // GCC may keep the constant of a loop's first turn for the later ones.
-    [[nodiscard]] std::optional<u64> assignment_in_last_turn(const FunctionSource& source) const {
-        const auto is_in_same_loop = [&](const Row& row) {
-            return std::ranges::any_of(source.statements(), [&](const SourceStatement& one) {
-                return (one.tokens[0] == "for" || one.tokens[0] == "while" ||
-                        one.tokens[0] == "do") &&
-                       one.tokens[0].line < marker_.line && marker_.line < row.line &&
-                       row.line <= one.tokens.back().line;
-            });
-        };
-        const auto anywhere = [](Flow::Index /*at*/) { return true; };
-        std::optional<u64> line;
-        walk_back(at_, marker_.position.view, anywhere,
-                  [&](const Assigning& one, const Row& row, Flow::Index at) {
-                      if (one.literal != constant_of(piece_.expression) &&
-                          (is_in_same_loop(row) ||
-                           (!flow_.dominates(at, at_) && flow_.leads_to(at_, at))))
-                          line = row.line;
-                      return false;
-                  });
-        return line;
-    }
-
-    // Between an update's marker and the site, either the location or what it reads must change.
-    [[nodiscard]] std::optional<u64> update_without_change() const {
+    // Whether the description goes from a register to the same register with another offset, though
+    // neither it nor the variable is written. GCC moves the update of a loop's counter so, out of
+    // a block that has nothing else left.
+    [[nodiscard]] bool steps_without_assignment() const {
         const LocationRange* range = described_.range_at_marker();
-        if (range == nullptr)
-            return std::nullopt;
-        const u64 registers = registers_in(piece_.expression);
-        const bool is_in_memory =
-            piece_.kind == Piece::Kind::Memory || uses(piece_.expression, Op::Load);
-        const auto changes_nothing = [&](Flow::Index at) {
-            const bool calls = flow_.instructions()[at].kind == Instruction::Kind::Call;
-            const Effects effects = flow_.effects(at);
-            return range->contains({address_of(at)}) && !calls &&
-                   (effects.writes & registers) == 0 && !(is_in_memory && effects.stores);
-        };
-        std::optional<u64> line;
-        walk_back(at_, marker_.position.view, changes_nothing,
-                  [&](const Assigning& one, const Row& row, Flow::Index /*at*/) {
-                      line = one.is_update && range->contains(row.position()) ? row.line : line;
-                      return false;
-                  });
-        return line;
-    }
-
-    // A variable whose address is taken has one stack slot, to which stores are put off or dropped.
-    [[nodiscard]] std::optional<u64> assignment_without_store() const {
-        if (!described_.slot)
-            return std::nullopt;
-        std::optional<u64> line;
-        walk_back(
-            at_, marker_.position.view, [&](Flow::Index at) { return !stores_to_slot(at); },
-            [&](const Assigning& /*one*/, const Row& row, Flow::Index at) {
-                // The store may have been scheduled before the marker.
-                bool is_stored = false;
-                for (Flow::Index before = flow_.basic_block_start(at); before < at; before++)
-                    if (const Row* own = stores_to_slot(before)
-                                             ? function_.unit.lines().row_of(address_of(before))
-                                             : nullptr)
-                        is_stored = own->line == row.line;
-                line = is_stored ? line : row.line;
+        const auto own = range != nullptr ? register_and_offset_of(*range) : std::nullopt;
+        if (!own)
+            return false;
+        bool has_stepped = false;
+        const auto keeps_description = [&](Flow::Index at) {
+            const auto earlier =
+                std::ranges::find_if(described_.ranges, [&](const LocationRange& one) {
+                    return one.contains({address_of(at)});
+                });
+            const auto other = earlier != described_.ranges.end() ? register_and_offset_of(*earlier)
+                                                                  : std::nullopt;
+            if (!other || other->first != own->first ||
+                (flow_.effects(at).writes >> own->first & 1) != 0)
                 return false;
-            });
-        return line;
+            has_stepped |= other != own;
+            return !has_stepped;
+        };
+        walk_back(
+            at_, marker_.position.view, keeps_description,
+            [](const Assigning& /*one*/, const Row& /*row*/, Flow::Index /*at*/) { return false; });
+        return has_stepped;
     }
 
-    const DescribedVariable& described_;
-    const Candidate& marker_;
-    const Function& function_;
-    const Flow& flow_;
-    Flow::Index at_;
-    const Piece& piece_;
-    std::vector<Assigning> assignments_;
-    std::vector<u32> files_;
+    // For `x = *p++`, GCC 16 may step the pointer before the load, and still describe x as `*p`.
+    [[nodiscard]] bool is_loaded_from_elsewhere() const {
+        const LocationRange* range = described_.range_at_marker();
+        const std::optional<Slot>& slot = described_.slot;
+        if (!slot || range == nullptr || slot->base == function_.image.arch().stack_pointer)
+            return false;
+        const auto steps = [](const Token& token) { return token == "++" || token == "--"; };
+        for (const Assigning& one : assignments_)
+            if (std::ranges::any_of(one.clause, steps))
+                for (auto [own, end] = function_.instructions_of(marker_.instance)
+                                           .equal_range(one.clause[0].line);
+                     own != end; ++own)
+                    if (const Effects effects = flow_.effects(own->second);
+                        range->contains({address_of(own->second)}) &&
+                        effects.load_base == slot->base && effects.refers_to != slot->offset)
+                        return true;
+        return false;
+    }
 };
 
 } // namespace
 
 Reason staleness_by_source(const DescribedVariable& described) {
-    return AssignmentCheck(described).staleness();
+    const auto source = FunctionSource::of(*described.marker.function, described.marker.instance);
+    if (!source)
+        return {};
+    const std::vector<Assigning> assignments = assignments_of(*source, name_of(described.variable));
+    if (OtherValueCheck(described, *source, assignments).finds_one())
+        return Reason::PerhapsChanged;
+    const auto line = missed_assignment(described, *source, assignments);
+    return line ? Reason(Reason::NotUpdated, std::to_string(*line)) : Reason{};
 }
 
 } // namespace probec

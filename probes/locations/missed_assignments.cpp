@@ -1,0 +1,290 @@
+#include "probes/locations/missed_assignments.h"
+
+#include "probes/locations/assignment_check.h"
+
+namespace probec {
+namespace {
+
+class MissedAssignmentCheck : AssignmentCheck {
+public:
+    using AssignmentCheck::AssignmentCheck;
+
+    [[nodiscard]] std::optional<u64> missed_line() const {
+        if (assignments_.empty())
+            return std::nullopt;
+        std::optional<u64> line;
+        const u64 stack = u64{1} << function_.image.arch().stack_pointer;
+        if (piece_.kind == Piece::Kind::Value &&
+            (constant_of(piece_.expression) ||
+             (registers_in(piece_.expression) == stack && !uses(piece_.expression, Op::Load))))
+            line = update_in_a_loop();
+        if (!line && piece_.kind == Piece::Kind::Value && constant_of(piece_.expression))
+            line = assignment_in_last_turn();
+        if (!line && piece_.kind == Piece::Kind::Value && constant_of(piece_.expression))
+            line = assignment_through_pointer();
+        if (!line)
+            line = described_.ranges.empty() ? assignment_without_store()
+                                             : assignment_without_change();
+        if (!line)
+            line = assignment_without_marker();
+        return line ? line : choice_without_code();
+    }
+
+private:
+    // What a loop keeps changing is no constant, nor a fixed address in the stack frame.
+    [[nodiscard]] std::optional<u64> update_in_a_loop() const {
+        const auto anywhere = [](Flow::Index /*at*/) { return true; };
+        std::optional<u64> line;
+        walk_back(at_, marker_.position.view, anywhere,
+                  [&](const Assigning& one, const Row& row, Flow::Index at) {
+                      if (one.is_update && !line)
+                          walk_back(
+                              at, row.view, anywhere,
+                              [&](const Assigning& earlier, const Row& other, Flow::Index /*at*/) {
+                                  line = &other == &row ? row.line : line;
+                                  return earlier.is_update;
+                              });
+                      return one.is_update && !line;
+                  });
+        return line;
+    }
+
+    // GCC may keep the constant of a loop's first turn for the later ones.
+    [[nodiscard]] std::optional<u64> assignment_in_last_turn() const {
+        const auto is_in_same_loop = [&](const Row& row) {
+            return std::ranges::any_of(source_.statements(), [&](const SourceStatement& one) {
+                return one.is_loop() && one.tokens[0].line < marker_.line &&
+                       marker_.line < row.line && row.line <= one.tokens.back().line;
+            });
+        };
+        const auto anywhere = [](Flow::Index /*at*/) { return true; };
+        std::optional<u64> line;
+        walk_back(at_, marker_.position.view, anywhere,
+                  [&](const Assigning& one, const Row& row, Flow::Index at) {
+                      if (one.literal != constant_of(piece_.expression) &&
+                          (is_in_same_loop(row) ||
+                           (!flow_.dominates(at, at_) && flow_.leads_to(at_, at))))
+                          line = row.line;
+                      return false;
+                  });
+        return line;
+    }
+
+    // GCC may keep a variable's initial value after an inlined call has assigned it through a
+    // pointer.
+    [[nodiscard]] std::optional<u64> assignment_through_pointer() const {
+        std::optional<u64> line;
+        const Tokens body = source_.body();
+        for (size_t at = 2; at + 1 < body.size() && body[at].line < marker_.line; at++) {
+            if (body[at] != name_of(described_.variable))
+                continue;
+            const auto own = std::ranges::find_if(assignments_, [&](const Assigning& one) {
+                return one.clause.data() <= &body[at] && &body[at] <= &one.clause.back();
+            });
+            if (body[at - 1] == "&" && (body[at - 2] == "(" || body[at - 2] == ",") &&
+                (body[at + 1] == ")" || body[at + 1] == ","))
+                line = source_.region_of(body[at]).statement.empty() ||
+                               source_.region_of(body[at]).statement.back().line < marker_.line
+                           ? body[at].line
+                           : line;
+            else if (own != assignments_.end())
+                line.reset();
+        }
+        return assignments_[0].literal == constant_of(piece_.expression) ? line : std::nullopt;
+    }
+
+    // Between an assignment's marker and the site, either the location or what it reads must
+    // change.
+    [[nodiscard]] std::optional<u64> assignment_without_change() const {
+        const LocationRange* range = described_.range_at_marker();
+        if (range == nullptr)
+            return std::nullopt;
+        const u64 registers = registers_in(piece_.expression);
+        const bool is_in_memory =
+            piece_.kind == Piece::Kind::Memory || uses(piece_.expression, Op::Load);
+        const bool is_on_stack = (registers >> function_.image.arch().stack_pointer & 1) != 0;
+        const auto changes_nothing = [&](Flow::Index at) {
+            const bool calls = flow_.instructions()[at].kind == Instruction::Kind::Call;
+            const Effects effects = flow_.effects(at);
+            return range->contains({address_of(at)}) && !calls &&
+                   (effects.writes & registers) == 0 &&
+                   !(is_in_memory && effects.stores && (is_on_stack || !effects.uses_stack));
+        };
+        std::optional<u64> line;
+        walk_back(at_, marker_.position.view, changes_nothing,
+                  [&](const Assigning& one, const Row& row, Flow::Index /*at*/) {
+                      if (range->contains(row.position()) &&
+                          (one.is_update ||
+                           (range->end.address == marker_.position.address &&
+                            (!one.literal || one.literal != constant_of(piece_.expression)))))
+                          line = row.line;
+                      return false;
+                  });
+        return line;
+    }
+
+    // A variable whose address is taken has one stack slot, to which stores are put off or dropped.
+    [[nodiscard]] std::optional<u64> assignment_without_store() const {
+        if (!described_.slot)
+            return std::nullopt;
+        std::optional<u64> line;
+        walk_back(
+            at_, marker_.position.view, [&](Flow::Index at) { return !stores_to_slot(at); },
+            [&](const Assigning& /*one*/, const Row& row, Flow::Index at) {
+                // The store may have been scheduled before the marker.
+                bool is_stored = false;
+                for (Flow::Index before = flow_.basic_block_start(at); before < at; before++)
+                    if (const Row* own = stores_to_slot(before)
+                                             ? function_.unit.lines().row_of(address_of(before))
+                                             : nullptr)
+                        is_stored = own->line == row.line;
+                line = is_stored ? line : row.line;
+                return false;
+            });
+        return line;
+    }
+
+    // The `if` that has the assignment in a branch, and no jump after it.
+    [[nodiscard]] const SourceStatement* guard_of(const Assigning& one) const {
+        const SourceStatement* guard = nullptr;
+        for (const SourceStatement& statement : source_.statements())
+            if (statement.tokens.data() != one.clause.data() && statement.holds(one.clause[0]))
+                guard = &statement;
+        return guard != nullptr && guard->tokens[0] == "if" &&
+                       std::none_of(&one.clause.back(), &guard->tokens.back(), is_jump)
+                   ? guard
+                   : nullptr;
+    }
+
+    // When GCC turns an `if` into a conditional move, or joins its test to the next, it drops the
+    // markers inside. It may then keep the location that is right if the branch is not taken.
+    [[nodiscard]] std::optional<u64> assignment_without_marker() const {
+        const std::multimap<u64, Flow::Index>& code = function_.instructions_of(marker_.instance);
+        const auto is_marker = [&](const Row& row) {
+            return row.is_statement && std::ranges::count(files_, row.file) != 0;
+        };
+        for (const Assigning& one : assignments_) {
+            const SourceStatement* guard = guard_of(one);
+            if (guard == nullptr ||
+                (one.literal && one.literal == constant_of(piece_.expression)) ||
+                guard->spans(marker_.line) ||
+                std::ranges::any_of(function_.rows(),
+                                    [&](const Row& row) { return is_marker(row) && one.has(row); }))
+                continue;
+            const u64 test = guard->tokens[0].line;
+            // One that has left no code may never run.
+            const bool has_code = code.contains(test) || code.contains(one.clause[0].line) ||
+                                  (one.clause.back().line < marker_.line && guard->loops == 0 &&
+                                   tests_own_value(*guard));
+            const auto begins_test = [&](Flow::Index at, u64 end) {
+                return has_code &&
+                       std::ranges::any_of(function_.rows_at(address_of(at)), [&](const Row& row) {
+                           return is_marker(row) && row.line == test && row.view < end;
+                       });
+            };
+            bool is_unchanged = begins_test(at_, marker_.position.view) && !is_bound_since(test);
+            const auto goes_past = [&](Flow::Index at) {
+                if (is_unchanged || changes_location(at))
+                    return false;
+                is_unchanged = begins_test(at, Position::last_view) || assignment_at(at) == &one;
+                return !is_unchanged;
+            };
+            walk_back(at_, marker_.position.view, goes_past,
+                      [](const Assigning& /*one*/, const Row& /*row*/, Flow::Index /*at*/) {
+                          return false;
+                      });
+            if (is_unchanged)
+                return one.clause[0].line;
+        }
+        return std::nullopt;
+    }
+
+    [[nodiscard]] bool tests_own_value(const SourceStatement& guard) const {
+        return std::ranges::count(source_.region_of(guard.tokens[0]).statement,
+                                  name_of(described_.variable), &Token::text) != 0;
+    }
+
+    // After the marker of `line` at the site's own address.
+    [[nodiscard]] bool is_bound_since(u64 line) const {
+        const LocationRange* range = described_.range_at_marker();
+        return range == nullptr ||
+               std::ranges::any_of(
+                   function_.rows_at(marker_.position.address), [&](const Row& row) {
+                       return row.is_statement && row.line == line && row.position() < range->begin;
+                   });
+    }
+
+    // A call keeps what the location list says that it does.
+    [[nodiscard]] bool changes_location(Flow::Index at) const {
+        const LocationRange* range = described_.range_at_marker();
+        const Instruction& own = flow_.instructions()[at];
+        if (own.kind == Instruction::Kind::Call)
+            return range == nullptr ||
+                   std::ranges::none_of(described_.ranges, [&](const LocationRange& one) {
+                       return one.contains({own.address}) && one.contains({own.end(), 0}) &&
+                              std::ranges::equal(one.expression, range->expression);
+                   });
+        return (flow_.effects(at).writes & registers_in(piece_.expression)) != 0 ||
+               stores_to_slot(at);
+    }
+
+    // When GCC joins the test of `x = test ? a : b` to the next one, it may bind x to a on both
+    // paths. The statement has then left no code, and the next test follows at once.
+    [[nodiscard]] std::optional<u64> choice_without_code() const {
+        const LocationRange* range = described_.range_at_marker();
+        const auto bound = range != nullptr && register_of(*range)
+                               ? flow_.index_of(range->begin.address)
+                               : std::nullopt;
+        if (!bound || flow_.instructions()[flow_.rest_of_block(*bound).back()].kind !=
+                          Instruction::Kind::Branch)
+            return std::nullopt;
+        for (const Row& row : function_.rows_at(range->begin.address))
+            for (const Assigning& one : assignments_)
+                if (row.is_statement && row.view < range->begin.view && makes_choice(one, row) &&
+                    !is_computed_by(one, row, *bound))
+                    return one.clause[0].line;
+        return std::nullopt;
+    }
+
+    // Whether the marker is of a `?:` in the assignment, or in an inlined call that it makes.
+    [[nodiscard]] bool makes_choice(const Assigning& one, const Row& marker) const {
+        const auto chooses = [](Tokens text) {
+            return std::ranges::count(text, "?", &Token::text) != 0;
+        };
+        if (one.has(marker) && std::ranges::count(files_, marker.file) != 0)
+            return chooses(one.clause);
+        for (size_t i = marker_.instance + 1; i < function_.instances.size(); i++)
+            if (const Instance& call = function_.instances[i];
+                call.parent == marker_.instance &&
+                function_.unit.call_of(call.die).line == one.clause[0].line &&
+                std::ranges::count(files_of(function_, i), marker.file) != 0)
+                if (const auto callee = FunctionSource::of(function_, i);
+                    callee && chooses(callee->statement_at(marker.line)))
+                    return true;
+        return false;
+    }
+
+    // Whether the choice's own code last wrote the variable's register, on some path.
+    [[nodiscard]] bool is_computed_by(const Assigning& one, const Row& choice,
+                                      Flow::Index before) const {
+        bool is_computed = false;
+        flow_.walk_back(before, [&](Flow::Index at) {
+            const bool writes = (flow_.effects(at).writes & registers_in(piece_.expression)) != 0;
+            const Row* own = function_.unit.lines().row_of(address_of(at));
+            is_computed |= writes && (one.has(choice) ? assignment_at(at) == &one
+                                                      : own != nullptr && own->line == choice.line);
+            return !writes && !is_computed;
+        });
+        return is_computed;
+    }
+};
+
+} // namespace
+
+std::optional<u64> missed_assignment(const DescribedVariable& described,
+                                     const FunctionSource& source,
+                                     const std::vector<Assigning>& assignments) {
+    return MissedAssignmentCheck(described, source, assignments).missed_line();
+}
+
+} // namespace probec
