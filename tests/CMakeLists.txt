@@ -41,16 +41,42 @@ add_test(NAME host COMMAND ${CMAKE_COMMAND} -E env LLVM_BIN=${llvm_bindir}
          ${here}/support/run-cases ${PROJECT_BINARY_DIR} ${host_cases})
 add_test(NAME proof-ptrace COMMAND probec_proof ${output}/proof-ptrace 1 20)
 add_test(NAME signatures COMMAND probec_proof --signatures ${output}/signatures 1 10)
-set(libraries images fonts hashes containers)
-add_test(NAME real-code COMMAND probec_real_code ${output}/real-code 2 ${libraries})
-add_test(NAME real-code-wide COMMAND probec_real_code ${output}/real-code-wide 40 ${libraries})
-foreach(compiler gcc clang)
-    add_test(NAME real-lines-${compiler} COMMAND probec_real_lines ${output}/real-lines-${compiler} ${compiler} 1 ${libraries})
-    add_test(NAME real-lines-${compiler}-wide
-             COMMAND probec_real_lines ${output}/real-lines-${compiler}-wide ${compiler} 2 ${libraries})
-endforeach()
-add_test(NAME real-lines-gcc-small
-         COMMAND probec_real_lines ${output}/real-lines-gcc-small gcc-small 2 ${libraries})
+
+add_test(NAME linux-source COMMAND ${PROJECT_SOURCE_DIR}/scripts/kernel-source 6.1)
+add_test(NAME newest-gcc COMMAND ${PROJECT_SOURCE_DIR}/scripts/newest-gcc --version)
+set_tests_properties(linux-source PROPERTIES FIXTURES_SETUP linux)
+set_tests_properties(newest-gcc PROPERTIES FIXTURES_SETUP gcc-newest)
+set(libraries_real images fonts hashes containers)
+set(libraries_linux linux/trees linux/codecs)
+# `set` is real or linux, and `proof` is code or lines. Each proof's source describes its floors.
+function(add_library_test set proof compiler rounds floors tier)
+    set(name ${set}-${proof}-${compiler}${ARGN})
+    add_test(NAME ${name} COMMAND probec_real_${proof} ${output}/${name} ${compiler} ${rounds} ${floors}
+             ${libraries_${set}})
+    set_tests_properties(${name} PROPERTIES LABELS ${tier} FIXTURES_REQUIRED "${set};${compiler}")
+endfunction()
+add_library_test(real code gcc 2 80 ci)
+add_library_test(real code clang 2 30 ci)
+add_library_test(real lines gcc 1 "60;600000" ci)
+add_library_test(real lines clang 1 "10;45000" ci)
+add_library_test(linux code gcc 2 75 ci)
+add_library_test(linux lines gcc 1 "60;350000" ci)
+add_library_test(real code gcc 40 80 wide -wide)
+add_library_test(real code clang 40 30 wide -wide)
+add_library_test(real lines gcc 2 "60;1000000" wide -wide)
+add_library_test(real lines clang 2 "10;80000" wide -wide)
+add_library_test(real lines gcc-small 2 "60;1000000" wide)
+add_library_test(linux code clang 2 20 wide)
+add_library_test(linux lines clang 1 "10;15000" wide)
+add_library_test(real code gcc-newest 2 80 wide)
+add_library_test(real lines gcc-newest 1 "60;600000" wide)
+add_library_test(linux code gcc-newest 2 75 wide)
+add_library_test(linux lines gcc-newest 1 "60;350000" wide)
+add_library_test(real code clang-newest 2 30 wide)
+add_library_test(real lines clang-newest 1 "10;40000" wide)
+add_library_test(linux code clang-newest 2 20 wide)
+add_library_test(linux lines clang-newest 1 "10;15000" wide)
+
 add_test(NAME tracepoints COMMAND ${record} newest oracle
          ${here}/proof/tracepoints ${PROJECT_BINARY_DIR} newest 2 10000)
 add_test(NAME tracepoints-wide COMMAND ${record} 6.1 oracle
@@ -79,6 +105,8 @@ foreach(series newest 6.1 6.12)
 endforeach()
 
 add_test(NAME proof-wide COMMAND probec_proof ${output}/proof-wide 1 60)
+add_test(NAME proof-compilers COMMAND probec_proof --newest ${output}/proof-compilers 1 20)
+set_tests_properties(proof-compilers PROPERTIES LABELS wide FIXTURES_REQUIRED gcc-newest)
 add_test(NAME signatures-wide COMMAND probec_proof --signatures ${output}/signatures-wide 1 100)
 add_test(NAME crowd COMMAND ${CMAKE_COMMAND} -E env ONLY=crowd CROWD=20 ${in_guest} newest)
 add_test(NAME guest-rt COMMAND ${CMAKE_COMMAND} -E env ONLY=crowd|interrupts ${in_guest} rt)
@@ -119,12 +147,10 @@ set_tests_properties(arm64-package too-old PROPERTIES LABELS platforms)
 # The tiers of scripts/test. Each test is in one, or is a fixture of one that is.
 set_tests_properties(unit fixtures host PROPERTIES LABELS quick)
 set_tests_properties(guest-internals guest-commands PROPERTIES LABELS guest)
-set_tests_properties(sanitize package docs guest-failures proof-ptrace proof-newest real-code tracepoints
-                     real-lines-gcc real-lines-clang signatures why-6.1
-                     PROPERTIES LABELS ci)
+set_tests_properties(sanitize package docs guest-failures proof-ptrace proof-newest tracepoints
+                     signatures why-6.1 PROPERTIES LABELS ci)
 set_tests_properties(guest-6.1 guest-6.12 guest-newest guest-nokaslr guest-rt proof-6.1 proof-6.12
-                     proof-wide shapes-6.1 shapes-6.12 shapes-newest crowd patching real-code-wide
-                     real-lines-gcc-wide real-lines-gcc-small real-lines-clang-wide
+                     proof-wide shapes-6.1 shapes-6.12 shapes-newest crowd patching
                      signatures-wide tracepoints-wide guest-trampoline guest-kprobe PROPERTIES LABELS wide)
 
 set(guests guest-internals guest-commands guest-newest guest-6.1 guest-6.12 guest-failures crowd

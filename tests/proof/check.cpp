@@ -74,7 +74,8 @@ public:
                         [&](const Logged& logged) { return may_be_absent(logged); });
     }
 
-    void run(bool thorough, bool is_known, Tally& tally) {
+    void run(bool thorough, Excuse excuse, Tally& tally) {
+        const bool is_known = excuse != Excuse::None;
         const auto excused = [&](const Logged& logged) { return may_be_absent(logged); };
         const bool exact = std::ranges::none_of(log_, excused) && sure_.size() == log_.size();
         bool any_wrong = false;
@@ -94,7 +95,7 @@ public:
                                     : "WRONG");
         }
         if (!lines_up(sure_, log_, !any_wrong, excused)) {
-            tally.miscounted++;
+            (excuse == Excuse::ValuesAndCount ? tally.wrong_known : tally.miscounted)++;
             fmt::print("{} {}: MISCOUNTED: {} events and {} unsure ones for {} logged\n",
                        subject_.binary, point_.point, sure_.size(), unsure_.size(), log_.size());
         }
@@ -210,7 +211,7 @@ bool agrees_with_log(const Subject& subject, std::string_view point, const std::
 }
 
 void check(const Subject& subject, const std::string& log, const std::vector<Hit>& hits,
-           bool thorough, const std::set<std::string_view>& excused, Tally& tally) {
+           bool thorough, const std::map<std::string_view, Excuse>& excused, Tally& tally) {
     auto logged = parse_log(log);
     for (const auto& [event, entries] : logged)
         for (const Logged& entry : entries)
@@ -221,8 +222,9 @@ void check(const Subject& subject, const std::string& log, const std::vector<Hit
             tally.sites++;
             tally.unsure_sites += bool(site.doubt);
         }
+        const auto excuse = excused.find(subject.points[i]->point);
         ProbeCheck(subject, i, logged[subject.probes[i].name], hits)
-            .run(thorough, excused.contains(subject.points[i]->point), tally);
+            .run(thorough, excuse != excused.end() ? excuse->second : Excuse::None, tally);
     }
 }
 

@@ -7,16 +7,47 @@
 
 namespace probec::proof {
 
-void build_library(const std::string& compiler, const std::string& library, const std::string& stem,
-                   const std::string& rounds, const char* plain_options, const char* level) {
-    const auto build = [&](const char* own_level, const char* options) {
-        return testing::shell(
-            fmt::format("{0} -w -g {1} {5} -fPIE -pie '" PROBEC_SOURCE_DIR
-                        "/tests/proof/libraries/{2}.c' -o '{3}{1}' -lm && '{3}{1}' {4}",
-                        compiler, own_level, library, stem, rounds, options));
+namespace {
+
+constexpr std::string_view drivers = PROBEC_SOURCE_DIR "/tests/proof/libraries";
+
+// With those of the kernel's own options that bear on optimisation. Both builds must take the same
+// paths, whatever the optimiser finds to be constant.
+std::string options_for_linux() {
+    const std::string source = testing::shell("'" PROBEC_SOURCE_DIR "/scripts/kernel-source' 6.1");
+    return fmt::format("-std=gnu11 -fno-strict-aliasing -fno-strict-overflow "
+                       "'-D__builtin_constant_p(x)=0' -fno-delete-null-pointer-checks "
+                       "-mgeneral-regs-only -I'{0}/linux' "
+                       "-I'{1}/tools/testing/radix-tree' -I'{1}/tools/include' -I'{1}' "
+                       "-idirafter '{1}/include'",
+                       drivers, trim(source));
+}
+
+} // namespace
+
+const Compiler& compiler_named(std::string_view name) {
+    static constexpr Compiler compilers[] = {{"gcc", "gcc-12", "-O2"},
+                                             {"gcc-small", "gcc-12", "-Os"},
+                                             {"gcc-newest", newest_gcc, "-O2"},
+                                             {"clang", PROBEC_TEST_CLANG, "-O2"},
+                                             {"clang-newest", newest_clang, "-O2"}};
+    const auto* found = std::ranges::find(compilers, name, &Compiler::name);
+    if (found == std::end(compilers))
+        throw std::invalid_argument(fmt::format("libraries.cpp has no compiler {}", name));
+    return *found;
+}
+
+void build_library(const Compiler& compiler, const std::string& library, const std::string& stem,
+                   const std::string& rounds, const char* plain_options) {
+    const std::string common = library.starts_with("linux/") ? options_for_linux() : "";
+    const auto build = [&](const char* level, const char* options) {
+        return testing::shell(fmt::format(
+            "mkdir -p \"$(dirname '{3}')\" && {0} -w -g {1} {5} {6} -fPIE -pie '{7}/{2}.c' "
+            "-o '{3}{1}' -lm && '{3}{1}' {4}",
+            compiler.command, level, library, stem, rounds, options, common, drivers));
     };
     if (const std::string output = build("-O0", plain_options);
-        output.empty() || output != build(level, ""))
+        output.empty() || output != build(compiler.level, ""))
         throw std::runtime_error(stem + " computes something else when it is optimised");
 }
 
@@ -24,8 +55,8 @@ std::vector<std::string> library_functions(Resolver& resolver) {
     std::vector<std::string> names;
     for (const ListedFunction& function :
          resolver.list_functions(parse_spec("*", SpecSource::CommandLine)))
-        if (function.file.starts_with("/usr/") && !function.file.starts_with("/usr/lib/") &&
-            function.file.find("/bits/") == std::string::npos)
+        if (!function.file.starts_with(drivers) && function.file.find("/usr/lib/") == npos &&
+            function.file.find("/bits/") == npos)
             names.push_back(function.name);
     return names;
 }

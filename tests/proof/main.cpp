@@ -1,7 +1,8 @@
-// probec_proof [--signatures] FOLDER FIRST_SEED SEEDS [GUEST_COMMAND PROBEC [arm64]]
+// probec_proof [--signatures] [--newest] FOLDER FIRST_SEED SEEDS [GUEST_COMMAND PROBEC [arm64]]
 //
 // With a guest command, such as "scripts/guest -k 6.1", the real probec runs there. With
-// arm64, the programs are built for that processor. --signatures takes them from signatures.cpp.
+// arm64, the programs are built for that processor. --signatures takes them from signatures.cpp,
+// and --newest builds them with the newest compilers.
 
 #include "common/base/text.h"
 #include "probes/resolver.h"
@@ -86,15 +87,18 @@ struct Flavour {
     const char* name;
     const char* compiler;
     const char* options;
-    u64 floor; // the least percentage of the logged values that has to be compared
+    u64 floor;               // the least percentage of the logged values that has to be compared
+    bool has_source = false; // as Clang's all do
 };
 
 bool is_for_arm64 = false;
+bool is_by_newest = false;
 
 constexpr Flavour flavours[] = {
     {"gcc-O0", gcc, "-O0", 95},
     {"gcc-O2", gcc, "-O2", 50},
     {"gcc-Os", gcc, "-Os", 50},
+    {"gcc-src", gcc, "-O2", 50, true},
     {"untracked", gcc, "-O2 -fno-var-tracking", 1},
     {"clang-O0", PROBEC_TEST_CLANG, "-O0", 95},
     {"clang-O2", PROBEC_TEST_CLANG, "-O2", 25},
@@ -118,18 +122,22 @@ std::string build_and_run(const std::string& folder, const std::string& name,
                                       folder, command, name, emulator, name));
 }
 
-std::string build_flavour(const std::string& folder, const Flavour& flavour) {
-    // A twin of GCC's must be the same file in another folder. Clang's sites need the source.
+// A twin of GCC's must be the same file in another folder, so it names its original's as `home`.
+std::string build_flavour(const std::string& folder, const std::string& home,
+                          const Flavour& flavour) {
+    const bool is_gcc = flavour.compiler == std::string_view(gcc);
+    const char* newest = is_gcc ? newest_gcc : newest_clang;
     const std::string command = fmt::format(
-        "{} -g -fPIE -pie {} {}", flavour.compiler, flavour.options,
-        flavour.compiler == std::string_view(gcc) ? "-ffile-prefix-map=\"$PWD\"=." : "");
+        "{} -g -fPIE -pie {} {}", is_by_newest ? newest : flavour.compiler, flavour.options,
+        is_gcc ? fmt::format("-ffile-prefix-map=\"$PWD\"='{}'", flavour.has_source ? home : ".")
+               : "");
     if (!is_for_arm64)
         return build_and_run(folder, flavour.name, command);
-    return build_and_run(folder, flavour.name,
-                         (command.starts_with(gcc) ? "aarch64-linux-gnu-" + command
-                                                   : command + " --target=aarch64-linux-gnu") +
-                             " -fsigned-char -mbranch-protection=standard",
-                         "qemu-aarch64 -L /usr/aarch64-linux-gnu");
+    return build_and_run(
+        folder, flavour.name,
+        (is_gcc ? "aarch64-linux-gnu-" + command : command + " --target=aarch64-linux-gnu") +
+            " -fsigned-char -mbranch-protection=standard",
+        "qemu-aarch64 -L /usr/aarch64-linux-gnu");
 }
 
 // The source as a user would have it, with every other token in its place.
@@ -158,7 +166,7 @@ void build_all(u64 seed, const Program& program, const std::string& folder,
     const std::string log = build_truth(folder, program.source);
     for (const Flavour& flavour : flavours) {
         const std::string binary = folder + '/' + flavour.name;
-        if (const std::string output = build_flavour(folder, flavour);
+        if (const std::string output = build_flavour(folder, folder, flavour);
             output.empty() || !log.ends_with(output))
             throw std::runtime_error(binary + " computes something else than the logging build");
         builds.push_back({seed, &program, &flavour, resolve(program, binary), log});
@@ -170,7 +178,8 @@ bool has_twin(const Build& build, const KnownFailure& failure, const std::vector
     std::string source = build.program->source;
     source.replace(source.find(failure.text), failure.text.size(), failure.twins_text);
     const std::string log = build_truth(folder, source);
-    build_flavour(folder, *build.flavour);
+    build_flavour(folder, build.subject.binary.substr(0, build.subject.binary.rfind('/')),
+                  *build.flavour);
     return testing::read_text(folder + '/' + build.flavour->name) ==
                testing::read_text(build.subject.binary) &&
            agrees_with_log(build.subject, failure.point, log, hits);
@@ -178,11 +187,14 @@ bool has_twin(const Build& build, const KnownFailure& failure, const std::vector
 
 void check_build(const Build& build, const std::vector<Hit>& hits, bool thorough,
                  std::map<const Flavour*, Tally>& tallies) {
-    std::set<std::string_view> excused;
+    std::map<std::string_view, Excuse> excused;
     for (const KnownFailure& failure : known_failures())
         if (!is_for_arm64 && failure.seed == build.seed && failure.flavour == build.flavour->name &&
             build.program->source.find(failure.text) != npos && has_twin(build, failure, hits))
-            excused.insert(failure.point);
+            excused[failure.point] = Excuse::Values;
+    for (const KnownFailure& failure : known_failures_of_newest())
+        if (is_by_newest && failure.seed == build.seed && failure.flavour == build.flavour->name)
+            excused[failure.point] = Excuse::ValuesAndCount;
     check(build.subject, build.log, hits, thorough, excused, tallies[build.flavour]);
 }
 
@@ -240,6 +252,7 @@ bool report(const std::map<const Flavour*, Tally>& tallies) {
 bool prove(std::vector<std::string> arguments) {
     const auto generator =
         std::erase(arguments, "--signatures") != 0 ? generate_signatures : generate;
+    is_by_newest = std::erase(arguments, "--newest") != 0;
     const std::string& folder = arguments.at(0);
     const bool in_guest = arguments.size() > 3;
     is_for_arm64 = arguments.back() == "arm64";

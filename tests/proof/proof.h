@@ -58,9 +58,24 @@ std::vector<Hit> read_events(const std::string& path);
 // Of libraries/arena.h. Only pointers into it are the same in two builds.
 constexpr Range arena{u64{1} << 44, u64{1} << 45};
 
-// Builds a program of the folder `libraries` as `stem`-O0 and `stem`-O2, and runs both.
-void build_library(const std::string& compiler, const std::string& library, const std::string& stem,
-                   const std::string& rounds, const char* plain_options, const char* level);
+constexpr const char* newest_gcc = "'" PROBEC_SOURCE_DIR "/scripts/newest-gcc'";
+constexpr const char* newest_clang = "clang-22";
+
+// A way to build the libraries.
+struct Compiler {
+    std::string_view name;
+    const char* command;
+    const char* level;
+
+    [[nodiscard]] bool is_gcc() const { return name.starts_with("gcc"); }
+};
+
+const Compiler& compiler_named(std::string_view name);
+
+// Builds a program of the folder `libraries` as `stem`-O0 and at the compiler's level, and runs
+// both.
+void build_library(const Compiler& compiler, const std::string& library, const std::string& stem,
+                   const std::string& rounds, const char* plain_options);
 std::vector<std::string> library_functions(Resolver& resolver);
 // Nothing if the hit lacks the value, or if another build may have another.
 std::optional<u64> comparable_value(const Hit& hit, const std::string& name);
@@ -93,25 +108,37 @@ struct KnownFailure {
 };
 
 std::span<const KnownFailure> known_failures();
+// With --newest. These have no twin, so probec may yet find them.
+std::span<const KnownFailure> known_failures_of_newest();
 
 // A function of a real library whose sure events differ from the unoptimised build's calls.
 struct KnownLibraryFailure {
-    std::string_view compiler;
+    std::vector<std::string_view> compilers;
     std::string_view function;
     std::string_view fault; // a part of the complaint
 };
 
 std::span<const KnownLibraryFailure> known_library_failures();
-// The same for its lines. The complaint begins with "line N:".
-std::span<const KnownLibraryFailure> known_line_failures();
+
+// The same for some of a function's lines.
+struct KnownLineFailure {
+    std::vector<std::string_view> compilers;
+    std::string_view function;
+    std::vector<u64> lines;
+    std::string_view variable; // whose value is wrong; none if the count is
+};
+
+std::span<const KnownLineFailure> known_line_failures();
 
 // Whether all the sure hits of a point have values that are in `log`.
 bool agrees_with_log(const Subject& subject, std::string_view point, const std::string& log,
                      const std::vector<Hit>& hits);
 
+enum class Excuse : u8 { None, Values, ValuesAndCount };
+
 // Prints each discrepancy. Asking gdb about flagged sites too is `thorough`, and slow. `excused`
 // are the points with a known failure.
 void check(const Subject& subject, const std::string& log, const std::vector<Hit>& hits,
-           bool thorough, const std::set<std::string_view>& excused, Tally& tally);
+           bool thorough, const std::map<std::string_view, Excuse>& excused, Tally& tally);
 
 } // namespace probec::proof

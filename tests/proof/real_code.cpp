@@ -1,7 +1,8 @@
-// probec_real_code FOLDER ROUNDS LIBRARY...
+// probec_real_code FOLDER COMPILER ROUNDS FLOOR LIBRARY...
 //
 // Traces every function of a library in an unoptimised build, and then in an optimised one by the
-// same compiler, and compares the two. docs/figures.md describes the method.
+// same compiler, and compares the two. FLOOR is the least percentage of calls that must give a sure
+// event. docs/figures.md describes the method.
 
 #include "common/base/text.h"
 #include "probes/resolver.h"
@@ -16,14 +17,6 @@
 
 namespace probec::proof {
 namespace {
-
-struct Compiler {
-    const char* name;
-    const char* command;
-    u64 floor; // the least percentage of calls that must give a sure event
-};
-
-constexpr Compiler compilers[] = {{"gcc", "gcc-12", 80}, {"clang", PROBEC_TEST_CLANG, 30}};
 
 constexpr size_t shown_shortfalls = 10;
 
@@ -127,7 +120,14 @@ private:
         }
         for (const Hit* event : sure_)
             missing[event->origin->inlined ? event->origin->line : 0]--;
+        // Where two calls were merged, the site of one is unsure and fires for both.
+        std::map<u64, i64> unsure;
+        for (const Hit* event : unsure_)
+            if (event->origin->doubt == Reason::SharedAddress)
+                unsure[event->origin->line]++;
         i64 least = 0;
+        for (const auto& [line, count] : unsure)
+            least -= std::max<i64>(count - missing[line], 0);
         i64 most = 0;
         const i64 spare = -std::exchange(missing[0], 0);
         for (const auto& [line, count] : missing) {
@@ -163,11 +163,11 @@ private:
     // Each event must be a call that no other is. The optimiser may have swapped neighbouring
     // calls, so the search goes forward from the last match, and then back.
     std::string check_values(Score& score) const {
-        std::vector<bool> is_taken(calls_.size());
+        std::vector<const Hit*> owners(calls_.size());
         size_t next = 0;
         for (const Hit* event : sure_) {
             const auto fits = [&](size_t at) {
-                return !is_taken[at] && matches(*event, calls_[at]);
+                return owners[at] == nullptr && matches(*event, calls_[at]);
             };
             size_t at = next;
             while (at < calls_.size() && !fits(at))
@@ -175,15 +175,33 @@ private:
             if (at == calls_.size())
                 for (at = next - 1; at < calls_.size() && !fits(at);)
                     at--;
-            if (at >= calls_.size())
+            if (at < calls_.size()) {
+                owners[at] = event;
+                next = at + 1;
+            } else if (std::vector<bool> is_tried(calls_.size());
+                       !displace(*event, owners, is_tried)) {
                 return complaint(*event, calls_[std::min(next, calls_.size() - 1)]);
-            is_taken[at] = true;
-            next = at + 1;
-            for (const auto& [name, value] : calls_[at].hit->values)
-                if (is_comparable(calls_[at], name))
-                    (event->values.contains(name) ? score.right : score.unavailable)++;
+            }
         }
+        for (size_t at = 0; at < calls_.size(); at++)
+            for (const auto& [name, value] : calls_[at].hit->values)
+                if (owners[at] != nullptr && is_comparable(calls_[at], name))
+                    (owners[at]->values.contains(name) ? score.right : score.unavailable)++;
         return "";
+    }
+
+    // Gives the event a call, and that call's event another, and so on: an augmenting path.
+    bool displace(const Hit& event, std::vector<const Hit*>& owners,
+                  std::vector<bool>& is_tried) const {
+        for (size_t at = 0; at < calls_.size(); at++)
+            if (!is_tried[at] && matches(event, calls_[at])) {
+                is_tried[at] = true;
+                if (owners[at] == nullptr || displace(*owners[at], owners, is_tried)) {
+                    owners[at] = &event;
+                    return true;
+                }
+            }
+        return false;
     }
 
     static std::string complaint(const Hit& event, const Call& nearest) {
@@ -205,10 +223,10 @@ private:
 void compare(const std::string& folder, const std::string& rounds, const std::string& library,
              const Compiler& compiler, Score& score) {
     const std::string stem = fmt::format("{}/{}-{}", folder, library, compiler.name);
-    build_library(compiler.command, library, stem, rounds, "", "-O2");
+    build_library(compiler, library, stem, rounds, "");
     Subject plain = every_function(stem + "-O0", rounds);
     plain.has_frame_pointers = true;
-    const Subject optimised = every_function(stem + "-O2", rounds);
+    const Subject optimised = every_function(stem + compiler.level, rounds);
     const std::vector<Hit> truth = trace_with_ptrace(plain);
     const std::vector<Hit> hits = trace_with_ptrace(optimised);
     const auto lines = lines_of_stacks(plain.binary, truth);
@@ -232,8 +250,8 @@ void compare(const std::string& folder, const std::string& rounds, const std::st
             continue;
         const bool is_known =
             std::ranges::any_of(known_library_failures(), [&](const KnownLibraryFailure& failure) {
-                return failure.compiler == compiler.name && failure.function == name &&
-                       fault.find(failure.fault) != std::string::npos;
+                return std::ranges::count(failure.compilers, compiler.name) != 0 &&
+                       failure.function == name && fault.find(failure.fault) != std::string::npos;
             });
         (is_known ? score.known : fault.starts_with("WRONG") ? score.wrong : score.miscounted)++;
         fmt::print("{} {} {}: {}{}\n", library, compiler.name, name, is_known ? "known: " : "",
@@ -242,31 +260,25 @@ void compare(const std::string& folder, const std::string& rounds, const std::st
 }
 
 bool prove_libraries(const std::vector<std::string>& arguments) {
-    constexpr const char* row =
-        "{:8} {:>9} {:>9} {:>6} {:>6} {:>12} {:>11} {:>5} {:>10} {:>5}  {}\n";
-    testing::shell(fmt::format("mkdir -p '{}'", arguments.at(0)));
-    std::map<const Compiler*, Score> scores;
-    for (const std::string& library : std::span(arguments).subspan(2))
-        for (const Compiler& compiler : compilers)
-            compare(arguments[0], arguments.at(1), library, compiler, scores[&compiler]);
-    for (const auto& [compiler, score] : scores)
-        for (const auto& [missing, text] : score.shortfalls | std::views::take(shown_shortfalls))
-            fmt::print("{} falls short in {}\n", compiler->name, text);
-    fmt::print(row, "compiler", "functions", "calls", "sure", "unseen", "right values",
-               "unavailable", "wrong", "miscounted", "known", "unsure events");
-    bool passed = !scores.empty();
-    for (const auto& [compiler, s] : scores) {
-        const u64 sure = 100 * s.sure / std::max<u64>(s.calls, 1);
-        fmt::print(row, compiler->name, s.functions, s.calls, fmt::format("{}%", sure),
-                   fmt::format("{}%", 100 * s.unseen / std::max<u64>(s.calls, 1)), s.right,
-                   s.unavailable, s.wrong, s.miscounted, s.known, s.unsure);
-        if (sure < compiler->floor || s.right < s.unavailable)
-            fmt::print("{}: TOO FEW: {}% of calls must be sure, and half of their values read\n",
-                       compiler->name, compiler->floor);
-        passed &= s.wrong == 0 && s.miscounted == 0 && sure >= compiler->floor &&
-                  s.right >= s.unavailable;
-    }
-    return passed;
+    constexpr const char* row = "{:>9} {:>9} {:>6} {:>6} {:>12} {:>11} {:>5} {:>10} {:>5}  {}\n";
+    const Compiler& compiler = compiler_named(arguments.at(1));
+    const std::string& rounds = arguments.at(2);
+    const u64 floor = std::stoull(arguments.at(3));
+    Score s;
+    for (const std::string& library : std::span(arguments).subspan(4))
+        compare(arguments[0], rounds, library, compiler, s);
+    for (const auto& [missing, text] : s.shortfalls | std::views::take(shown_shortfalls))
+        fmt::print("It falls short in {}\n", text);
+    fmt::print(row, "functions", "calls", "sure", "unseen", "right values", "unavailable", "wrong",
+               "miscounted", "known", "unsure events");
+    const u64 sure = 100 * s.sure / std::max<u64>(s.calls, 1);
+    fmt::print(row, s.functions, s.calls, fmt::format("{}%", sure),
+               fmt::format("{}%", 100 * s.unseen / std::max<u64>(s.calls, 1)), s.right,
+               s.unavailable, s.wrong, s.miscounted, s.known, s.unsure);
+    const bool is_enough = sure >= floor && s.right >= s.unavailable;
+    if (!is_enough)
+        fmt::print("TOO FEW: {}% of calls must be sure, and half of their values read\n", floor);
+    return s.wrong == 0 && s.miscounted == 0 && is_enough;
 }
 
 } // namespace

@@ -1,7 +1,8 @@
-// probec_real_lines FOLDER gcc|gcc-small|clang ROUNDS LIBRARY...
+// probec_real_lines FOLDER COMPILER ROUNDS FLOOR VALUES LIBRARY...
 //
 // Traces every line of a library that was built without optimisation, and then with it, and
-// compares the two. docs/figures.md describes the method.
+// compares the two. FLOOR is the least percentage of the lines' executions that must give a sure
+// event, and VALUES the least number of right values. docs/figures.md describes the method.
 
 #include "common/base/text.h"
 #include "probes/resolver.h"
@@ -15,17 +16,10 @@
 namespace probec::proof {
 namespace {
 
-struct Compiler {
-    std::string_view name;
-    const char* command;
-    const char* level;
-    u64 floor;      // the least percentage of executed lines that must give a sure event
-    u64 unassigned; // what the unoptimised build fills a variable with until it is assigned
-};
-
-constexpr Compiler compilers[] = {{"gcc", "gcc-12", "-O2", 60, 0xfefefefefefefefe},
-                                  {"gcc-small", "gcc-12", "-Os", 60, 0xfefefefefefefefe},
-                                  {"clang", PROBEC_TEST_CLANG, "-O2", 10, 0xaaaaaaaaaaaaaaaa}};
+// What the unoptimised build fills a variable with until it is assigned.
+u64 filling_of(const Compiler& compiler) {
+    return compiler.is_gcc() ? 0xfefefefefefefefe : 0xaaaaaaaaaaaaaaaa;
+}
 
 struct Score {
     u64 executions = 0;
@@ -91,7 +85,8 @@ Subject with_all_variables(const Subject& plain, const std::string& binary) {
 
 // A jump into a switch passes over their declarations, so they begin with what was on the stack.
 bool is_never_filled(const std::string& function, const std::string& variable) {
-    return function == "stbsp_vsprintfcb" && (variable == "dp" || variable == "l");
+    return function == "stbsp_vsprintfcb" &&
+           (variable == "dp" || variable == "l" || variable == "sn");
 }
 
 // The events must be executions of the line, in their order.
@@ -137,11 +132,11 @@ auto sure_events(const std::vector<Hit>& hits) {
     return events;
 }
 
-bool is_known_failure(const Compiler& compiler, const std::string& function,
-                      const std::string& fault) {
-    return std::ranges::any_of(known_line_failures(), [&](const KnownLibraryFailure& failure) {
-        return failure.compiler == compiler.name && failure.function == function &&
-               fault.find(failure.fault) != std::string::npos;
+bool is_known_failure(const Compiler& compiler, const Line& line, std::string_view variable) {
+    return std::ranges::any_of(known_line_failures(), [&](const KnownLineFailure& failure) {
+        return std::ranges::count(failure.compilers, compiler.name) != 0 &&
+               failure.function == line.first &&
+               std::ranges::count(failure.lines, line.second) != 0 && failure.variable == variable;
     });
 }
 
@@ -161,8 +156,7 @@ std::set<Line> lines_said_complete(const Subject& subject) {
 
 void compare(const std::string& stem, const std::string& rounds, const std::string& library,
              const Compiler& compiler, Score& score) {
-    build_library(compiler.command, library, stem, rounds, "-ftrivial-auto-var-init=pattern",
-                  compiler.level);
+    build_library(compiler, library, stem, rounds, "-ftrivial-auto-var-init=pattern");
     Subject plain{.binary = stem + "-O0", .argument = rounds};
     Resolver resolver({.program = plain.binary});
     const char* only = std::getenv("ONLY");
@@ -171,9 +165,8 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
                              ? every_line(resolver, function, "$vars")
                              : std::nullopt)
             plain.probes.push_back(std::move(*probe));
-    const Subject optimised = compiler.name.starts_with("gcc")
-                                  ? with_all_variables(plain, stem + compiler.level)
-                                  : with_each_variable(plain, stem + compiler.level);
+    const Subject optimised = compiler.is_gcc() ? with_all_variables(plain, stem + compiler.level)
+                                                : with_each_variable(plain, stem + compiler.level);
     const std::vector<Hit> truth = trace_with_ptrace(plain);
     const std::vector<Hit> hits = trace_with_ptrace(optimised);
 
@@ -185,17 +178,18 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
     const std::set<Line> complete = lines_said_complete(optimised);
 
     for (const auto& [line, own] : executions) {
-        const auto report = [&, place = line](u64& tally, const std::string& fault) {
-            const std::string text = fmt::format("line {}: {}", place.second, fault);
-            const bool is_known = is_known_failure(compiler, place.first, text);
-            (is_known ? score.known : tally)++;
-            fmt::print("{} {}, {}{}\n", library, place.first, text, is_known ? " (known)" : "");
+        const auto report = [&, place = line](const std::string& variable,
+                                              const std::string& fault) {
+            const bool is_known = is_known_failure(compiler, place, variable);
+            (is_known ? score.known : variable.empty() ? score.miscounted : score.wrong)++;
+            fmt::print("{} {}, line {}: {}{}\n", library, place.first, place.second, fault,
+                       is_known ? " (known)" : "");
         };
         const size_t count = events[line][""].size();
         score.executions += own.size();
         score.sure += std::min(count, own.size());
         if (count > own.size() || (count < own.size() && complete.contains(line))) {
-            report(score.miscounted,
+            report("",
                    fmt::format("MISCOUNTED: {} sure events for {} executions", count, own.size()));
             continue;
         }
@@ -203,30 +197,27 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
             if (name.empty() || is_never_filled(line.first, name))
                 continue;
             if (const std::string fault =
-                    check_values(name, own, shown, compiler.unassigned, score);
+                    check_values(name, own, shown, filling_of(compiler), score);
                 !fault.empty())
-                report(score.wrong, fault);
+                report(name, fault);
         }
     }
 }
 
 bool prove_lines(const std::vector<std::string>& arguments) {
-    testing::shell(fmt::format("mkdir -p '{}'", arguments.at(0)));
-    const auto* compiler = std::ranges::find(compilers, arguments.at(1), &Compiler::name);
-    if (compiler == std::end(compilers))
-        throw std::invalid_argument("the compiler must be gcc, gcc-small or clang");
+    const Compiler& compiler = compiler_named(arguments.at(1));
     const std::string& rounds = arguments.at(2);
+    const u64 floor = std::stoull(arguments.at(3));
     Score score;
-    for (const std::string& library : std::span(arguments).subspan(3))
-        compare(fmt::format("{}/{}", arguments[0], library), rounds, library, *compiler, score);
+    for (const std::string& library : std::span(arguments).subspan(5))
+        compare(fmt::format("{}/{}", arguments[0], library), rounds, library, compiler, score);
     const u64 sure = 100 * score.sure / std::max<u64>(score.executions, 1);
     fmt::print(
         "{} executions of a line, {}% with a sure event (the floor is {}%); {} right values, "
         "{} wrong, {} lines miscounted, {} known failures\n",
-        score.executions, sure, compiler->floor, score.right, score.wrong, score.miscounted,
-        score.known);
-    return score.wrong == 0 && score.miscounted == 0 && sure >= compiler->floor &&
-           score.right >= score.sure;
+        score.executions, sure, floor, score.right, score.wrong, score.miscounted, score.known);
+    return score.wrong == 0 && score.miscounted == 0 && sure >= floor &&
+           score.right >= std::stoull(arguments.at(4));
 }
 
 } // namespace

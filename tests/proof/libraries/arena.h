@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define OPAQUE __attribute__((noinline))
+#define OPAQUE __attribute__((__noinline__))
 
 OPAQUE static void* arena_allocate(size_t size) {
     static char* next;
