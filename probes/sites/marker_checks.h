@@ -5,9 +5,8 @@
 // merged. One is then a witness for the other:
 //
 //  - Of the ways in which the markers at joins can be passed, one may make the counts equal.
-//  - A path from the witness that avoids a line's markers has lost one.
-//  - A path to a marker that avoids the statement before it comes from code that was merged with
-//  it.
+//  - A path from the witness that avoids the markers of a line or a call has lost one.
+//  - A path to a marker that avoids the statement before it comes from merged code.
 #pragma once
 
 #include "probes/sites/candidate.h"

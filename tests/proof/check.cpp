@@ -99,6 +99,11 @@ public:
             fmt::print("{} {}: MISCOUNTED: {} events and {} unsure ones for {} logged\n",
                        subject_.binary, point_.point, sure_.size(), unsure_.size(), log_.size());
         }
+        check_unsure(thorough, tally);
+    }
+
+private:
+    void check_unsure(bool thorough, Tally& tally) {
         for (const Hit* hit : unsure_) {
             if (was_logged(*hit))
                 tally.unsure_right += hit->values.size();
@@ -108,7 +113,6 @@ public:
         }
     }
 
-private:
     // A call is excused only by a flagged or skipped site that could be its own.
     [[nodiscard]] bool may_be_absent(const Logged& logged) const {
         return std::ranges::any_of(probe_.sites, [&](const Site& site) {
