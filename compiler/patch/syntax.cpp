@@ -201,7 +201,7 @@ std::vector<Token> tokenise(std::string_view text) {
             continue;
         }
         place.text = text.substr(0, token_size(text));
-        if (text[0] != '/' || enclosed_size(text) == 0)
+        if (text[0] != '/' || (!text.starts_with("/*") && !text.starts_with("//")))
             tokens.push_back(place);
         const size_t last_break = place.text.rfind('\n');
         place.line += static_cast<u64>(std::ranges::count(place.text, '\n'));

@@ -65,10 +65,14 @@ std::optional<Slot> slot_of(const Piece& piece, const Arch& arch) {
     return Slot{static_cast<u32>(base->value), has_offset ? address->operands[1]->value : 0};
 }
 
-const LocationRange* DescribedVariable::range_at_marker() const {
+const LocationRange* range_at(const std::vector<LocationRange>& ranges, Position position) {
     const auto range = std::ranges::find_if(
-        ranges, [&](const LocationRange& one) { return one.contains(marker.position); });
+        ranges, [&](const LocationRange& one) { return one.contains(position); });
     return range != ranges.end() ? &*range : nullptr;
+}
+
+const LocationRange* DescribedVariable::range_at_marker() const {
+    return range_at(ranges, marker.position);
 }
 
 } // namespace probec

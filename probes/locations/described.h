@@ -7,6 +7,7 @@ namespace probec {
 
 u64 registers_in(const Expr& tree); // a bit for each
 Expr without_extension(Expr tree);
+const LocationRange* range_at(const std::vector<LocationRange>& ranges, Position position);
 std::optional<u32> register_of(const LocationRange& range); // if that is all it describes
 // The same for a value that is a register plus a constant from -64 to 63.
 std::optional<std::pair<u32, i64>> register_and_offset_of(const LocationRange& range);

@@ -184,22 +184,17 @@ bool is_bound_late(const Function& function, size_t instance, Die variable, Posi
     const Flow& flow = function.flow();
     const auto site = flow.index_of(position.address);
     const std::vector<LocationRange> ranges = location_ranges(function.unit, variable);
-    const auto range_at = [&](Position at) {
-        const auto found = std::ranges::find_if(
-            ranges, [&](const LocationRange& one) { return one.contains(at); });
-        return found != ranges.end() ? &*found : nullptr;
-    };
     bool is_late = false;
     // A range that only follows the value begins between two instructions, before any row.
     const auto is_bound_earlier = [&](Flow::Index at, u64 view) {
         const u64 address = flow.instructions()[at].address;
-        const LocationRange* range = range_at({address, view});
+        const LocationRange* range = range_at(ranges, {address, view});
         if (is_late || range == nullptr)
             return false;
         if (range->begin.address != address ||
             (range->begin.view == 0 &&
              std::ranges::any_of(flow.predecessors(at), [&](Flow::Index from) {
-                 return range_at({flow.instructions()[from].address}) != nullptr;
+                 return range_at(ranges, {flow.instructions()[from].address}) != nullptr;
              })))
             return true;
         is_late = Binding(function, instance, variable, *range, at).is_late();

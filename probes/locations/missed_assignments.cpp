@@ -79,7 +79,7 @@ private:
             if (body[at] != name_of(described_.variable))
                 continue;
             const auto own = std::ranges::find_if(assignments_, [&](const Assigning& one) {
-                return one.clause.data() <= &body[at] && &body[at] <= &one.clause.back();
+                return is_part_of(body[at], one.clause);
             });
             if (body[at - 1] == "&" && (body[at - 2] == "(" || body[at - 2] == ",") &&
                 (body[at + 1] == ")" || body[at + 1] == ","))

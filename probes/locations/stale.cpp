@@ -119,9 +119,7 @@ bool copies_stale_argument(const DescribedVariable& described) {
     const auto source =
         argument.size() == 1 ? FunctionSource::of(function, call.parent) : std::nullopt;
     // The statement is under way, so an assignment of its own is still to come.
-    const auto is_own = [&](const Assigning& one) {
-        return one.clause.data() <= argument.data() && argument.data() <= &one.clause.back();
-    };
+    const auto is_own = [&](const Assigning& one) { return is_part_of(argument[0], one.clause); };
     return source && std::ranges::none_of(assignments_of(*source, argument[0].text), is_own) &&
            std::ranges::any_of(function.variables_of(call.parent), [&](Die other) {
                if (argument[0] != name_of(other))

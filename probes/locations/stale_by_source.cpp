@@ -189,12 +189,8 @@ private:
             return false;
         bool has_stepped = false;
         const auto keeps_description = [&](Flow::Index at) {
-            const auto earlier =
-                std::ranges::find_if(described_.ranges, [&](const LocationRange& one) {
-                    return one.contains({address_of(at)});
-                });
-            const auto other = earlier != described_.ranges.end() ? register_and_offset_of(*earlier)
-                                                                  : std::nullopt;
+            const LocationRange* earlier = range_at(described_.ranges, {address_of(at)});
+            const auto other = earlier != nullptr ? register_and_offset_of(*earlier) : std::nullopt;
             if (!other || other->first != own->first ||
                 (flow_.effects(at).writes >> own->first & 1) != 0)
                 return false;

@@ -212,9 +212,11 @@ std::vector<Candidate> unchecked_entries(const Function& function, size_t instan
 }
 
 std::vector<Candidate> entry_candidates(const Function& function, size_t instance) {
-    const auto [known, is_new] = KnownCandidates::of(function).entries.try_emplace(
-        instance, unchecked_entries(function, instance));
-    if (is_new && function.unit.has_markers && instance != 0)
+    const auto [known, is_new] = KnownCandidates::of(function).entries.try_emplace(instance);
+    if (!is_new)
+        return known->second;
+    known->second = unchecked_entries(function, instance);
+    if (function.unit.has_markers && instance != 0)
         check_call(function, instance, known->second);
     return known->second;
 }

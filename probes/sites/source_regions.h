@@ -18,6 +18,11 @@ struct SourceRegion {
     Tokens statement; // the innermost one, without those inside it; none in the head of a loop
 };
 
+// By its place in the file, not by its text.
+inline bool is_part_of(const Token& token, Tokens text) {
+    return text.data() <= &token && &token <= &text.back();
+}
+
 // Any statement but a block or a label.
 struct SourceStatement {
     Tokens tokens;                            // with the statements inside it
@@ -32,9 +37,7 @@ struct SourceStatement {
     [[nodiscard]] bool spans(u64 line) const {
         return tokens[0].line <= line && line <= tokens.back().line;
     }
-    [[nodiscard]] bool holds(const Token& token) const {
-        return tokens.data() <= &token && &token <= &tokens.back();
-    }
+    [[nodiscard]] bool holds(const Token& token) const { return is_part_of(token, tokens); }
 };
 
 struct SourceShape {
