@@ -7,6 +7,7 @@
 #include "probes/sites/catalog.h"
 #include "probes/sites/describe.h"
 #include "probes/sites/source_check.h"
+#include "probes/sites/split_functions.h"
 
 #include <algorithm>
 
@@ -15,16 +16,11 @@ namespace {
 
 constexpr u32 left_out = ~u32{0};
 
-bool is_second_half(const Function& function, size_t instance) {
-    const Instance& own = function.instances[instance];
-    return own.origin == function.instances[own.parent].origin &&
-           function.unit.call_of(own.die) == function.unit.declaration_of(own.die);
-}
-
 // The instance that stands for this one among the calls.
 size_t whole_call(const Function& function, size_t instance) {
-    return instance != 0 && is_second_half(function, instance) ? function.instances[instance].parent
-                                                               : instance;
+    return instance != 0 && is_inlined_part(function, instance)
+               ? function.instances[instance].parent
+               : instance;
 }
 
 Argument hidden_register(std::string name, Expr value, bool on_entry, bool points_to_code = false) {
@@ -70,7 +66,7 @@ std::vector<u32> CalleeFinder::depths_in(const Function& function) const {
         const u32 above = depths[function.instances[i].parent];
         const std::string_view name = name_of(function.instances[i].die);
         // SYSCALL_DEFINE's inner functions are the system call itself.
-        const bool is_same_call = is_second_half(function, i) || name.starts_with("__se_sys_") ||
+        const bool is_same_call = is_inlined_part(function, i) || name.starts_with("__se_sys_") ||
                                   name.starts_with("__do_sys_");
         depths.push_back(above == left_out || is_same_call ? above
                          : is_excluded_(name)              ? left_out

@@ -14,6 +14,57 @@ std::vector<u64> source_order(const Function& function, size_t instance, u64 lin
     return lines;
 }
 
+// Whether the row's line begins again in the site's block, as in an unrolled loop. A store of it
+// that follows the last marker before the site may then be the next turn's.
+bool is_marked_later(const Candidate& site, Flow::Index start, const Row& store) {
+    const Function& function = *site.function;
+    const auto marks = [&](Flow::Index at, const auto& holds) {
+        return std::ranges::any_of(
+            function.rows_at(function.flow().instructions()[at].address), [&](const Row& row) {
+                return row.is_statement && row.file == store.file && holds(row);
+            });
+    };
+    bool is_last_line = false;
+    for (Flow::Index at = start + 1; at-- > function.flow().basic_block_start(start);)
+        if (marks(at, [&](const Row& row) { return row.position() <= store.position(); })) {
+            is_last_line = marks(at, [&](const Row& row) { return row.line == store.line; });
+            break;
+        }
+    return !is_last_line &&
+           std::ranges::any_of(function.flow().rest_of_block(start), [&](Flow::Index at) {
+               return marks(at, [&](const Row& row) {
+                   return row.line == store.line && row.position() > site.position;
+               });
+           });
+}
+
+// GCC makes the call with which two branches begin before their test, and leaves its marker behind.
+bool is_own_call(const Candidate& statement, Flow::Index at) {
+    const Function& function = *statement.function;
+    const Flow& flow = function.flow();
+    if (statement.kind != Candidate::Kind::Statement || !function.unit.has_markers ||
+        flow.instructions()[at].kind != Instruction::Kind::Call)
+        return false;
+    const InstancePlace* place = function.place_in(statement.instance, at);
+    const auto marks_line = [&](Flow::Index one) {
+        return std::ranges::any_of(
+            function.rows_at(flow.instructions()[one].address),
+            [&](const Row& row) { return row.is_statement && row.line == statement.line; });
+    };
+    if (place == nullptr || place->source.line != statement.line)
+        return false;
+    // A marker before an earlier call on the line is that of another copy of the statement.
+    for (Flow::Index before = at + 1; before-- > flow.basic_block_start(at);) {
+        const std::vector<InstancePlace>& other = function.places_of(before);
+        if (before != at && flow.instructions()[before].kind == Instruction::Kind::Call &&
+            !other.empty() && other[0].source == place->source)
+            return true;
+        if (marks_line(before))
+            return false;
+    }
+    return flow.is_reached_without(at, marks_line);
+}
+
 } // namespace
 
 MovedStores moved_stores(const Candidate& candidate) {
@@ -39,7 +90,8 @@ MovedStores moved_stores(const Candidate& candidate) {
             source_order(function, function.innermost_at(address), row->line);
         // A store on the line of an inlined call may be for the call's arguments or of its result.
         const auto [own, other] = std::ranges::mismatch(here, there);
-        const bool written_earlier = own != here.end() && other != there.end() && *other < *own;
+        const bool written_earlier = own != here.end() && other != there.end() && *other < *own &&
+                                     (runs_later || !is_marked_later(candidate, *start, *row));
         if (runs_later ? written_earlier : !written_earlier && there.size() >= here.size())
             (effects.uses_stack ? moved.to_stack : moved.elsewhere) = true;
     };
@@ -51,8 +103,11 @@ MovedStores moved_stores(const Candidate& candidate) {
          at < flow.instructions().size() && is_plain(at) && (at == *start || !flow.is_join(at));
          at++)
         inspect(at, true);
-    for (Flow::Index at = *start; at > 0 && !flow.is_join(at) && is_plain(at - 1); at--)
-        inspect(at - 1, false);
+    Flow::Index first = *start;
+    for (; first > 0 && !flow.is_join(first) && is_plain(first - 1); first--)
+        inspect(first - 1, false);
+    if (first > 0 && !flow.is_join(first) && is_own_call(candidate, first - 1))
+        return {.to_stack = true, .elsewhere = true};
     return moved;
 }
 

@@ -65,21 +65,27 @@ Use use_of_operand(const Node& tree, size_t index, Use use) {
 }
 
 Expr checked(const Expr& tree, Use use) {
-    if (!uses(tree, Op::ShiftRight) || tree->op == Op::Kept)
+    if ((!uses(tree, Op::ShiftRight) && !uses(tree, Op::ShiftRightSigned)) || tree->op == Op::Kept)
         return tree;
     std::vector<Expr> operands = tree->operands;
     for (size_t i = 0; i < operands.size(); i++)
         operands[i] = checked(operands[i], use_of_operand(*tree, i, use));
     Expr result = expr::with_operands(*tree, operands);
-    if (tree->op != Op::ShiftRight)
+    // A signed shift by 32 bits or more is of all 64.
+    const bool is_signed =
+        tree->op == Op::ShiftRightSigned && constant_of(operands[1]).value_or(0) < 32;
+    if (tree->op != Op::ShiftRight && !is_signed)
         return result;
     const u64 narrowest = std::max(std::bit_ceil(use.width), least_width(tree));
     const u64 used = use_of_operand(*tree, 0, use).bits;
     const Expr& shifted = tree->operands[0];
-    if (used <= narrowest || expr::extend(shifted, narrowest, false) == shifted)
+    if (used <= narrowest || expr::extend(shifted, narrowest, is_signed) == shifted)
         return result;
+    const Expr differing =
+        is_signed ? expr::binary(Op::Xor, shifted, expr::extend(shifted, narrowest, true))
+                  : shifted;
     const Expr upper_bits =
-        expr::binary(Op::ShiftRight, expr::extend(shifted, used, false), narrowest);
+        expr::binary(Op::ShiftRight, expr::extend(differing, used, false), narrowest);
     return expr::select(upper_bits, expr::failure(), result);
 }
 

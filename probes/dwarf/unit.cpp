@@ -15,14 +15,18 @@ bool asks_to_optimise(std::string_view producer) {
     return !producer.substr(last).starts_with(" -O0");
 }
 
+u64 gcc_release(std::string_view producer) {
+    const auto parts = words(producer);
+    return parts.size() > 2 ? parse_number(split(parts[2], '.')[0], 10).value_or(0) : 0;
+}
+
 bool marks_statements(std::string_view producer) {
     for (const char* off : {"-fno-var-tracking", "-gno-statement-frontiers", "-gstrict-dwarf",
                             "-gno-variable-location-views", "-fselective-scheduling"})
         if (producer.find(off) != std::string_view::npos)
             return false;
     constexpr u64 first_release = 8;
-    const auto parts = words(producer);
-    return parts.size() > 2 && parse_number(split(parts[2], '.')[0], 10) >= first_release;
+    return gcc_release(producer) >= first_release;
 }
 
 // 0 for another compiler.
@@ -56,6 +60,7 @@ Unit::Unit(const DebugInfo& debug_info, Die unit)
     gcc_optimised = by_gcc && asks_to_optimise(producer);
     omits_tracking = by_gcc && std::ranges::count(words(producer), "-fno-var-tracking") != 0;
     has_markers = gcc_optimised && marks_statements(producer);
+    keeps_markers_of_removed_branches = has_markers && gcc_release(producer) >= 13;
     marks_dropped_results = clang_release(producer) >= 15;
 }
 

@@ -41,6 +41,7 @@ public:
     // GCC marked where each statement and inlined call begins, with is_stmt rows and location views
     // (-gstatement-frontiers). Such a marker need not have an instruction of its own.
     bool has_markers = false;
+    bool keeps_markers_of_removed_branches = false; // see removed_tests.h
     // A function whose result was dropped, wholly or in part, has DW_CC_nocall.
     bool marks_dropped_results = false;
     bool omits_tracking = false; // DW_AT_producer has -fno-var-tracking

@@ -15,16 +15,22 @@ std::multimap<std::string_view, std::vector<Token>> find_macros(Tokens tokens) {
     return macros;
 }
 
+// The statements of a function whose own head is not recognised are seen too.
+bool may_name_function(const Token& token) {
+    return is_identifier(token.text) && token != "if" && token != "for" && token != "while" &&
+           token != "switch";
+}
+
 std::multimap<std::string_view, Tokens> find_functions(Tokens tokens) {
     std::multimap<std::string_view, Tokens> functions;
     for (size_t at = 0; at < tokens.size(); at++)
-        if (const Tokens body = is_identifier(tokens[at].text) ? body_after(tokens, at) : Tokens{};
+        if (const Tokens body = may_name_function(tokens[at]) ? body_after(tokens, at) : Tokens{};
             !body.empty()) {
             functions.emplace(tokens[at].text, body);
             // In `__attribute__((x)) f() {`, each word before brackets could be the name.
             for (size_t other = at + 1; &tokens[other] != body.data();
                  other = past_brackets(tokens, other))
-                if (tokens[other + 1] == "(" && is_identifier(tokens[other].text))
+                if (tokens[other + 1] == "(" && may_name_function(tokens[other]))
                     functions.emplace(tokens[other].text, body);
             at = static_cast<size_t>(&body.back() - tokens.data());
         }

@@ -20,4 +20,23 @@ bool AssignmentCheck::stores_to_slot(Flow::Index at) const {
     return described_.slot && described_.slot->is_stored_by(flow_.effects(at));
 }
 
+std::vector<const Assigning*> AssignmentCheck::vanished_assignments() const {
+    std::vector<const Assigning*> vanished;
+    for (const Assigning& one : assignments_)
+        if (one.clause.back().line < marker_.line &&
+            !function_.instructions_of(marker_.instance).contains(one.clause[0].line) &&
+            !(one.literal && one.literal == constant_of(piece_.expression)))
+            vanished.push_back(&one);
+    if (!vanished.empty())
+        walk_back(
+            at_, marker_.position.view, [&](Flow::Index /*at*/) { return !vanished.empty(); },
+            [&](const Assigning& marked, const Row& /*row*/, Flow::Index at) {
+                std::erase_if(vanished, [&](const Assigning* one) {
+                    return one == &marked || (one < &marked && flow_.dominates(at, at_));
+                });
+                return true;
+            });
+    return vanished;
+}
+
 } // namespace probec

@@ -20,6 +20,9 @@ protected:
     // The assignment on the line that an instruction is from, if there is one.
     [[nodiscard]] const Assigning* assignment_at(Flow::Index at) const;
     [[nodiscard]] bool stores_to_slot(Flow::Index at) const;
+    // The assignments above the site's line that have no code, and no marker on a path to the site.
+    // Those that a marked one follows on every path are left out.
+    [[nodiscard]] std::vector<const Assigning*> vanished_assignments() const;
 
     // Visits the assignments that can run before the site, each path's last first. A path ends
     // where `visit` gives false, or at an instruction for which `goes_past` does.

@@ -2,6 +2,9 @@
 // DW_TAG_call_site says what it passed, in terms that survive the call.
 
 #include "probes/locations/frame.h"
+#include "probes/locations/removed_parameters.h"
+
+#include <algorithm>
 
 namespace probec {
 namespace {
@@ -78,23 +81,31 @@ Expr Frame::value_from_callers(const std::function<bool(Die)>& is_wanted, Reason
         throw ValueUnavailable(otherwise);
     Expr value = expr::failure();
     size_t known = 0;
-    for (const CallSite& call : calls_of(function_))
-        for (const Die parameter : Children(call.die)) {
-            const Expr passed =
-                known < most_callers && is_wanted(parameter)
-                    ? CallerFrame(function_, *this, call, vantage()).value_of(parameter)
-                    : nullptr;
-            if (!passed)
-                continue;
-            known++;
-            const auto without_signature = [&](Expr address) {
-                return expr::extend(std::move(address), image().arch().return_address_bits, false);
-            };
-            const Expr returns_there = expr::binary(
-                Op::Equal, without_signature(callers_register(image().arch().return_address)),
-                without_signature(run_time_address(call.return_address)));
-            value = expr::select(returns_there, passed, value);
-        }
+    const std::vector<CallSite> calls = calls_of(function_);
+    const auto passed_by = [&](const CallSite& call) -> Expr {
+        for (const Die parameter : Children(call.die))
+            if (is_wanted(parameter))
+                return CallerFrame(function_, *this, call, vantage()).value_of(parameter);
+        return nullptr;
+    };
+    const auto without_signature = [&](Expr address) {
+        return expr::extend(std::move(address), image().arch().return_address_bits, false);
+    };
+    for (const CallSite& call : calls) {
+        const Expr passed = known < most_callers ? passed_by(call) : nullptr;
+        const auto may_have_bound_it = [&](const CallSite& other) {
+            return &other != &call && other.caller.addr == call.caller.addr &&
+                   may_be_same_binding(passed, passed_by(other));
+        };
+        if (!passed || (otherwise == Reason::ParameterDropped &&
+                        std::ranges::any_of(calls, may_have_bound_it)))
+            continue;
+        known++;
+        const Expr returns_there = expr::binary(
+            Op::Equal, without_signature(callers_register(image().arch().return_address)),
+            without_signature(run_time_address(call.return_address)));
+        value = expr::select(returns_there, passed, value);
+    }
     if (known == 0)
         throw ValueUnavailable(otherwise);
     return value;

@@ -3,8 +3,11 @@
 #include "probes/locations/scopes.h"
 
 #include "probes/locations/recovery.h"
+#include "probes/locations/removed_parameters.h"
 #include "probes/locations/stale.h"
 #include "probes/locations/stale_members.h"
+#include "probes/sites/removed_tests.h"
+#include "probes/sites/split_functions.h"
 #include <algorithm>
 #include <set>
 
@@ -167,15 +170,23 @@ private:
     // `parameter` is the variable's index, if it is a parameter.
     Storage storage_of(Die variable, std::optional<size_t> parameter = std::nullopt) {
         Storage storage = described_storage(variable);
-        const auto is_lost = [](const Piece& piece) {
+        const auto is_unlisted = [](const Piece& piece) {
             return piece.reason == Reason::NotKeptHere || piece.reason == Reason::OptimisedOut ||
-                   piece.reason == Reason::EntryValueGone || piece.reason == Reason::LocationReused;
+                   piece.reason == Reason::EntryValueGone;
+        };
+        // The list would be wrong at other addresses too.
+        const auto is_bound_wrongly = [](const Piece& piece) {
+            return piece.reason == Reason::LocationReused ||
+                   piece.reason == Reason::PerhapsOfAnotherCall ||
+                   piece.reason == Reason::UnmaskedBitfield;
         };
         if (recovery_ == nullptr || !candidate_.is_marker() || !function_.is_optimised() ||
-            !std::ranges::all_of(storage, is_lost))
+            !std::ranges::all_of(storage, [&](const Piece& piece) {
+                return is_unlisted(piece) || is_bound_wrongly(piece);
+            }))
             return storage;
-        const bool is_listed = storage[0].reason != Reason::LocationReused &&
-                               !location_ranges(function_.unit, variable).empty();
+        const bool is_listed =
+            !is_bound_wrongly(storage[0]) && !location_ranges(function_.unit, variable).empty();
         // A local may have no value yet.
         auto found = is_listed && parameter ? value_from_later(candidate_, variable) : std::nullopt;
         if (!found && parameter)
@@ -196,6 +207,13 @@ private:
         if (has_fixed_slot(variable) && candidate_.kind != Candidate::Kind::AfterPrologue &&
             moved_stores(candidate_).to_stack)
             return missing(Reason::SlotStoreMoved);
+        if (candidate_.is_marker() &&
+            may_be_of_another_call(function_, candidate_.instance, variable))
+            return missing(Reason::PerhapsOfAnotherCall);
+        if (candidate_.kind == Candidate::Kind::Statement &&
+            may_be_bound_without_test(function_, candidate_.instance, variable,
+                                      candidate_.position))
+            return missing(Reason::AssignedWithoutTest);
         Storage storage = frame_.locate_local(variable);
         if (const Reason stale = staleness(candidate_, variable, storage))
             return missing(stale);
@@ -215,7 +233,9 @@ private:
         return storage;
     }
 
-    Storage entry_storage(size_t parameter) {
+    Storage entry_storage(Die variable, size_t parameter) {
+        if (has_doubtful_constant(candidate_, variable))
+            return missing(Reason::PerhapsChanged);
         const Storage& storage = (*entry_storages_)[parameter];
         const auto is_missing = [](const Piece& piece) {
             return piece.kind == Piece::Kind::Missing;
@@ -230,7 +250,7 @@ private:
         for (size_t i = 0; i < all.size(); i++)
             if (name == name_of(all[i]))
                 return Variable{image().types().type_of(all[i]),
-                                candidate_.kind == Candidate::Kind::Entry ? entry_storage(i)
+                                candidate_.kind == Candidate::Kind::Entry ? entry_storage(all[i], i)
                                                                           : storage_of(all[i], i),
                                 true};
         return std::nullopt;

@@ -3,6 +3,8 @@
 #include "common/base/reader.h"
 #include "probes/code/placement.h"
 #include "probes/dwarf/narrow_shifts.h"
+#include "probes/locations/parameters.h"
+#include "probes/locations/stale_aggregates.h"
 
 #include <algorithm>
 
@@ -138,7 +140,7 @@ Storage StaticFrame::storage_of_die(u64 section_offset) {
     if (section_offset == 0 ||
         dwarf_offdie(dwarf_cu_getdwarf(unit_->root.cu), section_offset, &found) == nullptr)
         return missing(Reason::MissingDie);
-    return locate(found);
+    return locate_local(found);
 }
 
 Expr StaticFrame::frame_base_of(Die function) {
@@ -176,12 +178,23 @@ Storage Frame::locate_local(Die variable) {
     const Bytes description = location && is_block(*location) ? block_of(*location) : Bytes{};
     if (!description.empty() && !gives_address(description[0]) && function_.lacks_var_tracking())
         return missing(Reason::Untracked);
-    // GCC 16 may give a local that it could not track the register of a temporary.
-    if (const auto number = sole_register(description);
-        number && tag_of(variable) == DW_TAG_variable && is_by_gcc() && function_.is_optimised() &&
-        *number != image().arch().stack_pointer)
+    // GCC may give a variable the one register that it was ever seen in, for its whole scope. Only
+    // the function's own parameters are seen from the start.
+    const auto is_own_parameter = [&] {
+        return std::ranges::count(parameters_of(function_.die()), variable.addr, &Die::addr) != 0;
+    };
+    if (const auto number = sole_register(description); number && !is_own_parameter() &&
+                                                        is_by_gcc() && function_.is_optimised() &&
+                                                        *number != image().arch().stack_pointer)
         return missing(Reason::Untracked);
-    return locate(variable);
+    return checks_parts_ ? without_lost_parts(function_, position(), variable, locate(variable))
+                         : locate(variable);
+}
+
+Storage Frame::locate_unchecked(const Function& function, Position position, Die variable) {
+    Frame frame(function, position);
+    frame.checks_parts_ = false;
+    return frame.locate(variable);
 }
 
 std::optional<Padding> Frame::padding() const {
@@ -258,21 +271,26 @@ Expr Frame::kept_from(const std::vector<std::pair<u64, Expr>>& sources) try {
     return nullptr;
 }
 
-// GCC shifts the entry value of a narrow parameter as if the rest of its register were extended.
 Expr Frame::entry_value(u64 number) {
-    Expr value = register_on_entry(number);
-    for (const Die child : Children(function_.die()))
-        if (const auto list = tag_of(child) == DW_TAG_formal_parameter
-                                  ? own_attribute(child, DW_AT_location)
-                                  : std::nullopt;
-            list && !is_block(*list))
-            if (const auto first =
-                    location_at(function_.unit, child, *list, {function_.entry(), 0});
-                first && sole_register(*first) == number)
-                if (const Type& type = *image().types().type_of(child);
-                    type.is_scalar() && function_.unit.by_gcc)
-                    return expr::extend(std::move(value), type.size * 8, type.is_signed);
-    return value;
+    if (!function_.unit.by_gcc)
+        return register_on_entry(number);
+    // GCC may go on using the entry values of a function that it has inlined since.
+    bool may_be_passed = false;
+    for (const Die parameter : parameters_of(function_.die())) {
+        const Type& type = *image().types().type_of(parameter);
+        const auto own = own_attribute(parameter, DW_AT_location);
+        const auto first =
+            !own             ? std::nullopt
+            : is_block(*own) ? block_of(*own)
+                             : location_at(function_.unit, parameter, *own, {function_.entry(), 0});
+        // It shifts that of a narrow parameter as if the rest of its register were extended.
+        if (first && sole_register(*first) == number && type.is_scalar())
+            return expr::extend(register_on_entry(number), type.size * 8, type.is_signed);
+        may_be_passed |= !first || !type.is_scalar() || type.size > sizeof(u64);
+    }
+    if (!may_be_passed)
+        throw ValueUnavailable(Reason::EntryValueGone);
+    return register_on_entry(number);
 }
 
 Expr Frame::register_on_entry(u64 number) {

@@ -14,6 +14,8 @@ public:
 
     // Where a variable or parameter is, from its DW_AT_location or DW_AT_const_value.
     Storage locate(Die variable);
+    // The same, without what is not to be believed of a variable of the frame's function.
+    virtual Storage locate_local(Die variable) { return locate(variable); }
 
     [[nodiscard]] Space space() const override { return image_.space(); }
     [[nodiscard]] bool is_by_gcc() const override { return unit_->by_gcc; }
@@ -64,9 +66,10 @@ public:
         : Frame(function, position,
                 {expr::reg(function.image.arch().program_counter), position.address}) {}
 
-    // As `locate`, but distrusts a location that GCC gave without variable tracking.
-    Storage locate_local(Die variable);
-
+    Storage locate_local(Die variable) override;
+    // As DWARF has it, also behind implicit pointers, which may lead back to the variable. The
+    // checks that `locate_local` makes use this.
+    static Storage locate_unchecked(const Function& function, Position position, Die variable);
     Expr register_value(u64 number) override;
     Expr frame_base() override { return frame_base_of(function_.die()); }
     Expr call_frame_address() override;
@@ -86,6 +89,7 @@ private:
 
     const Function& function_;
     bool may_keep_;
+    bool checks_parts_ = true;
 };
 
 // A direct call that has a DW_TAG_call_site.

@@ -1,6 +1,7 @@
 #include "probes/locations/missed_assignments.h"
 
 #include "probes/locations/assignment_check.h"
+#include "probes/sites/split_functions.h"
 
 namespace probec {
 namespace {
@@ -18,7 +19,7 @@ public:
             (constant_of(piece_.expression) ||
              (registers_in(piece_.expression) == stack && !uses(piece_.expression, Op::Load))))
             line = update_in_a_loop();
-        if (!line && piece_.kind == Piece::Kind::Value && constant_of(piece_.expression))
+        if (!line && piece_.kind == Piece::Kind::Value && is_fixed_for_the_call(piece_.expression))
             line = assignment_in_last_turn();
         if (!line && piece_.kind == Piece::Kind::Value && constant_of(piece_.expression))
             line = assignment_through_pointer();
@@ -27,10 +28,23 @@ public:
                                              : assignment_without_change();
         if (!line)
             line = assignment_without_marker();
+        if (!line)
+            line = vanished_assignment();
+        if (!line && tag_of(described_.variable) == DW_TAG_formal_parameter)
+            line = assignment_of_parameter();
         return line ? line : choice_without_code();
     }
 
 private:
+    [[nodiscard]] bool is_fixed_for_the_call(const Expr& tree) const {
+        if (tree->op == Op::Register)
+            return flow_.keeps_register(static_cast<u32>(tree->value), at_);
+        return tree->op == Op::Kept ||
+               (tree->op != Op::Load && std::ranges::all_of(tree->operands, [&](const Expr& part) {
+                    return is_fixed_for_the_call(part);
+                }));
+    }
+
     // What a loop keeps changing is no constant, nor a fixed address in the stack frame.
     [[nodiscard]] std::optional<u64> update_in_a_loop() const {
         const auto anywhere = [](Flow::Index /*at*/) { return true; };
@@ -49,7 +63,7 @@ private:
         return line;
     }
 
-    // GCC may keep the constant of a loop's first turn for the later ones.
+    // GCC may keep the value of a loop's first turn for the later ones.
     [[nodiscard]] std::optional<u64> assignment_in_last_turn() const {
         const auto is_in_same_loop = [&](const Row& row) {
             return std::ranges::any_of(source_.statements(), [&](const SourceStatement& one) {
@@ -61,9 +75,10 @@ private:
         std::optional<u64> line;
         walk_back(at_, marker_.position.view, anywhere,
                   [&](const Assigning& one, const Row& row, Flow::Index at) {
-                      if (one.literal != constant_of(piece_.expression) &&
+                      const auto constant = constant_of(piece_.expression);
+                      if ((!constant || one.literal != constant) &&
                           (is_in_same_loop(row) ||
-                           (!flow_.dominates(at, at_) && flow_.leads_to(at_, at))))
+                           (constant && !flow_.dominates(at, at_) && flow_.leads_to(at_, at))))
                           line = row.line;
                       return false;
                   });
@@ -104,18 +119,21 @@ private:
             piece_.kind == Piece::Kind::Memory || uses(piece_.expression, Op::Load);
         const bool is_on_stack = (registers >> function_.image.arch().stack_pointer & 1) != 0;
         const auto changes_nothing = [&](Flow::Index at) {
-            const bool calls = flow_.instructions()[at].kind == Instruction::Kind::Call;
             const Effects effects = flow_.effects(at);
-            return range->contains({address_of(at)}) && !calls &&
+            if (!is_in_memory)
+                return !changes_location(at);
+            return range->contains({address_of(at)}) &&
+                   flow_.instructions()[at].kind != Instruction::Kind::Call &&
                    (effects.writes & registers) == 0 &&
-                   !(is_in_memory && effects.stores && (is_on_stack || !effects.uses_stack));
+                   !(effects.stores && (is_on_stack || !effects.uses_stack));
         };
         std::optional<u64> line;
         walk_back(at_, marker_.position.view, changes_nothing,
                   [&](const Assigning& one, const Row& row, Flow::Index /*at*/) {
                       if (range->contains(row.position()) &&
                           (one.is_update ||
-                           (range->end.address == marker_.position.address &&
+                           ((range->end.address == marker_.position.address ||
+                             one.literal.value_or(0) != 0) &&
                             (!one.literal || one.literal != constant_of(piece_.expression)))))
                           line = row.line;
                       return false;
@@ -144,14 +162,16 @@ private:
         return line;
     }
 
-    // The `if` that has the assignment in a branch, and no jump after it.
+    // The `if` or `switch` that has the assignment in a branch, and no jump out of it afterwards.
     [[nodiscard]] const SourceStatement* guard_of(const Assigning& one) const {
         const SourceStatement* guard = nullptr;
         for (const SourceStatement& statement : source_.statements())
             if (statement.tokens.data() != one.clause.data() && statement.holds(one.clause[0]))
                 guard = &statement;
-        return guard != nullptr && guard->tokens[0] == "if" &&
-                       std::none_of(&one.clause.back(), &guard->tokens.back(), is_jump)
+        if (guard == nullptr || (guard->tokens[0] != "if" && guard->tokens[0] != "switch"))
+            return nullptr;
+        const Token* jump = std::find_if(&one.clause.back(), &guard->tokens.back(), is_jump);
+        return jump == &guard->tokens.back() || (guard->tokens[0] == "switch" && *jump == "break")
                    ? guard
                    : nullptr;
     }
@@ -199,6 +219,54 @@ private:
         return std::nullopt;
     }
 
+    // GCC drops the markers and bindings of a block that is left empty before a loop.
+    [[nodiscard]] std::optional<u64> vanished_assignment() const {
+        const SourceStatement* site = source_.first_statement_on(marker_.line);
+        for (const Assigning* one :
+             site != nullptr ? vanished_assignments() : std::vector<const Assigning*>{})
+            for (auto before = site->dominator; before;
+                 before = source_.statements()[*before].dominator)
+                if (source_.statements()[*before].tokens.data() == one->clause.data() &&
+                    has_first_description())
+                    return one->clause[0].line;
+        return std::nullopt;
+    }
+
+    // A parameter that has been assigned does not have the value that was passed. GCC gives it that
+    // in a .part which does not use it, and in the later turns of a loop.
+    [[nodiscard]] std::optional<u64> assignment_of_parameter() const {
+        const LocationRange* range = described_.range_at_marker();
+        const bool is_entry_value = marker_.instance == 0 && range != nullptr &&
+                                    is_entry_value_of(described_.ranges[0], *range);
+        const bool is_in_part =
+            looks_like_inlined_part(function_, marker_.instance) && has_first_description();
+        std::optional<u64> line;
+        if (is_entry_value)
+            walk_back(
+                at_, marker_.position.view, [](Flow::Index /*at*/) { return true; },
+                [&](const Assigning& /*one*/, const Row& row, Flow::Index /*at*/) {
+                    line = row.line;
+                    return false;
+                });
+        if (is_in_part && assignments_[0].clause.back().line < marker_.line)
+            line = assignments_[0].clause[0].line;
+        return line;
+    }
+
+    // Whether `later` is just the value that the register of `first` had at the function's entry.
+    static bool is_entry_value_of(const LocationRange& first, const LocationRange& later) {
+        const Bytes text = later.expression;
+        return register_of(first) && text.size() == 4 &&
+               (text[0] == DW_OP_entry_value || text[0] == DW_OP_GNU_entry_value) &&
+               text[2] == first.expression[0] && text[3] == DW_OP_stack_value;
+    }
+
+    [[nodiscard]] bool has_first_description() const {
+        const LocationRange* range = described_.range_at_marker();
+        return range != nullptr &&
+               std::ranges::equal(described_.ranges[0].expression, range->expression);
+    }
+
     [[nodiscard]] bool tests_own_value(const SourceStatement& guard) const {
         return std::ranges::count(source_.region_of(guard.tokens[0]).statement,
                                   name_of(described_.variable), &Token::text) != 0;
@@ -214,10 +282,14 @@ private:
                    });
     }
 
-    // A call keeps what the location list says that it does.
+    // A call keeps the preserved registers, and what the location list says that it does.
     [[nodiscard]] bool changes_location(Flow::Index at) const {
         const LocationRange* range = described_.range_at_marker();
         const Instruction& own = flow_.instructions()[at];
+        const auto number = range != nullptr ? register_of(*range) : std::nullopt;
+        if (own.kind == Instruction::Kind::Call && number &&
+            function_.image.arch().preserves(*number))
+            return false;
         if (own.kind == Instruction::Kind::Call)
             return range == nullptr ||
                    std::ranges::none_of(described_.ranges, [&](const LocationRange& one) {

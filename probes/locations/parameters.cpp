@@ -294,6 +294,17 @@ bool reads_result(const Function& function, u64 address) {
     return false;
 }
 
+// A caller may keep a value of its own in a register that it knows the function to leave alone.
+bool may_write_result(const Function& function) {
+    const Flow& flow = function.flow();
+    const u32 result = function.image.arch().result_registers[0];
+    for (Flow::Index at = 0; at < flow.instructions().size(); at++)
+        if ((flow.effects(at).writes >> result & 1) != 0 &&
+            !function.image.tables().is_ftrace_call(flow.instructions()[at].address))
+            return true;
+    return !flow.complete() || flow.may_tail_call();
+}
+
 // A compiler that sees every caller drops a result that none of them uses: GCC in an .isra clone,
 // and Clang without renaming the function. Clang also drops the unused half of a pair, which moves
 // the other, and need not return the address of a result in memory.
@@ -305,6 +316,8 @@ bool may_have_dropped_result(const Function& function, const Type& type) {
             : function.is_optimised() && !is_external(function);
     if (!suspect)
         return false;
+    if (function.unit.by_gcc && type.kind != Type::Kind::Void && !may_write_result(function))
+        return true;
     const bool is_pair = type.size > sizeof(u64) && type.size <= 2 * sizeof(u64);
     // A method takes its calling convention from its declaration, which is never marked.
     const bool is_seen_whole = function.unit.marks_dropped_results &&

@@ -12,6 +12,7 @@
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/function_source.h"
 #include "probes/sites/joins.h"
+#include "probes/sites/split_functions.h"
 
 #include <algorithm>
 
@@ -49,7 +50,7 @@ public:
         const auto source = FunctionSource::of(function_, instance_);
         if (!source || !function_.unit.has_markers)
             return !source || source->may_assign(name_of(variable));
-        const auto first = lines_.lower_bound(source->first_line());
+        const auto first = lines_.lower_bound(function_.declaration_of(instance_).line);
         const auto end = lines_.upper_bound(source->last_line());
         if (first == end)
             return false;
@@ -226,7 +227,10 @@ std::optional<Storage> value_from_later(const Candidate& candidate, Die variable
     const Flow& flow = function.flow();
     const Position site = candidate.position;
     const auto start = flow.index_of(site.address);
-    if (!start || !flow.complete() || !candidate.only_from.empty())
+    // An assignment may have been moved out of a loop, and have lost its marker.
+    const auto source = FunctionSource::of(function, candidate.instance);
+    if (!start || !flow.complete() || !candidate.only_from.empty() ||
+        (source && source->may_assign(name_of(variable))))
         return std::nullopt;
     PassedLines passed(candidate);
     passed.add(site.address, site.view + (candidate.kind == Candidate::Kind::Statement ? 0 : 1));
@@ -235,6 +239,9 @@ std::optional<Storage> value_from_later(const Candidate& candidate, Die variable
         const u64 address = flow.instructions()[at].address;
         if (at != *start)
             passed.add(address);
+        // Padding has the locations of the label that it aligns.
+        if (flow.instructions()[at].kind == Instruction::Kind::Padding)
+            continue;
         if (Expr value = scalar_at(candidate, address, variable, false)) {
             for (auto step = steps.rbegin(); step != steps.rend() && value; ++step)
                 value = step->before(value);

@@ -3,11 +3,13 @@
 #include "probes/locations/assignments.h"
 #include "probes/locations/late_bindings.h"
 #include "probes/locations/stale_by_source.h"
+#include "probes/locations/unmasked_bitfields.h"
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/function_source.h"
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 namespace probec {
 namespace {
@@ -133,10 +135,20 @@ bool copies_stale_argument(const DescribedVariable& described) {
 
 } // namespace
 
-bool is_in_inlined_part(const Function& function, size_t instance) {
-    const Instance& own = function.instances[instance];
-    return instance != 0 && (own.origin == function.instances[own.parent].origin ||
-                             is_in_inlined_part(function, own.parent));
+bool has_doubtful_constant(const Candidate& site, Die variable) {
+    const Function& function = *site.function;
+    if (!has_own(variable, DW_AT_const_value) || !function.unit.by_gcc)
+        return false;
+    const auto source = FunctionSource::of(function, site.instance);
+    if (!source)
+        return site.kind == Candidate::Kind::Entry && function.symbol() != nullptr &&
+               std::strstr(function.symbol()->name, ".constprop") == nullptr;
+    if (tag_of(variable) == DW_TAG_formal_parameter)
+        return source->may_assign(name_of(variable));
+    const std::vector<Assigning> all = assignments_of(*source, name_of(variable));
+    return std::ranges::any_of(all, [&](const Assigning& one) {
+        return one.is_update || (all.size() > 1 && (!one.literal || one.literal != all[0].literal));
+    });
 }
 
 Reason staleness(const Candidate& marker, Die variable, const Storage& storage) {
@@ -156,9 +168,12 @@ Reason staleness(const Candidate& marker, Die variable, const Storage& storage) 
     const DescribedVariable described{marker, *at, variable, storage[0]};
     if (is_overwritten(described) || reads_dead_memory(described) || reads_later_spill(described))
         return Reason::PerhapsChanged;
+    if (storage[0].kind == Piece::Kind::Value &&
+        may_read_unmasked_bitfield(function, marker.instance, storage[0].expression))
+        return Reason::UnmaskedBitfield;
     if (is_bound_late(function, marker.instance, variable, marker.position))
         return Reason::LocationReused;
-    if (copies_stale_argument(described))
+    if (copies_stale_argument(described) || has_doubtful_constant(marker, variable))
         return Reason::PerhapsChanged;
     return marker.kind == Candidate::Kind::Statement ? staleness_by_source(described) : Reason{};
 }

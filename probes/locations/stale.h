@@ -9,9 +9,8 @@ namespace probec {
 // not.
 Reason staleness(const Candidate& marker, Die variable, const Storage& storage);
 
-// Whether the instance is the .part half of a split function, or is within one. GCC's entry values
-// there are of the first half's call, which may have changed a parameter since, or of another
-// function.
-bool is_in_inlined_part(const Function& function, size_t instance);
+// GCC gives a variable one constant for its whole scope if that is all that it could describe, even
+// if the variable has other values too.
+bool has_doubtful_constant(const Candidate& site, Die variable);
 
 } // namespace probec

@@ -1,5 +1,7 @@
 #include "probes/locations/stale_by_source.h"
 
+#include "probes/code/pointer_types.h"
+#include "probes/code/symbolic.h"
 #include "probes/locations/assignment_check.h"
 #include "probes/locations/missed_assignments.h"
 
@@ -18,7 +20,8 @@ public:
                (!assignments_.empty() &&
                 (is_after_own_assignment() || is_updated_early() || is_stored_later() ||
                  repeats_old_formula() || undoes_update() || keeps_value_before_update() ||
-                 steps_without_assignment() || is_loaded_from_elsewhere()));
+                 steps_without_assignment() || is_bound_before_its_update() ||
+                 is_loaded_from_elsewhere()));
     }
 
 private:
@@ -201,6 +204,37 @@ private:
             at_, marker_.position.view, keeps_description,
             [](const Assigning& /*one*/, const Row& /*row*/, Flow::Index /*at*/) { return false; });
         return has_stepped;
+    }
+
+    // GCC may bind `i++` where it first computes `i + 1`. The value then differs from what the same
+    // registers held for the variable a few instructions before, with no assignment's marker since.
+    [[nodiscard]] bool is_bound_before_its_update() const {
+        constexpr int furthest = 32;
+        const LocationRange* range = described_.range_at_marker();
+        const auto own = range != nullptr ? register_and_offset_of(*range) : std::nullopt;
+        auto [number, offset] = own.value_or(std::pair<u32, i64>{});
+        Flow::Index at = at_;
+        for (int step = 0; own && step < furthest && flow_.predecessors(at).size() == 1; step++) {
+            if (std::ranges::any_of(assignments_, [&](const Assigning& one) {
+                    const Row* row = first_marker(one, at, at);
+                    return row != nullptr && (at != at_ || row->position() < marker_.position);
+                }))
+                return false;
+            at = flow_.predecessors(at)[0];
+            const Expr source = InstructionStep(function_, at).before(expr::reg(number));
+            const auto moved =
+                source ? register_and_offset(without_extension(source)) : std::nullopt;
+            if (!moved)
+                return false;
+            number = moved->first;
+            offset += static_cast<i32>(moved->second);
+            const LocationRange* earlier = range_at(described_.ranges, {address_of(at)});
+            if (const auto then =
+                    earlier != nullptr ? register_and_offset_of(*earlier) : std::nullopt;
+                then && then->first == number && then->second != offset)
+                return true;
+        }
+        return false;
     }
 
     // For `x = *p++`, GCC 16 may step the pointer before the load, and still describe x as `*p`.

@@ -3,6 +3,8 @@
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
 #include "probes/sites/marker_checks.h"
+#include "probes/sites/removed_tests.h"
+#include "probes/sites/split_functions.h"
 #include "probes/sites/unmarked_calls.h"
 #include <algorithm>
 
@@ -31,16 +33,14 @@ public:
 
     std::vector<Candidate> candidates() {
         std::vector<Candidate> all = unowned_copies();
-        // GCC describes an inlined .part as a call located at the function's own declaration.
-        const Instance& parent = function_.instances[self_.parent];
-        const bool like_a_part = unit_.by_gcc && unit_.call_of(self_.die) == declared_;
-        if (like_a_part && parent.origin == self_.origin)
+        if (is_inlined_part(function_, instance_))
             return all;
         const std::vector<EntryMarker>& markers = entry_markers(function_, instance_);
         if (std::ranges::none_of(markers, [&](const EntryMarker& one) { return may_be_own(one); }))
             return unmarked_candidates(function_, instance_);
         Reason doubt;
-        if (like_a_part && unit_.declaration_of(parent.die) != declared_)
+        if (looks_like_inlined_part(function_, instance_) &&
+            function_.declaration_of(self_.parent) != declared_)
             doubt = Reason::SplitCall;
         if (!flow_.complete())
             doubt = Reason::Undecodable;
@@ -66,6 +66,8 @@ private:
         Candidate candidate = call_candidate(function_, instance_, marker.position);
         candidate.doubt = marker.is_certain ? doubt : Reason::EntryMarkerLost;
         apply_arrival(candidate, arrival_at(function_, marker.position, marker.instance));
+        if (marker.instance && may_lack_its_test(function_, instance_, marker.position))
+            candidate.doubt = Reason::TestRemoved;
         return candidate;
     }
 

@@ -4,6 +4,8 @@
 #include "probes/sites/function_source.h"
 #include "probes/sites/joins.h"
 #include "probes/sites/marker_checks.h"
+#include "probes/sites/removed_tests.h"
+#include "probes/sites/split_functions.h"
 #include "probes/sites/unmarked_lines.h"
 #include <algorithm>
 #include <set>
@@ -275,7 +277,8 @@ private:
         // All the statements of a macro share one column. Only the first begins the line.
         const Arrivals arrivals = at ? arrivals_at(row, *at) : Arrivals{};
         if ((arrivals.from_this_line && !arrivals.from_elsewhere) ||
-            (at && jumps_to_copy(row, *at)) || follows_own_trap(row))
+            (at && jumps_to_copy(row, *at)) || follows_own_trap(row) ||
+            is_repeated_by_part(function_, instance_of_marker(row).value_or(owners_[0]), row))
             return std::nullopt;
         const auto instance = instance_of_marker(row);
         Candidate candidate = candidate_of(row, instance.value_or(owners_[0]), row.position());
@@ -289,6 +292,8 @@ private:
             candidate.doubt = Reason::LineRepeats;
         else
             apply_arrival(candidate, arrival_at(function_, row.position(), std::nullopt));
+        if (instance && may_lack_its_test(function_, *instance, row.position()))
+            candidate.doubt = Reason::TestRemoved;
         return candidate;
     }
 

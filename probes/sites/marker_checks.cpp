@@ -2,6 +2,7 @@
 
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
+#include "probes/sites/split_functions.h"
 #include "probes/sites/unmarked_lines.h"
 #include "probes/sites/vectorised_loops.h"
 #include "probes/sites/witness_markers.h"
@@ -258,7 +259,7 @@ private:
                 row.address >= flow_.instructions()[flow_.basic_block_start(at)].address &&
                 function_.place_in(instance, at)->source.file_name == file;
             const Effects effects = flow_.effects(at);
-            if (bypassed[at] && is_own &&
+            if (bypassed[at] && is_own && !leads_to_part(function_, instance, at) &&
                 ((row.is_statement && row.address == here.address) ||
                  here.kind == Instruction::Kind::Call || here.kind == Instruction::Kind::Branch ||
                  (effects.stores && !effects.uses_stack)) &&

@@ -1,5 +1,8 @@
 #include "probes/sites/unmarked_values.h"
 
+#include "probes/locations/assignments.h"
+#include "probes/locations/described.h"
+#include "probes/locations/parameters.h"
 #include "probes/sites/unmarked_code.h"
 
 #include <algorithm>
@@ -50,6 +53,67 @@ bool is_computed(const Expr& tree) {
            std::ranges::any_of(tree->operands, is_computed);
 }
 
+// Clang computes only the bits that the code uses, and describes the whole value by them. It also
+// inverts a comparison without changing the bool that is described by its result.
+bool is_narrowed(const Expr& tree, const Type& type) {
+    return tree->op == Op::Extend &&
+           (tree->value < type.size * 8 || is_narrowed(tree->operands[0], type));
+}
+
+// When Clang rewrites a loop's counters, it may describe a value by the wrong one. So this finds
+// whether the tree reads a register that a loop around the site steps.
+bool reads_loop_counter(const Candidate& candidate, const Expr& tree) {
+    const Flow& flow = candidate.function->flow();
+    const auto site = flow.index_of(candidate.position.address);
+    const u64 registers = uses(tree, Op::Load) ? 0 : registers_in(tree);
+    bool is_stepped = false;
+    if (site && registers != 0)
+        flow.walk_back(*site, [&](Flow::Index at) {
+            const Effects& effects = flow.effects(at);
+            if ((effects.writes & registers) == 0)
+                return !is_stepped;
+            is_stepped |= (effects.writes & effects.reads & registers) != 0 &&
+                          !flow.dominates(at, *site) && flow.leads_to(*site, at);
+            return false;
+        });
+    return is_stepped;
+}
+
+std::optional<Die> parameter_named(const Function& function, size_t instance,
+                                   std::string_view name) {
+    for (const Die parameter : parameters_of(function.instances[instance].die))
+        if (name == name_of(parameter))
+            return parameter;
+    return std::nullopt;
+}
+
+// Clang replaces a value with any constant that has the bits which the code uses. So a constant is
+// believed only if the source gives the variable one.
+bool is_constant_in_source(const Function& function, size_t instance, std::string_view name) {
+    const auto parameter = parameter_named(function, instance, name);
+    const size_t owner = parameter ? function.instances[instance].parent : instance;
+    const auto source = FunctionSource::of(function, owner);
+    if (!source)
+        return true; // the site is then sure only if it is a tracepoint's call
+    const std::vector<Assigning> assignments =
+        parameter ? std::vector<Assigning>{} : assignments_of(*source, name);
+    if (parameter ? instance == 0 : assignments.size() != 1)
+        return false;
+    const auto varies = [&](std::string_view word) {
+        if (parameter_named(function, owner, word) || !assignments_of(*source, word).empty())
+            return parameter ? !is_constant_in_source(function, owner, word) : word != name;
+        return !function.image.symbols().named(word).empty();
+    };
+    const Tokens value =
+        parameter ? argument_for(function, instance, *parameter) : assignments[0].clause;
+    for (size_t at = 0; at < value.size(); at++)
+        if (value[at] == "sizeof" && at + 1 < value.size())
+            at = std::max(past_brackets(value, at + 1), at + 2) - 1;
+        else if (is_identifier(value[at].text) && varies(value[at].text))
+            return false;
+    return true;
+}
+
 bool may_be_out_of_step(const Candidate& candidate, std::string_view name, bool is_parameter) {
     const Function& function = *candidate.function;
     if (is_tracepoint_call(function, candidate.instance))
@@ -76,8 +140,12 @@ Reason doubt_about(const Candidate& candidate, const std::string& name, const Va
         return {};
     if (may_be_out_of_step(candidate, name, local.is_parameter))
         return {Reason::OutOfStep, name};
-    if (any_piece([](const Piece& piece) {
-            return piece.kind == Piece::Kind::Value && is_computed(piece.expression);
+    if (any_piece([&](const Piece& piece) {
+            return piece.kind == Piece::Kind::Value &&
+                   (is_computed(piece.expression) || is_narrowed(piece.expression, *local.type) ||
+                    reads_loop_counter(candidate, piece.expression) ||
+                    (constant_of(piece.expression) &&
+                     !is_constant_in_source(*candidate.function, candidate.instance, name)));
         }))
         return {Reason::Recomputed, name};
     return {};

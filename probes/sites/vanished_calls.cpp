@@ -2,6 +2,7 @@
 
 #include "probes/elf/sources.h"
 #include "probes/sites/function_source.h"
+#include "probes/sites/split_functions.h"
 
 #include <algorithm>
 
@@ -54,13 +55,8 @@ bool has_side_effects(const Image& image, const Symbol& symbol, int depth = 0) {
     return false;
 }
 
-// GCC describes the second half of a function that it split as a call from the first.
 size_t whole_of(const Function& function, size_t instance) {
-    const Instance& own = function.instances[instance];
-    return instance != 0 && function.instances[own.parent].origin == own.origin &&
-                   function.unit.call_of(own.die) == function.unit.declaration_of(own.die)
-               ? own.parent
-               : instance;
+    return is_inlined_part(function, instance) ? function.instances[instance].parent : instance;
 }
 
 class CallCheck {

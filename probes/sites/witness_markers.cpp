@@ -158,26 +158,6 @@ private:
 
 } // namespace
 
-bool is_split(const Function& function, size_t instance) {
-    const Instance& own = function.instances[instance];
-    if (instance == 0 ? function.symbol_name().is_piece
-                      : function.unit.call_of(own.die) == function.unit.declaration_of(own.die))
-        return true;
-    const auto goes_to_part = [&](const Instruction& jump) {
-        return jump.target != 0 && !covers(function.ranges(), jump.target) &&
-               std::ranges::any_of(function.image.symbols().functions_at(jump.target),
-                                   [&](const Symbol* target) {
-                                       const SymbolName name = parse_symbol_name(target->name);
-                                       return name.is_piece && name.function == name_of(own.die);
-                                   });
-    };
-    return std::ranges::any_of(function.instances | std::views::drop(1),
-                               [&](const Instance& child) {
-                                   return child.parent == instance && child.origin == own.origin;
-                               }) ||
-           std::ranges::any_of(function.flow().instructions(), goes_to_part);
-}
-
 Markers WitnessMarkers::markers_of(size_t instance, const FunctionSource& source,
                                    const SourceStatement& statement) {
     const u64 line = statement.tokens[0].line;

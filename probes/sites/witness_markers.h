@@ -41,7 +41,4 @@ private:
     const Function& function_;
 };
 
-// Whether GCC moved some of the instance's function into a .part, or this is such a part.
-bool is_split(const Function& function, size_t instance);
-
 } // namespace probec

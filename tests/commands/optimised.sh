@@ -341,3 +341,21 @@ test_line_of_a_header_is_not_given_to_a_function_of_its_namesake() {
     succeeds probec explain --json -x program one/same.h:3
     json 'map([.function, .unsure_code])' '[["first",null]]'
 }
+
+test_statement_in_a_function_with_an_unusual_head_is_not_taken_for_a_caller() {
+    cat >head.c <<'C'
+volatile int sink;
+__attribute__((noinline)) void target(void) { sink = 1; }
+void old_style(number) int number; {
+    if (number) { target(); }
+}
+int main(void) {
+    if (sink)
+        sink = 2;
+    target();
+}
+C
+    gcc -O2 -g head.c -o program
+    succeeds probec explain --json -x program target
+    json 'map(.skipped)' '[null]'
+}
