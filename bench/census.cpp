@@ -16,6 +16,7 @@
 
 #include "probes/names/kernel_names.h"
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 namespace probec {
@@ -23,6 +24,8 @@ namespace {
 
 // By cause, and then by the inlined function.
 using Counts = std::map<std::string, std::map<std::string, u64>>;
+
+constexpr int examples_per_cause = 3;
 
 struct Census {
     u64 calls = 0;
@@ -64,7 +67,7 @@ void count_parameters(const Site& site, size_t declared, Census& census) {
             declared - site.arguments.size();
     size_t readable = 0;
     for (const Argument& argument : site.arguments) {
-        census.outcomes[outcome_of(argument)][site.function]++;
+        census.outcomes[outcome_of(argument)][site.function + "." + argument.name]++;
         if (!argument.location)
             continue;
         readable++;
@@ -138,9 +141,13 @@ void print_table(const std::string& title, const Counts& counts, u64 total) {
         u64 sum = 0;
         for (const auto& [name, count] : functions)
             sum += count;
-        const auto& [name, count] =
-            *std::ranges::max_element(functions, {}, [](const auto& one) { return one.second; });
-        rows.emplace(sum, fmt::format("{:46} most of all {} ({})", cause, name, count));
+        std::multimap<u64, std::string, std::greater<>> ranked;
+        for (const auto& [name, count] : functions)
+            ranked.emplace(count, name);
+        std::string label = fmt::format("{:46} most of all", cause);
+        for (const auto& [count, name] : ranked | std::views::take(examples_per_cause))
+            label += fmt::format(" {} ({})", name, count);
+        rows.emplace(sum, label);
     }
     fmt::print("\n{}\n", title);
     for (const auto& [count, label] : rows)

@@ -67,15 +67,8 @@ public:
                 (hit.unsure ? unsure_ : sure_).push_back(&hit);
     }
 
-    [[nodiscard]] bool agrees() const {
-        return !sure_.empty() &&
-               std::ranges::all_of(sure_, [&](const Hit* hit) { return was_logged(*hit); }) &&
-               lines_up(sure_, log_, true,
-                        [&](const Logged& logged) { return may_be_absent(logged); });
-    }
-
-    void run(bool thorough, Excuse excuse, Tally& tally) {
-        const bool is_known = excuse != Excuse::None;
+    void run(const Leniency& leniency, Tally& tally) {
+        const bool is_known = leniency.known_points.contains(point_.point);
         const auto excused = [&](const Logged& logged) { return may_be_absent(logged); };
         const bool exact = std::ranges::none_of(log_, excused) && sure_.size() == log_.size();
         bool any_wrong = false;
@@ -86,7 +79,8 @@ public:
                 tally.unavailable += point_.values.size() - hit.values.size();
                 continue;
             }
-            const bool like_gdb = gdb_agrees(hit, sure_, exact ? &log_[i] : nullptr);
+            const bool like_gdb = leniency.accepts_what_gdb_shows &&
+                                  gdb_agrees(hit, sure_, exact ? &log_[i] : nullptr);
             (like_gdb ? tally.wrong_like_gdb : is_known ? tally.wrong_known : tally.wrong)++;
             if (!std::exchange(any_wrong, true))
                 complain(hit, exact ? &log_[i] : nullptr,
@@ -95,11 +89,12 @@ public:
                                     : "WRONG");
         }
         if (!lines_up(sure_, log_, !any_wrong, excused)) {
-            (excuse == Excuse::ValuesAndCount ? tally.wrong_known : tally.miscounted)++;
-            fmt::print("{} {}: MISCOUNTED: {} events and {} unsure ones for {} logged\n",
-                       subject_.binary, point_.point, sure_.size(), unsure_.size(), log_.size());
+            (is_known ? tally.wrong_known : tally.miscounted)++;
+            fmt::print("{} {}: {}MISCOUNTED: {} events and {} unsure ones for {} logged\n",
+                       subject_.binary, point_.point, is_known ? "a known failure: " : "",
+                       sure_.size(), unsure_.size(), log_.size());
         }
-        check_unsure(thorough, tally);
+        check_unsure(leniency.asks_gdb_at_flagged_sites, tally);
     }
 
 private:
@@ -205,17 +200,8 @@ private:
 
 } // namespace
 
-bool agrees_with_log(const Subject& subject, std::string_view point, const std::string& log,
-                     const std::vector<Hit>& hits) {
-    auto logged = parse_log(log);
-    for (size_t i = 0; i < subject.probes.size(); i++)
-        if (subject.points[i]->point == point)
-            return ProbeCheck(subject, i, logged[subject.probes[i].name], hits).agrees();
-    return false;
-}
-
 void check(const Subject& subject, const std::string& log, const std::vector<Hit>& hits,
-           bool thorough, const std::map<std::string_view, Excuse>& excused, Tally& tally) {
+           const Leniency& leniency, Tally& tally) {
     auto logged = parse_log(log);
     for (const auto& [event, entries] : logged)
         for (const Logged& entry : entries)
@@ -226,9 +212,7 @@ void check(const Subject& subject, const std::string& log, const std::vector<Hit
             tally.sites++;
             tally.unsure_sites += bool(site.doubt);
         }
-        const auto excuse = excused.find(subject.points[i]->point);
-        ProbeCheck(subject, i, logged[subject.probes[i].name], hits)
-            .run(thorough, excuse != excused.end() ? excuse->second : Excuse::None, tally);
+        ProbeCheck(subject, i, logged[subject.probes[i].name], hits).run(leniency, tally);
     }
 }
 

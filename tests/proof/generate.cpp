@@ -105,9 +105,24 @@ private:
         scope_.push_back(added);
     }
 
+    [[nodiscard]] std::string initialiser(const Variable& record) {
+        std::vector<std::string> members;
+        for (size_t i = 0; i < record.values().size(); i++)
+            members.push_back(value(1));
+        return fmt::format("{{{}}}", join(members, ", "));
+    }
+
+    void declare_record() {
+        const Variable added{fresh_name(), chance(50) ? "struct pair" : "struct bits"};
+        line(fmt::format("{} {} = {};", added.type, added.name, initialiser(added)));
+        scope_.push_back(added);
+    }
+
     void assign() {
         const Variable target = any(visible());
-        if (!target.is_pointer() && !target.name.ends_with("_i"))
+        if (!target.is_pointer() && target.type.starts_with("struct") && chance(40))
+            line(fmt::format("{} = ({}){};", target.name, target.type, initialiser(target)));
+        else if (!target.is_pointer() && !target.name.ends_with("_i"))
             line(fmt::format("{} {} {};", any(target.values()), chance(50) ? "+=" : "=",
                              chance(50) ? "1" : value()));
     }
@@ -151,7 +166,9 @@ private:
     void statements(int depth, u64 count) {
         for (; count != 0; count--) {
             const u64 kind = below(12);
-            if (kind < 2) {
+            if (kind < 2 && chance(25)) {
+                declare_record();
+            } else if (kind < 2) {
                 declare();
             } else if (kind < 4) {
                 assign();

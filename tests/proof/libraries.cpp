@@ -28,6 +28,7 @@ std::string options_for_linux() {
 const Compiler& compiler_named(std::string_view name) {
     static constexpr Compiler compilers[] = {{"gcc", "gcc-12", "-O2"},
                                              {"gcc-small", "gcc-12", "-Os"},
+                                             {"gcc-14", gcc_14, "-O2"},
                                              {"gcc-newest", newest_gcc, "-O2"},
                                              {"clang", PROBEC_TEST_CLANG, "-O2"},
                                              {"clang-newest", newest_clang, "-O2"}};

@@ -1,8 +1,9 @@
-// probec_proof [--signatures] [--newest] FOLDER FIRST_SEED SEEDS [GUEST_COMMAND PROBEC [arm64]]
+// probec_proof [--signatures] [--gcc-14|--newest] FOLDER FIRST_SEED SEEDS [GUEST_COMMAND PROBEC
+// [arm64]]
 //
-// With a guest command, such as "scripts/guest -k 6.1", the real probec runs there. With
-// arm64, the programs are built for that processor. --signatures takes them from signatures.cpp,
-// and --newest builds them with the newest compilers.
+// With a guest command, such as "scripts/guest -k 6.1", the real probec runs there. With arm64, the
+// programs are built for that processor. --signatures takes them from signatures.cpp. The other
+// options choose the compilers.
 
 #include "common/base/text.h"
 #include "probes/resolver.h"
@@ -14,6 +15,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 namespace probec::proof {
 
@@ -22,7 +24,8 @@ namespace {
 // The refusals that optimised code gives reason for. Any other is a fault, and ends the proof.
 bool is_expected(const Error& error) {
     return std::ranges::any_of(std::array{"cannot be read", "has no variable", "has no code",
-                                          "has no function", "has no call to probe"},
+                                          "has no function", "has no call to probe",
+                                          "left any code"},
                                [&](const char* words) {
                                    return error.diagnostic.message.find(words) != std::string::npos;
                                });
@@ -80,31 +83,44 @@ std::vector<Hit> read_events(const std::string& path) {
 
 namespace {
 
-// The known failures are those of this release of GCC.
-constexpr const char* gcc = "gcc-12";
+struct Toolchain {
+    std::string_view option;
+    const char* gcc;
+    const char* clang; // null if it has none
+};
+
+constexpr Toolchain toolchains[] = {{"", "gcc-12", PROBEC_TEST_CLANG},
+                                    {"--gcc-14", gcc_14, nullptr},
+                                    {"--newest", newest_gcc, newest_clang}};
 
 struct Flavour {
-    const char* name;
-    const char* compiler;
+    std::string_view name;
     const char* options;
-    u64 floor;               // the least percentage of the logged values that has to be compared
-    bool has_source = false; // as Clang's all do
+    u64 floor; // the least percentage of the logged values that has to be compared
+    bool has_source = true;
+    bool is_by_gcc = true;
+};
+
+constexpr Flavour flavours[] = {
+    {"gcc-O0", "-O0", 95},
+    {"gcc-O2", "-O2", 50},
+    {"gcc-Os", "-Os", 50},
+    {"no-src-O2", "-O2", 50, false},
+    {"no-src-Os", "-Os", 50, false},
+    {"untracked", "-O2 -fno-var-tracking", 1, false},
+    {"clang-O0", "-O0", 95, true, false},
+    {"clang-O2", "-O2", 25, true, false},
+    {"clang-Os", "-Os", 25, true, false},
+    {"clang-lto", "-O2 -flto", 25, true, false},
 };
 
 bool is_for_arm64 = false;
-bool is_by_newest = false;
+bool has_known_failures = false; // they are those of generate.cpp, on x86-64
+const Toolchain* toolchain = toolchains;
 
-constexpr Flavour flavours[] = {
-    {"gcc-O0", gcc, "-O0", 95},
-    {"gcc-O2", gcc, "-O2", 50},
-    {"gcc-Os", gcc, "-Os", 50},
-    {"gcc-src", gcc, "-O2", 50, true},
-    {"untracked", gcc, "-O2 -fno-var-tracking", 1},
-    {"clang-O0", PROBEC_TEST_CLANG, "-O0", 95},
-    {"clang-O2", PROBEC_TEST_CLANG, "-O2", 25},
-    {"clang-Os", PROBEC_TEST_CLANG, "-Os", 25},
-    {"clang-lto", PROBEC_TEST_CLANG, "-O2 -flto", 25},
-};
+const char* compiler_of(const Flavour& flavour) {
+    return flavour.is_by_gcc ? toolchain->gcc : toolchain->clang;
+}
 
 struct Build {
     u64 seed = 0;
@@ -122,22 +138,18 @@ std::string build_and_run(const std::string& folder, const std::string& name,
                                       folder, command, name, emulator, name));
 }
 
-// A twin of GCC's must be the same file in another folder, so it names its original's as `home`.
-std::string build_flavour(const std::string& folder, const std::string& home,
-                          const Flavour& flavour) {
-    const bool is_gcc = flavour.compiler == std::string_view(gcc);
-    const char* newest = is_gcc ? newest_gcc : newest_clang;
-    const std::string command = fmt::format(
-        "{} -g -fPIE -pie {} {}", is_by_newest ? newest : flavour.compiler, flavour.options,
-        is_gcc ? fmt::format("-ffile-prefix-map=\"$PWD\"='{}'", flavour.has_source ? home : ".")
-               : "");
+std::string build_flavour(const std::string& folder, const Flavour& flavour) {
+    const std::string name(flavour.name);
+    const std::string command =
+        fmt::format("{} -g -fPIE -pie {} {}", compiler_of(flavour), flavour.options,
+                    flavour.has_source ? "" : "-ffile-prefix-map=\"$PWD\"=.");
     if (!is_for_arm64)
-        return build_and_run(folder, flavour.name, command);
-    return build_and_run(
-        folder, flavour.name,
-        (is_gcc ? "aarch64-linux-gnu-" + command : command + " --target=aarch64-linux-gnu") +
-            " -fsigned-char -mbranch-protection=standard",
-        "qemu-aarch64 -L /usr/aarch64-linux-gnu");
+        return build_and_run(folder, name, command);
+    return build_and_run(folder, name,
+                         (flavour.is_by_gcc ? "aarch64-linux-gnu-" + command
+                                            : command + " --target=aarch64-linux-gnu") +
+                             " -fsigned-char -mbranch-protection=standard",
+                         "qemu-aarch64 -L /usr/aarch64-linux-gnu");
 }
 
 // The source as a user would have it, with every other token in its place.
@@ -156,7 +168,8 @@ std::string without_logging(std::string source) {
 std::string build_truth(const std::string& folder, const std::string& source) {
     testing::shell(fmt::format("mkdir -p '{}'", folder));
     testing::write_text(folder + "/program.c", source);
-    std::string log = build_and_run(folder, "truth", fmt::format("{} -O0 -DTRUTH", gcc));
+    std::string log =
+        build_and_run(folder, "truth", fmt::format("{} -O0 -DTRUTH", toolchains[0].gcc));
     testing::write_text(folder + "/program.c", without_logging(source));
     return log;
 }
@@ -165,37 +178,27 @@ void build_all(u64 seed, const Program& program, const std::string& folder,
                std::vector<Build>& builds) {
     const std::string log = build_truth(folder, program.source);
     for (const Flavour& flavour : flavours) {
-        const std::string binary = folder + '/' + flavour.name;
-        if (const std::string output = build_flavour(folder, folder, flavour);
+        if (compiler_of(flavour) == nullptr)
+            continue;
+        const std::string binary = fmt::format("{}/{}", folder, flavour.name);
+        if (const std::string output = build_flavour(folder, flavour);
             output.empty() || !log.ends_with(output))
             throw std::runtime_error(binary + " computes something else than the logging build");
         builds.push_back({seed, &program, &flavour, resolve(program, binary), log});
     }
 }
 
-bool has_twin(const Build& build, const KnownFailure& failure, const std::vector<Hit>& hits) {
-    const std::string folder = build.subject.binary + "-twin";
-    std::string source = build.program->source;
-    source.replace(source.find(failure.text), failure.text.size(), failure.twins_text);
-    const std::string log = build_truth(folder, source);
-    build_flavour(folder, build.subject.binary.substr(0, build.subject.binary.rfind('/')),
-                  *build.flavour);
-    return testing::read_text(folder + '/' + build.flavour->name) ==
-               testing::read_text(build.subject.binary) &&
-           agrees_with_log(build.subject, failure.point, log, hits);
-}
-
-void check_build(const Build& build, const std::vector<Hit>& hits, bool thorough,
+void check_build(const Build& build, const std::vector<Hit>& hits, bool in_guest,
                  std::map<const Flavour*, Tally>& tallies) {
-    std::map<std::string_view, Excuse> excused;
-    for (const KnownFailure& failure : known_failures())
-        if (!is_for_arm64 && failure.seed == build.seed && failure.flavour == build.flavour->name &&
-            build.program->source.find(failure.text) != npos && has_twin(build, failure, hits))
-            excused[failure.point] = Excuse::Values;
-    for (const KnownFailure& failure : known_failures_of_newest())
-        if (is_by_newest && failure.seed == build.seed && failure.flavour == build.flavour->name)
-            excused[failure.point] = Excuse::ValuesAndCount;
-    check(build.subject, build.log, hits, thorough, excused, tallies[build.flavour]);
+    Leniency leniency{.accepts_what_gdb_shows = !build.flavour->has_source,
+                      .asks_gdb_at_flagged_sites = in_guest};
+    for (const KnownFailure& failure :
+         has_known_failures ? known_failures() : std::span<const KnownFailure>{})
+        if (std::ranges::count(failure.toolchains, toolchain->option) != 0 &&
+            failure.seed == build.seed &&
+            std::ranges::count(failure.flavours, build.flavour->name) != 0)
+            leniency.known_points.insert(failure.points.begin(), failure.points.end());
+    check(build.subject, build.log, hits, leniency, tallies[build.flavour]);
 }
 
 void run_in_guest(const std::vector<Build>& builds, const std::string& folder,
@@ -228,7 +231,7 @@ bool report(const std::map<const Flavour*, Tally>& tallies) {
     constexpr u64 overall_floor = 50;
     u64 all_logged = 0;
     u64 all_compared = 0;
-    bool passed = tallies.size() == std::size(flavours);
+    bool passed = std::cmp_equal(tallies.size(), std::ranges::count_if(flavours, compiler_of));
     for (const auto& [flavour, t] : tallies) {
         all_logged += t.logged;
         all_compared += t.right + t.unsure_right;
@@ -252,10 +255,13 @@ bool report(const std::map<const Flavour*, Tally>& tallies) {
 bool prove(std::vector<std::string> arguments) {
     const auto generator =
         std::erase(arguments, "--signatures") != 0 ? generate_signatures : generate;
-    is_by_newest = std::erase(arguments, "--newest") != 0;
+    for (const Toolchain& one : toolchains)
+        if (std::erase(arguments, one.option) != 0)
+            toolchain = &one;
     const std::string& folder = arguments.at(0);
     const bool in_guest = arguments.size() > 3;
     is_for_arm64 = arguments.back() == "arm64";
+    has_known_failures = generator == generate && !is_for_arm64;
     std::deque<Program> programs;
     std::vector<Build> builds;
     std::map<const Flavour*, Tally> tallies;

@@ -58,7 +58,8 @@ std::vector<Hit> read_events(const std::string& path);
 // Of libraries/arena.h. Only pointers into it are the same in two builds.
 constexpr Range arena{u64{1} << 44, u64{1} << 45};
 
-constexpr const char* newest_gcc = "'" PROBEC_SOURCE_DIR "/scripts/newest-gcc'";
+constexpr const char* gcc_14 = "'" PROBEC_SOURCE_DIR "/scripts/suite-gcc' trixie";
+constexpr const char* newest_gcc = "'" PROBEC_SOURCE_DIR "/scripts/suite-gcc' sid";
 constexpr const char* newest_clang = "clang-22";
 
 // A way to build the libraries.
@@ -96,20 +97,15 @@ struct Tally {
     u64 unsure_wrong_like_gdb = 0;
 };
 
-// A wrong value that no reader of the debug info could know to be wrong. The proof of that is a
-// twin: a program that differs in one piece of text, builds to the very same file, and for which
-// the value is right.
+// A generated program whose sure events at some points differ from its log.
 struct KnownFailure {
+    std::vector<std::string_view> toolchains;
     u64 seed = 0;
-    std::string_view flavour;
-    std::string_view point;
-    std::string_view text;
-    std::string_view twins_text;
+    std::vector<std::string_view> flavours;
+    std::vector<std::string_view> points;
 };
 
 std::span<const KnownFailure> known_failures();
-// With --newest. These have no twin, so probec may yet find them.
-std::span<const KnownFailure> known_failures_of_newest();
 
 // A function of a real library whose sure events differ from the unoptimised build's calls.
 struct KnownLibraryFailure {
@@ -130,15 +126,14 @@ struct KnownLineFailure {
 
 std::span<const KnownLineFailure> known_line_failures();
 
-// Whether all the sure hits of a point have values that are in `log`.
-bool agrees_with_log(const Subject& subject, std::string_view point, const std::string& log,
-                     const std::vector<Hit>& hits);
+struct Leniency {
+    std::set<std::string_view> known_points;
+    bool accepts_what_gdb_shows = false; // the checks that would find such a value need the source
+    bool asks_gdb_at_flagged_sites = false; // which is slow
+};
 
-enum class Excuse : u8 { None, Values, ValuesAndCount };
-
-// Prints each discrepancy. Asking gdb about flagged sites too is `thorough`, and slow. `excused`
-// are the points with a known failure.
+// Prints each discrepancy.
 void check(const Subject& subject, const std::string& log, const std::vector<Hit>& hits,
-           bool thorough, const std::map<std::string_view, Excuse>& excused, Tally& tally);
+           const Leniency& leniency, Tally& tally);
 
 } // namespace probec::proof
