@@ -16,13 +16,6 @@ namespace {
 
 constexpr u32 left_out = ~u32{0};
 
-// The instance that stands for this one among the calls.
-size_t whole_call(const Function& function, size_t instance) {
-    return instance != 0 && is_inlined_part(function, instance)
-               ? function.instances[instance].parent
-               : instance;
-}
-
 Argument hidden_register(std::string name, Expr value, bool on_entry, bool points_to_code = false) {
     const ValueType type{.kind = points_to_code ? ValueType::Kind::Pointer : ValueType::Kind::Hex,
                          .name = "u64",

@@ -277,10 +277,11 @@ private:
         // All the statements of a macro share one column. Only the first begins the line.
         const Arrivals arrivals = at ? arrivals_at(row, *at) : Arrivals{};
         if ((arrivals.from_this_line && !arrivals.from_elsewhere) ||
-            (at && jumps_to_copy(row, *at)) || follows_own_trap(row) ||
-            is_repeated_by_part(function_, instance_of_marker(row).value_or(owners_[0]), row))
+            (at && jumps_to_copy(row, *at)) || follows_own_trap(row))
             return std::nullopt;
         const auto instance = instance_of_marker(row);
+        if (is_repeated_by_part(function_, instance.value_or(owners_[0]), row))
+            return std::nullopt;
         Candidate candidate = candidate_of(row, instance.value_or(owners_[0]), row.position());
         if (!instance) {
             candidate.instance = function_.instances.size(); // unknown, so no local is read

@@ -31,6 +31,10 @@ bool is_inlined_part(const Function& function, size_t instance) {
            looks_like_inlined_part(function, instance);
 }
 
+size_t whole_call(const Function& function, size_t instance) {
+    return is_inlined_part(function, instance) ? function.instances[instance].parent : instance;
+}
+
 bool is_in_inlined_part(const Function& function, size_t instance) {
     const Instance& own = function.instances[instance];
     return instance != 0 && (own.origin == function.instances[own.parent].origin ||

@@ -10,6 +10,8 @@ namespace probec {
 bool looks_like_inlined_part(const Function& function, size_t instance);
 // The same, if it is also directly within the first half.
 bool is_inlined_part(const Function& function, size_t instance);
+// The first half for such a part, and otherwise the instance itself.
+size_t whole_call(const Function& function, size_t instance);
 
 // Whether the instance is an inlined part, or is within one. GCC's entry values there are of the
 // first half's call, which may have changed a parameter since, or of another function.

@@ -55,16 +55,12 @@ bool has_side_effects(const Image& image, const Symbol& symbol, int depth = 0) {
     return false;
 }
 
-size_t whole_of(const Function& function, size_t instance) {
-    return is_inlined_part(function, instance) ? function.instances[instance].parent : instance;
-}
-
 class CallCheck {
 public:
     CallCheck(const Function& function, const Names& names) : function_(function), names_(names) {
         for (size_t i = 1; i < function.instances.size(); i++)
             if (const char* name = name_of(function.instances[i].die); names.contains(name))
-                made_.emplace(whole_of(function, function.instances[i].parent),
+                made_.emplace(whole_call(function, function.instances[i].parent),
                               function.unit.call_of(function.instances[i].die).line, name);
         std::set<const Symbol*> examined;
         for (const Instruction& call : function.flow().instructions()) {
@@ -77,7 +73,7 @@ public:
                  row != nullptr ? std::span(callees) : std::span<const Symbol* const>{})
                 if (const std::string_view name = parse_symbol_name(callee->name).function;
                     names.contains(name)) {
-                    made_.emplace(whole_of(function, function.innermost_at(call.address)),
+                    made_.emplace(whole_call(function, function.innermost_at(call.address)),
                                   row->line, name);
                     // Such a call is never removed, but two may be merged under one's line. A
                     // recursive one may become a loop.
@@ -92,7 +88,7 @@ public:
     [[nodiscard]] std::vector<std::pair<u64, std::string_view>>
     missing_in(size_t instance, const std::function<bool(std::string_view)>& is_macro) const {
         const auto source = names_.contains(name_of(function_.instances[instance].die)) &&
-                                    whole_of(function_, instance) == instance
+                                    whole_call(function_, instance) == instance
                                 ? FunctionSource::of(function_, instance)
                                 : std::nullopt;
         const Tokens body = source ? source->body() : Tokens{};
