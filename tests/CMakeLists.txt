@@ -48,6 +48,8 @@ add_test(NAME unpack-gcc-newest COMMAND ${PROJECT_SOURCE_DIR}/scripts/suite-gcc 
 set_tests_properties(linux-source PROPERTIES FIXTURES_SETUP linux)
 set_tests_properties(unpack-gcc-14 PROPERTIES FIXTURES_SETUP gcc-14)
 set_tests_properties(unpack-gcc-newest PROPERTIES FIXTURES_SETUP gcc-newest)
+add_test(NAME with-source COMMAND ${here}/support/run-cases ${PROJECT_BINARY_DIR} ${here}/proof/kernel_source.sh)
+set_tests_properties(with-source PROPERTIES LABELS ci FIXTURES_REQUIRED linux)
 function(add_compiler_test compiler suite tier)
     add_test(NAME misdescribed-${compiler} COMMAND ${CMAKE_COMMAND} -E env GCC_SUITE=${suite}
              ${here}/support/run-cases ${PROJECT_BINARY_DIR} ${here}/compilers/misdescribed.sh)

@@ -9,13 +9,6 @@ bool is_unsigned_int(IntegerType type) {
     return type.is_unsigned && !type.is_long;
 }
 
-// C's usual arithmetic conversions.
-IntegerType common_type(IntegerType a, IntegerType b) {
-    if (a.is_long != b.is_long)
-        return a.is_long ? a : b;
-    return {a.is_long, a.is_unsigned || b.is_unsigned};
-}
-
 Expr arithmetic(char sign, const Expr& a, const Expr& b, bool is_unsigned) {
     switch (sign) {
     case '+': return binary(Op::Add, a, b);
@@ -127,6 +120,12 @@ private:
 };
 
 } // namespace
+
+IntegerType common_type(IntegerType a, IntegerType b) {
+    if (a.is_long != b.is_long)
+        return a.is_long ? a : b;
+    return {a.is_long, a.is_unsigned || b.is_unsigned};
+}
 
 Number promoted(Expr value, u64 bits, bool is_signed) {
     const bool may_be_negative =

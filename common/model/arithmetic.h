@@ -19,6 +19,9 @@ struct IntegerType {
     bool is_unsigned = false;
 };
 
+// C's usual arithmetic conversions.
+IntegerType common_type(IntegerType a, IntegerType b);
+
 struct Number {
     Expr value;
     IntegerType type;

@@ -50,7 +50,9 @@ size_t token_size(std::string_view text) {
         return operator_size(text);
     size_t at = 1;
     while (at < text.size() && text[at] != '\n')
-        at += text[at] == '\\' ? 2 : std::max<size_t>(enclosed_size(text.substr(at)), 1);
+        at += text[at] != '\\' ? std::max<size_t>(enclosed_size(text.substr(at)), 1)
+              : text.substr(at + 1).starts_with("\r\n") ? 3
+                                                        : 2;
     return std::min(at, text.size());
 }
 
@@ -210,6 +212,23 @@ std::vector<Token> tokenise(std::string_view text) {
         text.remove_prefix(place.text.size());
     }
     return tokens;
+}
+
+std::vector<Token> directives_in(std::string_view text) {
+    std::vector<Token> directives;
+    u64 line = 1;
+    for (size_t at = 0; at < text.size(); at++) {
+        const char c = text[at];
+        line += c == '\n';
+        if (c != '#' && c != '/' && c != '"' && c != '\'')
+            continue;
+        const std::string_view token = text.substr(at, token_size(text.substr(at)));
+        if (c == '#')
+            directives.push_back({token, line});
+        line += static_cast<u64>(std::ranges::count(token, '\n'));
+        at += token.size() - 1;
+    }
+    return directives;
 }
 
 Statement parse_statement(Tokens tokens) {

@@ -44,6 +44,8 @@ struct Statement {
 };
 
 std::vector<Token> tokenise(std::string_view text);
+// Only the directives, without columns. It is several times as fast.
+std::vector<Token> directives_in(std::string_view text);
 // 1 for an opening bracket, -1 for a closing one, and else 0.
 int nesting_of(const Token& token);
 // return, goto, break or continue.

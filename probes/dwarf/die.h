@@ -63,4 +63,18 @@ private:
     bool more_;
 };
 
+// Visits each DIE of a unit that is outside its functions and types, with its tag.
+template <typename Visit>
+void for_each_outer_entry(Die parent, Visit& visit, int depth = 0) {
+    constexpr int deepest_nesting = 32;
+    for (Die& child : Children(parent)) {
+        const int tag = dwarf_tag(&child);
+        if (tag != DW_TAG_namespace && tag != DW_TAG_imported_unit)
+            visit(child, tag);
+        else if (depth < deepest_nesting)
+            for_each_outer_entry(reference_of(child, DW_AT_import).value_or(child), visit,
+                                 depth + 1);
+    }
+}
+
 } // namespace probec

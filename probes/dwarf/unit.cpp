@@ -115,6 +115,27 @@ std::string Unit::declaring_file(Die die) const {
                               : lines().path(number_of(die, DW_AT_decl_file).value_or(0));
 }
 
+Unit::NamedEntries Unit::find_outer_names() const {
+    NamedEntries names;
+    auto visit = [&](Die entry, int tag) {
+        if (const char* name = name_of(entry); name[0] != '\0')
+            names.emplace_back(name, entry);
+        if (tag == DW_TAG_enumeration_type)
+            for (const Die enumerator : Children(entry))
+                names.emplace_back(name_of(enumerator), entry);
+    };
+    for_each_outer_entry(root, visit);
+    return names;
+}
+
+std::vector<Die> Unit::declarations_of(std::string_view name) const {
+    std::vector<Die> found;
+    for (const auto& [own, entry] : *outer_names_)
+        if (own == name)
+            found.push_back(entry);
+    return found;
+}
+
 Bytes Unit::section(std::string_view name) const {
     return is_split(root) ? split_section(root, name) : debug.section(name);
 }

@@ -22,6 +22,8 @@ public:
     [[nodiscard]] LineAndColumn call_of(Die inlined) const;
     [[nodiscard]] LineAndColumn source_of(const Row& row) const;
     [[nodiscard]] std::string declaring_file(Die die) const;
+    // Those outside its functions, in order. An enumerator's name gives its enum.
+    [[nodiscard]] std::vector<Die> declarations_of(std::string_view name) const;
     // A section with DIEs or location lists, which for a split unit is in its .dwo file.
     [[nodiscard]] Bytes section(std::string_view name) const;
     // An entry of this unit's part of .debug_addr.
@@ -47,11 +49,16 @@ public:
     bool omits_tracking = false; // DW_AT_producer has -fno-var-tracking
 
 private:
+    using NamedEntries = std::vector<std::pair<std::string_view, Die>>;
+
     [[nodiscard]] const char* foreign_file(Dwarf_Attribute attribute) const;
     [[nodiscard]] LineAndColumn source_from(Die die, unsigned file, unsigned line,
                                             unsigned column) const;
 
+    [[nodiscard]] NamedEntries find_outer_names() const;
+
     Lazy<std::unique_ptr<LineTable>> lines_;
+    Lazy<NamedEntries> outer_names_{[this] { return find_outer_names(); }};
 };
 
 // An entry of a location list. It holds from `begin` up to `end`.

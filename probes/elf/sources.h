@@ -14,6 +14,8 @@ public:
     const std::vector<std::string>& lines(const Image& image, const std::string& path);
     // The same as tokens. Null if the file would have to be downloaded.
     const SourceFile* local_file(const Image& image, const std::string& path);
+    // Where that file is on this machine.
+    std::optional<std::string> find_locally(const std::string& path);
     // The file_signature() of the local file for `path`.
     std::string signature_of(const std::string& path);
     // The paths that were asked for so far, each with the signature that it had then.
@@ -23,7 +25,6 @@ public:
 
 private:
     [[nodiscard]] std::optional<std::string> search_roots(const std::string& path) const;
-    std::optional<std::string> find_locally(const std::string& path);
 
     std::vector<std::string> roots_;
     std::map<std::string, std::string> looked_for_;

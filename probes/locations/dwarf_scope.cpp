@@ -1,4 +1,5 @@
 #include "probes/code/store_order.h"
+#include "probes/locations/capture.h"
 #include "probes/locations/parameters.h"
 #include "probes/locations/scopes.h"
 
@@ -167,6 +168,12 @@ private:
         return found;
     }
 
+    [[nodiscard]] bool has_doubtful_formula(Die variable, const Storage& storage) const {
+        const Type& type = *image().types().type_of(variable);
+        const Expr value = type.is_scalar() && type.size <= 8 ? read_bits(storage, type.size * 8).value : nullptr;
+        return value && uses_upper_bits(value);
+    }
+
     // `parameter` is the variable's index, if it is a parameter.
     Storage storage_of(Die variable, std::optional<size_t> parameter = std::nullopt) {
         Storage storage = described_storage(variable);
@@ -180,8 +187,11 @@ private:
                    piece.reason == Reason::PerhapsOfAnotherCall ||
                    piece.reason == Reason::UnmaskedBitfield;
         };
-        if (recovery_ == nullptr || !candidate_.is_marker() || !function_.is_optimised() ||
-            !std::ranges::all_of(storage, [&](const Piece& piece) {
+        if (recovery_ == nullptr || !candidate_.is_marker() || !function_.is_optimised())
+            return storage;
+        if (parameter && has_doubtful_formula(variable, storage))
+            return value_from_caller(candidate_, *parameter, variable, *recovery_).value_or(storage);
+        if (!std::ranges::all_of(storage, [&](const Piece& piece) {
                 return is_unlisted(piece) || is_bound_wrongly(piece);
             }))
             return storage;

@@ -9,19 +9,6 @@
 namespace probec {
 namespace {
 
-template <typename Visit>
-void for_each_outer_entry(Die parent, Visit& visit, int depth = 0) {
-    constexpr int deepest_nesting = 32;
-    for (Die& child : Children(parent)) {
-        const int tag = dwarf_tag(&child);
-        if (tag != DW_TAG_namespace && tag != DW_TAG_imported_unit)
-            visit(child, tag);
-        else if (depth < deepest_nesting)
-            for_each_outer_entry(reference_of(child, DW_AT_import).value_or(child), visit,
-                                 depth + 1);
-    }
-}
-
 bool tag_fits(int tag, std::string_view keyword) {
     const bool is_struct = tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
     if (keyword.empty())
@@ -121,7 +108,12 @@ std::optional<Variable> ImageScope::global_in(Image& owner, const Unit& unit,
         if (tag == DW_TAG_variable && name == name_of(die))
             entries.push_back(die);
     };
-    for_each_outer_entry(unit.root, visit);
+    // The site's own unit is asked again and again.
+    if (&unit != unit_)
+        for_each_outer_entry(unit.root, visit);
+    else
+        for (const Die die : unit.declarations_of(name))
+            visit(die, tag_of(die));
     if (entries.empty())
         return std::nullopt;
     const auto is_defined = [](Die die) {

@@ -4,10 +4,9 @@
 #include "common/model/limits.h"
 #include "probes/code/store_order.h"
 #include "probes/code/symbolic.h"
+#include "probes/locations/c_expression.h"
 #include "probes/locations/capture.h"
-#include "probes/locations/described.h"
 #include "probes/locations/frame.h"
-#include "probes/locations/operand.h"
 #include "probes/locations/stale.h"
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/function_source.h"
@@ -102,124 +101,6 @@ Expr scalar_at(const Candidate& candidate, u64 address, Die variable, bool may_k
                : nullptr;
 }
 
-// Names, literals and the steps from them. C would convert the operands of any operator.
-bool is_simple(Tokens text) {
-    for (size_t i = 0; i < text.size(); i++)
-        if (!is_word(text[i].text[0]) && text[i] != "->" && text[i] != "." && text[i] != "[" &&
-            text[i] != "]" &&
-            (i != 0 || (text[i] != "&" && text[i] != "*" &&
-                        (text[i] != "-" || text.size() != 2 ||
-                         !(is_digit(text[1].text[0]) || is_in_capitals(text[1].text))))))
-            return false;
-    return !text.empty();
-}
-
-// The value of the C in `text` at a statement, converted to `type`.
-std::optional<Storage> value_of(Tokens text, const Type& type, const Candidate& statement,
-                                const Recovery& recovery) try {
-    if (text.size() == 1 && (text[0] == "true" || text[0] == "false") && type.is_scalar())
-        return value_storage(expr::constant(text[0] == "true"));
-    if (!is_simple(text))
-        return std::nullopt;
-    Image& image = statement.function->image;
-    const auto scope =
-        scope_at(image, statement, expr::reg(image.arch().program_counter), &recovery);
-    Spec spec{.has_macros_expanded = true};
-    for (const Token& token : text)
-        spec.text += token.text;
-    TypeStore types;
-    std::vector<Diagnostic> warnings;
-    const AccessContext context{
-        spec,
-        *scope,
-        image.space(),
-        0,
-        types,
-        recovery.names,
-        warnings,
-        [&](const ArgumentSpec& leaf) -> std::optional<Operand> {
-            auto found = leaf.root != ArgumentSpec::Root::Variable ? std::nullopt
-                                                                   : scope->local(leaf.root_name);
-            if (!found && leaf.root == ArgumentSpec::Root::Variable &&
-                !is_in_capitals(leaf.root_name))
-                found = scope->global(leaf.root_name, "");
-            if (!found || !found->foreign_file.empty())
-                return leaf.root == ArgumentSpec::Root::Task
-                           ? std::optional(Operand{types.raw_word(), value_storage(expr::task())})
-                           : std::nullopt;
-            return Operand{found->type, std::move(found->storage)};
-        }};
-    OperandEditor value(
-        operand_of(parse_argument(spec.text, {0, spec.text.size()}), context, image.space()),
-        context);
-    const Type& own = *value.operand.type;
-    if (!value.operand.found_as.empty() || own.kind == Type::Kind::Float ||
-        type.kind == Type::Kind::Float)
-        return std::nullopt;
-    if (type.is_record())
-        return own.is_record() && own.size == type.size && !address_of(value.operand.storage).value
-                   ? std::optional(value.operand.storage)
-                   : std::nullopt;
-    value.need_scalar({});
-    const Expr number = value.trusted_scalar().value;
-    if (!number || type.size > 8)
-        return std::nullopt;
-    return value_storage(type.kind == Type::Kind::Bool ? expr::binary(Op::NotEqual, number, 0)
-                                                       : number);
-} catch (const Error&) {
-    return std::nullopt;
-} catch (const UnknownName&) {
-    return std::nullopt;
-} catch (const ValueUnavailable&) {
-    return std::nullopt;
-}
-
-bool reads_memory(const Storage& storage, const Arch& arch) {
-    return std::ranges::any_of(storage, [&](const Piece& piece) {
-        return piece.expression && loads_beyond_the_stack(piece.expression, arch);
-    });
-}
-
-// Leaving out what its loads read.
-bool is_from_register(const Expr& tree, u32 number) {
-    return tree->op == Op::Register
-               ? tree->value == number
-               : tree->op != Op::Load && std::ranges::any_of(tree->operands, [&](const Expr& part) {
-                     return is_from_register(part, number);
-                 });
-}
-
-// The code may have an argument in a register, and never store it to the member that the source
-// reads it from: if that is of a local, or if another store follows before any call.
-bool may_read_dropped_store(const Candidate& candidate, const Storage& storage) {
-    const Expr load = storage[0].expression ? without_extension(storage[0].expression) : nullptr;
-    if (!load || load->op != Op::Load)
-        return false;
-    const Function& function = *candidate.function;
-    const Expr& address = load->operands[0];
-    if (is_from_register(address, function.image.arch().stack_pointer))
-        return true;
-    const Flow& flow = function.flow();
-    const u64 offset = address->op == Op::Add ? constant_of(address->operands[1]).value_or(0) : 0;
-    const auto stores_member = [&](Flow::Index at) {
-        const Effects effects = flow.effects(at);
-        return effects.stores && !effects.uses_stack && effects.store_base &&
-               offset - effects.refers_to < effects.store_size &&
-               is_from_register(address, *effects.store_base);
-    };
-    const auto is_call = [&](Flow::Index at) {
-        return flow.instructions()[at].kind == Instruction::Kind::Call;
-    };
-    const auto site = flow.index_of(candidate.position.address);
-    bool is_stored = !site || stores_member(*site);
-    if (!is_stored && !is_call(*site))
-        flow.walk_on(*site, [&](Flow::Index at) {
-            is_stored |= stores_member(at);
-            return !is_stored && !is_call(at);
-        });
-    return is_stored;
-}
-
 } // namespace
 
 std::optional<Storage> value_from_later(const Candidate& candidate, Die variable) {
@@ -301,52 +182,6 @@ std::optional<Storage> value_from_earlier(const Candidate& candidate, Die variab
     return kept ? std::optional(value_storage(kept)) : std::nullopt;
 }
 
-std::optional<Storage> value_from_caller(const Candidate& candidate, size_t index, Die parameter,
-                                         const Recovery& recovery) {
-    const Function& function = *candidate.function;
-    const Instance& call = function.instances[candidate.instance];
-    const auto source = function.unit.has_markers && candidate.instance != 0
-                            ? FunctionSource::of(function, call.parent)
-                            : std::nullopt;
-    if (!source)
-        return std::nullopt;
-    const LineAndColumn place = function.unit.call_of(call.die);
-    const std::vector<Tokens> arguments =
-        source->arguments_of(name_of(call.die), place.line, place.column);
-    const bool is_at_entry = candidate.kind == Candidate::Kind::InlinedEntry;
-    if (index >= arguments.size() ||
-        function.declaration_of(call.parent).file_name != place.file_name)
-        return std::nullopt;
-    // Later in the call, the parameter must not have changed, nor anything that the argument names.
-    if (!is_at_entry) {
-        const auto own = FunctionSource::of(function, candidate.instance);
-        if (!own || own->may_assign(name_of(parameter)) ||
-            std::ranges::any_of(arguments[index], [&](const Token& token) {
-                return is_identifier(token.text) &&
-                       source->may_assign(token.text, place.line, place.line);
-            }))
-            return std::nullopt;
-    }
-    Candidate statement = candidate;
-    statement.kind = Candidate::Kind::Statement;
-    statement.instance = call.parent;
-    statement.line = place.line;
-    auto value =
-        value_of(arguments[index], *function.image.types().type_of(parameter), statement, recovery);
-    // Another argument may call a function that changes memory.
-    const bool may_load =
-        std::ranges::all_of(arguments, is_simple) && !moved_stores(candidate).elsewhere;
-    const auto loads = [](const Piece& piece) {
-        return piece.expression && uses(piece.expression, Op::Load);
-    };
-    if (value && (is_at_entry ? !may_load && reads_memory(*value, function.image.arch())
-                              : std::ranges::any_of(*value, loads)))
-        return std::nullopt;
-    return value && arguments[index].size() > 1 && may_read_dropped_store(candidate, *value)
-               ? std::nullopt
-               : value;
-}
-
 std::optional<Storage> inlined_result(const Candidate& entry, const Recovery& recovery) {
     const Function& function = *entry.function;
     const Type& type = *function.image.types().type_of(function.instances[entry.instance].die);
@@ -366,9 +201,9 @@ std::optional<Storage> inlined_result(const Candidate& entry, const Recovery& re
                 statement.kind != Candidate::Kind::Statement || statement.doubt ||
                 !statement.only_from.empty() || function.image.refusal(statement.position.address))
                 continue;
-            const auto storage = value_of(text, type, statement, plain);
-            const Expr value = storage ? read_bits(*storage, type.size * 8).value : nullptr;
-            if (!value || (reads_memory(*storage, function.image.arch()) &&
+            const auto found = value_of(text, type, statement, plain);
+            const Expr value = found ? read_bits(found->storage, type.size * 8).value : nullptr;
+            if (!value || (loads_beyond_the_stack(value, function.image.arch()) &&
                            moved_stores(statement).elsewhere))
                 continue;
             values[statement.position.address] = value;

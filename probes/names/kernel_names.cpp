@@ -75,9 +75,9 @@ std::vector<Enumerator> bits_of(const std::vector<std::vector<Enumerator>>& grou
 } // namespace
 
 KernelNames::KernelNames(const ResolverOptions& options, std::function<Image&()> kernel)
-    : kernel_(std::move(kernel)), headers_([path = options.kernel, compiler = options.compiler] {
-          return std::make_unique<HeaderSearch>(
-              request_for_target(path, false, compiler).kernel_directories);
+    : kernel_(std::move(kernel)),
+      directories_([path = options.kernel, compiler = options.compiler] {
+          return request_for_target(path, false, compiler).kernel_directories;
       }) {}
 
 const std::vector<Enumerator>& KernelNames::table(const std::string& symbol) {

@@ -4,6 +4,7 @@
 
 #include "common/kernel/header_search.h"
 #include "common/model/value_type.h"
+#include "probes/names/unit_macros.h"
 #include "probes/resolver.h"
 
 namespace probec {
@@ -18,6 +19,7 @@ public:
     bool has_headers() { return (*headers_)->has_headers(); }
     [[nodiscard]] bool has_read_headers() const { return headers_.made(); }
     std::vector<Definition> definitions(std::string_view name) { return (*headers_)->find(name); }
+    UnitMacros& macros() { return macros_; }
 
     // One of the kernel's arrays of struct trace_print_flags. Empty without a vmlinux file.
     const std::vector<Enumerator>& table(const std::string& symbol);
@@ -32,7 +34,10 @@ private:
     std::optional<ValueType> styled_scalar(const ValueType& type);
 
     std::function<Image&()> kernel_;
-    Lazy<std::unique_ptr<HeaderSearch>> headers_;
+    Lazy<std::vector<std::string>> directories_; // of the headers
+    Lazy<std::unique_ptr<HeaderSearch>> headers_{
+        [this] { return std::make_unique<HeaderSearch>(*directories_); }};
+    UnitMacros macros_{[this] { return *directories_; }};
     std::map<std::string, std::vector<Enumerator>> tables_;
     std::map<std::pair<std::string, u64>, ValueTypePtr> scalars_; // by name and width
 };

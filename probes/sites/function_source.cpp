@@ -65,7 +65,8 @@ SourceBody find_body(const Function& function, size_t instance) {
     };
     const auto is_name = [&](const Token& token) {
         return token == name || makes_name(token) ||
-               (name.starts_with("__do_") && token.text.find("SYSCALL_DEFINE") != npos);
+               (name.starts_with("__do_") && token.text.find("SYSCALL_DEFINE") != npos) ||
+               (name.starts_with("____") && token.text.find("BPF_CALL_") != npos);
     };
     while (at < tokens.size() && tokens[at].line == line && !is_name(tokens[at]))
         at++;

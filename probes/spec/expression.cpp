@@ -530,6 +530,11 @@ private:
 
 } // namespace
 
+int precedence_of(std::string_view sign) {
+    const auto* found = std::ranges::find(binary_operators, sign, &BinaryOperator::text);
+    return found != std::end(binary_operators) ? found->precedence : 0;
+}
+
 bool is_in_capitals(std::string_view name) {
     return is_identifier(name) && name.size() > 1 &&
            std::ranges::none_of(name, [](char c) { return c >= 'a'; });

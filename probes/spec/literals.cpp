@@ -110,6 +110,14 @@ ArgumentSpec parse_constant(Cursor& cursor) {
     return constant;
 }
 
+std::optional<ArgumentSpec> literal_of(std::string_view token) try {
+    Cursor cursor(token, {0, token.size()});
+    return is_digit(cursor.peek()) || cursor.peek() == '\'' ? std::optional(parse_constant(cursor))
+                                                            : std::nullopt;
+} catch (const Error&) {
+    return std::nullopt;
+}
+
 std::string parse_string(Cursor& cursor) {
     return parse_quoted(cursor, "\"");
 }

@@ -9,6 +9,9 @@ namespace probec {
 // A number or a character, with its type in C.
 ArgumentSpec parse_constant(Cursor& cursor);
 
+// The same for one token of C. Nothing if it is not an integer.
+std::optional<ArgumentSpec> literal_of(std::string_view token);
+
 std::string parse_string(Cursor& cursor);
 
 // As in "const struct file *". Nothing, and no move, if no word is next.

@@ -157,6 +157,9 @@ void for_each_part(MaybeConstSpec& expression, const Visit& visit) {
 // Whether `name` is written as macros and enumerators are.
 bool is_in_capitals(std::string_view name);
 
+// Of one of C's binary operators, from 1 for `||`. It is 0 for any other text.
+int precedence_of(std::string_view sign);
+
 // An expression with the value of `inner`, which can take steps and suffixes of its own.
 ArgumentSpec grouped(ArgumentSpec inner);
 

@@ -145,5 +145,63 @@ TEST(Expression, BothRoutesGiveWhatCDoes) {
     shell(fmt::format("rm {0} {0}.c {0}.checked", program));
 }
 
+// GCC locates no value that has the address of another file's symbol in it.
+constexpr const char* inlined_call = R"(
+#ifdef NATIVE
+#define PASS(x) SHOW(x); puts("");
+#else
+extern char elsewhere[];
+volatile int sink;
+static inline __attribute__((always_inline)) void takes(u64 base, u64 sum) { sink = 1; }
+#define PASS(x) takes((u64)elsewhere, (u64)elsewhere + (x));
+#endif
+)";
+
+TEST(Expression, InACallersSourceGivesWhatCDoes) {
+    const std::string program = fmt::format("{}/arguments-{}", ::testing::TempDir(), getpid());
+    FormulaMaker maker(4);
+    std::vector<std::string> formulas;
+    std::string calls;
+    for (int i = 0; i < 400; i++)
+        calls += fmt::format("\nPASS({})", formulas.emplace_back(maker.make(1 + (i % 3)).plain));
+    std::string text = fmt::format(native_program, calls + '\n');
+    write_text(program + ".c", text.insert(text.find("__attribute__((noipa))"), inlined_call));
+    shell(fmt::format("{1} -w -O0 -DNATIVE -Dnoipa=noinline "
+                      "-fsanitize=signed-integer-overflow,shift,integer-divide-by-zero "
+                      "-fsanitize-trap=all {0}.c -o {0}.checked && "
+                      "gcc -w -O2 -g {0}.c -Wl,--defsym=elsewhere=sink -o {0}",
+                      program, PROBEC_TEST_CLANG));
+    const Probe probe = Resolver({.program = program})
+                            .resolve(parse_spec("takes base sum", SpecSource::CommandLine));
+    ASSERT_EQ(probe.sites.size(), formulas.size());
+    const auto& registers = probe.sites[0].target->arch->argument_registers;
+    size_t compared = 0;
+    for (int round = 0; round < 12; round++) {
+        std::array<u64, 7> inputs{}; // the last is for any other register
+        std::generate_n(inputs.begin(), 6, [&] { return maker.word(); });
+        const World world{[&](u32 number) {
+            return inputs.at(
+                static_cast<size_t>(std::ranges::find(registers, number) - registers.begin()));
+        }};
+        const std::string answers =
+            shell(fmt::format("{}.checked {}", program, fmt::join(inputs, " ")));
+        const auto lines = split(answers, '\n');
+        for (size_t i = 0; i < formulas.size(); i++) {
+            const auto& arguments = probe.sites[i].arguments;
+            const auto in_c = parse_number(trim(lines.at(i)));
+            if (!in_c || !arguments[1].location)
+                continue;
+            const auto value_of = [&](size_t index) {
+                return evaluate(std::get<Expr>(arguments[index].location.value()), world).value();
+            };
+            ASSERT_EQ(value_of(1) - value_of(0), in_c)
+                << formulas[i] << fmt::format(" with {}", fmt::join(inputs, " "));
+            compared++;
+        }
+    }
+    EXPECT_GT(compared, 3600U);
+    shell(fmt::format("rm {0} {0}.c {0}.checked", program));
+}
+
 } // namespace
 } // namespace probec::testing
