@@ -34,6 +34,8 @@ std::string key_of_spec(const Spec& spec, const ResolverOptions& options, Catalo
     key += fmt::format("sites {} {} {} {} {} {} {} {}\n", spec.is_probe, spec.keeps_classes,
                        spec.handler_reads_memory, spec.is_plain, spec.own_size,
                        options.string_bytes, module, spec.text);
+    if (!options.source_roots.empty())
+        key += join(catalog.names().directories(), " ") + '\n';
     for (const ArgumentSpec& argument : spec.arguments)
         key += fmt::format("{} {} {}\n", argument.name, argument.hidden, argument.optional);
     if (catalog.is_running())

@@ -134,6 +134,13 @@ bool is_directory(const std::string& path) {
     return fs::is_directory(path, ignored);
 }
 
+u64 modification_time(const std::string& path) {
+    struct stat status{};
+    return stat(path.c_str(), &status) != 0
+               ? 0
+               : static_cast<u64>((status.st_mtim.tv_sec * 1'000'000'000) + status.st_mtim.tv_nsec);
+}
+
 bool same_file(const std::string& a, const std::string& b) {
     std::error_code ignored;
     return fs::equivalent(a, b, ignored);

@@ -36,6 +36,8 @@ void write_file(const std::string& path, Bytes bytes);
 
 bool is_file(const std::string& path);
 bool is_directory(const std::string& path);
+// In nanoseconds since 1970, or 0 if there is no such file.
+u64 modification_time(const std::string& path);
 bool same_file(const std::string& a, const std::string& b);
 // Like realpath(), but returns `path` unchanged if it does not exist or resolves to a different
 // file, as /proc symlinks do for a container's files and for deleted files.

@@ -35,6 +35,8 @@ private:
 
 // The index after the bracket that closes the one at `at`, or 0. Any other token closes itself.
 size_t past_brackets(Tokens tokens, size_t at);
+// The arguments in the brackets that open at `open`. Nothing if those do not close.
+std::optional<std::vector<Tokens>> arguments_at(Tokens text, size_t open);
 // The body, with its braces, if `tokens` has a function's definition with its name at `name`.
 Tokens body_after(Tokens tokens, size_t name);
 

@@ -74,6 +74,10 @@ private:
         return made(types_.integer(type.is_long ? 8 : 4, !type.is_unsigned), {value});
     }
     [[nodiscard]] Value variable(const Variable& found, bool is_local) const {
+        // To the source, a per-CPU variable's address is not that of this CPU's copy.
+        require(std::ranges::none_of(found.storage, [](const Piece& piece) {
+            return piece.kind == Piece::Kind::Memory && uses(piece.expression, Op::Cpu);
+        }));
         return {{.type = found.type, .storage = found.storage, .pointee_space = image_.space()},
                 is_local};
     }
@@ -121,15 +125,14 @@ private:
         const Type* type = image_.types().type(enumeration);
         const auto found = std::ranges::find(*type->enumerators, name, &Enumerator::name);
         require(found != type->enumerators->end());
-        // One that fits an int has that type, but from GCC 13 on only if all of its enum's do.
-        require(std::ranges::all_of(*type->enumerators,
-                                    [&](const Enumerator& one) {
-                                        return extend_bits(one.value, 32, true) == one.value &&
-                                               (type->is_signed || one.value >> 63 == 0);
-                                    }) ||
-                (found->value >> 63 == 0 && at_ == 1 && text_.size() == 1));
-        return integer(expr::constant(found->value),
-                       {found->value >> 31 != 0 && !type->is_signed, false});
+        const auto fits_int = [&](const Enumerator& one) {
+            return extend_bits(one.value, 32, true) == one.value &&
+                   (type->is_signed || one.value >> 63 == 0);
+        };
+        // Otherwise its type depends on the compiler's version, which matters to an operator.
+        const bool is_int = std::ranges::all_of(*type->enumerators, fits_int);
+        require(is_int || text_.size() == 1);
+        return integer(expr::constant(found->value), {.is_long = !is_int});
     }
 
     // In a program, a function's address may be that of a stub.

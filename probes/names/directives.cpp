@@ -77,6 +77,7 @@ std::optional<Directive> DirectiveFiles::parse(const Token& token) {
 
 std::unique_ptr<DirectiveFile> DirectiveFiles::parse(std::string path, std::string text) {
     auto file = std::make_unique<DirectiveFile>(DirectiveFile{std::move(path), std::move(text)});
+    file->modified = modification_time(file->path);
     std::vector<Directive>& all = file->directives;
     for (const Token& token : directives_in(file->text))
         if (auto directive = parse(token))

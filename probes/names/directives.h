@@ -55,6 +55,7 @@ struct Directive {
 struct DirectiveFile {
     std::string path;
     std::string text;
+    u64 modified = 0;
     std::vector<Directive> directives; // without those of its include guard
     bool is_read_once = false;
     std::optional<u32> guard; // the macro that it defines to that end

@@ -19,6 +19,7 @@ public:
     bool has_headers() { return (*headers_)->has_headers(); }
     [[nodiscard]] bool has_read_headers() const { return headers_.made(); }
     std::vector<Definition> definitions(std::string_view name) { return (*headers_)->find(name); }
+    [[nodiscard]] const std::vector<std::string>& directories() const { return *directories_; }
     UnitMacros& macros() { return macros_; }
 
     // One of the kernel's arrays of struct trace_print_flags. Empty without a vmlinux file.

@@ -225,19 +225,4 @@ std::vector<Expansion> expansions_of(Tokens text, const MacroScope& scope) {
     return all;
 }
 
-std::optional<std::vector<Tokens>> arguments_at(Tokens text, size_t open) {
-    std::vector<Tokens> arguments;
-    int depth = 0;
-    for (size_t begin = open + 1, at = open; at < text.size() && text[open] == "("; at++) {
-        depth += nesting_of(text[at]);
-        if (depth == 0 || (depth == 1 && text[at] == ",")) {
-            arguments.push_back(text.subspan(begin, at - begin));
-            begin = at + 1;
-        }
-        if (depth == 0)
-            return arguments;
-    }
-    return std::nullopt;
-}
-
 } // namespace probec

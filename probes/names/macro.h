@@ -32,7 +32,4 @@ using Expansion = std::vector<Token>;
 // One for each choice of meanings. None if they are too many or too long, or a use is malformed.
 std::vector<Expansion> expansions_of(Tokens text, const MacroScope& scope);
 
-// The arguments in the brackets that open at `open`. Nothing if those do not close.
-std::optional<std::vector<Tokens>> arguments_at(Tokens text, size_t open);
-
 } // namespace probec

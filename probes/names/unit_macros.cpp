@@ -34,7 +34,8 @@ public:
     History(UnitMacros& owner, const Function& function)
         : files_(owner.files_), pasted_(owner.pasted_),
           directories_(function.image.is_program() ? std::vector<std::string>{}
-                                                   : *owner.directories_) {
+                                                   : *owner.directories_),
+          built_(modification_time(function.image.code()->path())) {
         read(files_.from_text(prelude_of(function)), function, 0);
         read(in_line_table(function, normal_path(name_of(function.unit.root))), function, 0);
     }
@@ -57,6 +58,8 @@ public:
 
 private:
     static constexpr u32 never = ~u32{0};
+    // The branch of the changes in a file that is newer than the code. None of them is certain.
+    static constexpr u32 edited = 1;
 
     struct Change {
         u32 time = 0;
@@ -143,6 +146,7 @@ private:
                 read(included_by(all[at], file, function), function, depth + 1);
             else if (all[at].kind == Define || all[at].kind == Undefine)
                 add({.name = all[at].name,
+                     .branch = file.modified > built_ ? edited : branch_,
                      .definition = all[at].kind == Define ? &all[at] : nullptr});
             else
                 at = read_conditional(file, at, function, depth + 1);
@@ -182,7 +186,6 @@ private:
         if (change.name >= last_changes_.size())
             last_changes_.resize((size_t{change.name} + 1) * 2);
         change.time = now_;
-        change.branch = branch_;
         change.earlier =
             std::exchange(last_changes_[change.name], static_cast<u32>(changes_.size()));
         changes_.push_back(change);
@@ -196,7 +199,7 @@ private:
                 by_name[change.name].insert(change.branch);
         for (const auto& [name, own] : by_name)
             if (own == branches)
-                add({.name = name, .one_since = first_change});
+                add({.name = name, .branch = branch_, .one_since = first_change});
     }
 
     // Visits each change that may be in force at `time`. False if there may be none.
@@ -295,11 +298,12 @@ private:
     DirectiveFiles& files_;
     std::set<std::string>& pasted_;
     std::vector<std::string> directories_;
+    u64 built_;
     u32 now_ = 0;
     u32 first_miss_ = never; // when an #include was not found
     bool has_given_up_ = false;
     // A change in a branch that may not be taken is certain only until that branch ends.
-    std::vector<u32> branch_ends_{never};
+    std::vector<u32> branch_ends_{never, 0};
     u32 branch_ = 0;
     std::vector<Change> changes_{1};
     std::vector<u32> last_changes_; // by name

@@ -217,6 +217,9 @@ Tokens FunctionSource::statement_at(u64 line) const {
 }
 
 bool FunctionSource::may_be_macro(const Token& token) const {
+    if (!function_.image.is_program() && is_one_of(token.text, {"memcpy", "memmove", "memset"}))
+        return !function_.image.symbols().named("__fortify_panic").empty() ||
+               !function_.image.symbols().named("fortify_panic").empty();
     return is_identifier(token.text) && token != "asm" &&
            (file_.macros().contains(token.text) || is_in_capitals(token.text) ||
             has_arguments(token)) &&
@@ -262,18 +265,7 @@ std::vector<Tokens> FunctionSource::arguments_of(std::string_view callee, u64 li
     if (name + 1 >= body_.size() || body_[name] != callee || body_[name].line != line ||
         body_[name].column != column || body_[name + 1] != "(")
         return {};
-    std::vector<Tokens> arguments;
-    for (size_t begin = name + 2, at = begin; at != 0 && at < body_.size();) {
-        if (body_[at] != "," && body_[at] != ")") {
-            at = past_brackets(body_, at);
-            continue;
-        }
-        arguments.push_back(body_.subspan(begin, at - begin));
-        if (body_[at] == ")")
-            return arguments;
-        begin = ++at;
-    }
-    return {};
+    return arguments_at(body_, name + 1).value_or(std::vector<Tokens>{});
 }
 
 std::map<u64, Tokens> FunctionSource::results() const {

@@ -2,26 +2,13 @@
 
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/function_source.h"
+#include "probes/sites/merged_code.h"
 
 #include <algorithm>
 #include <ranges>
 
 namespace probec {
 namespace {
-
-// Detects tail merging (cross-jumping): paths that end in the same instructions share one copy,
-// which has only one path's markers. The others jump into it, often in mid-statement.
-bool is_in_merged_code(const Function& function, Flow::Index at) {
-    const Flow& flow = function.flow();
-    const Flow::Index start = flow.basic_block_start(at);
-    const auto is_plain_jump = [&](Flow::Index from) {
-        return !flow.instructions()[from].falls_through();
-    };
-    return flow.is_shared_case(start) ||
-           (flow.is_join(start) && std::ranges::any_of(flow.predecessors(start), is_plain_jump) &&
-            std::ranges::none_of(function.rows_at(flow.instructions()[start].address),
-                                 &Row::is_statement));
-}
 
 class Join {
 public:
@@ -425,8 +412,9 @@ Arrival arrival_at(const Function& function, Position marker, std::optional<size
         return Arrival::WithOwnValues;
     const Arrival own = function.flow().is_join(*at) ? Join(function, *at).arrival(marker, entered)
                                                      : Arrival::AllPaths;
-    return own != Arrival::WithOwnValues && is_in_merged_code(function, *at) ? Arrival::InMergedCode
-                                                                             : own;
+    return own != Arrival::WithOwnValues && is_in_merged_code(function, marker)
+               ? Arrival::InMergedCode
+               : own;
 }
 
 void apply_arrival(Candidate& candidate, Arrival arrival) {

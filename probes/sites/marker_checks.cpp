@@ -2,6 +2,7 @@
 
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
+#include "probes/sites/merged_code.h"
 #include "probes/sites/split_functions.h"
 #include "probes/sites/unmarked_lines.h"
 #include "probes/sites/vectorised_loops.h"
@@ -112,6 +113,7 @@ public:
         Markers own;
         std::ranges::copy_if(all_, std::back_inserter(own),
                              [&](const Candidate& one) { return one.instance == instance; });
+        clear_doubt_of_merging(own);
         const auto source = FunctionSource::of(function_, instance);
         const SourceStatement* statement = source ? source->first_statement_on(line_) : nullptr;
         const std::vector<Markers> witnesses =
@@ -283,7 +285,8 @@ public:
     explicit PlaceCheck(const Function& function)
         : function_(function), flow_(function.flow()), witnesses_(function) {}
 
-    [[nodiscard]] bool is_misplaced(size_t instance, Position entry) {
+    [[nodiscard]] bool is_misplaced(size_t instance, Position entry,
+                                    const std::vector<Flow::Index>& only_from) {
         const size_t caller = function_.instances[instance].parent;
         const LineAndColumn call = function_.unit.call_of(function_.instances[instance].die);
         const auto is_callers = [&](const Row& row) {
@@ -306,13 +309,18 @@ public:
                 Candidate marker{Candidate::Kind::Statement, &function_, caller,
                                  earlier.back()->position()};
                 apply_arrival(marker, arrival_at(function_, marker.position, std::nullopt));
+                if (marker.position.address == entry.address && !only_from.empty())
+                    marker.only_from = only_from;
                 if (!witnesses_.is_in_place(marker, *statement))
                     return true;
             }
         return caller != 0 &&
                std::ranges::any_of(entry_markers(function_, caller), [&](const EntryMarker& one) {
                    return one.instance == caller && one.position == earlier[0]->position() &&
-                          is_misplaced(caller, one.position);
+                          is_misplaced(caller, one.position,
+                                       one.position.address == entry.address
+                                           ? only_from
+                                           : std::vector<Flow::Index>{});
                });
     }
 
@@ -370,10 +378,11 @@ std::optional<u64> path_around_call(const Function& function, size_t instance) {
 } // namespace
 
 void check_call(const Function& function, size_t instance, std::vector<Candidate>& all) {
+    clear_doubt_of_merging(all);
     PlaceCheck places(function);
     for (Candidate& one : all)
         if (one.instance == instance && !one.doubt && !one.skipped && function.flow().complete() &&
-            places.is_misplaced(instance, one.position))
+            places.is_misplaced(instance, one.position, one.only_from))
             apply_arrival(one, Arrival::Misplaced);
     match_call_to_witness(function, instance, all);
     if (all.empty() || !function.flow().complete() ||

@@ -10,12 +10,6 @@
 namespace probec {
 namespace {
 
-using TextPlace = std::pair<u64, u64>; // a line and a column
-
-TextPlace text_place(const auto& one) {
-    return {one.line, one.column};
-}
-
 // The source of a branch, with both its ends.
 struct BranchText {
     TextPlace first;

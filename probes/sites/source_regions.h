@@ -18,6 +18,12 @@ struct SourceRegion {
     Tokens statement; // the innermost one, without those inside it; none in the head of a loop
 };
 
+using TextPlace = std::pair<u64, u64>; // a line and a column
+
+TextPlace text_place(const auto& one) {
+    return {one.line, one.column};
+}
+
 // By its place in the file, not by its text.
 inline bool is_part_of(const Token& token, Tokens text) {
     return text.data() <= &token && &token <= &text.back();

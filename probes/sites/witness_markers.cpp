@@ -1,5 +1,7 @@
 #include "probes/sites/witness_markers.h"
 
+#include "probes/sites/threaded_jumps.h"
+
 #include <algorithm>
 #include <ranges>
 
@@ -68,7 +70,7 @@ public:
         if (own.loops != 0 || last_ != at_)
             return false;
         const auto is_earlier = [&](const Row& row) {
-            return row.line >= first_line && row.line < own.tokens[0].line;
+            return row.line >= first_line && text_place(row) < text_place(own.tokens[0]);
         };
         const auto is_later = [&](const Row& row) {
             return row.line > own.tokens.back().line && row.line <= last_line;
@@ -98,10 +100,8 @@ public:
             for (const Row& row :
                  function_.rows_at(flow_.instructions()[at].address) | std::views::reverse) {
                 const auto is_in = [&](Tokens part) {
-                    const auto place = [](const auto& one) {
-                        return std::pair<u64, u64>(one.line, one.column);
-                    };
-                    return place(part.front()) <= place(row) && place(row) <= place(part.back());
+                    return text_place(part.front()) <= text_place(row) &&
+                           text_place(row) <= text_place(part.back());
                 };
                 if (row.is_statement && std::ranges::count(files_, row.file) != 0 &&
                     row.line >= source.first_line() && row.line <= source.last_line() &&
@@ -122,6 +122,12 @@ public:
     [[nodiscard]] bool skip_test_of(const SourceStatement& guard, const FunctionSource& source,
                                     size_t instance) const {
         const Tokens head = source.region_of(guard.tokens[0]).statement;
+        // The statements of a macro in the test have its place too, and can follow its branches.
+        const auto begins_guard = [&](Flow::Index at) { return marks_line(at, guard); };
+        if (std::ranges::any_of(head,
+                                [&](const Token& token) { return source.may_be_macro(token); }) &&
+            !flow_.is_reached_without(flow_.basic_block_start(at_), begins_guard))
+            return false;
         bool has_begun = false;
         bool computes = false;
         for (Flow::Index at = flow_.basic_block_start(at_); at <= at_ && !head.empty(); at++) {
@@ -211,7 +217,8 @@ bool WitnessMarkers::follows_dominator(const Candidate& marker, const SourceStat
             paths.skip_test_of(dominator, *source, marker.instance))
             return false;
         // All the statements of a macro have one place.
-        return paths.all_pass(dominator) &&
+        return (paths.all_pass(dominator) ||
+                is_reached_by_threading(marker, *source, statement, dominator)) &&
                (source->may_be_macro(statement.tokens[0]) || !paths.repeat(statement, dominator));
     }
     return true;

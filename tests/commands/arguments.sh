@@ -20,7 +20,7 @@ C
 
 # The distances that explain gives for the calls, in the order of the source.
 distances_are() {
-    succeeds probec explain --json -x ./program 'takes base place?'
+    succeeds probec explain --json -x ./program 'takes base? place?'
     json 'sort_by(.line) | map(.args | map(.location | if . then capture("(?<n>[-+][0-9]+)$").n | tonumber else . end) | if .[1] then .[1] - .[0] else null end)' "$1"
 }
 
@@ -87,6 +87,14 @@ C
     EITHER(4);
 C
     distances_are '[null,null,4]'
+}
+
+test_macro_that_was_edited_after_the_build_gives_no_value() {
+    echo '#define STEP 8' >macros.h
+    build_calls <<<'    takes(table, table + STEP);'
+    distances_are '[8]'
+    echo '#define STEP 9' >macros.h
+    distances_are '[null]'
 }
 
 test_calls_that_share_a_place_must_have_the_same_argument() {

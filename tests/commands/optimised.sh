@@ -160,6 +160,23 @@ test_gccs_markers_and_locations_are_checked_against_the_source() {
     gccs_line "of the loop's body" '' shared_address
 }
 
+# doubts_are POINT EXPECTED, for the sites in ./program.
+doubts_are() {
+    succeeds probec explain --json -x program "$1"
+    json 'map(.unsure_code // "sure") | join(" ")' "\"$2\""
+}
+
+test_paths_that_meet_are_not_taken_for_merged_code() {
+    cp "$ROOT/tests/fixtures/joins.c" .
+    gcc -O2 -g -fsanitize=bounds -static-libubsan joins.c -o program
+    doubts_are follows_branches sure
+    doubts_are "joins.c:$(line_of joins.c 'that one path skips')" sure
+    doubts_are "joins.c:$(line_of joins.c 'in that twin')" shared_address
+    rm joins.c
+    doubts_are "joins.c:$(line_of joins.c "a sanitiser's check")" sure
+    doubts_are follows_branches shared_address
+}
+
 test_gccs_code_for_size_is_checked_too() {
     cp "$ROOT/tests/fixtures/marked.c" .
     gcc -Os -g marked.c -o program

@@ -1,0 +1,112 @@
+#include "probes/names/expanded_source.h"
+
+#include "probes/spec/spec.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+bool is_step(const Token& token) {
+    return token == "++" || token == "--";
+}
+
+bool is_assignment(const Token& token) {
+    return is_step(token) || (token.text.ends_with('=') && precedence_of(token.text) == 0);
+}
+
+bool is_conditional_directive(const Token& token) {
+    const std::string_view name = token.is_directive() ? directive_parts(token).first : "";
+    return name.starts_with("if") || name.starts_with("el") || name == "endif";
+}
+
+Token token_or_end(Tokens text, size_t at) {
+    return at < text.size() ? text[at] : Token{";"};
+}
+
+// Calls `holds` with the indexes before and after each use of the variable, with its brackets.
+bool any_use(Tokens text, std::string_view name, const std::function<bool(size_t, size_t)>& holds) {
+    for (size_t at = 0; at < text.size(); at++) {
+        size_t before = at - 1;
+        size_t after = at + 1;
+        if (text[at] != name || token_or_end(text, before) == "->" ||
+            token_or_end(text, before) == ".")
+            continue;
+        for (; token_or_end(text, before) == "(" && token_or_end(text, after) == ")"; before--)
+            after++;
+        if (token_or_end(text, after) != "->" && token_or_end(text, after) != "[" &&
+            holds(before, after))
+            return true;
+    }
+    return false;
+}
+
+// Also through its address or one of its members.
+bool may_change(Tokens text, std::string_view name) {
+    return assigns(text, name) || any_use(text, name, [&](size_t before, size_t after) {
+               const Token operand = token_or_end(text, before - 1);
+               return token_or_end(text, after) == "." ||
+                      (token_or_end(text, before) == "&" &&
+                       (!is_word(operand.text[0]) || operand == "return"));
+           });
+}
+
+} // namespace
+
+std::vector<Expansion> ExpandedSource::expansions_of(Tokens text) const {
+    const auto line = macros_.at(function_, instance_, text[0].line);
+    if (!line)
+        return {};
+    const auto meanings_of = [&](std::string_view name) {
+        return name == "container_of" && !function_.image.is_program()
+                   ? Meanings{nullptr}
+                   : line->scope.meanings_of(name);
+    };
+    return probec::expansions_of(text, {meanings_of, line->scope.pasted});
+}
+
+bool ExpandedSource::sees_all_macros(u64 line) const {
+    const auto macros = macros_.at(function_, instance_, line);
+    return macros && macros->is_complete;
+}
+
+bool ExpandedSource::may_assign(std::string_view name, Tokens text) const {
+    const auto source = FunctionSource::of(function_, instance_);
+    if (source && !source->may_assign(name, text.front().line, text.back().line))
+        return false;
+    // With no lines, that is whether its address is taken.
+    if (!source || source->may_assign(name, 1, 0) || may_change(text, name) ||
+        !sees_all_macros(text[0].line))
+        return true;
+    std::vector<Token> all_branches;
+    std::ranges::remove_copy_if(text, std::back_inserter(all_branches), is_conditional_directive);
+    const std::vector<Expansion> all = expansions_of(all_branches);
+    return all.empty() ||
+           std::ranges::any_of(all, [&](const Expansion& one) { return may_change(one, name); });
+}
+
+// Brackets after brackets are a call through a pointer, unless the first hold a type.
+bool has_side_effects(Tokens text) {
+    const auto is_called = [&](size_t at) {
+        const Token own = token_or_end(text, at);
+        const Token inner = token_or_end(text, at - 1);
+        return own == ")" ? inner != "*" && inner != "long" && inner != "int"
+                          : own == "]" || (is_identifier(own.text) && own != "sizeof");
+    };
+    for (size_t at = 0; at < text.size(); at++)
+        if (is_assignment(text[at]) || text[at] == "{" || (text[at] == "(" && is_called(at - 1)))
+            return true;
+    return false;
+}
+
+bool assigns(Tokens text, std::string_view name) {
+    return any_use(text, name, [&](size_t before, size_t after) {
+        bool is_output = false;
+        for (size_t at = before; token_or_end(text, at).text[0] == '"'; at--)
+            is_output |= text[at].text.find_first_of("=+") != npos;
+        return is_output || is_assignment(token_or_end(text, after)) ||
+               is_step(token_or_end(text, before));
+    });
+}
+
+} // namespace probec

@@ -1,0 +1,32 @@
+// What a function's source shows once its macros are expanded. The first question about a
+// compilation unit reads the directives of all its headers.
+#pragma once
+
+#include "probes/names/unit_macros.h"
+#include "probes/sites/function_source.h"
+
+namespace probec {
+
+class ExpandedSource {
+public:
+    ExpandedSource(const Function& function, size_t instance, UnitMacros& macros)
+        : function_(function), instance_(instance), macros_(macros) {}
+
+    // `text` is a part of the function's body. A kernel's container_of() stays as it is.
+    [[nodiscard]] std::vector<Expansion> expansions_of(Tokens text) const;
+    [[nodiscard]] bool sees_all_macros(u64 line) const;
+    // As FunctionSource::may_assign() for the lines of `text`, without its doubts about macros.
+    [[nodiscard]] bool may_assign(std::string_view name, Tokens text) const;
+
+private:
+    const Function& function_;
+    size_t instance_;
+    UnitMacros& macros_;
+};
+
+// These are for text without macros.
+bool has_side_effects(Tokens text);
+// By an operator or an asm statement. A declaration with a value counts too.
+bool assigns(Tokens text, std::string_view name);
+
+} // namespace probec

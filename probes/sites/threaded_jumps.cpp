@@ -1,0 +1,123 @@
+#include "probes/sites/threaded_jumps.h"
+
+#include "common/base/text.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace probec {
+namespace {
+
+constexpr int most_skipped_statements = 4;
+
+class Gap {
+public:
+    Gap(const Candidate& marker, const FunctionSource& source, const SourceStatement& statement,
+        const SourceStatement& skipped)
+        : function_(*marker.function), flow_(function_.flow()), marker_(marker), source_(source),
+          statement_(statement), skipped_(skipped),
+          at_(flow_.index_of(marker.position.address).value_or(0)) {}
+
+    // Merged code would be the whole basic block, so one action that no other place has rules it
+    // out.
+    [[nodiscard]] bool has_unique_code() const {
+        return std::ranges::any_of(flow_.rest_of_block(at_), [&](Flow::Index at) {
+            const Effects effects = flow_.effects(at);
+            const InstancePlace* place = function_.place_in(marker_.instance, at);
+            const Token* token = place != nullptr ? source_.token_at(place->source) : nullptr;
+            if (token == nullptr || token < statement_.tokens.data())
+                return false;
+            const bool is_member = *token == "=" && ((token[-2] == "->") || token[-2] == ".");
+            const Token& name = is_member ? token[-1] : *token;
+            const auto is_same = [&](const Token& other) {
+                return other == name && (&other)[1] == (&name)[1];
+            };
+            return (flow_.instructions()[at].kind == Instruction::Kind::Call ||
+                    (effects.stores && !effects.uses_stack)) &&
+                   (is_member || source_.has_arguments(name)) &&
+                   std::ranges::count_if(source_.body(), is_same) == 1;
+        });
+    }
+
+    [[nodiscard]] bool is_short_on_all_paths() const {
+        bool is_short = true;
+        const auto goes_on = [&](Flow::Index at) {
+            for (const Row& row :
+                 function_.rows_at(flow_.instructions()[at].address) | std::views::reverse) {
+                if (!is_own(row) || (at == at_ && row.position() >= marker_.position))
+                    continue;
+                if (row.line == skipped_.tokens[0].line)
+                    return false;
+                if (row.line < skipped_.tokens[0].line || row.line >= statement_.tokens[0].line) {
+                    is_short &= leads_to_skipped(row);
+                    return false;
+                }
+            }
+            is_short &= flow_.instructions()[at].address != function_.entry();
+            return is_short;
+        };
+        const Flow::Index last = marker_.only_from.empty() ? at_ : marker_.only_from[0];
+        if (goes_on(at_) && (last == at_ || goes_on(last)))
+            flow_.walk_back(last, goes_on);
+        return is_short;
+    }
+
+private:
+    [[nodiscard]] bool is_own(const Row& row) const {
+        return row.is_statement &&
+               std::ranges::count(files_of(function_, marker_.instance), row.file) != 0 &&
+               row.line >= function_.declaration_of(marker_.instance).line &&
+               row.line <= source_.last_line();
+    }
+
+    // A test, or a statement that makes no call and stores nothing.
+    [[nodiscard]] bool can_vanish(const SourceStatement& statement) const {
+        const Tokens own = source_.region_of(statement.tokens[0]).statement;
+        const Tokens target(own.begin(), std::ranges::find(own, "=", &Token::text));
+        const auto is_step = [](const Token& token) {
+            return token == "->" || token == "." || token == "[";
+        };
+        return statement.tokens[0] == "if" ||
+               (!own.empty() && own[0] != "*" && std::ranges::none_of(target, is_step) &&
+                std::ranges::none_of(
+                    own, [&](const Token& token) { return source_.has_arguments(token); }));
+    }
+
+    // Whether the source goes from the marker `from` to the skipped statement, past none that acts.
+    [[nodiscard]] bool leads_to_skipped(const Row& from) const {
+        const SourceStatement* later = &skipped_;
+        for (int count = 0; count < most_skipped_statements && can_vanish(*later); count++) {
+            if (!later->dominator)
+                return later == source_.statements().data() && from.line <= source_.first_line();
+            const SourceStatement& earlier = source_.statements()[later->dominator.value_or(0)];
+            if (from.line == earlier.tokens[0].line)
+                return true;
+            if (earlier.spans(from.line))
+                return !earlier.holds(later->tokens[0]) &&
+                       std::ranges::none_of(earlier.tokens, [&](const Token& token) {
+                           return token.line >= from.line && is_jump(token) &&
+                                  (!earlier.is_loop() || token == "return" || token == "goto");
+                       });
+            later = &earlier;
+        }
+        return false;
+    }
+
+    const Function& function_;
+    const Flow& flow_;
+    const Candidate& marker_;
+    const FunctionSource& source_;
+    const SourceStatement& statement_;
+    const SourceStatement& skipped_;
+    Flow::Index at_;
+};
+
+} // namespace
+
+bool is_reached_by_threading(const Candidate& marker, const FunctionSource& source,
+                             const SourceStatement& statement, const SourceStatement& skipped) {
+    const Gap gap(marker, source, statement, skipped);
+    return gap.has_unique_code() && gap.is_short_on_all_paths();
+}
+
+} // namespace probec
