@@ -119,7 +119,7 @@ void count_function(const Function& function, KernelNames& names, Census& census
 // Of all functions, or only of those in `wanted`.
 Census take_census(Image& kernel, const std::set<u64>* wanted) {
     Census census;
-    KernelNames names({.compiler = {.kernel_headers = ""}}, [&]() -> Image& { return kernel; });
+    KernelNames names({.kernel = kernel.code()->path()}, [&]() -> Image& { return kernel; });
     for (const Die root : kernel.dwarf()->units()) {
         const auto has_wanted = [&](const Range& range) {
             return wanted->lower_bound(range.begin) != wanted->lower_bound(range.end);

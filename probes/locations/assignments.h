@@ -13,10 +13,8 @@ struct Assigning {
     std::optional<u64> literal; // the new value, if it is written out
 
     [[nodiscard]] bool has(const Row& marker) const {
-        const auto place = [](const auto& one) {
-            return std::pair<u64, u64>(one.line, one.column);
-        };
-        return place(clause.front()) <= place(marker) && place(marker) <= place(clause.back());
+        return text_place(clause.front()) <= text_place(marker) &&
+               text_place(marker) <= text_place(clause.back());
     }
 };
 

@@ -1,7 +1,7 @@
 #include "probes/locations/c_expression.h"
 
 #include "common/base/text.h"
-#include "probes/elf/source_file.h"
+#include "common/model/errno_names.h"
 #include "probes/locations/operand.h"
 #include "probes/spec/literals.h"
 
@@ -10,7 +10,7 @@
 namespace probec {
 namespace {
 
-constexpr size_t longest_expression = 1000; // in tokens, which also bounds the nesting
+constexpr int deepest_expression = 100;
 
 struct NotUnderstood : std::exception {};
 
@@ -162,6 +162,8 @@ private:
             return made(types_.pointer_to(task), {expr::task()});
         const auto entry =
             declared(name, {DW_TAG_variable, DW_TAG_enumeration_type, DW_TAG_subprogram});
+        if (const auto number = entry ? std::nullopt : errno_number(std::string(name)))
+            return integer(expr::constant(*number), {});
         if (entry && tag_of(*entry) == DW_TAG_subprogram)
             return function_address(*entry);
         if (entry && tag_of(*entry) == DW_TAG_enumeration_type && name != name_of(*entry))
@@ -357,7 +359,10 @@ private:
         Value condition = binary(1);
         if (!accept("?"))
             return condition;
-        return operation("?", {std::move(condition), choice_up_to(":"), choice()});
+        require(++depth_ <= deepest_expression);
+        Value chosen = operation("?", {std::move(condition), choice_up_to(":"), choice()});
+        depth_--;
+        return chosen;
     }
 
     Value choice_up_to(std::string_view end) {
@@ -376,6 +381,13 @@ private:
     }
 
     Value unary() {
+        require(++depth_ <= deepest_expression);
+        Value value = prefixed();
+        depth_--;
+        return value;
+    }
+
+    Value prefixed() {
         if (const Type* type = bracketed_type())
             return converted(unary(), type);
         if (is_listed(peek(), {"-", "+", "~", "!"})) {
@@ -428,6 +440,7 @@ private:
 
     Tokens text_;
     size_t at_ = 0;
+    int depth_ = 0;
     Image& image_;
     const Unit& unit_;
     std::unique_ptr<Scope> scope_;
@@ -444,7 +457,6 @@ private:
 
 std::optional<SourceValue> value_of(Tokens text, const Type& type, const Candidate& statement,
                                     const Recovery& recovery) try {
-    require(text.size() <= longest_expression);
     return CExpression(text, statement, recovery).read_as(type);
 } catch (const NotUnderstood&) {
     return std::nullopt;

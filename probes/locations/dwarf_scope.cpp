@@ -170,7 +170,8 @@ private:
 
     [[nodiscard]] bool has_doubtful_formula(Die variable, const Storage& storage) const {
         const Type& type = *image().types().type_of(variable);
-        const Expr value = type.is_scalar() && type.size <= 8 ? read_bits(storage, type.size * 8).value : nullptr;
+        const Expr value =
+            type.is_scalar() && type.size <= 8 ? read_bits(storage, type.size * 8).value : nullptr;
         return value && uses_upper_bits(value);
     }
 
@@ -190,7 +191,8 @@ private:
         if (recovery_ == nullptr || !candidate_.is_marker() || !function_.is_optimised())
             return storage;
         if (parameter && has_doubtful_formula(variable, storage))
-            return value_from_caller(candidate_, *parameter, variable, *recovery_).value_or(storage);
+            return value_from_caller(candidate_, *parameter, variable, *recovery_)
+                .value_or(storage);
         if (!std::ranges::all_of(storage, [&](const Piece& piece) {
                 return is_unlisted(piece) || is_bound_wrongly(piece);
             }))

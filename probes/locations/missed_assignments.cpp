@@ -19,6 +19,8 @@ public:
             (constant_of(piece_.expression) ||
              (registers_in(piece_.expression) == stack && !uses(piece_.expression, Op::Load))))
             line = update_in_a_loop();
+        if (!line && piece_.kind == Piece::Kind::Value)
+            line = update_around_invariant();
         if (!line && piece_.kind == Piece::Kind::Value && is_fixed_for_the_call(piece_.expression))
             line = assignment_in_last_turn();
         if (!line && piece_.kind == Piece::Kind::Value && constant_of(piece_.expression))
@@ -59,6 +61,34 @@ private:
                                   return earlier.is_update;
                               });
                       return one.is_update && !line;
+                  });
+        return line;
+    }
+
+    // Whether an instruction leaves alone the registers and the spilled values that `tree` reads.
+    [[nodiscard]] bool keeps_inputs(const Expr& tree, Flow::Index at) const {
+        const Arch& arch = function_.image.arch();
+        if (tree->op == Op::Register)
+            return (flow_.effects(at).writes >> tree->value & 1) == 0;
+        const auto slot = slot_of({.kind = Piece::Kind::Value, .expression = tree}, arch);
+        return (tree->op != Op::Load || (slot && slot->base == arch.stack_pointer &&
+                                         !slot->is_stored_by(flow_.effects(at)))) &&
+               std::ranges::all_of(tree->operands,
+                                   [&](const Expr& part) { return keeps_inputs(part, at); });
+    }
+
+    // Nor is it a formula whose inputs stay the same for a whole turn, from the site to the site.
+    [[nodiscard]] std::optional<u64> update_around_invariant() const {
+        const auto keeps = [&](Flow::Index at) { return keeps_inputs(piece_.expression, at); };
+        std::optional<u64> line;
+        walk_back(at_, marker_.position.view, keeps,
+                  [&](const Assigning& one, const Row& row, Flow::Index at) {
+                      if (one.is_update && at != at_ && keeps(at_) && !line)
+                          flow_.walk_back(at, [&](Flow::Index before) {
+                              line = before == at_ ? std::optional<u64>(row.line) : line;
+                              return !line && keeps(before);
+                          });
+                      return false;
                   });
         return line;
     }

@@ -168,8 +168,7 @@ Reason staleness(const Candidate& marker, Die variable, const Storage& storage) 
     const DescribedVariable described{marker, *at, variable, storage[0]};
     if (is_overwritten(described) || reads_dead_memory(described) || reads_later_spill(described))
         return Reason::PerhapsChanged;
-    if (storage[0].kind == Piece::Kind::Value &&
-        may_read_unmasked_bitfield(function, marker.instance, storage[0].expression))
+    if (may_read_unmasked_bitfield(described))
         return Reason::UnmaskedBitfield;
     if (is_bound_late(function, marker.instance, variable, marker.position))
         return Reason::LocationReused;

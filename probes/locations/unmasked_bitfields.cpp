@@ -1,8 +1,11 @@
 #include "probes/locations/unmasked_bitfields.h"
 
 #include "probes/code/pointer_types.h"
+#include "probes/locations/assignments.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 namespace probec {
 namespace {
@@ -85,10 +88,83 @@ private:
     size_t instance_;
 };
 
+// The width of a bitfield of that name, in the type or in what it holds or points at. Otherwise 0.
+u64 width_of_field(const Type& type, std::string_view name, int depth = 0) {
+    constexpr int deepest = 2;
+    if (type.target != nullptr && !type.is_record())
+        return type.kind == Type::Kind::Code ? 0 : width_of_field(*type.target, name, depth);
+    if (!type.is_record())
+        return 0;
+    if (const auto found = find_members(type, name); !found.empty())
+        return found[0].member.bit_size;
+    for (const Member& member : *type.members)
+        if (const u64 width = member.type->is_record() && depth < deepest
+                                  ? width_of_field(*member.type, name, depth + 1)
+                                  : 0)
+            return width;
+    return 0;
+}
+
+bool cuts_to(const Expr& tree, u64 width) {
+    const u64 amount = tree->operands.size() == 2 ? constant_of(tree->operands[1]).value_or(0) : 0;
+    const bool shifts = tree->op == Op::ShiftRight || tree->op == Op::ShiftRightSigned;
+    return (tree->op == Op::Extend && tree->value <= width) ||
+           (tree->op == Op::And && amount != 0 &&
+            std::cmp_less_equal(std::popcount(amount), width)) ||
+           (shifts && amount != 0 && (amount + width) % 8 == 0) ||
+           std::ranges::any_of(tree->operands,
+                               [&](const Expr& part) { return cuts_to(part, width); });
+}
+
+// Whether `text`, in the source of `instance`, reads a bitfield that the formula does not cut.
+bool leaves_field_uncut(const Function& function, size_t instance, Tokens text,
+                        const Expr& formula) {
+    for (size_t at = 2; at < text.size(); at++) {
+        if (text[at - 1] != "." && text[at - 1] != "->")
+            continue;
+        for (const Die variable : function.variables_of(instance)) {
+            const u64 width =
+                std::ranges::count(text.first(at), name_of(variable), &Token::text) != 0
+                    ? width_of_field(*function.image.types().type_of(variable), text[at].text)
+                    : 0;
+            // A constant that fits whether the field is signed or not, or a flag.
+            const u64 constant = constant_of(formula).value_or(~u64{0});
+            const bool is_small_constant = constant <= 1 || std::bit_width(constant) < width;
+            const bool is_whole_type = width == 0 || (width >= 8 && std::has_single_bit(width));
+            if (!is_whole_type && !is_small_constant && !cuts_to(formula, width))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool comes_from_uncut_field(const DescribedVariable& described) {
+    const Function& function = *described.marker.function;
+    const size_t instance = described.marker.instance;
+    const Expr& formula = described.piece.expression;
+    const Expr bare = without_extension(formula);
+    // What the code has computed is right.
+    if (bare->op == Op::Register || bare->op == Op::Kept)
+        return false;
+    if (instance != 0 && tag_of(described.variable) == DW_TAG_formal_parameter &&
+        leaves_field_uncut(function, function.instances[instance].parent,
+                           argument_for(function, instance, described.variable), formula))
+        return true;
+    const auto source = FunctionSource::of(function, instance);
+    const std::vector<Assigning> all =
+        source ? assignments_of(*source, name_of(described.variable)) : std::vector<Assigning>{};
+    return all.size() == 1 && leaves_field_uncut(function, instance, all[0].clause, formula);
+}
+
 } // namespace
 
-bool may_read_unmasked_bitfield(const Function& function, size_t instance, const Expr& formula) {
-    return uses(formula, Op::Load) && BitfieldCheck(function, instance).finds_one(formula);
+bool may_read_unmasked_bitfield(const DescribedVariable& described) {
+    const Expr& formula = described.piece.expression;
+    return described.piece.kind == Piece::Kind::Value &&
+           ((uses(formula, Op::Load) &&
+             BitfieldCheck(*described.marker.function, described.marker.instance)
+                 .finds_one(formula)) ||
+            comes_from_uncut_field(described));
 }
 
 } // namespace probec

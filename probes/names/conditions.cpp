@@ -39,7 +39,7 @@ private:
     }
 
     Number choice() {
-        const Number condition = binary(1);
+        Number condition = binary(1);
         if (peek() != "?")
             return condition;
         take();

@@ -93,6 +93,12 @@ std::optional<FunctionSource> FunctionSource::of(const Function& function, size_
                                        : std::optional(FunctionSource(function, body->second));
 }
 
+bool FunctionSource::has_marker(size_t instance, const Row& row) const {
+    return row.is_statement && row.line >= function_.declaration_of(instance).line &&
+           row.line <= last_line() &&
+           std::ranges::count(files_of(function_, instance), row.file) != 0;
+}
+
 bool FunctionSource::is_function(std::string_view name) const {
     if (file_.macros().contains(name))
         return false;
@@ -217,6 +223,7 @@ Tokens FunctionSource::statement_at(u64 line) const {
 }
 
 bool FunctionSource::may_be_macro(const Token& token) const {
+    // CONFIG_FORTIFY_SOURCE makes macros of these functions.
     if (!function_.image.is_program() && is_one_of(token.text, {"memcpy", "memmove", "memset"}))
         return !function_.image.symbols().named("__fortify_panic").empty() ||
                !function_.image.symbols().named("fortify_panic").empty();
@@ -224,6 +231,11 @@ bool FunctionSource::may_be_macro(const Token& token) const {
            (file_.macros().contains(token.text) || is_in_capitals(token.text) ||
             has_arguments(token)) &&
            !is_function(token.text);
+}
+
+bool FunctionSource::is_macro_loop(const SourceStatement& statement) const {
+    return &statement != &statements().back() && statement.holds((&statement)[1].tokens[0]) &&
+           may_be_macro(statement.tokens[0]) && !statement.is_loop();
 }
 
 bool FunctionSource::is_plain(Tokens text, int depth) const {

@@ -16,6 +16,8 @@ public:
     [[nodiscard]] Tokens body() const { return body_; }
     [[nodiscard]] u64 first_line() const { return body_.front().line; }
     [[nodiscard]] u64 last_line() const { return body_.back().line; }
+    // Whether the row is a marker of the function, or of another copy of it than `instance`.
+    [[nodiscard]] bool has_marker(size_t instance, const Row& row) const;
     // Whether a statement in the lines `first` to `last` may change the variable.
     [[nodiscard]] bool may_assign(std::string_view name, u64 first = 0, u64 last = ~u64{0}) const;
     // Null unless a token of the body begins there.
@@ -34,6 +36,8 @@ public:
         return is_identifier(name.text) && &name != &body_.back() && (&name)[1] == "(";
     }
     [[nodiscard]] bool may_be_macro(const Token& token) const;
+    // As list_for_each() is. All its markers have one place, also those that each turn passes.
+    [[nodiscard]] bool is_macro_loop(const SourceStatement& statement) const;
     // Whether the token begins the use of a macro that is known to evaluate all of its parts.
     [[nodiscard]] bool is_plain_macro(const Token& token) const;
     // Where the body calls the inlined `instance`. Null if that is not known, as in a macro that

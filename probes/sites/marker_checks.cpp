@@ -130,7 +130,7 @@ public:
             bool has_new_doubt = false;
             for (Candidate& marker : own)
                 if (!marker.doubt && (!witnesses_.is_in_place(marker, *statement) ||
-                                      follows_misplaced_entry(marker))) {
+                                      misplaced_entry_before(marker))) {
                     marker.doubt = Reason::SharedAddress;
                     has_new_doubt = true;
                 }
@@ -139,7 +139,7 @@ public:
         }
         for (Candidate& marker : own)
             if (statement != nullptr && !marker.doubt &&
-                witnesses_.precedes_copy(marker, *statement))
+                (witnesses_.precedes_copy(marker, *statement) || runs_with_misplaced_entry(marker)))
                 marker.doubt = Reason::SharedAddress;
         if (const auto address = lost_marker(instance, statement, witnesses))
             own.push_back({.kind = Candidate::Kind::Statement,
@@ -154,14 +154,20 @@ public:
     }
 
 private:
-    [[nodiscard]] bool follows_misplaced_entry(const Candidate& marker) const {
-        return marker.instance != 0 &&
-               std::ranges::any_of(entry_candidates(function_, marker.instance),
-                                   [&](const Candidate& entry) {
-                                       return entry.doubt && entry.arrival == Arrival::Misplaced &&
-                                              entry.position < marker.position &&
-                                              flow_.dominates(index_of(entry), index_of(marker));
-                                   });
+    [[nodiscard]] std::optional<Flow::Index> misplaced_entry_before(const Candidate& marker) const {
+        for (const Candidate& entry :
+             marker.instance != 0 ? entry_candidates(function_, marker.instance) : Markers{})
+            if (entry.doubt && entry.arrival == Arrival::Misplaced &&
+                entry.position < marker.position &&
+                flow_.dominates(index_of(entry), index_of(marker)))
+                return index_of(entry);
+        return std::nullopt;
+    }
+
+    // The witnesses of such a marker are misplaced with it.
+    [[nodiscard]] bool runs_with_misplaced_entry(const Candidate& marker) const {
+        const auto entry = misplaced_entry_before(marker);
+        return entry && function_.frequencies().are_equal(*entry, index_of(marker));
     }
 
     // Whether the instance is a call that has code, and has lost its entry's marker and the line's.

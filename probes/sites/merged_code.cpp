@@ -90,7 +90,53 @@ private:
     Flow::Index at_;
 };
 
+// Whether a loop or a goto may lead to the statement from a later one.
+bool may_run_again(const FunctionSource& source, const SourceStatement& statement) {
+    const SourceStatement* first = &statement;
+    while (first->dominator)
+        first = &source.statements()[first->dominator.value_or(0)];
+    return first != source.statements().data() ||
+           std::ranges::any_of(source.statements(), [&](const SourceStatement& loop) {
+               return loop.holds(statement.tokens[0]) &&
+                      (loop.is_loop() || source.is_macro_loop(loop));
+           });
+}
+
+// Whether the function returns after `from`, in the same branch and before `statement` can begin.
+bool returns_after(const SourceStatement& from, const SourceStatement& statement) {
+    const auto end = std::find_if(&from, &statement, [&](const SourceStatement& one) {
+        return one.region != from.region || one.tokens[0] == "return";
+    });
+    return end != &statement && end->region == from.region;
+}
+
 } // namespace
+
+bool is_entered_from_elsewhere(const Candidate& marker, const SourceStatement& statement) {
+    const Function& function = *marker.function;
+    const Flow& flow = function.flow();
+    const auto source = FunctionSource::of(function, marker.instance);
+    const auto at = flow.index_of(marker.position.address);
+    if (!source || !at)
+        return false;
+    const auto is_own = [&](const Row& row) { return source->has_marker(marker.instance, row); };
+    const Flow::Index start =
+        flow.basic_block_start(marker.only_from.empty() ? *at : marker.only_from[0]);
+    // Then what comes before the block is of another call.
+    for (Flow::Index one = start; one <= *at; one++)
+        for (const Row& row : function.rows_at(flow.instructions()[one].address))
+            if (is_own(row) && row.position() < marker.position && row.line <= source->first_line())
+                return false;
+    const auto cannot_precede = [&](const Row* row) {
+        if (text_place(*row) > text_place(statement.tokens.back()))
+            return !may_run_again(*source, statement);
+        const SourceStatement* from = source->first_statement_on(row->line);
+        return from != nullptr && from < &statement && returns_after(*from, statement);
+    };
+    return std::ranges::any_of(flow.predecessors(start), [&](Flow::Index from) {
+        return std::ranges::any_of(last_markers(function, from, is_own), cannot_precede);
+    });
+}
 
 bool is_in_merged_code(const Function& function, Position marker) {
     const Flow& flow = function.flow();

@@ -12,4 +12,7 @@ bool is_in_merged_code(const Function& function, Position marker);
 // `markers` are all those of one call or statement.
 void clear_doubt_of_merging(std::vector<Candidate>& markers);
 
+// Whether a path comes to the marker's block from a statement after which its own cannot run.
+bool is_entered_from_elsewhere(const Candidate& marker, const SourceStatement& statement);
+
 } // namespace probec

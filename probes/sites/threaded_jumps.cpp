@@ -27,7 +27,7 @@ public:
             const Token* token = place != nullptr ? source_.token_at(place->source) : nullptr;
             if (token == nullptr || token < statement_.tokens.data())
                 return false;
-            const bool is_member = *token == "=" && ((token[-2] == "->") || token[-2] == ".");
+            const bool is_member = *token == "=" && (token[-2] == "->" || token[-2] == ".");
             const Token& name = is_member ? token[-1] : *token;
             const auto is_same = [&](const Token& other) {
                 return other == name && (&other)[1] == (&name)[1];
@@ -35,7 +35,8 @@ public:
             return (flow_.instructions()[at].kind == Instruction::Kind::Call ||
                     (effects.stores && !effects.uses_stack)) &&
                    (is_member || source_.has_arguments(name)) &&
-                   std::ranges::count_if(source_.body(), is_same) == 1;
+                   std::ranges::count_if(source_.body(), is_same) == 1 &&
+                   !is_in_earlier_callee(is_same);
         });
     }
 
@@ -44,7 +45,8 @@ public:
         const auto goes_on = [&](Flow::Index at) {
             for (const Row& row :
                  function_.rows_at(flow_.instructions()[at].address) | std::views::reverse) {
-                if (!is_own(row) || (at == at_ && row.position() >= marker_.position))
+                if (!source_.has_marker(marker_.instance, row) ||
+                    (at == at_ && row.position() >= marker_.position))
                     continue;
                 if (row.line == skipped_.tokens[0].line)
                     return false;
@@ -63,11 +65,20 @@ public:
     }
 
 private:
-    [[nodiscard]] bool is_own(const Row& row) const {
-        return row.is_statement &&
-               std::ranges::count(files_of(function_, marker_.instance), row.file) != 0 &&
-               row.line >= function_.declaration_of(marker_.instance).line &&
-               row.line <= source_.last_line();
+    // Whether a function that is inlined into an earlier statement has such a token.
+    [[nodiscard]] bool
+    is_in_earlier_callee(const std::function<bool(const Token&)>& is_wanted) const {
+        const std::vector<Instance>& all = function_.instances;
+        bool is_earlier = false;
+        for (size_t i = marker_.instance + 1; i < all.size() && all[i].parent >= marker_.instance;
+             i++) {
+            if (all[i].parent == marker_.instance)
+                is_earlier = function_.unit.call_of(all[i].die).line < statement_.tokens[0].line;
+            if (const auto callee = is_earlier ? FunctionSource::of(function_, i) : std::nullopt;
+                callee && std::ranges::any_of(callee->body(), is_wanted))
+                return true;
+        }
+        return false;
     }
 
     // A test, or a statement that makes no call and stores nothing.

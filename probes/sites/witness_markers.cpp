@@ -1,5 +1,6 @@
 #include "probes/sites/witness_markers.h"
 
+#include "probes/sites/merged_code.h"
 #include "probes/sites/threaded_jumps.h"
 
 #include <algorithm>
@@ -25,13 +26,6 @@ bool tests_each_turn(const SourceStatement& statement) {
     const auto first_end = std::ranges::find(tokens, ";", &Token::text);
     return tokens[0] == "for" && tokens.end() - first_end > 1 && first_end[1] != ";" &&
            first_end[1].line == tokens[0].line;
-}
-
-// All its markers have one place, also those that each turn passes.
-bool is_macro_loop(const FunctionSource& source, const SourceStatement& statement) {
-    return &statement != &source.statements().back() &&
-           statement.holds((&statement)[1].tokens[0]) && source.may_be_macro(statement.tokens[0]) &&
-           !statement.is_loop();
 }
 
 // Which other statements' markers are on the paths to a marker.
@@ -254,7 +248,8 @@ bool WitnessMarkers::precedes_copy(const Candidate& marker,
 
 bool WitnessMarkers::is_in_place(const Candidate& marker, const SourceStatement& statement) {
     return follows_dominator(marker, statement) &&
-           !is_entered_from_other_branch(marker, statement) && !precedes_copy(marker, statement);
+           !is_entered_from_other_branch(marker, statement) &&
+           !is_entered_from_elsewhere(marker, statement) && !precedes_copy(marker, statement);
 }
 
 Markers WitnessMarkers::dominated_by(size_t instance, const SourceStatement& statement) {
@@ -284,7 +279,7 @@ void WitnessMarkers::gather(size_t instance, u32 region, const Token* end,
     std::vector<const SourceStatement*> earlier;
     for (const SourceStatement& statement : source->statements())
         if (statement.region == region && statement.tokens.data() < end &&
-            !is_macro_loop(*source, statement))
+            !source->is_macro_loop(statement))
             earlier.push_back(&statement);
     if (earlier.size() > most_witnesses)
         earlier.erase(earlier.begin() + 1, earlier.end() - most_witnesses);

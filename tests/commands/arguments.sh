@@ -97,6 +97,36 @@ test_macro_that_was_edited_after_the_build_gives_no_value() {
     distances_are '[null]'
 }
 
+test_argument_that_is_nested_very_deeply_gives_no_value() {
+    echo >macros.h
+    build_calls <<<"    takes(table, table + $(printf '(%.0s' {1..5000})1$(printf ')%.0s' {1..5000}));"
+    distances_are '[null]'
+}
+
+test_result_of_an_inlined_call_may_be_an_errno_or_a_macro() {
+    cat >main.c <<'C'
+#include <errno.h>
+#define TWICE(n) (2 * (n))
+volatile long sink;
+static inline int refuses_it(void) {
+    sink = 1;
+    return -E2BIG;
+}
+static inline int doubles(void) {
+    sink = 2;
+    return TWICE(21);
+}
+int main(void) {
+    sink = refuses_it();
+    sink = doubles();
+}
+C
+    gcc -O2 -g main.c -o program
+    succeeds probec explain -x ./program -e "refuses_it%return \$retval" -e "doubles%return \$retval"
+    grep -q '(s32)kept(0xfffffff9 at ' out
+    grep -q '(s32)kept(42 at ' out
+}
+
 test_calls_that_share_a_place_must_have_the_same_argument() {
     cat >macros.h <<'C'
 #define BOTH(m, n) (takes(table, table + (m)), takes(table, table + (n)))

@@ -177,6 +177,14 @@ test_paths_that_meet_are_not_taken_for_merged_code() {
     doubts_are follows_branches shared_address
 }
 
+test_call_that_other_code_leads_to_is_unsure_and_so_are_its_lines() {
+    cp "$ROOT/tests/fixtures/joins.c" .
+    gcc -O2 -g joins.c -o program
+    doubts_are ends shared_address
+    doubts_are "joins.c:$(line_of joins.c 'with a later statement')" shared_address
+    doubts_are "joins.c:$(line_of joins.c 'that guards its call')" shared_address
+}
+
 test_gccs_code_for_size_is_checked_too() {
     cp "$ROOT/tests/fixtures/marked.c" .
     gcc -Os -g marked.c -o program

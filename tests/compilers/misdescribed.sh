@@ -16,6 +16,7 @@ test_bitfield_is_not_read_with_its_neighbours() {
     build_misdescribed
     line_is 'after the reads' 'low?' unmasked_bitfield
     line_is 'after the reads' high sure
+    line_is 'after the copy' 'copy?' unmasked_bitfield
 }
 
 test_struct_is_not_read_from_a_register_that_one_path_has_reused() {

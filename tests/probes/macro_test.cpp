@@ -102,10 +102,15 @@ std::string random_use(std::mt19937_64& random, int depth) {
         random_use(random, depth - 1), random_use(random, depth - 1), words);
 }
 
-TEST(Macros, ExpandAsClangDoes) {
-    std::mt19937_64 random(1);
+std::vector<std::string> random_uses(u64 seed) {
+    std::mt19937_64 random(seed);
     std::vector<std::string> uses(1000);
     std::ranges::generate(uses, [&] { return random_use(random, static_cast<int>(random() % 4)); });
+    return uses;
+}
+
+TEST(Macros, ExpandAsClangDoes) {
+    const std::vector<std::string> uses = random_uses(1);
     const auto expected = preprocessed(fmt::format("{}{}", definitions, fmt::join(uses, " @\n")));
     Definitions macros(definitions);
     for (size_t i = 0; i < uses.size(); i++)

@@ -7,7 +7,7 @@ std::span<const KnownFailure> known_failures() {
     static const KnownFailure failures[] = {
         // A number that did not fit its bitfield is described uncut.
         {all, 1, {"gcc-O2", "gcc-Os"}, {"func3", "program.c:85"}},
-        {all, 6, {"gcc-O2", "gcc-Os"}, {"func0", "program.c:26"}},
+        {all, 6, {"gcc-Os"}, {"func0", "program.c:26"}},
         // The variable is described as stepped along with another that had the same value.
         {{"--newest"},
          9,
@@ -43,12 +43,15 @@ std::span<const KnownLibraryFailure> known_library_failures() {
         {{"gcc", "gcc-14"}, "xa_is_node", "not seen inlined: lines 1377"},
         {{"gcc", "gcc-14", "gcc-newest"}, "mas_slot", "not seen inlined: lines 4942"},
         {{"gcc", "gcc-14", "gcc-newest"}, "xa_is_sibling", "not seen inlined: lines 1281"},
+        {{"gcc-checked"}, "mte_parent", "not seen inlined: lines 1675"},
+        {{"gcc-checked"}, "mte_to_node", "not seen inlined: lines 5672"},
         {{"gcc-newest"}, "mas_is_ptr", "not seen inlined: lines 6300"},
         // One of two calls on a line left no code, and is not reported.
         {{"gcc", "gcc-14", "gcc-newest"}, "__bitrev16", "not seen inlined: lines 28"},
         {{"gcc", "gcc-14", "gcc-newest"}, "__bitrev8", "not seen inlined: lines 23"},
         // The argument is described as a member of a local struct, to which nothing is stored.
         {{"gcc-14"}, "mt_slot", "WRONG at mt_find+"},
+        {{"gcc-14-hardened"}, "mas_safe_pivot", "WRONG at mas_descend_adopt+"},
         // The loop is vectorised, with stores no wider than a double's.
         {{"gcc-newest"}, "stbi__clamp", "not seen inlined: lines 2481"},
     };
@@ -93,6 +96,7 @@ std::span<const KnownLineFailure> known_line_failures() {
         // One of two calls on a line left no code, and is not reported.
         {{"gcc", "gcc-14", "gcc-newest"}, "__bitrev16", {22, 23}},
         {{"gcc", "gcc-14", "gcc-newest"}, "__bitrev8", {17}},
+        {{"gcc-checked"}, "__bitrev8", {18}},
         // The loop is vectorised, with stores no wider than a double's.
         {{"gcc-newest"}, "stbi__clamp", {2383, 2385, 2389}},
         {{"gcc-newest"},
@@ -100,20 +104,16 @@ std::span<const KnownLineFailure> known_line_failures() {
          {2475, 2476, 2477, 2478, 2481, 2482, 2483, 2484, 2485, 2486, 2487, 2488}},
         // Too many events.
         {{"gcc", "gcc-14"}, "mas_wr_node_walk", {2295}},
-        {{"gcc", "gcc-14", "gcc-newest"}, "xa_mark_clear", {74}},
-        {{"gcc-newest"}, "LZ4_getPositionOnHash", {146}},
-        {{"gcc-14", "gcc-newest"}, "ma_pivots", {632}},
-        {{"gcc-newest"}, "stbi__bmp_parse_header", {5388}},
-        {{"gcc-newest"}, "stbi__skip", {1631}},
-        {{"gcc-newest"}, "stbi_write_jpg_core", {1478}},
-        {{"gcc-newest"}, "stbtt__handle_clipped_edge", {3032}},
         // This is the second line of a test whose first assigns the variable. Optimised code marks
         // the whole test there, and unoptimised code only its end.
         {{"gcc", "gcc-14", "gcc-newest"}, "longest_match", {691}, "cur_match"},
         // The argument is described as a member of a local struct, to which nothing is stored.
         {{"gcc-14"}, "mt_slot", {815, 816}, "mt"},
+        {{"gcc-14-hardened"}, "mas_safe_pivot", {707}, "piv"},
         // The values are not those of the executions, in their order. The cause is not known.
         {{"gcc-newest"}, "stbiw__jpg_processDU", {1380, 1381}, "i"},
+        {{"gcc-14-hardened"}, "mas_slot", {848}, "offset"},
+        {{"gcc-14-hardened"}, "send_tree", {637}, "n"},
         {{"gcc-14"}, "stbsp_vsprintfcb", {1246}, "bf"},
         {{"gcc-newest"}, "ttUSHORT", {1286}, "p"},
     };

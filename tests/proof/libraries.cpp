@@ -11,6 +11,13 @@ namespace {
 
 constexpr std::string_view drivers = PROBEC_SOURCE_DIR "/tests/proof/libraries";
 
+// As a distribution's kernel has them.
+constexpr const char* hardening =
+    "-fconserve-stack -fno-allow-store-data-races -fno-omit-frame-pointer "
+    "-fno-optimize-sibling-calls "
+    "-fno-jump-tables -falign-jumps=1 -falign-loops=1 -ftrivial-auto-var-init=zero "
+    "-fstack-protector-strong -fcf-protection=branch";
+
 // With those of the kernel's own options that bear on optimisation. Both builds must take the same
 // paths, whatever the optimiser finds to be constant.
 std::string options_for_linux() {
@@ -26,12 +33,15 @@ std::string options_for_linux() {
 } // namespace
 
 const Compiler& compiler_named(std::string_view name) {
-    static constexpr Compiler compilers[] = {{"gcc", "gcc-12", "-O2"},
-                                             {"gcc-small", "gcc-12", "-Os"},
-                                             {"gcc-14", gcc_14, "-O2"},
-                                             {"gcc-newest", newest_gcc, "-O2"},
-                                             {"clang", PROBEC_TEST_CLANG, "-O2"},
-                                             {"clang-newest", newest_clang, "-O2"}};
+    static constexpr Compiler compilers[] = {
+        {"gcc", "gcc-12", "-O2"},
+        {"gcc-small", "gcc-12", "-Os"},
+        {"gcc-checked", "gcc-12", "-O2", "-fsanitize=bounds-strict,shift -static-libubsan", "gcc"},
+        {"gcc-14", gcc_14, "-O2"},
+        {"gcc-14-hardened", gcc_14, "-O2", hardening, "gcc-14"},
+        {"gcc-newest", newest_gcc, "-O2"},
+        {"clang", PROBEC_TEST_CLANG, "-O2"},
+        {"clang-newest", newest_clang, "-O2"}};
     const auto* found = std::ranges::find(compilers, name, &Compiler::name);
     if (found == std::end(compilers))
         throw std::invalid_argument(fmt::format("libraries.cpp has no compiler {}", name));
@@ -48,7 +58,7 @@ void build_library(const Compiler& compiler, const std::string& library, const s
             compiler.command, level, library, stem, rounds, options, common, drivers));
     };
     if (const std::string output = build("-O0", plain_options);
-        output.empty() || output != build(compiler.level, ""))
+        output.empty() || output != build(compiler.level, compiler.options))
         throw std::runtime_error(stem + " computes something else when it is optimised");
 }
 

@@ -5,6 +5,7 @@
 #include "common/model/probe.h"
 #include "probes/resolver.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -67,7 +68,12 @@ struct Compiler {
     std::string_view name;
     const char* command;
     const char* level;
+    const char* options = "";    // for the optimised build
+    std::string_view variant_of; // whose known failures it has too
 
+    [[nodiscard]] bool is_among(const std::vector<std::string_view>& names) const {
+        return std::ranges::count(names, name) + std::ranges::count(names, variant_of) != 0;
+    }
     [[nodiscard]] bool is_gcc() const { return name.starts_with("gcc"); }
 };
 

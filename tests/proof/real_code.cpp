@@ -250,8 +250,8 @@ void compare(const std::string& folder, const std::string& rounds, const std::st
             continue;
         const bool is_known =
             std::ranges::any_of(known_library_failures(), [&](const KnownLibraryFailure& failure) {
-                return std::ranges::count(failure.compilers, compiler.name) != 0 &&
-                       failure.function == name && fault.find(failure.fault) != std::string::npos;
+                return compiler.is_among(failure.compilers) && failure.function == name &&
+                       fault.find(failure.fault) != std::string::npos;
             });
         (is_known ? score.known : fault.starts_with("WRONG") ? score.wrong : score.miscounted)++;
         fmt::print("{} {} {}: {}{}\n", library, compiler.name, name, is_known ? "known: " : "",

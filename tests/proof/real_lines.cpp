@@ -134,8 +134,7 @@ auto sure_events(const std::vector<Hit>& hits) {
 
 bool is_known_failure(const Compiler& compiler, const Line& line, std::string_view variable) {
     return std::ranges::any_of(known_line_failures(), [&](const KnownLineFailure& failure) {
-        return std::ranges::count(failure.compilers, compiler.name) != 0 &&
-               failure.function == line.first &&
+        return compiler.is_among(failure.compilers) && failure.function == line.first &&
                std::ranges::count(failure.lines, line.second) != 0 && failure.variable == variable;
     });
 }
