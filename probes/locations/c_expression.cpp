@@ -147,7 +147,7 @@ private:
     }
 
     Value named(std::string_view name) {
-        if (name == "get_current" && accept("(") && accept(")"))
+        if (name == "get_current" && !image_.is_program() && accept("(") && accept(")"))
             name = "current";
         require(is_identifier(name) && peek() != "(");
         if (const auto& own = local(name)) {

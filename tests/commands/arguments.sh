@@ -127,6 +127,13 @@ C
     grep -q '(s32)kept(42 at ' out
 }
 
+test_programs_get_current_is_not_taken_for_the_kernels() {
+    echo 'static inline long get_current(void) { return 2; }' >macros.h
+    build_calls <<<$'    long current = 1;\n    takes(table, table + get_current());'
+    succeeds probec explain --json -x ./program 'takes base place?'
+    json '.[0].args[1].reason_code' '"optimised_out"'
+}
+
 test_calls_that_share_a_place_must_have_the_same_argument() {
     cat >macros.h <<'C'
 #define BOTH(m, n) (takes(table, table + (m)), takes(table, table + (n)))
