@@ -71,6 +71,7 @@ struct Arch {
 
     std::vector<Register> registers;
     u32 stack_pointer = 0;
+    u32 frame_pointer = 0;
     u32 program_counter = 0;
     std::optional<u32> upper_product_register; // of a multiplication with a double-width result
     u32 return_address = 0;                    // its column in the CFI

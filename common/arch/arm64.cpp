@@ -152,6 +152,7 @@ const Arch& arm64() {
         .ifunc_relocation = R_AARCH64_IRELATIVE,
         .registers = registers(),
         .stack_pointer = stack_register,
+        .frame_pointer = 29,
         .program_counter = 32,
         .return_address = link_register,
         .goroutine = 28,

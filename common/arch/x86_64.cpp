@@ -63,11 +63,13 @@ std::optional<u32> sole_base_of(const ZydisDecodedOperandMem& memory) {
 void add_memory_operand(Effects& effects, const ZydisDecodedOperand& operand, u64 next_address) {
     const bool written = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
     effects.reads |= bit_of(operand.mem.base) | bit_of(operand.mem.index);
-    effects.stores |= written && operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+    const bool is_push = operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
+                         operand.mem.base == ZYDIS_REGISTER_RSP;
+    effects.stores |= written && !is_push;
     effects.is_indexed =
         operand.mem.base == ZYDIS_REGISTER_NONE && operand.mem.index != ZYDIS_REGISTER_NONE;
     const auto base = sole_base_of(operand.mem);
-    if (written && base)
+    if (written && base && !effects.is_repeated)
         effects.store_base = base;
     if (written)
         effects.store_size = operand.size / 8;
@@ -189,6 +191,7 @@ const Arch& x86_64() {
                       {16, "ip", "rip", 128},
                       {flags_register, "flags", "rflags", 144}},
         .stack_pointer = stack_register,
+        .frame_pointer = 6,
         .program_counter = 16,
         .upper_product_register = 1,
         .return_address = 16,

@@ -58,6 +58,18 @@ std::string results_of(std::initializer_list<u8> code) {
     return text;
 }
 
+TEST(Semantics, StringInstructionsStoreAndPushesDoNot) {
+    const auto effects_of = [](std::initializer_list<u8> code) {
+        return x86_64().code.effects({code.begin(), code.size()}, 0);
+    };
+    const Effects fill = effects_of({0xf3, 0x48, 0xab}); // rep stos
+    EXPECT_TRUE(fill.stores);
+    EXPECT_FALSE(fill.store_base);
+    EXPECT_TRUE(effects_of({0xf3, 0x48, 0xa5}).stores); // rep movs
+    EXPECT_FALSE(effects_of({0xf3, 0xa6}).stores);      // repe cmps
+    EXPECT_FALSE(effects_of({0x53}).stores);            // push %rbx
+}
+
 TEST(Semantics, ConditionalInstructionsHaveBothOutcomes) {
     EXPECT_EQ(results_of({0x48, 0x0f, 0x45, 0xc2}), "ax=%dx ax=%ax "); // cmovne %rdx,%rax
     EXPECT_EQ(results_of({0x0f, 0x94, 0xc1}), "cx=1 cx=0 ");           // sete %cl
