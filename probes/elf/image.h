@@ -80,6 +80,8 @@ public:
 
     // Caches searches of all units for a type: nullopt if undefined, null if definitions differ.
     std::map<std::string, std::optional<const Type*>> definitions;
+    // A cache of the unit that best describes a global, by its name and the file asked for.
+    std::map<std::pair<std::string, std::string>, std::optional<Die>> homes_of_globals;
     std::map<std::string, std::vector<NamingUnit>> units_by_file; // of the FILE:LINE points so far
     Sources* sources = nullptr;                                   // set once the image is searched
 

@@ -150,12 +150,20 @@ std::optional<Variable> ImageScope::search_globals(Image& owner, const std::stri
         return std::nullopt;
     if (file.empty() && symbols > 1)
         throw ValueUnavailable(Reason(Reason::AmbiguousGlobal, name));
+    const auto [known, is_new] = owner.homes_of_globals.try_emplace({name, file});
+    std::optional<Die>& home = known->second;
+    if (!is_new)
+        return home ? global_in(owner, Unit(*owner.dwarf(), *home), name) : std::nullopt;
     std::optional<Variable> best;
     for (const auto& [root, name_offsets] : units_naming(*owner.dwarf(), name)) {
         if (!file.empty() && !path_ends_with(normal_path(name_of(root)), file))
             continue;
+        // If this throws, it is to do so for the next site too.
+        const auto earlier = std::exchange(home, root);
         if (auto found = global_in(owner, Unit(*owner.dwarf(), root), name))
             best = std::move(found);
+        else
+            home = earlier;
         if (best && !best->storage.empty() && best->storage[0].kind != Piece::Kind::Missing)
             break;
     }
