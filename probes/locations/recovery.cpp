@@ -202,7 +202,8 @@ std::optional<Storage> inlined_result(const Candidate& entry, const Recovery& re
              line_candidates(function, files_of(function, entry.instance), line)) {
             if (statement.instance != entry.instance ||
                 statement.kind != Candidate::Kind::Statement || statement.doubt ||
-                !statement.only_from.empty() || function.image.refusal(statement.position.address))
+                statement.skipped || !statement.only_from.empty() ||
+                function.image.refusal(statement.position.address))
                 continue;
             auto found = value_of(text, type, statement, plain);
             if (!found && !text.empty())
