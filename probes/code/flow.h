@@ -70,6 +70,7 @@ public:
     [[nodiscard]] bool is_reached_without(Index at,
                                           const std::function<bool(Index)>& is_barrier) const;
 
+    [[nodiscard]] bool changes_register(u32 number, Index at) const;
     // No path from the entry to `at` changes the register.
     [[nodiscard]] bool keeps_register(u32 number, Index at) const;
     // The function can end with a jump to another one.
@@ -97,7 +98,6 @@ private:
     void add_computed_jumps();
     [[nodiscard]] std::vector<Index> known_predecessors(Index at) const; // reachable or not
     [[nodiscard]] bool falls_into_next(Index at) const;
-    [[nodiscard]] bool changes_register(u32 number, Index at) const;
     void walk(Index from, std::vector<Index> (Flow::*neighbours)(Index) const,
               const std::function<bool(Index)>& visit) const;
     void number_instructions();

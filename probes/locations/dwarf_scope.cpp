@@ -5,6 +5,7 @@
 
 #include "probes/locations/recovery.h"
 #include "probes/locations/removed_parameters.h"
+#include "probes/locations/sanitiser_frames.h"
 #include "probes/locations/stale.h"
 #include "probes/locations/stale_members.h"
 #include "probes/sites/removed_tests.h"
@@ -214,9 +215,12 @@ private:
         // The store of an inlined call's parameter can be scheduled after the call's marker.
         const bool unsettled =
             candidate_.kind == Candidate::Kind::InlinedEntry && function_.is_optimised();
-        if (has_fixed_slot(variable) && (unsettled || in_prologue))
+        const bool is_in_slot =
+            has_fixed_slot(variable) ||
+            (!has_own(variable, DW_AT_location) && offset_in_sanitiser_frame(function_, variable));
+        if (is_in_slot && (unsettled || in_prologue))
             return missing(Reason::SlotPerhapsNotWritten);
-        if (has_fixed_slot(variable) && candidate_.kind != Candidate::Kind::AfterPrologue &&
+        if (is_in_slot && candidate_.kind != Candidate::Kind::AfterPrologue &&
             moved_stores(candidate_).to_stack)
             return missing(Reason::SlotStoreMoved);
         if (candidate_.is_marker() &&

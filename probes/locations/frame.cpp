@@ -4,7 +4,9 @@
 #include "probes/code/placement.h"
 #include "probes/dwarf/narrow_shifts.h"
 #include "probes/locations/parameters.h"
+#include "probes/locations/sanitiser_frames.h"
 #include "probes/locations/stale_aggregates.h"
+#include "probes/locations/unready_frames.h"
 
 #include <algorithm>
 
@@ -37,6 +39,32 @@ Storage with_gccs_widths(Storage storage, const Type& type) {
             piece.expression = expr::extend(piece.expression, 1, false);
     }
     return storage;
+}
+
+std::optional<u32> base_register_of(Bytes description) {
+    return !description.empty() && description[0] >= DW_OP_breg0 && description[0] <= DW_OP_breg31
+               ? std::optional<u32>(description[0] - DW_OP_breg0)
+               : std::nullopt;
+}
+
+// Whether a location for the whole function can count from the register at `address`: it is an
+// argument's, or is set just once on the way there.
+bool holds_one_address(const Function& function, u32 number, u64 address) {
+    const Arch& arch = function.image.arch();
+    const Flow& flow = function.flow();
+    const auto site = flow.index_of(address);
+    if (!site)
+        return false;
+    std::vector<Flow::Index> writers;
+    flow.walk_back(*site, [&](Flow::Index at) {
+        if (flow.changes_register(number, at) &&
+            !function.image.tables().is_ftrace_call(flow.instructions()[at].address))
+            writers.push_back(at);
+        return writers.size() < 2;
+    });
+    return writers.empty()
+               ? std::ranges::count(arch.argument_registers, number) != 0
+               : writers.size() == 1 && writers[0] != *site && flow.dominates(writers[0], *site);
 }
 
 } // namespace
@@ -187,8 +215,28 @@ Storage Frame::locate_local(Die variable) {
                                                         is_by_gcc() && function_.is_optimised() &&
                                                         *number != image().arch().stack_pointer)
         return missing(Reason::Untracked);
-    return checks_parts_ ? without_lost_parts(function_, position(), variable, locate(variable))
-                         : locate(variable);
+    const auto base = base_register_of(description);
+    const bool may_be_temporary =
+        base && base != image().arch().stack_pointer && is_by_gcc() && function_.is_optimised();
+    if (const auto offset = may_be_temporary || !location
+                                ? offset_in_sanitiser_frame(function_, variable)
+                                : std::nullopt)
+        return slot_at(*offset);
+    if (base && may_be_temporary && !holds_one_address(function_, *base, position().address))
+        return missing(Reason::Untracked);
+    if (!checks_parts_)
+        return locate(variable);
+    return without_unready_slots(
+        function_, position().address, variable,
+        without_lost_parts(function_, position(), variable, locate(variable)));
+}
+
+Storage Frame::slot_at(i64 offset) try {
+    return memory_storage(
+        expr::plus(call_frame_address(), static_cast<u64>(offset) - image().arch().pushed_by_call),
+        space());
+} catch (const ValueUnavailable& unavailable) {
+    return missing(unavailable.reason);
 }
 
 Storage Frame::locate_unchecked(const Function& function, Position position, Die variable) {

@@ -84,6 +84,7 @@ public:
 
 private:
     [[nodiscard]] std::optional<Padding> padding() const override;
+    Storage slot_at(i64 offset); // from the stack pointer at the entry
     Expr register_on_entry(u64 number);
     Expr value_from_callers(const std::function<bool(Die)>& is_wanted, Reason::Code otherwise);
 

@@ -18,6 +18,12 @@ constexpr const char* hardening =
     "-fno-jump-tables -falign-jumps=1 -falign-loops=1 -ftrivial-auto-var-init=zero "
     "-fstack-protector-strong -fcf-protection=branch";
 
+// As CONFIG_KASAN_INLINE and CONFIG_KASAN_STACK have them. The shadow is kasan.c's.
+constexpr const char* kasan =
+    "-fsanitize=kernel-address -fasan-shadow-offset=0x200000000000 --param asan-stack=1 "
+    "--param asan-globals=0 --param asan-instrumentation-with-call-threshold=10000 "
+    "'" PROBEC_SOURCE_DIR "/tests/proof/libraries/kasan.c'";
+
 // With those of the kernel's own options that bear on optimisation. Both builds must take the same
 // paths, whatever the optimiser finds to be constant.
 std::string options_for_linux() {
@@ -39,6 +45,7 @@ const Compiler& compiler_named(std::string_view name) {
         {"gcc-checked", "gcc-12", "-O2", "-fsanitize=bounds-strict,shift -static-libubsan", "gcc"},
         {"gcc-14", gcc_14, "-O2"},
         {"gcc-14-hardened", gcc_14, "-O2", hardening, "gcc-14"},
+        {"gcc-14-kasan", gcc_14, "-O2", kasan, "gcc-14"},
         {"gcc-newest", newest_gcc, "-O2"},
         {"clang", PROBEC_TEST_CLANG, "-O2"},
         {"clang-newest", newest_clang, "-O2"}};
