@@ -3,19 +3,13 @@
 #include "common/base/text.h"
 #include "probes/code/address_flow.h"
 #include "probes/code/pointer_types.h"
+#include "probes/code/symbolic.h"
 #include "probes/locations/parameters.h"
 
 #include <algorithm>
 
 namespace probec {
 namespace {
-
-void gather_loads(const Expr& tree, std::vector<Footprint>& loads) {
-    if (tree->op == Op::Load)
-        loads.push_back({tree->operands[0], tree->value});
-    for (const Expr& operand : tree->operands)
-        gather_loads(operand, loads);
-}
 
 // Those at a register plus a constant. A copy is taken byte by byte, since it spans several
 // members.
@@ -25,7 +19,8 @@ std::vector<Footprint> direct_loads(const Site& site) {
         if (!argument.location || (site.at_return && !argument.on_entry))
             continue;
         for (const Expr& tree : trees_of(*argument.location))
-            gather_loads(tree, loads);
+            for (const Expr& load : loads_in(tree))
+                loads.push_back({load->operands[0], load->value});
         if (const auto* chunks = std::get_if<std::vector<Chunk>>(&*argument.location))
             for (const Chunk& chunk : *chunks)
                 for (u64 i = 0; chunk.memory && register_and_offset(chunk.value) && i < chunk.size;

@@ -65,6 +65,29 @@ bool is_own_call(const Candidate& statement, Flow::Index at) {
     return flow.is_reached_without(at, marks_line);
 }
 
+// Without markers, a line's site is one of its instructions, which Clang may have moved
+// past the stores and calls of other blocks.
+bool has_changed_places(const Candidate& statement, Flow::Index site) {
+    const Function& function = *statement.function;
+    const Flow& flow = function.flow();
+    if (statement.kind != Candidate::Kind::Statement || function.unit.has_markers)
+        return false;
+    std::set<Flow::Index> earlier; // in the same turn of any loop
+    flow.walk_back(site, [&](Flow::Index at) {
+        return flow.rank(at) < flow.rank(site) && earlier.insert(at).second;
+    });
+    return std::ranges::any_of(
+        function.instructions_of(statement.instance), [&](const auto& other) {
+            const auto [line, at] = other;
+            const bool is_out_of_order =
+                earlier.contains(at)
+                    ? line > statement.line
+                    : line < statement.line && function.frequencies().are_equal(at, site);
+            return is_out_of_order && (flow.instructions()[at].kind == Instruction::Kind::Call ||
+                                       (flow.effects(at).stores && !flow.effects(at).uses_stack));
+        });
+}
+
 } // namespace
 
 MovedStores moved_stores(const Candidate& candidate) {
@@ -79,7 +102,7 @@ MovedStores moved_stores(const Candidate& candidate) {
         source_order(function, candidate.instance,
                      candidate.kind == Candidate::Kind::Statement ? candidate.line : 0);
 
-    MovedStores moved;
+    MovedStores moved{.elsewhere = has_changed_places(candidate, *start)};
     const auto inspect = [&](Flow::Index at, bool runs_later) {
         const Effects effects = flow.effects(at);
         const u64 address = flow.instructions()[at].address;
@@ -104,9 +127,13 @@ MovedStores moved_stores(const Candidate& candidate) {
          at++)
         inspect(at, true);
     Flow::Index first = *start;
-    for (; first > 0 && !flow.is_join(first) && is_plain(first - 1); first--)
+    const auto is_only_fallen_into = [&](Flow::Index at) {
+        return at > 0 &&
+               (!flow.is_join(at) || (at == *start && candidate.only_from == std::vector{at - 1}));
+    };
+    for (; is_only_fallen_into(first) && is_plain(first - 1); first--)
         inspect(first - 1, false);
-    if (first > 0 && !flow.is_join(first) && is_own_call(candidate, first - 1))
+    if (is_only_fallen_into(first) && is_own_call(candidate, first - 1))
         return {.to_stack = true, .elsewhere = true};
     return moved;
 }

@@ -44,6 +44,15 @@ Expr with_register(const Expr& tree, u32 number, const Expr& value) {
     });
 }
 
+std::vector<Expr> loads_in(const Expr& tree) {
+    std::vector<Expr> loads;
+    if (tree->op == Op::Load)
+        loads.push_back(tree);
+    for (const Expr& operand : tree->operands)
+        std::ranges::move(loads_in(operand), std::back_inserter(loads));
+    return loads;
+}
+
 bool loads_beyond_the_stack(const Expr& tree, const Arch& arch) {
     if (tree->op != Op::Load)
         return std::ranges::any_of(

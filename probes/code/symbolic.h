@@ -26,6 +26,7 @@ private:
 
 // `tree` with `value` in place of a register.
 Expr with_register(const Expr& tree, u32 number, const Expr& value);
+std::vector<Expr> loads_in(const Expr& tree);
 bool loads_beyond_the_stack(const Expr& tree, const Arch& arch);
 
 } // namespace probec

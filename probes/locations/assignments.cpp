@@ -5,22 +5,6 @@
 namespace probec {
 namespace {
 
-// Empty if the token may not be evaluated.
-Tokens clause_around(const FunctionSource& source, const Token& token) {
-    if (const SourceRegion& region = source.region_of(token); !region.statement.empty())
-        return source.region_of(region.statement[0]).id == region.id ? region.statement : Tokens{};
-    const Token* first = &token;
-    const Token* last = &token;
-    const auto is_in_head = [&](const Token& one) {
-        return one != ";" && one != "{" && one != "}" && source.region_of(one).statement.empty();
-    };
-    while (*first != "for" && *first != "while" && is_in_head(first[-1]))
-        first--;
-    while (last[1] != "for" && last[1] != "while" && is_in_head(last[1]))
-        last++;
-    return std::none_of(first, &token, is_conditional) ? Tokens(first, last + 1) : Tokens{};
-}
-
 constexpr int deepest_macro = 6;
 
 // What an expression does to the variable that is one of its tokens.
@@ -89,6 +73,21 @@ std::optional<u64> literal_in(Tokens value) {
 }
 
 } // namespace
+
+Tokens clause_around(const FunctionSource& source, const Token& token) {
+    if (const SourceRegion& region = source.region_of(token); !region.statement.empty())
+        return source.region_of(region.statement[0]).id == region.id ? region.statement : Tokens{};
+    const Token* first = &token;
+    const Token* last = &token;
+    const auto is_in_head = [&](const Token& one) {
+        return one != ";" && one != "{" && one != "}" && source.region_of(one).statement.empty();
+    };
+    while (*first != "for" && *first != "while" && is_in_head(first[-1]))
+        first--;
+    while (last[1] != "for" && last[1] != "while" && is_in_head(last[1]))
+        last++;
+    return std::none_of(first, &token, is_conditional) ? Tokens(first, last + 1) : Tokens{};
+}
 
 std::vector<Assigning> assignments_of(const FunctionSource& source, std::string_view name) {
     std::vector<Assigning> all;

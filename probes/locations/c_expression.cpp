@@ -19,10 +19,6 @@ void require(bool condition) {
         throw NotUnderstood();
 }
 
-bool is_listed(std::string_view word, std::initializer_list<std::string_view> choices) {
-    return std::ranges::count(choices, word) != 0;
-}
-
 class CExpression {
 public:
     CExpression(Tokens text, const Candidate& statement, const Recovery& recovery)
@@ -177,13 +173,13 @@ private:
     // Types
 
     void skip_qualifiers() {
-        while (is_listed(peek(), {"const", "__const", "restrict", "__restrict", "__extension__"}))
+        while (is_one_of(peek(), {"const", "__const", "restrict", "__restrict", "__extension__"}))
             at_++;
     }
 
     const Type* basic_type() {
         std::string name;
-        for (; is_listed(peek(), {"void", "char", "short", "int", "long", "signed", "unsigned"});
+        for (; is_one_of(peek(), {"void", "char", "short", "int", "long", "signed", "unsigned"});
              skip_qualifiers())
             name += (name.empty() ? "" : " ") + std::string(take());
         if (name != "char")
@@ -197,14 +193,14 @@ private:
     const Type* type_specifier() {
         skip_qualifiers();
         const std::string_view word = peek();
-        if (is_listed(word, {"typeof", "__typeof__", "__typeof"})) {
+        if (is_one_of(word, {"typeof", "__typeof__", "__typeof"})) {
             at_++;
             return type_of_operand();
         }
         if (const Type* basic = basic_type())
             return basic;
         std::optional<Die> entry;
-        if (is_listed(word, {"struct", "union", "enum"})) {
+        if (is_one_of(word, {"struct", "union", "enum"})) {
             at_++;
             entry = declared(peek(),
                              {DW_TAG_structure_type, DW_TAG_union_type, DW_TAG_enumeration_type});
@@ -305,7 +301,7 @@ private:
     // apply_operator() computes with 64 bits, and gives the type that C would have.
     static Number exactly(std::string_view sign, std::vector<Number> numbers) {
         std::vector<Diagnostic> unused;
-        if (numbers.size() > 1 && !is_listed(sign, {"<<", ">>", "&&", "||"})) {
+        if (numbers.size() > 1 && !is_one_of(sign, {"<<", ">>", "&&", "||"})) {
             const std::span<Number> pair = std::span(numbers).last(2);
             const IntegerType common = common_type(pair[0].type, pair[1].type);
             for (Number& one : pair)
@@ -335,7 +331,7 @@ private:
             require((pointers[1] == nullptr && pointers[2] == nullptr) ||
                     pointers[1] == pointers[2]);
             pointer = pointers[1];
-        } else if (numbers.size() == 2 && is_listed(sign, {"+", "-"})) {
+        } else if (numbers.size() == 2 && is_one_of(sign, {"+", "-"})) {
             pointer = pointers[0] != nullptr ? pointers[0] : pointers[1];
         }
         if (pointer == nullptr || sign == "?") {
@@ -390,7 +386,7 @@ private:
     Value prefixed() {
         if (const Type* type = bracketed_type())
             return converted(unary(), type);
-        if (is_listed(peek(), {"-", "+", "~", "!"})) {
+        if (is_one_of(peek(), {"-", "+", "~", "!"})) {
             const std::string_view sign = take();
             return operation(sign, {unary()});
         }

@@ -7,14 +7,6 @@
 namespace probec {
 namespace {
 
-bool is_step(const Token& token) {
-    return token == "++" || token == "--";
-}
-
-bool is_assignment(const Token& token) {
-    return is_step(token) || (token.text.ends_with('=') && precedence_of(token.text) == 0);
-}
-
 bool is_conditional_directive(const Token& token) {
     const std::string_view name = token.is_directive() ? directive_parts(token).first : "";
     return name.starts_with("if") || name.starts_with("el") || name == "endif";

@@ -10,6 +10,7 @@
 #include "probes/locations/parameters.h"
 #include "probes/locations/recovery.h"
 #include "probes/locations/scopes.h"
+#include "probes/sites/dropped_stores.h"
 #include "probes/sites/unmarked_values.h"
 
 #include <fmt/core.h>
@@ -386,6 +387,8 @@ std::vector<Site> Describer::describe(Image& image, const Candidate& candidate) 
         (spec_.handler_reads_memory || reads_beyond_the_stack(site)) &&
         moved_stores(candidate).elsewhere)
         site.doubt = Reason::StoreMoved;
+    if (!site.doubt)
+        site.doubt = dropped_store(candidate, spec_, site);
     if (!site.doubt && candidate.function != nullptr &&
         reads_unwritten_memory(*candidate.function, moved.position.address, site))
         site.doubt = Reason::PerhapsNotStored;

@@ -12,10 +12,6 @@ namespace {
 
 constexpr int deepest_macro = 6;
 
-bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
-    return std::ranges::count(choices, text) != 0;
-}
-
 bool matches_one_of(std::string_view name, std::string_view patterns) {
     return std::ranges::any_of(words(patterns), [&](std::string_view pattern) {
         return glob_matches(std::string(pattern), std::string(name).c_str());

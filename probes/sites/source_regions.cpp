@@ -3,6 +3,8 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 
+#include "probes/spec/spec.h"
+
 #include <algorithm>
 #include <set>
 
@@ -167,6 +169,18 @@ private:
 };
 
 } // namespace
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+    return std::ranges::count(choices, text) != 0;
+}
+
+bool is_step(const Token& token) {
+    return token == "++" || token == "--";
+}
+
+bool is_assignment(const Token& token) {
+    return is_step(token) || (token.text.ends_with('=') && precedence_of(token.text) == 0);
+}
 
 bool is_conditional(const Token& token) {
     return token == "&&" || token == "||" || token == "?";

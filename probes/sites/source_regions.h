@@ -56,5 +56,8 @@ SourceShape shape_of(Tokens body, const std::function<bool(std::string_view)>& m
 
 // Whether what follows the token in its expression may not be evaluated.
 bool is_conditional(const Token& token);
+bool is_step(const Token& token);       // ++ or --
+bool is_assignment(const Token& token); // those too
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices);
 
 } // namespace probec

@@ -15,17 +15,19 @@ std::span<const KnownFailure> known_failures() {
          {"program.c:129", "program.c:132", "program.c:134"}},
         // Clang describes a value by the register that has it shifted further.
         {{""}, 57, {"clang-Os"}, {"func6"}},
+        // GCC removed a test whose branch has no code, and describes the branch as taken.
+        {{"--gcc-14"},
+         3008,
+         {"gcc-O2", "gcc-Os", "no-src-O2", "no-src-Os"},
+         {"program.c:90", "program.c:97"}},
         // The value is wrong, and the cause is not known.
-        {{"", "--gcc-14"},
-         54,
-         {"gcc-Os", "no-src-Os"},
-         {"program.c:51", "program.c:58", "program.c:60", "program.c:74"}},
         {{"", "--gcc-14"}, 60, {"gcc-O2"}, {"program.c:113"}},
         // The line has events though it never runs. With the source, probec finds that.
         {all, 2, {"no-src-Os"}, {"program.c:57"}},
         {{"", "--gcc-14"}, 51, {"no-src-Os"}, {"program.c:43"}},
-        // The line has an event too few.
+        // The line has too few events.
         {{"--gcc-14"}, 59, {"gcc-Os", "no-src-Os"}, {"program.c:87"}},
+        {{"--gcc-14"}, 3004, {"gcc-O2", "no-src-O2"}, {"program.c:32"}},
     };
     return failures;
 }
@@ -110,6 +112,13 @@ std::span<const KnownLineFailure> known_line_failures() {
         // The argument is described as a member of a local struct, to which nothing is stored.
         {{"gcc-14"}, "mt_slot", {815, 816}, "mt"},
         {{"gcc-14-hardened"}, "mas_safe_pivot", {707}, "piv"},
+        // The variable is described as another that is stepped along with it.
+        {{"gcc-14-kasan"}, "tr_static_init", {189}, "n"},
+        // The store is put off. The function's source is not found, since a macro pastes its name.
+        {{"gcc"}, "XXH_INLINE_XXH64_update", {2605}, "state->memsize"},
+        // The struct's initial zeros are not stored, and the pointer to it is in no register.
+        {{"gcc"}, "stbi__start_write_callbacks", {277, 278}, "s->func"},
+        {{"gcc"}, "stbi__start_write_callbacks", {277, 278, 279}, "s->context"},
         // The values are not those of the executions, in their order. The cause is not known.
         {{"gcc-newest"}, "stbiw__jpg_processDU", {1380, 1381}, "i"},
         {{"gcc-14-hardened"}, "mas_slot", {848}, "offset"},

@@ -62,7 +62,6 @@ public:
 
 private:
     static constexpr u8 breakpoint = 0xcc;
-    static constexpr u32 frame_pointer = 6;
     struct OpenCall {
         u64 stack_pointer_after = 0;
         Hit hit;
@@ -154,8 +153,8 @@ private:
             return stack;
         if (site.offset == 0)
             stack.push_back(peek(slot(x86_64().stack_pointer)).value_or(0) - base_);
-        for (u64 frame = slot(frame_pointer); peek(frame + 8).value_or(0) - base_ < largest_program;
-             frame = peek(frame).value_or(0))
+        for (u64 frame = slot(x86_64().frame_pointer);
+             peek(frame + 8).value_or(0) - base_ < largest_program; frame = peek(frame).value_or(0))
             stack.push_back(peek(frame + 8).value_or(0) - base_);
         return stack;
     }
@@ -171,7 +170,8 @@ private:
             hits_.push_back(std::move(hit));
         } else if (site.inlined) {
             inlined_calls_[{&site, value_of(site.call_key, site).value_or(0)}] = std::move(hit);
-        } else if (open_.empty() || open_.back().hit.origin != &site) {
+        } else if (open_.empty() || open_.back().hit.origin != &site ||
+                   open_.back().stack_pointer_after != stack_pointer + 8) {
             plant(peek(stack_pointer).value_or(0));
             open_.push_back({stack_pointer + 8, std::move(hit)});
         }

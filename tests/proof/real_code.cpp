@@ -1,8 +1,9 @@
-// probec_real_code FOLDER COMPILER ROUNDS FLOOR LIBRARY...
+// probec_real_code [--returns] FOLDER COMPILER ROUNDS FLOOR LIBRARY...
 //
 // Traces every function of a library in an unoptimised build, and then in an optimised one by the
 // same compiler, and compares the two. FLOOR is the least percentage of calls that must give a sure
-// event. docs/figures.md describes the method.
+// event. --returns traces where the calls end, with their results. docs/figures.md describes the
+// method.
 
 #include "common/base/text.h"
 #include "probes/resolver.h"
@@ -34,12 +35,22 @@ struct Score {
     std::multimap<u64, std::string, std::greater<>> shortfalls; // by the calls without a sure event
 };
 
-Subject every_function(const std::string& binary, const std::string& rounds) {
+Subject every_function(const std::string& binary, const std::string& rounds, bool at_return) {
     Subject subject{.binary = binary, .argument = rounds};
     Resolver resolver({.program = binary});
     for (const std::string& function : library_functions(resolver))
-        subject.probes.push_back(
-            resolver.resolve(parse_spec(function + " $params", SpecSource::CommandLine)));
+        try {
+            Probe probe = resolver.resolve(
+                parse_spec(function + (at_return ? "%return $params $retval?" : " $params"),
+                           SpecSource::CommandLine));
+            probe.name = function;
+            // Without debug info, the result is whatever its register holds.
+            if (!at_return || !probe.sites.at(0).file.empty())
+                subject.probes.push_back(std::move(probe));
+        } catch (const Error&) {
+            if (!at_return) // which no inlined call of a function may let be seen
+                throw;
+        }
     return subject;
 }
 
@@ -104,7 +115,7 @@ private:
     // Whether probec has told the user that the call may not give a sure event.
     [[nodiscard]] bool is_excused(const Call& call) const {
         return probe_ == nullptr || std::ranges::any_of(probe_->sites, [&](const Site& site) {
-                   return ((site.doubt || site.skipped) &&
+                   return ((site.doubt || site.skipped || site.unseen_exit) &&
                            (!site.inlined || site.line == call.line || site.line == 0)) ||
                           (site.skipped == Reason::NoCodeLeft &&
                            call.outer_lines.contains(site.line));
@@ -221,12 +232,12 @@ private:
 };
 
 void compare(const std::string& folder, const std::string& rounds, const std::string& library,
-             const Compiler& compiler, Score& score) {
+             const Compiler& compiler, bool at_return, Score& score) {
     const std::string stem = fmt::format("{}/{}-{}", folder, library, compiler.name);
     build_library(compiler, library, stem, rounds, "");
-    Subject plain = every_function(stem + "-O0", rounds);
+    Subject plain = every_function(stem + "-O0", rounds, at_return);
     plain.has_frame_pointers = true;
-    const Subject optimised = every_function(stem + compiler.level, rounds);
+    const Subject optimised = every_function(stem + compiler.level, rounds, at_return);
     const std::vector<Hit> truth = trace_with_ptrace(plain);
     const std::vector<Hit> hits = trace_with_ptrace(optimised);
     const auto lines = lines_of_stacks(plain.binary, truth);
@@ -259,14 +270,15 @@ void compare(const std::string& folder, const std::string& rounds, const std::st
     }
 }
 
-bool prove_libraries(const std::vector<std::string>& arguments) {
+bool prove_libraries(std::vector<std::string> arguments) {
+    const bool at_return = std::erase(arguments, "--returns") != 0;
     constexpr const char* row = "{:>9} {:>9} {:>6} {:>6} {:>12} {:>11} {:>5} {:>10} {:>5}  {}\n";
     const Compiler& compiler = compiler_named(arguments.at(1));
     const std::string& rounds = arguments.at(2);
     const u64 floor = std::stoull(arguments.at(3));
     Score s;
     for (const std::string& library : std::span(arguments).subspan(4))
-        compare(arguments[0], rounds, library, compiler, s);
+        compare(arguments[0], rounds, library, compiler, at_return, s);
     for (const auto& [missing, text] : s.shortfalls | std::views::take(shown_shortfalls))
         fmt::print("It falls short in {}\n", text);
     fmt::print(row, "functions", "calls", "sure", "unseen", "right values", "unavailable", "wrong",

@@ -1,17 +1,20 @@
-// probec_real_lines FOLDER COMPILER ROUNDS FLOOR VALUES LIBRARY...
+// probec_real_lines [--members] FOLDER COMPILER ROUNDS FLOOR VALUES LIBRARY...
 //
 // Traces every line of a library that was built without optimisation, and then with it, and
 // compares the two. FLOOR is the least percentage of the lines' executions that must give a sure
-// event, and VALUES the least number of right values. docs/figures.md describes the method.
+// event, and VALUES the least number of right values. --members also compares what the source
+// reads through the variables. docs/figures.md describes the method.
 
 #include "common/base/text.h"
 #include "probes/resolver.h"
+#include "probes/sites/source_regions.h"
 #include "proof/proof.h"
 #include "support/shell.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <regex>
 
 namespace probec::proof {
 namespace {
@@ -83,10 +86,70 @@ Subject with_all_variables(const Subject& plain, const std::string& binary) {
     return subject;
 }
 
+// Such as `a->b.c` and `*p`, as the lines of a probe's sites have them.
+std::set<std::string> paths_in_source(const Probe& probe) {
+    static const std::regex path(
+        R"((?:^|[^\w.>])(\w+(?:(?:->|\.)[a-zA-Z_]\w*)+)|(?:^|[(=,]) *(\*[a-zA-Z_]\w*))");
+    static std::map<std::string, std::string> files;
+    std::set<std::string> paths;
+    std::set<u64> seen;
+    for (const Site& site : probe.sites) {
+        const auto [file, is_new] = files.try_emplace(site.file);
+        if (is_new)
+            file->second = testing::read_text(site.file);
+        if (site.line == 0 || !seen.insert(site.line).second)
+            continue;
+        const std::string text(trim(split(file->second, '\n').at(site.line - 1)));
+        for (std::sregex_iterator match(text.begin(), text.end(), path), end; match != end; ++match)
+            paths.insert(match->str(1) + match->str(2));
+    }
+    return paths;
+}
+
+// With only the sure sites, and the scalars that they have. Each is named by its path.
+Probe reading(Resolver& resolver, const std::string& function,
+              const std::vector<std::string>& paths) {
+    std::string arguments;
+    for (size_t i = 0; i < paths.size(); i++)
+        arguments += fmt::format(" path{}={}?", i, paths[i]);
+    Probe probe = (paths.empty() ? std::nullopt : every_line(resolver, function, arguments))
+                      .value_or(Probe{});
+    for (Site& site : probe.sites) {
+        for (size_t i = 0; i < paths.size(); i++)
+            site.arguments.at(i).name = paths[i];
+        std::erase_if(site.arguments, [](const Argument& one) {
+            return !one.location || !std::holds_alternative<Expr>(*one.location);
+        });
+    }
+    std::erase_if(probe.sites, [](const Site& site) {
+        return site.doubt || site.skipped || site.arguments.empty();
+    });
+    return probe;
+}
+
+// Adds what each function's source reads through its variables.
+void add_members(Subject& plain, Subject& optimised) {
+    Resolver plain_resolver({.program = plain.binary});
+    Resolver resolver({.program = optimised.binary});
+    for (Probe& truth : plain.probes) {
+        std::vector<std::string> paths;
+        for (const std::string& path : paths_in_source(truth))
+            if (const Probe own = reading(plain_resolver, truth.name, {path}); !own.sites.empty()) {
+                paths.push_back(path);
+                for (Site& site : truth.sites)
+                    if (const auto same =
+                            std::ranges::find(own.sites, site.address, &Site::address);
+                        same != own.sites.end())
+                        site.arguments.push_back(same->arguments[0]);
+            }
+        optimised.probes.push_back(reading(resolver, truth.name, paths));
+    }
+}
+
 // A jump into a switch passes over their declarations, so they begin with what was on the stack.
+// `s` points into such a buffer.
 bool is_never_filled(const std::string& function, const std::string& variable) {
-    return function == "stbsp_vsprintfcb" &&
-           (variable == "dp" || variable == "l" || variable == "sn");
+    return function == "stbsp_vsprintfcb" && is_one_of(variable, {"dp", "l", "sn", "*sn", "*s"});
 }
 
 // The events must be executions of the line, in their order.
@@ -154,7 +217,7 @@ std::set<Line> lines_said_complete(const Subject& subject) {
 }
 
 void compare(const std::string& stem, const std::string& rounds, const std::string& library,
-             const Compiler& compiler, Score& score) {
+             const Compiler& compiler, bool with_members, Score& score) {
     build_library(compiler, library, stem, rounds, "-ftrivial-auto-var-init=pattern");
     Subject plain{.binary = stem + "-O0", .argument = rounds};
     Resolver resolver({.program = plain.binary});
@@ -164,8 +227,10 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
                              ? every_line(resolver, function, "$vars")
                              : std::nullopt)
             plain.probes.push_back(std::move(*probe));
-    const Subject optimised = compiler.is_gcc() ? with_all_variables(plain, stem + compiler.level)
-                                                : with_each_variable(plain, stem + compiler.level);
+    Subject optimised = compiler.is_gcc() ? with_all_variables(plain, stem + compiler.level)
+                                          : with_each_variable(plain, stem + compiler.level);
+    if (with_members)
+        add_members(plain, optimised);
     const std::vector<Hit> truth = trace_with_ptrace(plain);
     const std::vector<Hit> hits = trace_with_ptrace(optimised);
 
@@ -203,13 +268,15 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
     }
 }
 
-bool prove_lines(const std::vector<std::string>& arguments) {
+bool prove_lines(std::vector<std::string> arguments) {
+    const bool with_members = std::erase(arguments, "--members") != 0;
     const Compiler& compiler = compiler_named(arguments.at(1));
     const std::string& rounds = arguments.at(2);
     const u64 floor = std::stoull(arguments.at(3));
     Score score;
     for (const std::string& library : std::span(arguments).subspan(5))
-        compare(fmt::format("{}/{}", arguments[0], library), rounds, library, compiler, score);
+        compare(fmt::format("{}/{}", arguments[0], library), rounds, library, compiler,
+                with_members, score);
     const u64 sure = 100 * score.sure / std::max<u64>(score.executions, 1);
     fmt::print(
         "{} executions of a line, {}% with a sure event (the floor is {}%); {} right values, "
