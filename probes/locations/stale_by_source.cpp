@@ -18,10 +18,10 @@ public:
     [[nodiscard]] bool finds_one() const {
         return is_result_for_another() ||
                (!assignments_.empty() &&
-                (is_after_own_assignment() || is_updated_early() || is_stored_later() ||
-                 repeats_old_formula() || undoes_update() || keeps_value_before_update() ||
-                 steps_without_assignment() || is_bound_before_its_update() ||
-                 is_loaded_from_elsewhere()));
+                (is_after_own_assignment() || is_updated_early() || repeats_update_of_slot() ||
+                 is_stored_later() || repeats_old_formula() || undoes_update() ||
+                 keeps_value_before_update() || steps_without_assignment() ||
+                 is_bound_before_its_update() || is_loaded_from_elsewhere()));
     }
 
 private:
@@ -170,6 +170,25 @@ private:
                 return (own->position() < marker_.position) != (bare->op == Op::Register);
         }
         return false;
+    }
+
+    // The same if the variable is spilled, and the instruction updates it in its stack slot.
+    [[nodiscard]] bool repeats_update_of_slot() const {
+        const Arch& arch = function_.image.arch();
+        const auto is_updated = [&](const Expr& load) {
+            const auto slot = slot_of({.kind = Piece::Kind::Value, .expression = load}, arch);
+            bool found = false;
+            if (slot && slot->base == arch.stack_pointer)
+                flow_.walk_back(at_, [&](Flow::Index at) {
+                    const bool is_last_store = slot->is_stored_by(flow_.effects(at));
+                    found |= is_last_store && flow_.effects(at).load_base == slot->base &&
+                             assignment_at(at) != nullptr;
+                    return !is_last_store && !found;
+                });
+            return found;
+        };
+        return !described_.slot && piece_.kind == Piece::Kind::Value &&
+               std::ranges::any_of(loads_in(piece_.expression), is_updated);
     }
 
     // Whether the store that puts an earlier line's value in the variable's slot is still to come.

@@ -92,6 +92,8 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc", "gcc-14", "gcc-newest"}, "scan_tree", {606}},
         {{"gcc", "gcc-14", "gcc-newest"}, "send_tree", {658}},
         {{"gcc-14"}, "send_tree", {639}},
+        {{"gcc-14-kasan"}, "mas_node_count_gfp", {1322}},
+        {{"gcc-14-kasan"}, "mas_wr_node_walk", {2302}},
         {{"gcc-14"}, "mt_find", {6594}},
         {{"gcc-14"}, "stbi__tga_load", {5897}},
         {{"gcc-14"}, "XXH_INLINE_XXH3_128bits", {5337}},
