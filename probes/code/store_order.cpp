@@ -90,6 +90,20 @@ bool has_changed_places(const Candidate& statement, Flow::Index site) {
 
 } // namespace
 
+bool any_before_a_call(const Flow& flow, Flow::Index first,
+                       const std::function<bool(Flow::Index)>& is_wanted) {
+    bool found = false;
+    const auto goes_past = [&](Flow::Index at) {
+        if (found || flow.instructions()[at].kind == Instruction::Kind::Call)
+            return false;
+        found = is_wanted(at);
+        return !found;
+    };
+    if (goes_past(first))
+        flow.walk_on(first, goes_past);
+    return found;
+}
+
 MovedStores moved_stores(const Candidate& candidate) {
     const Function& function = *candidate.function;
     if (!candidate.is_marker() || !function.is_optimised() || !candidate.has_instance())

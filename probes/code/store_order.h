@@ -15,4 +15,8 @@ struct MovedStores {
 // reverse.
 MovedStores moved_stores(const Candidate& candidate);
 
+// Visits what can run from `first` on, up to each path's first call, until `is_wanted` holds.
+bool any_before_a_call(const Flow& flow, Flow::Index first,
+                       const std::function<bool(Flow::Index)>& is_wanted);
+
 } // namespace probec

@@ -42,17 +42,8 @@ bool may_read_dropped_store(const Candidate& candidate, const Expr& load) {
                offset - effects.refers_to < effects.store_size &&
                is_from_register(address, *effects.store_base);
     };
-    const auto is_call = [&](Flow::Index at) {
-        return flow.instructions()[at].kind == Instruction::Kind::Call;
-    };
     const auto site = flow.index_of(candidate.position.address);
-    bool is_stored = !site || stores_member(*site);
-    if (!is_stored && !is_call(*site))
-        flow.walk_on(*site, [&](Flow::Index at) {
-            is_stored |= stores_member(at);
-            return !is_stored && !is_call(at);
-        });
-    return is_stored;
+    return !site || any_before_a_call(flow, *site, stores_member);
 }
 
 bool has_any_value(const Storage& storage) {

@@ -262,9 +262,8 @@ private:
         const std::optional<Slot>& slot = described_.slot;
         if (!slot || range == nullptr || slot->base == function_.image.arch().stack_pointer)
             return false;
-        const auto steps = [](const Token& token) { return token == "++" || token == "--"; };
         for (const Assigning& one : assignments_)
-            if (std::ranges::any_of(one.clause, steps))
+            if (std::ranges::any_of(one.clause, is_step))
                 for (auto [own, end] = function_.instructions_of(marker_.instance)
                                            .equal_range(one.clause[0].line);
                      own != end; ++own)

@@ -12,21 +12,6 @@
 namespace probec {
 namespace {
 
-// Visits what can run from `first` on, up to each path's first call, until `is_wanted` holds.
-bool any_before_a_call(const Flow& flow, Flow::Index first,
-                       const std::function<bool(Flow::Index)>& is_wanted) {
-    bool found = false;
-    const auto goes_past = [&](Flow::Index at) {
-        if (found || flow.instructions()[at].kind == Instruction::Kind::Call)
-            return false;
-        found = is_wanted(at);
-        return !found;
-    };
-    if (goes_past(first))
-        flow.walk_on(first, goes_past);
-    return found;
-}
-
 // If a member's store was dropped or put off, one to that member follows before a call.
 void add_members_stored_next(WritingStatements& statements, const Function& function,
                              Flow::Index site, std::vector<MemoryRead>& reads) {
