@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "probes/elf/sources.h"
 #include "probes/names/conditions.h"
+#include "probes/names/predefined_macros.h"
 
 #include <algorithm>
 
@@ -12,19 +13,6 @@ namespace {
 
 constexpr int deepest_directive = 200; // includes and conditionals together
 constexpr u32 most_directives = 1'000'000;
-
-// What the compiler and kbuild do before they read a file.
-std::string prelude_of(const Function& function) {
-    std::string text = function.unit.by_gcc ? "#undef __clang__\n" : "#define __clang__ 1\n";
-    text += function.is_optimised() ? "#define __OPTIMIZE__ 1\n" : "#undef __OPTIMIZE__\n";
-    for (const std::string_view name : words("__ASSEMBLY__ __ASSEMBLER__ __cplusplus __CHECKER__ "
-                                             "__GENKSYMS__ __BINDGEN__"))
-        text += "#undef " + std::string(name) + '\n';
-    if (function.image.is_program())
-        return text;
-    return text + (function.image.kernel() != nullptr ? "#define MODULE 1\n" : "#undef MODULE\n") +
-           "#define __KERNEL__ 1\n#include <linux/kconfig.h>\n#include <linux/compiler_types.h>\n";
-}
 
 } // namespace
 
@@ -112,6 +100,13 @@ private:
         return *include.included != nullptr ? *include.included : in_line_table(function, name);
     }
 
+    void include(const Directive& directive, const DirectiveFile& from, const Function& function,
+                 int depth) {
+        // That is the header of some tracepoints once more, with no new macro.
+        if (!trim(directive.rest).starts_with("TRACE_INCLUDE("))
+            read(included_by(directive, from, function), function, depth);
+    }
+
     void read(const DirectiveFile* file, const Function& function, int depth) {
         if (file == nullptr) {
             first_miss_ = std::min(first_miss_, now_);
@@ -143,7 +138,7 @@ private:
                 (all[at].kind >= ElseIf && all[at].kind <= EndIf))
                 return;
             if (all[at].kind == Include)
-                read(included_by(all[at], file, function), function, depth + 1);
+                include(all[at], file, function, depth + 1);
             else if (all[at].kind == Define || all[at].kind == Undefine)
                 add({.name = all[at].name,
                      .branch = file.modified > built_ ? edited : branch_,
@@ -220,9 +215,7 @@ private:
     // Whether neither the compiler, its flags nor an unseen header would define the name.
     [[nodiscard]] bool needs_directive(std::string_view name) const {
         return !directories_.empty() &&
-               (name.starts_with("CONFIG_") ||
-                (first_miss_ == never && !name.ends_with("__") && !name.starts_with("__has_") &&
-                 std::ranges::any_of(name, [](char c) { return c >= 'a'; })));
+               (name.starts_with("CONFIG_") || (first_miss_ == never && is_never_a_flag(name)));
     }
 
     [[nodiscard]] Answer is_defined(u32 name) const {
