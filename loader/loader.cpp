@@ -204,10 +204,13 @@ void Loader::attach_or_bisect(std::span<const AttachPoint> points, Refusals& ref
         attach_or_bisect({&first, 1}, refusals);
     } else {
         const Reason reason = refusal_for(error, plan_, plan_.sites[first.site_index]);
+        if (first.keeper && !plan_.sites[first.site_index].keepers[*first.keeper].is_alone)
+            runtime_.state().lacks_keeper = 1;
         if (first.keeper)
             warn(fmt::format("{}+{} needs a second probe: {}", first.site->symbol,
                              first.site->offset, reason.text()),
-                 first.site->guard ? "so the site may not fire" : "so a value is unavailable");
+                 first.site->guard ? "so the site may not fire"
+                                   : "so kept values may be unavailable");
         else
             refusals[first.site_index] = reason;
     }

@@ -67,7 +67,8 @@ void Plan::add_sites(size_t probe, std::vector<Site> added) {
                 for (const Keeper& keeper : word->keepers)
                     planned.keepers.push_back(
                         {keeper.attach_at,
-                         keeper_program(*word, keeper, *planned.site.target->arch)});
+                         keeper_program(*word, keeper, *planned.site.target->arch),
+                         word->keepers.size() == 1});
         Variant variant{probe, code_for(planned, false)};
         // The key includes the target: identical code is relocated differently in each module.
         std::string key = std::to_string(probe) + (planned.site.needs_breakpoint ? '!' : ' ') +

@@ -26,6 +26,7 @@ struct Variant {
 struct PlannedKeeper {
     RelativeAddress attach_at;
     Code code;
+    bool is_alone = true; // of its word
 };
 
 struct PlannedSite {

@@ -26,7 +26,9 @@ static __always_inline struct kept_key kept_key_of(void* context, __u64 id, __u6
 
 ROUTINE int probec_keep(__u64 word, __u64 id, __u64 frame, void* context, __s64 fault) {
     const struct kept_key key = kept_key_of(context, id, frame);
-    if (fault < 0 || bpf_map_update_elem(&probec_kept, &key, &word, BPF_ANY))
+    /* While a word's keepers are not all there, what one of them keeps may go out of date. */
+    const int is_safe = id & PROBEC_READ_ONCE || (state.enabled && !state.lacks_keeper);
+    if (fault < 0 || !is_safe || bpf_map_update_elem(&probec_kept, &key, &word, BPF_ANY))
         bpf_map_delete_elem(&probec_kept, &key);
     return 0;
 }

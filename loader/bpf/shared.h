@@ -98,7 +98,8 @@ struct probec_state {
     __s32 exit_status;
     __u32 module_changes; /* a counter, since PROBEC_RECORD_MODULE can be lost */
     __u32 calls_overflowed;
-    __u32 unused[9]; /* keeps the counters off the cache line of `enabled` */
+    __u32 lacks_keeper; /* one of a word's several keepers could not be attached */
+    __u32 unused[8];    /* keeps the counters off the cache line of `enabled` */
 
     __u64 lost;      /* records that the ring buffer had no room for */
     __u64 starved;   /* hits that found no scratch space */
