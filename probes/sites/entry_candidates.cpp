@@ -143,11 +143,34 @@ private:
                });
     }
 
+    // The spills, moves and jumps that GCC adds late have no place in the source. At the start of a
+    // block, they seem to be part of whatever lies before them in memory.
+    [[nodiscard]] bool inherits_its_place(Flow::Index at) const {
+        using enum Instruction::Kind;
+        const Flow::Index start = flow_.basic_block_start(at);
+        if (start == 0 || function_.places_of(at).empty() ||
+            flow_.instructions()[start - 1].end() != flow_.instructions()[start].address)
+            return false;
+        for (Flow::Index one = start; one <= at; one++) {
+            const Instruction& own = flow_.instructions()[one];
+            const Effects& effects = flow_.effects(one);
+            const bool is_move = own.kind == Plain &&
+                                 (effects.uses_stack || (!effects.stores && !effects.load_base));
+            if ((!is_move && own.kind != Jump && own.kind != Return) ||
+                function_.places_of(one) != function_.places_of(start - 1) ||
+                std::ranges::any_of(function_.rows_at(own.address), [&](const Row& row) {
+                    return row.is_statement && function_.is_within(row, instance_);
+                }))
+                return false;
+        }
+        return true;
+    }
+
     // Whether the call's instruction `at` can run without its entry, yet no call is missed.
     [[nodiscard]] bool is_excused(Flow::Index at, const std::vector<Flow::Index>& entries,
                                   const std::vector<Flow::Index>& all_entries) const {
         const Instruction::Kind kind = flow_.instructions()[at].kind;
-        if (kind == Instruction::Kind::Padding ||
+        if (kind == Instruction::Kind::Padding || inherits_its_place(at) ||
             std::ranges::any_of(entries,
                                 [&](Flow::Index entry) { return flow_.dominates(at, entry); }))
             return true;

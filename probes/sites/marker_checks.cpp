@@ -5,6 +5,7 @@
 #include "probes/sites/merged_code.h"
 #include "probes/sites/split_functions.h"
 #include "probes/sites/unmarked_lines.h"
+#include "probes/sites/unswitched_loops.h"
 #include "probes/sites/vectorised_loops.h"
 #include "probes/sites/witness_markers.h"
 
@@ -207,6 +208,10 @@ private:
         if (statement != nullptr)
             if (const auto address = vector_store_of_loop(function_, instance, line_))
                 return address;
+        if (statement != nullptr && !is_split(function_, instance))
+            if (const auto address =
+                    unmarked_turn_of_statement(function_, instance, *statement, indices_of(all_)))
+                return address;
         return code_without_marker(instance, marked, bypassed);
     }
 
@@ -399,6 +404,11 @@ void check_call(const Function& function, size_t instance, std::vector<Candidate
     const Instance& call = function.instances[instance];
     const u64 line = function.unit.call_of(call.die).line;
     auto address = vector_store_of_loop(function, call.parent, line);
+    std::set<Flow::Index> entries; // of all the function's calls, which may share code
+    for (const EntryMarker& marker : entry_markers(function, instance))
+        entries.insert(function.flow().index_of(marker.position.address).value_or(0));
+    if (!address)
+        address = unmarked_turn_of_call(function, instance, entries);
     if (!address)
         address = path_around_call(function, instance);
     if (address) {

@@ -1,0 +1,76 @@
+#include "probes/sites/unswitched_loops.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+bool is_called_in_loop(const Function& function, size_t instance) {
+    if (instance == 0)
+        return false;
+    const size_t caller = function.instances[instance].parent;
+    const auto source = FunctionSource::of(function, caller);
+    const Token* call = source ? source->call_of(instance, true) : nullptr;
+    return (call != nullptr && source->region_of(*call).loops != 0) ||
+           is_called_in_loop(function, caller);
+}
+
+// Whether the instruction is an assignment's store that no loop repeats within `outer`, apart from
+// the loops of `outer` itself.
+bool stores_once(const Function& function, size_t outer, Flow::Index at) {
+    if (const Effects& effects = function.flow().effects(at); !effects.stores || effects.uses_stack)
+        return false;
+    const std::vector<InstancePlace>& places = function.places_of(at);
+    for (const InstancePlace& place : places) {
+        const auto source = FunctionSource::of(function, place.instance);
+        const Token* token = source ? source->token_at(place.source) : nullptr;
+        if (token == nullptr ||
+            (&place == places.data() ? !is_assignment(*token) : source->may_be_macro(*token)))
+            return false;
+        if (place.instance == outer)
+            return true;
+        if (source->region_of(*token).loops != 0 ||
+            std::ranges::any_of(source->statements(), [&](const SourceStatement& one) {
+                return one.tokens[0] == "goto" || source->is_macro_loop(one);
+            }))
+            return false;
+    }
+    return false;
+}
+
+std::optional<u64> repeated_store(const Function& function, size_t outer, auto first, auto end,
+                                  const std::set<Flow::Index>& markers) {
+    const Flow& flow = function.flow();
+    std::set<Flow::Index> blocks;
+    for (; first != end && !markers.empty(); ++first)
+        if (const Flow::Index at = first->second;
+            !markers.contains(at) && stores_once(function, outer, at) &&
+            blocks.insert(flow.basic_block_start(at)).second && flow.leads_to(at, at, markers))
+            return flow.instructions()[at].address;
+    return std::nullopt;
+}
+
+} // namespace
+
+std::optional<u64> unmarked_turn_of_call(const Function& function, size_t instance,
+                                         const std::set<Flow::Index>& markers) {
+    if (!is_called_in_loop(function, instance))
+        return std::nullopt;
+    const auto& code = function.instructions_of(instance);
+    return repeated_store(function, function.instances[instance].parent, code.begin(), code.end(),
+                          markers);
+}
+
+std::optional<u64> unmarked_turn_of_statement(const Function& function, size_t instance,
+                                              const SourceStatement& statement,
+                                              const std::set<Flow::Index>& markers) {
+    if (statement.region == SourceRegion::once_per_call)
+        return unmarked_turn_of_call(function, instance, markers);
+    const auto [first, end] =
+        function.instructions_of(instance).equal_range(statement.tokens[0].line);
+    return statement.loops != 0 && !statement.is_loop()
+               ? repeated_store(function, instance, first, end, markers)
+               : std::nullopt;
+}
+
+} // namespace probec

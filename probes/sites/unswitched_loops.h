@@ -1,0 +1,18 @@
+// When GCC moves a test out of a loop, the markers before that test can go with it. They are then
+// passed once for all the turns. This needs the source.
+#pragma once
+
+#include "probes/sites/function_source.h"
+
+namespace probec {
+
+// Each gives the address of a store that can run again without any of `markers` between.
+// For markers that every call of an inlined `instance` should pass:
+std::optional<u64> unmarked_turn_of_call(const Function& function, size_t instance,
+                                         const std::set<Flow::Index>& markers);
+// For those of a statement:
+std::optional<u64> unmarked_turn_of_statement(const Function& function, size_t instance,
+                                              const SourceStatement& statement,
+                                              const std::set<Flow::Index>& markers);
+
+} // namespace probec
