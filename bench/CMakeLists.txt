@@ -1,2 +1,4 @@
 add_executable(probec_census census.cpp)
 target_link_libraries(probec_census PRIVATE probec_loader probec_probes)
+add_executable(probec_census_lines census_lines.cpp)
+target_link_libraries(probec_census_lines PRIVATE probec_probes)

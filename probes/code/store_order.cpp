@@ -1,5 +1,7 @@
 #include "probes/code/store_order.h"
 
+#include "probes/locations/frame.h"
+
 #include <algorithm>
 
 namespace probec {
@@ -88,6 +90,15 @@ bool has_changed_places(const Candidate& statement, Flow::Index site) {
         });
 }
 
+// Leaving out what its loads read.
+bool is_from_register(const Expr& tree, u32 number) {
+    return tree->op == Op::Register
+               ? tree->value == number
+               : tree->op != Op::Load && std::ranges::any_of(tree->operands, [&](const Expr& part) {
+                     return is_from_register(part, number);
+                 });
+}
+
 } // namespace
 
 bool any_before_a_call(const Flow& flow, Flow::Index first,
@@ -150,6 +161,33 @@ MovedStores moved_stores(const Candidate& candidate) {
     if (is_only_fallen_into(first) && is_own_call(candidate, first - 1))
         return {.to_stack = true, .elsewhere = true};
     return moved;
+}
+
+bool may_read_dropped_store(const Candidate& candidate, const Expr& load) try {
+    if (load->op != Op::Load)
+        return std::ranges::any_of(load->operands, [&](const Expr& part) {
+            return may_read_dropped_store(candidate, part);
+        });
+    const Function& function = *candidate.function;
+    const Expr& address = load->operands[0];
+    const Arch& arch = function.image.arch();
+    if (is_from_register(address, arch.stack_pointer) ||
+        (is_from_register(address, arch.frame_pointer) &&
+         is_from_register(Frame(function, candidate.position).call_frame_address(),
+                          arch.frame_pointer)))
+        return true;
+    const Flow& flow = function.flow();
+    const u64 offset = address->op == Op::Add ? constant_of(address->operands[1]).value_or(0) : 0;
+    const auto stores_member = [&](Flow::Index at) {
+        const Effects effects = flow.effects(at);
+        return effects.stores && !effects.uses_stack && effects.store_base &&
+               offset - effects.refers_to < effects.store_size &&
+               is_from_register(address, *effects.store_base);
+    };
+    const auto site = flow.index_of(candidate.position.address);
+    return !site || any_before_a_call(flow, *site, stores_member);
+} catch (const ValueUnavailable&) {
+    return true; // there is no CFI
 }
 
 } // namespace probec

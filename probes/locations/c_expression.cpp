@@ -2,7 +2,12 @@
 
 #include "common/base/text.h"
 #include "common/model/errno_names.h"
+#include "probes/code/store_order.h"
 #include "probes/locations/operand.h"
+#include "probes/locations/parameters.h"
+#include "probes/names/expanded_source.h"
+#include "probes/names/kernel_names.h"
+#include "probes/sites/dropped_stores.h"
 #include "probes/spec/literals.h"
 
 #include <algorithm>
@@ -11,6 +16,7 @@ namespace probec {
 namespace {
 
 constexpr int deepest_expression = 100;
+constexpr int most_calls = 32;
 
 struct NotUnderstood : std::exception {};
 
@@ -19,28 +25,42 @@ void require(bool condition) {
         throw NotUnderstood();
 }
 
+// As a static assertion, or a check that the config has switched off.
+bool does_nothing(const Statement& statement) {
+    if (statement.kind == Statement::Kind::Block ||
+        (statement.tail.size() == 5 && statement.tail[2] == "0"))
+        return std::ranges::all_of(statement.children, does_nothing);
+    return statement.tokens.empty() || statement.tokens[0] == "_Static_assert" ||
+           !has_side_effects(statement.tokens);
+}
+
 class CExpression {
 public:
-    CExpression(Tokens text, const Candidate& statement, const Recovery& recovery)
-        : text_(text), image_(statement.function->image), unit_(statement.function->unit),
+    CExpression(Tokens text, bool is_expanded, const Candidate& statement, const Recovery& recovery)
+        : text_(text), is_expanded_(is_expanded), function_(*statement.function),
+          image_(function_.image), unit_(function_.unit),
           scope_(scope_at(image_, statement, expr::reg(image_.arch().program_counter), &recovery)),
           context_{spec_, *scope_, image_.space(), 0, types_, recovery.names, warnings_} {}
 
     SourceValue read_as(const Type& type) {
         Value whole = choice();
         require(at_ == text_.size());
-        if (!type.is_record())
-            return {converted(std::move(whole), &type).operand.storage, used_, loads_};
-        const Operand& own = whole.operand;
-        require(own.type->is_record() && own.type->size == type.size);
-        return {address_of(own.storage).value ? missing(Reason::OptimisedOut) : own.storage, used_,
-                loads_};
+        Storage storage = passed(std::move(whole), &type).operand.storage;
+        const auto may_differ = [&](const Piece& piece) {
+            return piece.expression && uses(piece.expression, Op::Load);
+        };
+        for (const Tokens statement : skipped_)
+            require(std::ranges::none_of(storage, may_differ) &&
+                    std::ranges::none_of(
+                        used_, [&](std::string_view name) { return may_change(statement, name); }));
+        return {std::move(storage), used_, loads_};
     }
 
 private:
     struct Value {
         Operand operand;
-        bool is_local = false; // a variable by its name
+        bool is_local = false;   // a variable by its name
+        std::string_view member; // if it is one
     };
 
     [[nodiscard]] std::string_view peek(size_t ahead = 0) const {
@@ -88,7 +108,7 @@ private:
             require(own.type->kind == Type::Kind::Pointer ||
                     own.type->name.find("volatile") == npos);
             if (const Expr load = scalar.scalar().value)
-                loads_.push_back(load);
+                loads_.push_back({load, std::string(value.member)});
         }
         return scalar;
     }
@@ -101,7 +121,24 @@ private:
         return made(type, number);
     }
 
+    // As an argument, an initialiser or a result.
+    Value passed(Value value, const Type* type) {
+        if (!type->is_record())
+            return converted(std::move(value), type);
+        Operand& own = value.operand;
+        require(own.type->is_record() && own.type->size == type->size);
+        if (address_of(own.storage).value)
+            own.storage = missing(Reason::OptimisedOut);
+        return value;
+    }
+
     // Names
+
+    [[nodiscard]] const Value* bound(std::string_view name) const {
+        const auto found = std::find_if(bound_.rbegin(), bound_.rend(),
+                                        [&](const auto& one) { return one.first == name; });
+        return found != bound_.rend() ? &found->second : nullptr;
+    }
 
     std::optional<Die> declared(std::string_view name, std::initializer_list<int> tags) const {
         for (const Die entry : unit_.declarations_of(name))
@@ -111,8 +148,8 @@ private:
     }
 
     const std::optional<Variable>& local(std::string_view name) {
-        const auto [known, is_new] = locals_.try_emplace(name);
-        if (is_new)
+        const auto [known, is_new] = locals_.try_emplace(is_in_callee_ ? "" : name);
+        if (is_new && !is_in_callee_)
             known->second = scope_->local(std::string(name));
         return known->second;
     }
@@ -145,7 +182,13 @@ private:
     Value named(std::string_view name) {
         if (name == "get_current" && !image_.is_program() && accept("(") && accept(")"))
             name = "current";
-        require(is_identifier(name) && peek() != "(");
+        require(is_identifier(name));
+        if (accept("(")) {
+            require(is_expanded_ && bound(name) == nullptr && !local(name));
+            return name.starts_with("__builtin_") ? built_in(name) : call(name);
+        }
+        if (const Value* own = bound(name))
+            return *own;
         if (const auto& own = local(name)) {
             used_.push_back(name);
             return variable(*own, true);
@@ -173,8 +216,14 @@ private:
     // Types
 
     void skip_qualifiers() {
-        while (is_one_of(peek(), {"const", "__const", "restrict", "__restrict", "__extension__"}))
-            at_++;
+        for (;;)
+            if (is_one_of(peek(), {"const", "__const", "restrict", "__restrict", "__extension__"}))
+                at_++;
+            else if (peek() == "__attribute__" &&
+                     is_one_of(peek(3), {"unused", "__unused__", "btf_type_tag"}))
+                at_ = std::max(past_brackets(text_, at_ + 1), at_ + 1);
+            else
+                return;
     }
 
     const Type* basic_type() {
@@ -193,7 +242,7 @@ private:
     const Type* type_specifier() {
         skip_qualifiers();
         const std::string_view word = peek();
-        if (is_one_of(word, {"typeof", "__typeof__", "__typeof"})) {
+        if (is_one_of(word, {"typeof", "__typeof__", "__typeof", "__typeof_unqual__"})) {
             at_++;
             return type_of_operand();
         }
@@ -205,7 +254,7 @@ private:
             entry = declared(peek(),
                              {DW_TAG_structure_type, DW_TAG_union_type, DW_TAG_enumeration_type});
             require(entry && peek() == name_of(*entry));
-        } else if (is_identifier(word) && !local(word)) {
+        } else if (is_identifier(word) && bound(word) == nullptr && !local(word)) {
             entry = declared(word, {DW_TAG_typedef, DW_TAG_base_type});
         }
         at_ += entry ? 1U : 0U;
@@ -233,6 +282,7 @@ private:
     const Type* type_of_operand() {
         const size_t loads = loads_.size();
         const size_t used = used_.size();
+        const size_t skipped = skipped_.size();
         const Type* type = bracketed_type();
         if (type == nullptr) {
             require(peek() != "NULL" && peek(1) != "NULL");
@@ -240,6 +290,7 @@ private:
         }
         loads_.resize(loads);
         used_.resize(used);
+        skipped_.resize(skipped);
         return type;
     }
 
@@ -277,7 +328,7 @@ private:
             throw NotUnderstood();
         part.become(member->type, slice(part.operand.storage, member->bit_offset));
         part.operand.bit_size = member->bit_size;
-        return {part.operand};
+        return {.operand = part.operand, .member = name};
     }
 
     Value element_of(Value base, Value index) {
@@ -349,6 +400,124 @@ private:
                     {lack ? nullptr : result.value, lack});
     }
 
+    // Calls and blocks
+
+    Value built_in(std::string_view name) {
+        const u64 bits = name.starts_with("__builtin_bswap")
+                             ? parse_number(name.substr(name.size() - 2)).value_or(0)
+                             : 0;
+        require(bits != 0 || name == "__builtin_expect");
+        const Type* type = bits != 0 ? types_.integer(bits / 8, false) : types_.integer(8, true);
+        Value first = converted(choice_up_to(bits != 0 ? ")" : ","), type);
+        if (bits == 0) {
+            choice_up_to(")");
+            return first;
+        }
+        const Reading number = loaded(std::move(first)).trusted_scalar();
+        return made(type, {number.value ? expr::swap_bytes(number.value, bits / 8) : nullptr,
+                           number.reason});
+    }
+
+    // For one of several ways in which an expression may have been compiled.
+    void agree(std::vector<Value>& earlier, Value own) const {
+        if (!earlier.empty()) {
+            const Type& one = *earlier[0].operand.type;
+            const Type& other = *own.operand.type;
+            const Expr first = editor(earlier[0].operand).scalar().value;
+            const Expr second = editor(own.operand).scalar().value;
+            require(one.is_scalar() && one.kind == other.kind && one.size == other.size &&
+                    one.is_signed == other.is_signed &&
+                    (one.kind != Type::Kind::Pointer || same_layout(*one.target, *other.target)) &&
+                    (first && second ? equal(first, second) : first == second));
+        }
+        earlier.push_back(std::move(own));
+    }
+
+    // Types have no qualifiers here, so the choices must differ in nothing else.
+    Value generic_selection() {
+        require(accept("("));
+        choice_up_to(",");
+        std::vector<Value> agreed;
+        do {
+            require((accept("default") || type_name() != nullptr) && accept(":"));
+            agree(agreed, choice());
+        } while (accept(","));
+        require(accept(")"));
+        return agreed[0];
+    }
+
+    // Of an inline function whose body is a block as below.
+    Value call(std::string_view name) {
+        const auto callee = std::ranges::find_if(
+            function_.instances, [&](const Instance& one) { return name == name_of(one.die); });
+        const auto instance = static_cast<size_t>(callee - function_.instances.begin());
+        const auto source = callee != function_.instances.end()
+                                ? FunctionSource::of(function_, instance)
+                                : std::nullopt;
+        if (!source || ++calls_ > most_calls)
+            throw NotUnderstood();
+        std::vector<std::pair<std::string_view, Value>> arguments;
+        for (const Die parameter : parameters_of(callee->die)) {
+            require(arguments.empty() || accept(","));
+            arguments.emplace_back(name_of(parameter),
+                                   passed(choice(), image_.types().type_of(parameter)));
+        }
+        require(accept(")"));
+        const auto caller = std::tuple(text_, at_, bound_, is_in_callee_);
+        std::vector<Value> results;
+        for (Expansion& body : ExpandedSource(function_, instance, context_.names.macros())
+                                   .expansions_of(source->body())) {
+            std::tie(text_, at_, bound_, is_in_callee_) =
+                std::tuple(Tokens(bodies_.emplace_back(std::move(body))), 0, arguments, true);
+            agree(results, passed(block("return"), image_.types().type_of(callee->die)));
+        }
+        std::tie(text_, at_, bound_, is_in_callee_) = caller;
+        require(!results.empty());
+        return results[0];
+    }
+
+    // Of one variable, with its value. False, with no move, for any other statement.
+    bool declaration() {
+        const size_t start = at_;
+        skip_qualifiers();
+        const bool is_inferred = accept("__auto_type");
+        const Type* type = is_inferred ? nullptr : type_name();
+        if (type == nullptr && !is_inferred) {
+            at_ = start;
+            return false;
+        }
+        const std::string_view name = take();
+        require(accept("="));
+        Value value = choice_up_to(";");
+        bound_.emplace_back(name, is_inferred ? passed(value, value.operand.type)
+                                              : passed(std::move(value), type));
+        return true;
+    }
+
+    // Declarations and checks, and last the value, after the word `before_value` if there is one.
+    Value block(std::string_view before_value) {
+        const size_t outer = bound_.size();
+        const Statement whole = parse_statement(text_.subspan(at_));
+        require(whole.kind == Statement::Kind::Block && !whole.children.empty() && accept("{"));
+        for (const Statement& one : std::span(whole.children).first(whole.children.size() - 1)) {
+            if (one.kind == Statement::Kind::Simple && declaration())
+                continue;
+            require(one.kind != Statement::Kind::Label && declared_names(one).empty() &&
+                    std::ranges::none_of(one.tokens, is_jump) &&
+                    std::ranges::none_of(bound_, [&](const auto& variable) {
+                        return may_change(one.tokens, variable.first);
+                    }));
+            if (!does_nothing(one))
+                skipped_.push_back(one.tokens);
+            at_ += one.tokens.size();
+        }
+        require(before_value.empty() || accept(before_value));
+        Value value = choice_up_to(";");
+        require(accept("}"));
+        bound_.resize(outer);
+        return value;
+    }
+
     // The grammar
 
     Value choice() {
@@ -356,7 +525,8 @@ private:
         if (!accept("?"))
             return condition;
         require(++depth_ <= deepest_expression);
-        Value chosen = operation("?", {std::move(condition), choice_up_to(":"), choice()});
+        Value chosen =
+            operation("?", {condition, accept(":") ? condition : choice_up_to(":"), choice()});
         depth_--;
         return chosen;
     }
@@ -421,8 +591,15 @@ private:
         const std::string_view word = take();
         if (const auto literal = literal_of(word))
             return integer(expr::constant(literal->number), literal->literal);
+        if (word == "(" && peek() == "{" && is_expanded_) {
+            const Value value = block("");
+            require(accept(")"));
+            return passed(value, value.operand.type);
+        }
         if (word == "(")
             return choice_up_to(")");
+        if (word == "_Generic")
+            return generic_selection();
         if (word == "__builtin_offsetof" && accept("("))
             return integer(expr::constant(member_offset().second), {true, true});
         if (word != "container_of" || image_.is_program() || !accept("("))
@@ -436,7 +613,14 @@ private:
 
     Tokens text_;
     size_t at_ = 0;
+    bool is_expanded_; // so that a call is not a macro's use
+    bool is_in_callee_ = false;
     int depth_ = 0;
+    int calls_ = 0;
+    std::deque<Expansion> bodies_;                          // of the callees
+    std::vector<std::pair<std::string_view, Value>> bound_; // their variables, and those of blocks
+    std::vector<Tokens> skipped_;                           // statements that may change memory
+    const Function& function_;
     Image& image_;
     const Unit& unit_;
     std::unique_ptr<Scope> scope_;
@@ -446,20 +630,60 @@ private:
     AccessContext context_;
     std::map<std::string_view, std::optional<Variable>> locals_; // a cache
     std::vector<std::string_view> used_;                         // of those
-    std::vector<Expr> loads_;
+    std::vector<SourceLoad> loads_;
 };
 
-} // namespace
-
-std::optional<SourceValue> value_of(Tokens text, const Type& type, const Candidate& statement,
-                                    const Recovery& recovery) try {
-    return CExpression(text, statement, recovery).read_as(type);
+std::optional<SourceValue> evaluate(Tokens text, bool is_expanded, const Type& type,
+                                    const Candidate& statement, const Recovery& recovery) try {
+    return CExpression(text, is_expanded, statement, recovery).read_as(type);
 } catch (const NotUnderstood&) {
     return std::nullopt;
 } catch (const Error&) {
     return std::nullopt;
 } catch (const ValueUnavailable& unavailable) {
     return SourceValue{missing(unavailable.reason)};
+}
+
+} // namespace
+
+bool SourceValue::may_lack_a_store(const Candidate& at) const {
+    return std::ranges::any_of(loads, [&](const SourceLoad& one) {
+        return may_read_dropped_store(at, one.load) ||
+               (!one.member.empty() && may_lack_store(at, one.member, one.load));
+    });
+}
+
+std::optional<SourceValue> value_of_plain(Tokens text, const Type& type, const Candidate& statement,
+                                          const Recovery& recovery) {
+    return evaluate(text, false, type, statement, recovery);
+}
+
+std::optional<SourceValue> value_of_expanded(Tokens text, const Type& type,
+                                             const Candidate& statement, const Recovery& recovery) {
+    return evaluate(text, true, type, statement, recovery);
+}
+
+std::optional<SourceValue> value_of(Tokens text, const Type& type, const Candidate& statement,
+                                    const Recovery& recovery) {
+    const Function& function = *statement.function;
+    const auto source = FunctionSource::of(function, statement.instance);
+    if (!source || text.empty())
+        return std::nullopt;
+    // The headers are read only if the text is not understood without them.
+    if (std::ranges::none_of(
+            text, [&](const Token& token) { return source->file().macros().contains(token.text); }))
+        if (auto found = value_of_plain(text, type, statement, recovery))
+            return found;
+    const std::vector<Expansion> all =
+        ExpandedSource(function, statement.instance, recovery.names.macros()).expansions_of(text);
+    std::optional<SourceValue> agreed;
+    for (const Expansion& one : all) {
+        auto own = value_of_expanded(one, type, statement, recovery);
+        if (!own || (agreed && !are_same_value(agreed->storage, own->storage)))
+            return std::nullopt;
+        agreed = std::move(own);
+    }
+    return agreed;
 }
 
 } // namespace probec

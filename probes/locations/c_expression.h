@@ -6,15 +6,28 @@
 
 namespace probec {
 
+struct SourceLoad {
+    Expr load;
+    std::string member; // empty for anything else
+};
+
 struct SourceValue {
     Storage storage;
     std::vector<std::string_view> locals; // whose values it depends on
-    std::vector<Expr> loads; // that the expression makes, other than of a local by its name
+    std::vector<SourceLoad> loads;        // that it makes, other than of a local by its name
+
+    // Whether a store that the source has made by then may be missing from what those read.
+    [[nodiscard]] bool may_lack_a_store(const Candidate& at) const;
 };
 
-// The value of `text` at a statement, converted to `type`. Nothing if it has a macro, a call, a
-// side effect or anything else that is not understood.
+// The value of `text` at a statement, converted to `type`. It may have macros, and call inline
+// functions that only compute. Nothing if it has a side effect or anything that is not understood.
 std::optional<SourceValue> value_of(Tokens text, const Type& type, const Candidate& statement,
                                     const Recovery& recovery);
+// Its two halves: for text that must have neither, and for text whose macros have been expanded.
+std::optional<SourceValue> value_of_plain(Tokens text, const Type& type, const Candidate& statement,
+                                          const Recovery& recovery);
+std::optional<SourceValue> value_of_expanded(Tokens text, const Type& type,
+                                             const Candidate& statement, const Recovery& recovery);
 
 } // namespace probec

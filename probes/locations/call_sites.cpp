@@ -67,12 +67,15 @@ void gather_calls(const Function& callee, Die caller, Die parent, std::vector<Ca
 
 } // namespace
 
-std::vector<CallSite> calls_of(const Function& function) {
+const std::vector<CallSite>& calls_of(const Function& function) {
+    if (function.calls)
+        return *function.calls;
     std::vector<CallSite> calls;
     for_each_function(function.image, function.unit, [&](const Function& caller) {
         gather_calls(function, caller.die(), caller.die(), calls);
     });
-    return calls;
+    function.calls = std::make_shared<std::vector<CallSite>>(std::move(calls));
+    return *function.calls;
 }
 
 Expr Frame::value_from_callers(const std::function<bool(Die)>& is_wanted, Reason::Code otherwise) {
@@ -81,7 +84,7 @@ Expr Frame::value_from_callers(const std::function<bool(Die)>& is_wanted, Reason
         throw ValueUnavailable(otherwise);
     Expr value = expr::failure();
     size_t known = 0;
-    const std::vector<CallSite> calls = calls_of(function_);
+    const std::vector<CallSite>& calls = calls_of(function_);
     const auto passed_by = [&](const CallSite& call) -> Expr {
         for (const Die parameter : Children(call.die))
             if (is_wanted(parameter))

@@ -14,46 +14,9 @@
 namespace probec {
 namespace {
 
-// Leaving out what its loads read.
-bool is_from_register(const Expr& tree, u32 number) {
-    return tree->op == Op::Register
-               ? tree->value == number
-               : tree->op != Op::Load && std::ranges::any_of(tree->operands, [&](const Expr& part) {
-                     return is_from_register(part, number);
-                 });
-}
-
-// The code may have an argument in a register, and never store it to the member that the source
-// reads it from: if that is of a local, or if another store follows before any call.
-bool may_read_dropped_store(const Candidate& candidate, const Expr& load) {
-    if (load->op != Op::Load)
-        return std::ranges::any_of(load->operands, [&](const Expr& part) {
-            return may_read_dropped_store(candidate, part);
-        });
-    const Function& function = *candidate.function;
-    const Expr& address = load->operands[0];
-    if (is_from_register(address, function.image.arch().stack_pointer))
-        return true;
-    const Flow& flow = function.flow();
-    const u64 offset = address->op == Op::Add ? constant_of(address->operands[1]).value_or(0) : 0;
-    const auto stores_member = [&](Flow::Index at) {
-        const Effects effects = flow.effects(at);
-        return effects.stores && !effects.uses_stack && effects.store_base &&
-               offset - effects.refers_to < effects.store_size &&
-               is_from_register(address, *effects.store_base);
-    };
-    const auto site = flow.index_of(candidate.position.address);
-    return !site || any_before_a_call(flow, *site, stores_member);
-}
-
 bool has_any_value(const Storage& storage) {
     return std::ranges::any_of(
         storage, [](const Piece& piece) { return piece.kind != Piece::Kind::Missing; });
-}
-
-bool are_same_value(const Storage& one, const Storage& other) {
-    return one.size() == 1 && other.size() == 1 && one[0].kind == Piece::Kind::Value &&
-           other[0].kind == Piece::Kind::Value && equal(one[0].expression, other[0].expression);
 }
 
 // The call at `start`, or the use of a macro that makes it.
@@ -127,7 +90,8 @@ private:
         statement.kind = Candidate::Kind::Statement;
         statement.instance = call_.parent;
         statement.line = use_[0].line;
-        auto value = value_of((*arguments)[index_], *function_.image.types().type_of(parameter_),
+        const auto evaluate = use.data() == use_.data() ? value_of_plain : value_of_expanded;
+        auto value = evaluate((*arguments)[index_], *function_.image.types().type_of(parameter_),
                               statement, recovery_);
         if (!value)
             return std::nullopt;
@@ -162,16 +126,17 @@ private:
                 return piece.expression && holds(piece.expression);
             });
         };
+        const auto may_store = [&](const Tokens& other) {
+            return &other != &arguments[index_] && has_side_effects(other);
+        };
         if (!is_at_entry())
             return any_piece([](const Expr& tree) { return uses(tree, Op::Load); });
         return (any_piece([&](const Expr& tree) {
                     return loads_beyond_the_stack(tree, function_.image.arch());
                 }) &&
-                (std::ranges::any_of(arguments, has_side_effects) ||
+                (std::ranges::any_of(arguments, may_store) ||
                  moved_stores(candidate_).elsewhere)) ||
-               std::ranges::any_of(value.loads, [&](const Expr& load) {
-                   return may_read_dropped_store(candidate_, load);
-               });
+               value.may_lack_a_store(candidate_);
     }
 
     const Candidate& candidate_;

@@ -93,6 +93,16 @@ public:
         return candidate_.kind == Candidate::Kind::Entry && has_standard_convention(function_);
     }
 
+    Storage storage_of_any(Die variable) {
+        const std::vector<Die> all = parameters_of(function_.instances[candidate_.instance].die);
+        const auto found = std::ranges::find(all, variable.addr, &Die::addr);
+        if (found == all.end())
+            return storage_of(variable);
+        const auto index = static_cast<size_t>(found - all.begin());
+        return candidate_.kind == Candidate::Kind::Entry ? entry_storage(variable, index)
+                                                         : storage_of(variable, index);
+    }
+
 private:
     [[nodiscard]] bool at_a_call() const {
         return candidate_.kind <= Candidate::Kind::InlinedEntry;
@@ -178,6 +188,16 @@ private:
 
     // `parameter` is the variable's index, if it is a parameter.
     Storage storage_of(Die variable, std::optional<size_t> parameter = std::nullopt) {
+        Storage storage = nearby_storage(variable, parameter);
+        if (recovery_ == nullptr || !recovery_->may_keep || recovery_->assignments_left == 0 ||
+            candidate_.kind != Candidate::Kind::Statement || !function_.is_optimised() ||
+            storage[0].kind != Piece::Kind::Missing)
+            return storage;
+        return value_from_assignments(candidate_, variable, *recovery_).value_or(storage);
+    }
+
+    // Also from the instructions around the site, and from the caller.
+    Storage nearby_storage(Die variable, std::optional<size_t> parameter) {
         Storage storage = described_storage(variable);
         const auto is_unlisted = [](const Piece& piece) {
             return piece.reason == Reason::NotKeptHere || piece.reason == Reason::OptimisedOut ||
@@ -262,13 +282,9 @@ private:
     }
 
     std::optional<Variable> parameter(size_t instance, const std::string& name) {
-        const std::vector<Die> all = parameters_of(function_.instances[instance].die);
-        for (size_t i = 0; i < all.size(); i++)
-            if (name == name_of(all[i]))
-                return Variable{image().types().type_of(all[i]),
-                                candidate_.kind == Candidate::Kind::Entry ? entry_storage(all[i], i)
-                                                                          : storage_of(all[i], i),
-                                true};
+        for (const Die one : parameters_of(function_.instances[instance].die))
+            if (name == name_of(one))
+                return Variable{image().types().type_of(one), storage_of_any(one), true};
         return std::nullopt;
     }
 
@@ -308,6 +324,14 @@ std::unique_ptr<Scope> scope_at(Image& image, const Candidate& candidate, Expr p
     if (candidate.function == nullptr)
         return symbol_scope(image, candidate, std::move(vantage));
     return std::make_unique<DwarfScope>(candidate, vantage, recovery);
+}
+
+Storage storage_at(const Candidate& candidate, Die variable, const Recovery& recovery) try {
+    const Expr counter = expr::reg(candidate.function->image.arch().program_counter);
+    return DwarfScope(candidate, {counter, candidate.position.address}, &recovery)
+        .storage_of_any(variable);
+} catch (const ValueUnavailable& unavailable) {
+    return missing(unavailable.reason);
 }
 
 } // namespace probec

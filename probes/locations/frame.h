@@ -101,6 +101,6 @@ struct CallSite {
 };
 
 // The calls of `function` from its own unit.
-std::vector<CallSite> calls_of(const Function& function);
+const std::vector<CallSite>& calls_of(const Function& function);
 
 } // namespace probec

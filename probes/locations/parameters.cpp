@@ -327,7 +327,7 @@ bool may_have_dropped_result(const Function& function, const Type& type) {
         return !is_seen_whole;
     if (is_seen_whole && type.size <= sizeof(u64))
         return false;
-    const std::vector<CallSite> calls = calls_of(function);
+    const std::vector<CallSite>& calls = calls_of(function);
     if (calls.empty())
         return !keeps_its_signature(function);
     return std::ranges::none_of(

@@ -8,8 +8,6 @@
 #include "probes/locations/capture.h"
 #include "probes/locations/frame.h"
 #include "probes/locations/stale.h"
-#include "probes/names/expanded_source.h"
-#include "probes/names/kernel_names.h"
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/function_source.h"
 #include "probes/sites/joins.h"
@@ -195,7 +193,6 @@ std::optional<Storage> inlined_result(const Candidate& entry, const Recovery& re
     // The entry forgets the last call's result, in case this one returns where none is kept.
     std::map<u64, Expr> values{{entry.position.address, expr::failure()}};
     const Recovery plain{recovery.names, false};
-    const ExpandedSource expanded(function, entry.instance, recovery.names.macros());
     bool has_value = false;
     for (const auto& [line, text] : source->results())
         for (const Candidate& statement :
@@ -205,13 +202,11 @@ std::optional<Storage> inlined_result(const Candidate& entry, const Recovery& re
                 statement.skipped || !statement.only_from.empty() ||
                 function.image.refusal(statement.position.address))
                 continue;
-            auto found = value_of(text, type, statement, plain);
-            if (!found && !text.empty())
-                if (const auto all = expanded.expansions_of(text); all.size() == 1)
-                    found = value_of(all[0], type, statement, plain);
+            const auto found = value_of(text, type, statement, plain);
             const Expr value = found ? read_bits(found->storage, type.size * 8).value : nullptr;
-            if (!value || (loads_beyond_the_stack(value, function.image.arch()) &&
-                           moved_stores(statement).elsewhere))
+            if (!value || found->may_lack_a_store(statement) ||
+                (loads_beyond_the_stack(value, function.image.arch()) &&
+                 moved_stores(statement).elsewhere))
                 continue;
             values[statement.position.address] = value;
             has_value = true;

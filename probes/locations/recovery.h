@@ -12,6 +12,10 @@ std::optional<Storage> value_from_later(const Candidate& candidate, Die variable
 // From a keeper at the last instruction that had it, on every path to the site.
 std::optional<Storage> value_from_earlier(const Candidate& candidate, Die variable);
 
+// From keepers at each assignment that reaches the statement, or just after it.
+std::optional<Storage> value_from_assignments(const Candidate& candidate, Die variable,
+                                              const Recovery& recovery);
+
 // The parameter at `index` of an inlined call, from the argument that the caller wrote.
 std::optional<Storage> value_from_caller(const Candidate& candidate, size_t index, Die parameter,
                                          const Recovery& recovery);

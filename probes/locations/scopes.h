@@ -11,11 +11,15 @@ class KernelNames;
 struct Recovery {
     KernelNames& names;
     bool may_keep = false;
+    int assignments_left = 3; // that may be followed back, each to those of its operands
 };
 
 // `program_counter` is the candidate's own address at run time.
 std::unique_ptr<Scope> scope_at(Image& image, const Candidate& candidate, Expr program_counter,
                                 const Recovery* recovery = nullptr);
+
+// Where that scope has one of the instance's parameters or locals, for a probe at the candidate.
+Storage storage_at(const Candidate& candidate, Die variable, const Recovery& recovery);
 
 // What every scope in an image shares: globals, types and symbols.
 class ImageScope : public Scope {

@@ -4,6 +4,7 @@
 #include "probes/locations/late_bindings.h"
 #include "probes/locations/stale_by_source.h"
 #include "probes/locations/unmasked_bitfields.h"
+#include "probes/sites/dropped_stores.h"
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/function_source.h"
 
@@ -53,6 +54,40 @@ bool reads_dead_memory(const DescribedVariable& described) {
     return described.slot && range != nullptr && range->expression[0] != DW_OP_fbreg &&
            described.slot->base != described.marker.function->image.arch().stack_pointer &&
            is_stored_next(described, *described.slot);
+}
+
+// The member of which the variable is a copy, by its argument or its only assignment, or "".
+std::string_view member_copied_by(const Function& function, size_t instance, Die variable) {
+    const auto source = FunctionSource::of(function, instance);
+    const std::vector<Assigning> all =
+        source ? assignments_of(*source, name_of(variable)) : std::vector<Assigning>{};
+    const bool is_passed = instance != 0 && tag_of(variable) == DW_TAG_formal_parameter;
+    const Tokens value = is_passed         ? argument_for(function, instance, variable)
+                         : all.size() == 1 ? all[0].clause.first(all[0].clause.size() - 1)
+                                           : Tokens{};
+    if (value.size() > 2 && is_one_of(value[value.size() - 2].text, {"->", "."}))
+        return value.back().text;
+    const size_t caller = function.instances[instance].parent;
+    if (is_passed && value.size() == 1)
+        for (const Die other : function.variables_of(caller))
+            if (value[0] == name_of(other))
+                return member_copied_by(function, caller, other);
+    return "";
+}
+
+// It does so too if the store that the variable got its value from was dropped, or is put off.
+bool reads_unstored_member(const DescribedVariable& described) {
+    const Candidate& marker = described.marker;
+    const Piece& piece = described.piece;
+    const u64 size = marker.function->image.types().type_of(described.variable)->size;
+    const Expr load = piece.kind == Piece::Kind::Memory && size <= 8
+                          ? expr::load(piece.expression, size, piece.space)
+                          : without_extension(piece.expression);
+    const std::string_view member =
+        load->op == Op::Load
+            ? member_copied_by(*marker.function, marker.instance, described.variable)
+            : "";
+    return !member.empty() && may_lack_store(marker, member, load);
 }
 
 // A formula may read a stack slot to which its operand has yet to be spilled.
@@ -166,7 +201,8 @@ Reason staleness(const Candidate& marker, Die variable, const Storage& storage) 
     if (!function.unit.has_markers || !function.image.types().type_of(variable)->is_scalar())
         return {};
     const DescribedVariable described{marker, *at, variable, storage[0]};
-    if (is_overwritten(described) || reads_dead_memory(described) || reads_later_spill(described))
+    if (is_overwritten(described) || reads_dead_memory(described) || reads_later_spill(described) ||
+        reads_unstored_member(described))
         return Reason::PerhapsChanged;
     if (may_read_unmasked_bitfield(described))
         return Reason::UnmaskedBitfield;

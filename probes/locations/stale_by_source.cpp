@@ -21,7 +21,8 @@ public:
                 (is_after_own_assignment() || is_updated_early() || repeats_update_of_slot() ||
                  is_stored_later() || repeats_old_formula() || undoes_update() ||
                  keeps_value_before_update() || steps_without_assignment() ||
-                 is_bound_before_its_update() || is_loaded_from_elsewhere()));
+                 is_bound_before_its_update() || is_bound_by_other_statement() ||
+                 is_loaded_from_elsewhere()));
     }
 
 private:
@@ -253,6 +254,42 @@ private:
                 then && then->first == number && then->second != offset)
                 return true;
         }
+        return false;
+    }
+
+    // When GCC copies the start of a loop's turn, it may put the binding of the next `i++` there.
+    // The description then changes between two instructions, after a statement that leaves `i`
+    // alone.
+    [[nodiscard]] bool is_bound_by_other_statement() const {
+        const u64 start = address_of(flow_.basic_block_start(at_));
+        const LocationRange* range = described_.range_at_marker();
+        const auto before = [&](const LocationRange& later) {
+            const auto found =
+                std::ranges::find(described_.ranges, later.begin, &LocationRange::end);
+            return found != described_.ranges.end() && found->begin < later.begin ? &*found
+                                                                                  : nullptr;
+        };
+        while (range != nullptr && range->begin.view == 0 && range->begin.address > start)
+            range = before(*range);
+        // With no location before, it may be a late binding of an earlier statement.
+        const auto may_be_bound = [&](const Assigning& one) {
+            return one.is_update && (before(*range) != nullptr ||
+                                     source_.region_of(one.clause[0]).statement.empty());
+        };
+        if (range == nullptr || range->begin.address < start ||
+            std::ranges::none_of(assignments_, may_be_bound))
+            return false;
+        const std::string_view name = name_of(described_.variable);
+        for (const Row& row : function_.rows_at(range->begin.address) | std::views::reverse)
+            if (row.is_statement && row.view < range->begin.view)
+                return source_.has_marker(marker_.instance, row) && row.line < marker_.line &&
+                       row.line > source_.first_line() &&
+                       !source_.may_assign(name, row.line, marker_.line - 1) &&
+                       std::ranges::none_of(assignments_, [&](const Assigning& one) {
+                           return first_marker(one, flow_.index_of(row.address).value_or(at_),
+                                               at_) != nullptr &&
+                                  one.clause[0].line != marker_.line;
+                       });
         return false;
     }
 

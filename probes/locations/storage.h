@@ -34,6 +34,9 @@ Storage value_storage(Expr value);
 Storage memory_storage(Expr address, Space space);
 Storage bytes_storage(Bytes bytes);
 
+// Whether both are one and the same expression, and in no memory.
+bool are_same_value(const Storage& one, const Storage& other);
+
 // An expression, or else why there is none.
 struct Reading {
     Expr value;

@@ -33,16 +33,6 @@ bool any_use(Tokens text, std::string_view name, const std::function<bool(size_t
     return false;
 }
 
-// Also through its address or one of its members.
-bool may_change(Tokens text, std::string_view name) {
-    return assigns(text, name) || any_use(text, name, [&](size_t before, size_t after) {
-               const Token operand = token_or_end(text, before - 1);
-               return token_or_end(text, after) == "." ||
-                      (token_or_end(text, before) == "&" &&
-                       (!is_word(operand.text[0]) || operand == "return"));
-           });
-}
-
 } // namespace
 
 std::vector<Expansion> ExpandedSource::expansions_of(Tokens text) const {
@@ -64,17 +54,45 @@ bool ExpandedSource::sees_all_macros(u64 line) const {
 
 bool ExpandedSource::may_assign(std::string_view name, Tokens text) const {
     const auto source = FunctionSource::of(function_, instance_);
-    if (source && !source->may_assign(name, text.front().line, text.back().line))
+    return !source || source->takes_address(name, source->body()) || may_assign_by_name(name, text);
+}
+
+bool ExpandedSource::may_assign_by_name(std::string_view name, Tokens text) const {
+    const auto source = FunctionSource::of(function_, instance_);
+    if (!source || source->takes_address(name, text))
+        return true;
+    if (!source->may_assign_by_name(name, text.front().line, text.back().line))
         return false;
-    // With no lines, that is whether its address is taken.
-    if (!source || source->may_assign(name, 1, 0) || may_change(text, name) ||
-        !sees_all_macros(text[0].line))
+    if (may_change(text, name) || !sees_all_macros(text[0].line))
         return true;
     std::vector<Token> all_branches;
     std::ranges::remove_copy_if(text, std::back_inserter(all_branches), is_conditional_directive);
+    if (all_branches.empty())
+        return false;
     const std::vector<Expansion> all = expansions_of(all_branches);
-    return all.empty() ||
-           std::ranges::any_of(all, [&](const Expansion& one) { return may_change(one, name); });
+    if (all.empty())
+        return may_name(name, all_branches);
+    return std::ranges::any_of(all, [&](const Expansion& one) { return may_change(one, name); });
+}
+
+// By any definition of the macros that it may come to, apart from those whose names are pasted.
+bool ExpandedSource::may_name(std::string_view name, Tokens text) const {
+    const auto line = macros_.at(function_, instance_, text[0].line);
+    std::set<std::string_view> seen;
+    std::vector<std::string_view> pending;
+    const auto add = [&](Tokens part, std::span<const std::string_view> parameters) {
+        for (const Token& token : part)
+            if (std::ranges::count(parameters, token.text) == 0 && seen.insert(token.text).second)
+                pending.push_back(token.text);
+    };
+    for (add(text, {}); line && !pending.empty();) {
+        const std::string_view word = pending.back();
+        pending.pop_back();
+        for (const Macro* macro : line->scope.meanings_of(word))
+            if (macro != nullptr)
+                add(macro->body, macro->parameters.value_or(std::vector<std::string_view>{}));
+    }
+    return !line || seen.contains(name);
 }
 
 // Brackets after brackets are a call through a pointer, unless the first hold a type.
@@ -99,6 +117,15 @@ bool assigns(Tokens text, std::string_view name) {
         return is_output || is_assignment(token_or_end(text, after)) ||
                is_step(token_or_end(text, before));
     });
+}
+
+bool may_change(Tokens text, std::string_view name) {
+    return assigns(text, name) || any_use(text, name, [&](size_t before, size_t after) {
+               const Token operand = token_or_end(text, before - 1);
+               return token_or_end(text, after) == "." ||
+                      (token_or_end(text, before) == "&" &&
+                       (!is_word(operand.text[0]) || operand == "return"));
+           });
 }
 
 } // namespace probec

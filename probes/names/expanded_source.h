@@ -17,8 +17,11 @@ public:
     [[nodiscard]] bool sees_all_macros(u64 line) const;
     // As FunctionSource::may_assign() for the lines of `text`, without its doubts about macros.
     [[nodiscard]] bool may_assign(std::string_view name, Tokens text) const;
+    [[nodiscard]] bool may_assign_by_name(std::string_view name, Tokens text) const;
 
 private:
+    [[nodiscard]] bool may_name(std::string_view name, Tokens text) const;
+
     const Function& function_;
     size_t instance_;
     UnitMacros& macros_;
@@ -28,5 +31,7 @@ private:
 bool has_side_effects(Tokens text);
 // By an operator or an asm statement. A declaration with a value counts too.
 bool assigns(Tokens text, std::string_view name);
+// Also through its address or one of its members.
+bool may_change(Tokens text, std::string_view name);
 
 } // namespace probec

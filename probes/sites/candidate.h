@@ -65,9 +65,11 @@ struct Candidate {
 // The checks of each marker ask for those of its neighbours and its callers.
 struct KnownCandidates {
     using ByInstance = std::map<size_t, std::vector<Candidate>>;
+    using ByLine = std::map<std::pair<std::vector<u32>, u64>, std::vector<Candidate>>;
     ByInstance entries;
     ByInstance unchecked_entries;
-    std::map<std::pair<std::vector<u32>, u64>, std::vector<Candidate>> unchecked_statements;
+    ByLine statements;
+    ByLine unchecked_statements;
     std::map<size_t, std::map<std::string, u64>> labels;
 
     static KnownCandidates& of(const Function& function) {

@@ -18,4 +18,7 @@ namespace probec {
 // Why `site`, which is not yet moved from the candidate, is unsure for that, if it is.
 Reason dropped_store(const Candidate& candidate, const Spec& spec, const Site& site);
 
+// The same for one load of a member that the spec does not name, in code with markers.
+bool may_lack_store(const Candidate& candidate, std::string_view member, const Expr& load);
+
 } // namespace probec

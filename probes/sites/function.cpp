@@ -184,7 +184,7 @@ bool Function::find_vague_locations() const {
     return false;
 }
 
-u64 Function::prologue_end() const {
+u64 Function::find_prologue_end() const {
     // Clang 22 marks that of a variadic function before the stores, on a row without a column.
     bool is_marked = false;
     for (const Row& row : rows()) {

@@ -40,6 +40,8 @@ struct SourceBody {
     SourceShape shape; // once it is asked for
 };
 
+struct CallSite;
+struct KnownAssignments;
 struct KnownCandidates;
 
 // One out-of-line function, with everything that was inlined into it.
@@ -61,7 +63,7 @@ public:
     // function a single location, which is valid in only part of the function.
     [[nodiscard]] bool lacks_var_tracking() const { return *has_vague_locations_; }
     // Where the stack frame is ready and the parameters are in it, if the compiler says.
-    [[nodiscard]] u64 prologue_end() const;
+    [[nodiscard]] u64 prologue_end() const { return *prologue_end_; }
 
     [[nodiscard]] const Flow& flow() const { return **flow_; }
     [[nodiscard]] const Frequencies& frequencies() const { return **frequencies_; }
@@ -101,15 +103,19 @@ public:
     mutable std::map<std::string, bool> fitting_sources;   // a cache of first_misfit(), by path
     mutable std::map<const void*, std::vector<u32>> files; // a cache of files_of(), by origin
     mutable std::shared_ptr<KnownCandidates> candidates;   // a cache of candidate.h's functions
+    mutable std::shared_ptr<KnownAssignments> assignments; // a cache of value_from_assignments()
+    mutable std::shared_ptr<std::vector<CallSite>> calls;  // a cache of calls_of()
     mutable std::map<const void*, SourceBody> bodies;      // a cache of FunctionSource, by origin
 
 private:
     [[nodiscard]] u64 find_entry() const;
+    [[nodiscard]] u64 find_prologue_end() const;
     [[nodiscard]] bool find_vague_locations() const;
 
     mutable std::vector<std::optional<std::vector<Range>>> ranges_;
     mutable std::vector<std::optional<LineAndColumn>> declarations_{instances.size()};
     Lazy<u64> entry_;
+    Lazy<u64> prologue_end_{[this] { return find_prologue_end(); }};
     Lazy<std::unique_ptr<Flow>> flow_;
     Lazy<std::unique_ptr<Frequencies>> frequencies_{
         [this] { return std::make_unique<Frequencies>(flow()); }};

@@ -139,19 +139,27 @@ bool FunctionSource::is_macro_argument(size_t at) const {
            (file_.macros().contains(callee) || !only_reads(callee));
 }
 
+bool FunctionSource::takes_address(std::string_view name, Tokens part) const {
+    return std::ranges::any_of(part, [&](const Token& token) {
+        const auto at = static_cast<size_t>(&token - body_.data());
+        return token == name && at > 1 && at + 1 < body_.size() && body_[at - 1] == "&" &&
+               !is_one_of(body_[at + 1].text, {"->", "["}) &&
+               (!is_word(body_[at - 2].text[0]) || body_[at - 2] == "return");
+    });
+}
+
 bool FunctionSource::may_assign(std::string_view name, u64 first, u64 last) const {
-    for (size_t at = 1; at + 1 < body_.size(); at++) {
+    return takes_address(name, body_) || may_assign_by_name(name, first, last);
+}
+
+bool FunctionSource::may_assign_by_name(std::string_view name, u64 first, u64 last) const {
+    for (size_t at = std::max<size_t>(index_at(body_, first, 0), 1);
+         at + 1 < body_.size() && body_[at].line <= last; at++) {
         const std::string_view before = body_[at - 1].text;
         const std::string_view after = body_[at + 1].text;
-        if (body_[at].line >= first && body_[at].line <= last && may_hide(body_, at, name, 0))
+        if (may_hide(body_, at, name, 0))
             return true;
-        if (body_[at] != name || before == "->" || before == ".")
-            continue;
-        const bool is_followed = after == "->" || after == "[";
-        if (before == "&" && !is_followed &&
-            (at < 2 || !is_word(body_[at - 2].text[0]) || body_[at - 2] == "return"))
-            return true; // its address is taken
-        if (body_[at].line < first || body_[at].line > last || is_followed)
+        if (body_[at] != name || is_one_of(before, {"->", "."}) || is_one_of(after, {"->", "["}))
             continue;
         const bool is_dereferenced = before == "*" && !is_word(body_[at - 2].text[0]) &&
                                      body_[at - 2] != "*" && body_[at - 2] != ",";

@@ -20,12 +20,16 @@ public:
     [[nodiscard]] bool has_marker(size_t instance, const Row& row) const;
     // Whether a statement in the lines `first` to `last` may change the variable.
     [[nodiscard]] bool may_assign(std::string_view name, u64 first = 0, u64 last = ~u64{0}) const;
+    // The same, other than through a pointer to it that was made elsewhere.
+    [[nodiscard]] bool may_assign_by_name(std::string_view name, u64 first, u64 last) const;
+    [[nodiscard]] bool takes_address(std::string_view name, Tokens part) const;
     // Null unless a token of the body begins there.
     [[nodiscard]] const Token* token_at(const LineAndColumn& place) const;
     [[nodiscard]] const SourceRegion& region_of(const Token& token) const;
     [[nodiscard]] const std::vector<SourceStatement>& statements() const {
         return shape().statements;
     }
+    [[nodiscard]] const SourceFlow& flow() const { return shape().flow; }
     // The first statement that begins on the line, or null.
     [[nodiscard]] const SourceStatement* first_statement_on(u64 line) const;
     // Of an `if`. The second is empty if it has no `else`.

@@ -404,7 +404,11 @@ const std::map<std::string, u64>& labels_of(const Function& function, size_t ins
 
 std::vector<Candidate> line_candidates(const Function& function, const std::vector<u32>& files,
                                        u64 line) {
-    return LineSearch(function, files, line).checked_candidates();
+    const auto [known, is_new] =
+        KnownCandidates::of(function).statements.try_emplace({files, line});
+    if (is_new)
+        known->second = LineSearch(function, files, line).checked_candidates();
+    return known->second;
 }
 
 std::vector<Candidate> unchecked_statements(const Function& function, const std::vector<u32>& files,

@@ -22,12 +22,12 @@ bool is_case(const Statement& label) {
 
 class RegionWalk {
 public:
-    RegionWalk(Tokens body, const std::function<bool(std::string_view)>& may_jump)
+    RegionWalk(Tokens body, const Statement& whole,
+               const std::function<bool(std::string_view)>& may_jump)
         : body_(body), may_jump_(may_jump), regions_(body.size()) {
         // What no statement claims, such as a brace, is equal to nothing.
         for (SourceRegion& region : regions_)
             region.id = ++last_id_;
-        const Statement whole = parsed(body);
         find_labels(whole);
         visit(whole, SourceRegion::once_per_call, 0);
     }
@@ -187,7 +187,10 @@ bool is_conditional(const Token& token) {
 }
 
 SourceShape shape_of(Tokens body, const std::function<bool(std::string_view)>& may_jump) {
-    return RegionWalk(body, may_jump).take();
+    const Statement whole = parsed(body);
+    SourceShape shape = RegionWalk(body, whole, may_jump).take();
+    shape.flow = flow_of(whole, may_jump);
+    return shape;
 }
 
 } // namespace probec

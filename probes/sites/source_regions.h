@@ -1,7 +1,7 @@
 // Which places in the body of a C function run equally often.
 #pragma once
 
-#include "compiler/patch/syntax.h"
+#include "probes/sites/source_flow.h"
 
 #include <functional>
 #include <optional>
@@ -49,6 +49,7 @@ struct SourceStatement {
 struct SourceShape {
     std::vector<SourceRegion> regions;       // one for each token
     std::vector<SourceStatement> statements; // in the order of their starts
+    SourceFlow flow;
 };
 
 // `may_jump` says whether a macro hides a jump out of its statement.

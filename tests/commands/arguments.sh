@@ -46,6 +46,41 @@ C
     distances_are '[3,2,14,48,10,15,9]'
 }
 
+test_argument_is_read_through_inline_functions_and_blocks_that_only_compute() {
+    cat >macros.h <<'C'
+extern volatile long sink;
+#define INLINE static inline __attribute__((always_inline))
+#define LARGER(a, b) ({ __auto_type one = (a); const typeof(b) other = (b); one > other ? one : other; })
+#define EITHER(p) _Generic((p), const char*: (const char*)(p) + 2, default: (char*)(p) + 2)
+#define DIFFERENT(p) _Generic((p), int*: (char*)(p) + 1, default: (char*)(p) + 2)
+INLINE char* past(char* table, unsigned char count) {
+    const int twice = 2 * count;
+    sink = 2;
+    return table + twice;
+}
+INLINE char* changes(char* from) {
+    sink = 3;
+    from++;
+    return from;
+}
+INLINE char* may_leave(char* from) {
+    if (sink)
+        return from + 1;
+    return from;
+}
+C
+    build_calls <<'C'
+    takes(table, past(table + 1, 257));
+    takes(table, table + LARGER(4, LARGER(9, 5)));
+    takes(table, (char*)EITHER(table + 0));
+    takes(table, table + __builtin_bswap16(0x700));
+    takes(table, DIFFERENT(table + 0));
+    takes(table, changes(table));
+    takes(table, may_leave(table));
+C
+    distances_are '[3,9,2,7,null,null,null]'
+}
+
 test_macro_has_the_definition_of_its_line() {
     cat >macros.h <<'C'
 #define WIDE 1

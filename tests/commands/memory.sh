@@ -1,26 +1,6 @@
 # shellcheck shell=bash
 # Values that optimised code has in memory, or is described as having there.
 
-line_with() { grep -nF -- "$1" main.c | cut -d: -f1; }
-
-# reads TEXT ARGUMENTS EXPECTED: at that line of main.c, each site's doubt or its first argument's lack.
-reads() {
-    succeeds probec explain --json -x program "main.c:$(line_with "$1") $2"
-    json 'map(.unsure_code // .args[0].reason_code // "sure") | unique | join(" ")' "\"$3\""
-}
-
-# builds COMPILER OPTION...: main.c is the standard input, after some declarations.
-builds() {
-    cat >main.c <<C
-struct state { long count, other; char low, high; };
-long total;
-void use(void* any);
-$(cat)
-C
-    echo 'void use(void* any) {} int main(void) { return 0; }' >use.c
-    "$@" -O2 -g main.c use.c -o program
-}
-
 test_member_whose_store_was_dropped_for_a_later_one_is_unsure() {
     builds gcc <<'C'
 static inline void resets(struct state* inner) { inner->count = 0; }
@@ -113,14 +93,18 @@ long late(long first, long b, long c, long d, long e, long f, long g, long h, lo
 C
 }
 
-test_gccs_pointer_from_before_a_late_prologue_is_not_shown() {
+test_gccs_pointer_from_before_a_late_prologue_comes_only_from_the_source() {
+    local before after
     for compiler in gcc 'gcc -fno-omit-frame-pointer' aarch64-linux-gnu-gcc; do
         # shellcheck disable=SC2086 # it has options
         late_prologue $compiler
-        reads 'before the prologue' 'pointer?' frame_not_ready
+        before=main.c:$(line_with 'before the prologue') after=main.c:$(line_with 'after the prologue')
         reads 'before the prologue' whole sure
-        succeeds probec explain --json -x program "main.c:$(line_with 'after the prologue') pointer?"
-        json 'map(.args[0].location)' '[null]'
+        succeeds probec explain --json -x program "$after pointer member=&local.other"
+        json 'map(.args[0].location == .args[1].location)' '[true]'
+        rm main.c
+        succeeds probec explain --json -x program -e "before=$before pointer?" -e "after=$after pointer?"
+        json '[.[0].args[0].reason_code, .[1].args[0].location]' '["frame_not_ready",null]'
         succeeds probec explain --json -x program 'fills inner'
         json 'map(.args[0].location != null)' '[true]'
     done

@@ -149,7 +149,8 @@ test_gccs_markers_and_locations_are_checked_against_the_source() {
     gcc -O2 -g marked.c -o program
     gccs_line 'shared with the first' '' shared_address
     gccs_line "of the loop's body" '' sure
-    gccs_line 'before the store' 'kept?' not_updated
+    gccs_line 'before the store' kept sure
+    json '.[0].args[0].location' '"2"' # its stack slot still has another value
     gccs_line 'after the call' kept sure
     gccs_line 'the opening brace' amount 'sure sure'
     gccs_line "after a macro's assignment" 'end?' not_updated

@@ -14,9 +14,13 @@ line_is() {
 
 test_bitfield_is_not_read_with_its_neighbours() {
     build_misdescribed
-    line_is 'after the reads' 'low?' unmasked_bitfield
+    line_is 'after the reads' low sure
+    json '.[0].args[0].location | contains("(u3)user8[%di]")' true
     line_is 'after the reads' high sure
-    line_is 'after the copy' 'copy?' unmasked_bitfield
+    line_is 'after the copy' copy sure
+    json '.[0].args[0].location | startswith("(u3)")' true
+    rm misdescribed.c
+    line_is 'after the reads' 'low?' unmasked_bitfield
 }
 
 test_struct_is_not_read_from_a_register_that_one_path_has_reused() {
@@ -45,4 +49,12 @@ test_result_register_that_a_clone_leaves_alone_is_not_its_result() {
     build_misdescribed
     succeeds probec explain --json -x program "returns_constant%return \$retval?"
     json 'map(.args[0].reason_code)' '["result_unused"]'
+}
+
+test_markers_that_left_a_loop_with_its_switch_are_reported() {
+    build_misdescribed
+    line_is 'once in each turn' '' 'sure line_marker_lost'
+    line_is 'the same in each turn' '' 'sure line_marker_lost'
+    succeeds probec explain --json -x program -e chooses -e "misdescribed.c:$(line_of misdescribed.c 'the end of each turn')"
+    json 'group_by(.probe) | map(map(.skipped_code // empty))' '[["line_marker_lost"],[]]'
 }

@@ -26,6 +26,15 @@ test_values_that_are_gone_are_kept_by_a_second_probe() {
     events 'gone(first: 7, second: 11, sum: 107)'
 }
 
+test_variable_is_kept_at_each_of_its_assignments() {
+    local spec
+    spec="gone=$(case_line 'the latest is gone') unused latest"
+    succeeds probec explain -m "$MODULE" "$spec"
+    grep -q 'latest .*kept(.*, or ' out
+    trace_optimised -e "$spec"
+    events 'gone(unused: 11, latest: -1)' 'gone(unused: 11, latest: 2)' 'gone(unused: 11, latest: 2)' 'gone(unused: 11, latest: 6)'
+}
+
 test_inlined_call_that_begins_with_a_loop_its_return_and_a_label() {
     trace_optimised -e 'counts_down left' -e "validates%return size \$retval" -e 'cleans_up:failed size'
     events 'counts_down(left: 2)' 'validates__return(size: 2, retval: 2)' 'counts_down(left: 3)' \

@@ -114,6 +114,47 @@ TEST(SourceStatements, AreDominatedByTheOneBeforeOrAroundThemButNotAfterALabel) 
               "a< if<a b<if c<b d<if e<if switch<e f<switch g<switch h<switch while<h i< j< k<j ");
 }
 
+// Each call of a function with a one-letter name, and those that can come next.
+std::string successors_in(std::string_view body) {
+    const std::vector<Token> tokens = tokenise(body);
+    const SourceFlow flow =
+        shape_of(tokens, [](std::string_view word) { return word == "LEAVE"; }).flow;
+    const auto is_call = [&](size_t step) { return flow[step].text[0].text.size() == 1; };
+    std::string text;
+    for (size_t from = 1; from < flow.size(); from++) {
+        std::set<size_t> seen;
+        for (auto pending = flow[from].next; is_call(from) && !pending.empty();) {
+            const size_t step = pending.back();
+            pending.pop_back();
+            if (seen.insert(step).second && !is_call(step))
+                pending.insert(pending.end(), flow[step].next.begin(), flow[step].next.end());
+        }
+        text += is_call(from) ? fmt::format(" {}>", flow[from].text[0].text) : "";
+        for (const size_t step : seen)
+            text += is_call(step) ? flow[step].text[0].text : "";
+    }
+    return text;
+}
+
+TEST(SourceFlow, FollowsBranchesLoopsAndJumps) {
+    EXPECT_EQ(successors_in("{ a(); if (x) b(); else { c(); return; } d(); }"), " a>bc b>d c> d>");
+    EXPECT_EQ(successors_in("{ a(); while (x) { b(); if (y) continue; c(); break; } d(); }"),
+              " a>bd b>bcd c>d d>");
+    EXPECT_EQ(successors_in("{ for (;;) { a(); if (x) goto out; b(); } c(); out: d(); }"),
+              " a>bd b>a c>d d>");
+    EXPECT_EQ(successors_in("{ do { a(); } while (0); do b(); while (x); c(); }"), " a>b b>bc c>");
+    EXPECT_EQ(successors_in("{ a(); switch (x) { case 1: b(); case 2: c(); break; default: d(); } "
+                            "switch (y) { case 1: e(); } f(); }"),
+              " a>bcd b>c c>ef d>ef e>f f>");
+}
+
+TEST(SourceFlow, HasTheEdgesThatMacrosAndDirectivesMayMake) {
+    EXPECT_EQ(successors_in("{ a(); GET(1, fault); b(); return; fault: c(); }"), " a>bc b> c>");
+    EXPECT_EQ(successors_in("{ a(); LEAVE(); b(); return; out: c(); }"), " a>bc b> c>");
+    EXPECT_EQ(successors_in("{ a(); for_each_cpu(x, y) b(); c(); }"), " a>bc b>bc c>");
+    EXPECT_EQ(successors_in("{ a();\n#if X\nb(); return;\n#endif\nc(); }"), " a>bc b> c>");
+}
+
 TEST(Flow, EndsAtABugAndAtACallThatNeverReturnsButNotAtAWarning) {
     Assembled x86("x86_64", "je 1f; ud2; 1: jc 2f; ud2; 2: js 3f; call 4f; 3: ret; 4: ret");
     const std::vector<Instruction>& all = x86.flow.instructions();

@@ -8,6 +8,7 @@ std::span<const KnownFailure> known_failures() {
         // A number that did not fit its bitfield is described uncut.
         {all, 1, {"gcc-O2", "gcc-Os"}, {"func3", "program.c:85"}},
         {all, 6, {"gcc-Os"}, {"func0", "program.c:26"}},
+        {{"--gcc-14"}, 4020, {"no-src-O2", "no-src-Os"}, {"func2", "program.c:55"}},
         // The variable is described as stepped along with another that had the same value.
         {{"--newest"},
          9,
@@ -28,6 +29,8 @@ std::span<const KnownFailure> known_failures() {
         // The line has too few events.
         {{"--gcc-14"}, 59, {"gcc-Os", "no-src-Os"}, {"program.c:87"}},
         {{"--gcc-14"}, 3004, {"gcc-O2", "no-src-O2"}, {"program.c:32"}},
+        // The call's marker left its loop. With the source, probec finds that.
+        {{"--gcc-14"}, 4012, {"no-src-O2"}, {"func0"}},
     };
     return failures;
 }
@@ -113,7 +116,6 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc", "gcc-14", "gcc-newest"}, "longest_match", {691}, "cur_match"},
         // The argument is described as a member of a local struct, to which nothing is stored.
         {{"gcc-14"}, "mt_slot", {815, 816}, "mt"},
-        {{"gcc-14-hardened"}, "mas_safe_pivot", {707}, "piv"},
         // The variable is described as another that is stepped along with it.
         {{"gcc-14-kasan"}, "tr_static_init", {189}, "n"},
         // The store is put off. The function's source is not found, since a macro pastes its name.
@@ -123,8 +125,6 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc"}, "stbi__start_write_callbacks", {277, 278, 279}, "s->context"},
         // The values are not those of the executions, in their order. The cause is not known.
         {{"gcc-newest"}, "stbiw__jpg_processDU", {1380, 1381}, "i"},
-        {{"gcc-14-hardened"}, "mas_slot", {848}, "offset"},
-        {{"gcc-14-hardened"}, "send_tree", {637}, "n"},
         {{"gcc-14"}, "stbsp_vsprintfcb", {1246}, "bf"},
         {{"gcc-newest"}, "ttUSHORT", {1286}, "p"},
     };
