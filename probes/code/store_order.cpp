@@ -1,8 +1,11 @@
 #include "probes/code/store_order.h"
 
+#include "probes/code/pointer_types.h"
+#include "probes/code/symbolic.h"
 #include "probes/locations/frame.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace probec {
 namespace {
@@ -99,6 +102,31 @@ bool is_from_register(const Expr& tree, u32 number) {
                  });
 }
 
+// Whether the code spills the address of something in its own frame to the slot that `load` reads.
+bool is_spilled_frame_address(const Function& function, const Expr& load) {
+    const Flow& flow = function.flow();
+    const auto slot = load->op == Op::Load ? register_and_offset(load->operands[0]) : std::nullopt;
+    const auto is_frame_address = [&](Flow::Index at, u32 number) {
+        const Expr value = InstructionStep(function, at).before(expr::reg(number));
+        const auto own = value ? register_and_offset(value) : std::nullopt;
+        return own && slot && own->first == slot->first;
+    };
+    for (Flow::Index store = 0; slot && store < flow.instructions().size(); store++) {
+        const Effects& effects = flow.effects(store);
+        if (!effects.stores || effects.store_base != slot->first ||
+            effects.refers_to != slot->second)
+            continue;
+        const u64 source = effects.reads & ~(u64{1} << slot->first);
+        for (Flow::Index at = store, start = flow.basic_block_start(store); at-- > start;)
+            if ((flow.effects(at).writes & source) != 0) {
+                if (is_frame_address(at, static_cast<u32>(std::countr_zero(source))))
+                    return true;
+                break;
+            }
+    }
+    return false;
+}
+
 } // namespace
 
 bool any_before_a_call(const Flow& flow, Flow::Index first,
@@ -172,6 +200,7 @@ bool may_read_dropped_store(const Candidate& candidate, const Expr& load) try {
     const Expr& address = load->operands[0];
     const Arch& arch = function.image.arch();
     if (is_from_register(address, arch.stack_pointer) ||
+        is_spilled_frame_address(function, base_and_offset(load).first) ||
         (is_from_register(address, arch.frame_pointer) &&
          is_from_register(Frame(function, candidate.position).call_frame_address(),
                           arch.frame_pointer)))

@@ -56,7 +56,6 @@ std::span<const KnownLibraryFailure> known_library_failures() {
         {{"gcc", "gcc-14", "gcc-newest"}, "__bitrev8", "not seen inlined: lines 23"},
         // The argument is described as a member of a local struct, to which nothing is stored.
         {{"gcc-14"}, "mt_slot", "WRONG at mt_find+"},
-        {{"gcc-14-hardened"}, "mas_safe_pivot", "WRONG at mas_descend_adopt+"},
         // The loop is vectorised, with stores no wider than a double's.
         {{"gcc-newest"}, "stbi__clamp", "not seen inlined: lines 2481"},
     };
