@@ -27,8 +27,7 @@ void require(bool condition) {
 
 // As a static assertion, or a check that the config has switched off.
 bool does_nothing(const Statement& statement) {
-    if (statement.kind == Statement::Kind::Block ||
-        (statement.tail.size() == 5 && statement.tail[2] == "0"))
+    if (statement.kind == Statement::Kind::Block || is_do_while_zero(statement))
         return std::ranges::all_of(statement.children, does_nothing);
     return statement.tokens.empty() || statement.tokens[0] == "_Static_assert" ||
            !has_side_effects(statement.tokens);

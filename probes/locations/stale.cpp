@@ -58,10 +58,10 @@ bool reads_dead_memory(const DescribedVariable& described) {
 
 // The member of which the variable is a copy, by its argument or its only assignment, or "".
 std::string_view member_copied_by(const Function& function, size_t instance, Die variable) {
-    const auto source = FunctionSource::of(function, instance);
+    const bool is_passed = instance != 0 && tag_of(variable) == DW_TAG_formal_parameter;
+    const auto source = is_passed ? std::nullopt : FunctionSource::of(function, instance);
     const std::vector<Assigning> all =
         source ? assignments_of(*source, name_of(variable)) : std::vector<Assigning>{};
-    const bool is_passed = instance != 0 && tag_of(variable) == DW_TAG_formal_parameter;
     const Tokens value = is_passed         ? argument_for(function, instance, variable)
                          : all.size() == 1 ? all[0].clause.first(all[0].clause.size() - 1)
                                            : Tokens{};

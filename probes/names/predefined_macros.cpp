@@ -68,16 +68,12 @@ std::string prelude_of(const Function& function) {
 }
 
 bool is_never_a_flag(std::string_view name) {
-    static const auto patterns =
-        words("ARCH_HAS_* __ARCH_* __HAVE_ARCH_* __UAPI_DEF_* __PAGETABLE_* *_IN_PAGE_FLAGS "
-              "WANT_PAGE_VIRTUAL __*_ENDIAN __*_ENDIAN_BITFIELD TIF_* WARN_ON* USE_TYPEOF_UNQUAL "
-              "HAVE_ARCH_* ACPI_USE_*");
     if (name.ends_with("__") || name.starts_with("__has_"))
         return false;
     return std::ranges::any_of(name, [](char c) { return c >= 'a'; }) ||
-           std::ranges::any_of(patterns, [&](std::string_view pattern) {
-               return glob_matches(std::string(pattern), std::string(name).c_str());
-           });
+           matches_one_of(name, "ARCH_HAS_* __ARCH_* __HAVE_ARCH_* __UAPI_DEF_* __PAGETABLE_* "
+                                "*_IN_PAGE_FLAGS WANT_PAGE_VIRTUAL __*_ENDIAN __*_ENDIAN_BITFIELD "
+                                "TIF_* WARN_ON* USE_TYPEOF_UNQUAL HAVE_ARCH_* ACPI_USE_*");
 }
 
 } // namespace probec

@@ -134,13 +134,16 @@ private:
         }
     }
 
+    [[nodiscard]] bool has_own_marker(const Instruction& instruction) const {
+        return std::ranges::any_of(function_.rows_at(instruction.address), [&](const Row& row) {
+            return row.is_statement && function_.is_within(row, instance_);
+        });
+    }
+
     [[nodiscard]] bool shows_a_call(Flow::Index at) const {
         const Instruction& own = flow_.instructions()[at];
         return (own.kind != Instruction::Kind::Plain && own.kind != Instruction::Kind::Jump) ||
-               flow_.effects(at).stores ||
-               std::ranges::any_of(function_.rows_at(own.address), [&](const Row& row) {
-                   return row.is_statement && function_.is_within(row, instance_);
-               });
+               flow_.effects(at).stores || has_own_marker(own);
     }
 
     // The spills, moves and jumps that GCC adds late have no place in the source. At the start of a
@@ -157,10 +160,7 @@ private:
             const bool is_move = own.kind == Plain &&
                                  (effects.uses_stack || (!effects.stores && !effects.load_base));
             if ((!is_move && own.kind != Jump && own.kind != Return) ||
-                function_.places_of(one) != function_.places_of(start - 1) ||
-                std::ranges::any_of(function_.rows_at(own.address), [&](const Row& row) {
-                    return row.is_statement && function_.is_within(row, instance_);
-                }))
+                function_.places_of(one) != function_.places_of(start - 1) || has_own_marker(own))
                 return false;
         }
         return true;

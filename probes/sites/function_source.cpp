@@ -12,12 +12,6 @@ namespace {
 
 constexpr int deepest_macro = 6;
 
-bool matches_one_of(std::string_view name, std::string_view patterns) {
-    return std::ranges::any_of(words(patterns), [&](std::string_view pattern) {
-        return glob_matches(std::string(pattern), std::string(name).c_str());
-    });
-}
-
 // The kernel's and C's commonest macros that change no variable.
 bool only_reads(std::string_view macro) {
     return matches_one_of(macro, "pr_* dev_err* dev_warn* dev_info* dev_dbg* printk BUG* *WARN* "

@@ -94,7 +94,7 @@ private:
         if (!loop.tail.empty()) {
             test = add(loop.tail, repeating);
             steps_[test].is_loop_head = true;
-            repeating = loop.tail.size() == 5 && loop.tail[2] == "0" ? Ends{} : Ends{test};
+            repeating = is_do_while_zero(loop) ? Ends{} : Ends{test};
         }
         connect(repeating, head);
         // Such a macro may be no loop at all.
@@ -158,6 +158,10 @@ private:
 };
 
 } // namespace
+
+bool is_do_while_zero(const Statement& statement) {
+    return statement.tail.size() == 5 && statement.tail[2] == "0"; // only a `do` has a tail
+}
 
 SourceFlow flow_of(const Statement& body, const std::function<bool(std::string_view)>& may_jump) {
     return FlowBuilder(body, may_jump).take();

@@ -18,6 +18,8 @@ struct SourceStep {
 // In the order of the text. The first is the function's opening brace.
 using SourceFlow = std::vector<SourceStep>;
 
+bool is_do_while_zero(const Statement& statement);
+
 // `may_jump` says whether a macro hides a jump out of its statement.
 SourceFlow flow_of(const Statement& body, const std::function<bool(std::string_view)>& may_jump);
 

@@ -116,7 +116,7 @@ private:
             const unsigned jumps = mark(head, head, id, loops);
             return (jumps | visit(loop.children[0], ++last_id_, loops)) & ~unsigned{Break};
         }
-        const bool runs_once = head[0] == "do" && loop.tail.size() == 5 && loop.tail[2] == "0";
+        const bool runs_once = is_do_while_zero(loop);
         const bool repeats = head[0] == "for" || head[0] == "while" || head[0] == "do" ||
                              head[0].text.find("each") != npos;
         const u32 inner = loops + (repeats && !runs_once ? 1 : 0);
@@ -172,6 +172,12 @@ private:
 
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
     return std::ranges::count(choices, text) != 0;
+}
+
+bool matches_one_of(std::string_view name, std::string_view patterns) {
+    return std::ranges::any_of(words(patterns), [&](std::string_view pattern) {
+        return glob_matches(std::string(pattern), std::string(name).c_str());
+    });
 }
 
 bool is_step(const Token& token) {

@@ -60,5 +60,7 @@ bool is_conditional(const Token& token);
 bool is_step(const Token& token);       // ++ or --
 bool is_assignment(const Token& token); // those too
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices);
+// `patterns` are globs, with spaces between.
+bool matches_one_of(std::string_view name, std::string_view patterns);
 
 } // namespace probec
