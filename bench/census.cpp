@@ -10,6 +10,7 @@
 #include "probes/locations/parameters.h"
 #include "probes/sites/catalog.h"
 #include "probes/sites/describe.h"
+#include "probes/sites/written_calls.h"
 #include "prologue/prologue.h"
 
 #include <fmt/core.h>
@@ -98,7 +99,7 @@ void count_function(const Function& function, KernelNames& names, Census& census
     static const Spec spec = parse_spec("f $params", SpecSource::CommandLine);
     const size_t shapes_before = census.shapes.size();
     for (size_t i = 1; i < function.instances.size(); i++) {
-        const std::vector<Candidate> candidates = entry_candidates(function, i);
+        const std::vector<Candidate> candidates = entries_or_stand_ins(function, i, names);
         const auto declared =
             std::ranges::count_if(parameters_of(function.instances[i].die),
                                   [](Die one) { return name_of(one)[0] != '\0'; });

@@ -1,6 +1,6 @@
 // probec_census_lines VMLINUX SOURCE STEP
-//     Tries every scalar variable at every sure line of the out-of-line functions in each STEPth
-//     unit.
+//     Tries every line of the out-of-line functions in each STEPth unit, and every scalar variable
+//     at the sure ones.
 
 #include "common/base/text.h"
 #include "common/model/limits.h"
@@ -8,7 +8,7 @@
 #include "probes/names/kernel_names.h"
 #include "probes/sites/catalog.h"
 #include "probes/sites/describe.h"
-#include "probes/sites/function_source.h"
+#include "probes/sites/stand_ins.h"
 
 #include <fmt/core.h>
 
@@ -19,6 +19,7 @@ namespace {
 
 struct LineCensus {
     std::map<std::string, u64> outcomes;
+    std::map<std::string, u64> lines; // on which a statement begins, by their sites
     u64 variables = 0;
     u64 sites = 0;
     u64 whole_sites = 0; // with every variable
@@ -52,6 +53,15 @@ void count_site(const Site& site, const FunctionSource& source,
     census.whole_sites += is_whole ? 1 : 0;
 }
 
+std::string outcome_of(const std::vector<Candidate>& line) {
+    const auto any = [&](const auto& holds) { return std::ranges::any_of(line, holds); };
+    return line.empty()                                                   ? "no site"
+           : any([](const Candidate& one) { return bool(one.skipped); })  ? "a skipped site"
+           : any([](const Candidate& one) { return bool(one.doubt); })    ? "an unsure site"
+           : any([](const Candidate& one) { return bool(one.stand_in); }) ? "sure, by a stand-in"
+                                                                          : "sure";
+}
+
 void count_lines(const Function& function, KernelNames& names, LineCensus& census) {
     static const Spec spec = parse_spec("f $vars", SpecSource::CommandLine);
     const auto source = FunctionSource::of(function, 0);
@@ -59,12 +69,18 @@ void count_lines(const Function& function, KernelNames& names, LineCensus& censu
         return;
     std::vector<std::string> parameters;
     std::ranges::transform(parameters_of(function.die()), std::back_inserter(parameters), name_of);
-    for (u64 line = source->first_line() + 1; line <= source->last_line(); line++)
-        for (const Candidate& one : line_candidates(function, files_of(function, 0), line))
+    for (u64 line = source->first_line() + 1; line <= source->last_line(); line++) {
+        const std::vector<u32>& files = files_of(function, 0);
+        const std::vector<Candidate> all =
+            line_candidates_or_stand_ins(function, files, line, names).found;
+        if (source->first_statement_on(line) != nullptr)
+            census.lines[outcome_of(all)]++;
+        for (const Candidate& one : all)
             if (one.instance == 0 && !one.doubt && !one.skipped)
                 count_site(Describer(spec, limits::default_string_bytes, names)
                                .describe(function.image, one)[0],
                            *source, parameters, census);
+    }
 }
 
 double percent(u64 part, u64 whole) {
@@ -84,6 +100,12 @@ void take_line_census(const std::vector<std::string>& arguments) {
         if (units++ % step == 0)
             for_each_function(kernel, Unit(*kernel.dwarf(), root),
                               [&](const Function& one) { count_lines(one, names, census); });
+    u64 lines = 0;
+    for (const auto& [outcome, count] : census.lines)
+        lines += count;
+    fmt::print("{}\n", counted(lines, "line"));
+    for (const auto& [outcome, count] : census.lines)
+        fmt::print("{:8} {:6.2f}%  {}\n", count, percent(count, lines), outcome);
     fmt::print("{} at {}, of which {:.1f}% have every one\n", counted(census.variables, "variable"),
                counted(census.sites, "site"), percent(census.whole_sites, census.sites));
     for (const auto& [outcome, count] : census.outcomes)

@@ -91,6 +91,7 @@ Value::Members json_of(const Plan& plan, size_t index, const AttachPolicy& polic
         {"unsure", optional_word(site.doubt.text())},
         {"unsure_code", optional_word(site.doubt.name())},
         {"guard", optional_word(site.guard ? to_text(site.guard, *site.target->arch) : "")},
+        {"stand_in", {site.is_stand_in}},
         {"at_call", {site.is_at_call}},
         {"attach", attachments_of(plan_attachment(plan, index, policy))},
         {"args", {std::move(arguments)}}};
@@ -137,6 +138,9 @@ std::vector<std::string> lines_of(const PlannedSite& planned,
         lines.push_back("    unsure: " + site.doubt.text());
     if (site.skipped && site.needs_breakpoint)
         lines.emplace_back("    a hardware breakpoint would do, if the probe had few such sites");
+    if (site.is_stand_in && !site.skipped)
+        lines.emplace_back(
+            "    worked out from the source, at the statement or the test before it");
     if (site.guard)
         lines.push_back("    only if " + to_text(site.guard, *site.target->arch));
     if (!kept_words(site).empty() && !site.skipped)

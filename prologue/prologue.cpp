@@ -162,15 +162,26 @@ private:
         otherwise.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
     }
 
+    // A token or a module's section that is not there means no. Unreadable memory leaves it open.
+    void test_guard() {
+        const Expr& guard = site_.guard;
+        out_.set(fault_register, 0);
+        values_.compile(guard);
+        if (uses(guard, Op::Load) && !uses(guard, Op::Kept) && !uses(guard, Op::Section)) {
+            const auto decided = out_.jump_if(BPF_JSGE, fault_register, i64{0});
+            admit();
+            out_.call(Routine::Undecided);
+            out_.land(decided);
+        }
+        to_exit_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
+        to_exit_.push_back(out_.jump_if(BPF_JSLT, fault_register, i64{0}));
+    }
+
     // The guard comes first, since it may have a token to take whether or not the task is traced.
     void begin(bool is_at_own_address, bool filters) {
         out_.move(context_register, R1);
-        if (site_.guard && is_at_own_address) {
-            out_.set(fault_register, 0);
-            values_.compile(site_.guard);
-            to_exit_.push_back(out_.jump_if(BPF_JEQ, R0, i64{0}));
-            to_exit_.push_back(out_.jump_if(BPF_JSLT, fault_register, i64{0}));
-        }
+        if (site_.guard && is_at_own_address)
+            test_guard();
         if (filters)
             admit();
         if (on_stack_) {

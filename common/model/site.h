@@ -105,9 +105,10 @@ struct Site {
     u64 view = 0;    // the location view, which orders the statements at one address
 
     // If set, a hit counts only if this is not 0 and does not fail. It singles out one edge of the
-    // control flow. A return site tests it on entry.
+    // control flow, or has a stand-in's conditions. A return site tests it on entry.
     Expr guard;
-    bool is_at_call = false; // on a direct call of `function`, which cannot be probed itself
+    bool is_stand_in = false; // at an earlier statement than the call or the line that it is for
+    bool is_at_call = false;  // on a direct call of `function`, which cannot be probed itself
     // The kernel refuses a kprobe here, but not a hardware breakpoint.
     bool needs_breakpoint = false;
     // No other in its module, or for an entry in vmlinux, has that name.

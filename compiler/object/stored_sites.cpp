@@ -74,6 +74,7 @@ const Names<ValueType::Style> styles = {{ValueType::Style::Plain, "plain"},
 constexpr std::pair<const char*, bool Site::*> site_flags[] = {
     {"at_call", &Site::is_at_call},
     {"breakpoint", &Site::needs_breakpoint},
+    {"stand_in", &Site::is_stand_in},
     {"unique_symbol", &Site::has_unique_symbol}};
 
 struct Damaged : std::exception {};

@@ -33,7 +33,8 @@ std::vector<Diagnostic> Session::losses() const {
         "trace all tasks with -a");
     add(state.untracked, "new task", "{} could not be followed: there were too many",
         "trace all tasks with -a");
-    add(state.undecided, "hit", "left out {} for which --if needed a value that was unavailable",
+    add(state.undecided, "hit",
+        "left out {} for which --if or a site's guard needed a value that was unavailable",
         "test a pointer before following it, as in 'p && p->member > 0'");
     const auto add_stops = [&](probec_stop why, const char* cause, const char* note) {
         if (const u64 count = state.stopped[why]; count != 0)

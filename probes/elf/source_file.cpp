@@ -1,6 +1,9 @@
 #include "probes/elf/source_file.h"
 
 #include "common/base/text.h"
+#include "probes/spec/spec.h"
+
+#include <algorithm>
 
 namespace probec {
 namespace {
@@ -44,6 +47,28 @@ SourceFile::SourceFile(std::string text)
       macros_([this] { return find_macros(tokens_); }),
       functions_([this] { return find_functions(tokens_); }) {}
 
+SourceFile::Calls SourceFile::find_calls() const {
+    Calls calls;
+    const auto add = [&](const auto& definitions) {
+        for (const auto& [caller, text] : definitions)
+            for (size_t at = 0; at < text.size(); at++)
+                if (may_be_call(text, at))
+                    calls.emplace_back(text[at].text, caller);
+    };
+    add(functions());
+    add(macros());
+    std::ranges::sort(calls);
+    calls.erase(std::ranges::unique(calls).begin(), calls.end());
+    return calls;
+}
+
+std::vector<std::string_view> SourceFile::callers_of(std::string_view name) const {
+    std::vector<std::string_view> callers;
+    for (const auto& call : std::ranges::equal_range(*calls_, name, {}, &Calls::value_type::first))
+        callers.push_back(call.second);
+    return callers;
+}
+
 size_t past_brackets(Tokens tokens, size_t at) {
     for (int depth = 0; at < tokens.size(); at++) {
         depth += nesting_of(tokens[at]);
@@ -66,6 +91,20 @@ std::optional<std::vector<Tokens>> arguments_at(Tokens text, size_t open) {
             return arguments;
     }
     return std::nullopt;
+}
+
+Tokens use_at(const Token& start, Tokens text) {
+    const Tokens rest(&start, text.data() + text.size());
+    size_t end = 1;
+    while (end < rest.size() && rest[end] == "(" && past_brackets(rest, end) != 0)
+        end = past_brackets(rest, end);
+    return rest.first(end);
+}
+
+bool may_be_call(Tokens text, size_t at) {
+    return is_identifier(text[at].text) &&
+           (at == 0 || (text[at - 1] != "." && text[at - 1] != "->")) &&
+           (at + 1 == text.size() || text[at + 1] == "(" || is_in_capitals(text[at].text));
 }
 
 Tokens body_after(Tokens tokens, size_t name) {

@@ -8,6 +8,7 @@
 #include "probes/names/expanded_source.h"
 #include "probes/names/kernel_names.h"
 #include "probes/sites/dropped_stores.h"
+#include "probes/sites/source_effects.h"
 #include "probes/spec/literals.h"
 
 #include <algorithm>
@@ -35,11 +36,15 @@ bool does_nothing(const Statement& statement) {
 
 class CExpression {
 public:
-    CExpression(Tokens text, bool is_expanded, const Candidate& statement, const Recovery& recovery)
-        : text_(text), is_expanded_(is_expanded), function_(*statement.function),
-          image_(function_.image), unit_(function_.unit),
+    CExpression(Tokens text, bool is_expanded, const Candidate& statement, const Recovery& recovery,
+                const Bindings& bindings)
+        : text_(text), is_expanded_(is_expanded), is_in_callee_(bindings.callee.has_value()),
+          function_(*statement.function), image_(function_.image), unit_(function_.unit),
           scope_(scope_at(image_, statement, expr::reg(image_.arch().program_counter), &recovery)),
-          context_{spec_, *scope_, image_.space(), 0, types_, recovery.names, warnings_} {}
+          context_{spec_, *scope_, image_.space(), 0, types_, recovery.names, warnings_} {
+        for (const auto& [name, own] : bindings.variables)
+            bound_.emplace_back(name, variable(name, own, true));
+    }
 
     SourceValue read_as(const Type& type) {
         Value whole = choice();
@@ -52,14 +57,14 @@ public:
             require(std::ranges::none_of(storage, may_differ) &&
                     std::ranges::none_of(
                         used_, [&](std::string_view name) { return may_change(statement, name); }));
-        return {std::move(storage), used_, loads_};
+        return {std::move(storage), used_, loads_, !skipped_.empty()};
     }
 
 private:
     struct Value {
         Operand operand;
-        bool is_local = false;   // a variable by its name
-        std::string_view member; // if it is one
+        bool is_local = false; // a variable by its name
+        Lvalue place;          // by which the source would assign it
     };
 
     [[nodiscard]] std::string_view peek(size_t ahead = 0) const {
@@ -88,13 +93,15 @@ private:
     Value integer(const Expr& value, IntegerType type) {
         return made(types_.integer(type.is_long ? 8 : 4, !type.is_unsigned), {value});
     }
-    [[nodiscard]] Value variable(const Variable& found, bool is_local) const {
+    [[nodiscard]] Value variable(std::string_view name, const Variable& found,
+                                 bool is_local) const {
         // To the source, a per-CPU variable's address is not that of this CPU's copy.
         require(std::ranges::none_of(found.storage, [](const Piece& piece) {
             return piece.kind == Piece::Kind::Memory && uses(piece.expression, Op::Cpu);
         }));
         return {{.type = found.type, .storage = found.storage, .pointee_space = image_.space()},
-                is_local};
+                is_local,
+                {Lvalue::Kind::Variable, name}};
     }
 
     // Reads a scalar. An array becomes a pointer.
@@ -107,7 +114,7 @@ private:
             require(own.type->kind == Type::Kind::Pointer ||
                     own.type->name.find("volatile") == npos);
             if (const Expr load = scalar.scalar().value)
-                loads_.push_back({load, std::string(value.member)});
+                loads_.push_back({load, value.place.kind, std::string(value.place.name)});
         }
         return scalar;
     }
@@ -190,7 +197,7 @@ private:
             return *own;
         if (const auto& own = local(name)) {
             used_.push_back(name);
-            return variable(*own, true);
+            return variable(name, *own, true);
         }
         if (name == "true" || name == "false" || name == "NULL")
             return integer(expr::constant(name == "true"), {});
@@ -209,7 +216,7 @@ private:
         const auto global = entry ? scope_->global(std::string(name), "") : std::nullopt;
         if (!global || !global->foreign_file.empty())
             throw NotUnderstood();
-        return variable(*global, false);
+        return variable(name, *global, false);
     }
 
     // Types
@@ -314,10 +321,15 @@ private:
 
     // Operators
 
+    static Lvalue element_place(const Lvalue& base) {
+        return {base.kind == Lvalue::Kind::Member ? base.kind : Lvalue::Kind::Element, base.name};
+    }
+
     Value pointed_at(Value pointer) {
+        const Lvalue place = element_place(pointer.place);
         OperandEditor object = loaded(std::move(pointer));
         object.index(0, {});
-        return {object.operand};
+        return {.operand = object.operand, .place = place};
     }
 
     [[nodiscard]] Value member_of(const Value& record, std::string_view name) const {
@@ -327,7 +339,7 @@ private:
             throw NotUnderstood();
         part.become(member->type, slice(part.operand.storage, member->bit_offset));
         part.operand.bit_size = member->bit_size;
-        return {.operand = part.operand, .member = name};
+        return {.operand = part.operand, .place = {Lvalue::Kind::Member, name}};
     }
 
     Value element_of(Value base, Value index) {
@@ -336,10 +348,13 @@ private:
         // An array may be in registers.
         if (base.operand.type->kind != Type::Kind::Array ||
             address_of(base.operand.storage).value || !index.operand.type->is_scalar() || !number ||
-            !constant_of(number))
-            return pointed_at(operation("+", {std::move(base), std::move(index)}));
+            !constant_of(number)) {
+            Value pointer = operation("+", {base, std::move(index)});
+            pointer.place = base.place;
+            return pointed_at(std::move(pointer));
+        }
         element.index(static_cast<i64>(number->value), {});
-        return {element.operand};
+        return {.operand = element.operand, .place = element_place(base.place)};
     }
 
     static Number in_type(const Number& number, IntegerType type) {
@@ -447,16 +462,12 @@ private:
 
     // Of an inline function whose body is a block as below.
     Value call(std::string_view name) {
-        const auto callee = std::ranges::find_if(
-            function_.instances, [&](const Instance& one) { return name == name_of(one.die); });
-        const auto instance = static_cast<size_t>(callee - function_.instances.begin());
-        const auto source = callee != function_.instances.end()
-                                ? FunctionSource::of(function_, instance)
-                                : std::nullopt;
-        if (!source || ++calls_ > most_calls)
+        const auto callee = inline_function(unit_, name);
+        const auto source = callee ? FunctionSource::of(function_, *callee) : std::nullopt;
+        if (!callee || !source || ++calls_ > most_calls)
             throw NotUnderstood();
         std::vector<std::pair<std::string_view, Value>> arguments;
-        for (const Die parameter : parameters_of(callee->die)) {
+        for (const Die parameter : parameters_of(*callee)) {
             require(arguments.empty() || accept(","));
             arguments.emplace_back(name_of(parameter),
                                    passed(choice(), image_.types().type_of(parameter)));
@@ -464,11 +475,11 @@ private:
         require(accept(")"));
         const auto caller = std::tuple(text_, at_, bound_, is_in_callee_);
         std::vector<Value> results;
-        for (Expansion& body : ExpandedSource(function_, instance, context_.names.macros())
+        for (Expansion& body : ExpandedSource(function_, *callee, context_.names.macros())
                                    .expansions_of(source->body())) {
             std::tie(text_, at_, bound_, is_in_callee_) =
                 std::tuple(Tokens(bodies_.emplace_back(std::move(body))), 0, arguments, true);
-            agree(results, passed(block("return"), image_.types().type_of(callee->die)));
+            agree(results, block(image_.types().type_of(*callee)));
         }
         std::tie(text_, at_, bound_, is_in_callee_) = caller;
         require(!results.empty());
@@ -493,28 +504,59 @@ private:
         return true;
     }
 
-    // Declarations and checks, and last the value, after the word `before_value` if there is one.
-    Value block(std::string_view before_value) {
-        const size_t outer = bound_.size();
+    // A function's body, with the type of its `result`, or else a statement expression.
+    Value block(const Type* result) {
         const Statement whole = parse_statement(text_.subspan(at_));
-        require(whole.kind == Statement::Kind::Block && !whole.children.empty() && accept("{"));
-        for (const Statement& one : std::span(whole.children).first(whole.children.size() - 1)) {
-            if (one.kind == Statement::Kind::Simple && declaration())
-                continue;
-            require(one.kind != Statement::Kind::Label && declared_names(one).empty() &&
-                    std::ranges::none_of(one.tokens, is_jump) &&
-                    std::ranges::none_of(bound_, [&](const auto& variable) {
-                        return may_change(one.tokens, variable.first);
-                    }));
-            if (!does_nothing(one))
-                skipped_.push_back(one.tokens);
-            at_ += one.tokens.size();
-        }
-        require(before_value.empty() || accept(before_value));
-        Value value = choice_up_to(";");
-        require(accept("}"));
-        bound_.resize(outer);
+        require(whole.kind == Statement::Kind::Block && whole.tokens.back() == "}");
+        Value value = value_after(whole.children, result);
+        at_ = static_cast<size_t>(&whole.tokens.back() - text_.data()) + 1;
         return value;
+    }
+
+    // Declarations, checks and early returns, and last the value.
+    Value value_after(std::span<const Statement> statements, const Type* result) {
+        require(!statements.empty() && !statements[0].tokens.empty() &&
+                ++depth_ <= deepest_expression);
+        const size_t outer = bound_.size();
+        Value value = value_from(statements[0], statements.subspan(1), result);
+        bound_.resize(outer);
+        depth_--;
+        return value;
+    }
+
+    Value value_from(const Statement& first, std::span<const Statement> rest, const Type* result) {
+        using enum Statement::Kind;
+        at_ = static_cast<size_t>(first.tokens.data() - text_.data());
+        if (result != nullptr && first.kind == If && ends_with_jump(first.children[0])) {
+            require(accept("if") && accept("("));
+            const Value condition = choice_up_to(")");
+            const std::span<const Statement> branches = first.children;
+            return converted(
+                operation("?",
+                          {condition, value_after(branches.first(1), result),
+                           value_after(branches.size() > 1 ? branches.last(1) : rest, result)}),
+                result);
+        }
+        if (rest.empty() && first.kind == Block)
+            return value_after(first.children, result);
+        if (rest.empty()) {
+            require(result == nullptr || accept("return"));
+            const Value value = choice_up_to(";");
+            return result != nullptr ? passed(value, result) : value;
+        }
+        if (first.kind != Simple || !declaration())
+            skip(first);
+        return value_after(rest, result);
+    }
+
+    void skip(const Statement& statement) {
+        require(statement.kind != Statement::Kind::Label && declared_names(statement).empty() &&
+                std::ranges::none_of(statement.tokens, is_jump) &&
+                std::ranges::none_of(bound_, [&](const auto& variable) {
+                    return may_change(statement.tokens, variable.first);
+                }));
+        if (!does_nothing(statement))
+            skipped_.push_back(statement.tokens);
     }
 
     // The grammar
@@ -591,7 +633,7 @@ private:
         if (const auto literal = literal_of(word))
             return integer(expr::constant(literal->number), literal->literal);
         if (word == "(" && peek() == "{" && is_expanded_) {
-            const Value value = block("");
+            const Value value = block(nullptr);
             require(accept(")"));
             return passed(value, value.operand.type);
         }
@@ -613,7 +655,7 @@ private:
     Tokens text_;
     size_t at_ = 0;
     bool is_expanded_; // so that a call is not a macro's use
-    bool is_in_callee_ = false;
+    bool is_in_callee_;
     int depth_ = 0;
     int calls_ = 0;
     std::deque<Expansion> bodies_;                          // of the callees
@@ -633,8 +675,9 @@ private:
 };
 
 std::optional<SourceValue> evaluate(Tokens text, bool is_expanded, const Type& type,
-                                    const Candidate& statement, const Recovery& recovery) try {
-    return CExpression(text, is_expanded, statement, recovery).read_as(type);
+                                    const Candidate& statement, const Recovery& recovery,
+                                    const Bindings& bindings) try {
+    return CExpression(text, is_expanded, statement, recovery, bindings).read_as(type);
 } catch (const NotUnderstood&) {
     return std::nullopt;
 } catch (const Error&) {
@@ -648,36 +691,38 @@ std::optional<SourceValue> evaluate(Tokens text, bool is_expanded, const Type& t
 bool SourceValue::may_lack_a_store(const Candidate& at) const {
     return std::ranges::any_of(loads, [&](const SourceLoad& one) {
         return may_read_dropped_store(at, one.load) ||
-               (!one.member.empty() && may_lack_store(at, one.member, one.load));
+               (!one.name.empty() && may_lack_store(at, {one.kind, one.name}, one.load));
     });
 }
 
 std::optional<SourceValue> value_of_plain(Tokens text, const Type& type, const Candidate& statement,
-                                          const Recovery& recovery) {
-    return evaluate(text, false, type, statement, recovery);
+                                          const Recovery& recovery, const Bindings& bindings) {
+    return evaluate(text, false, type, statement, recovery, bindings);
 }
 
 std::optional<SourceValue> value_of_expanded(Tokens text, const Type& type,
-                                             const Candidate& statement, const Recovery& recovery) {
-    return evaluate(text, true, type, statement, recovery);
+                                             const Candidate& statement, const Recovery& recovery,
+                                             const Bindings& bindings) {
+    return evaluate(text, true, type, statement, recovery, bindings);
 }
 
 std::optional<SourceValue> value_of(Tokens text, const Type& type, const Candidate& statement,
-                                    const Recovery& recovery) {
+                                    const Recovery& recovery, const Bindings& bindings) {
     const Function& function = *statement.function;
-    const auto source = FunctionSource::of(function, statement.instance);
+    const Die owner = bindings.callee.value_or(function.instances[statement.instance].die);
+    const auto source = FunctionSource::of(function, owner);
     if (!source || text.empty())
         return std::nullopt;
     // The headers are read only if the text is not understood without them.
     if (std::ranges::none_of(
             text, [&](const Token& token) { return source->file().macros().contains(token.text); }))
-        if (auto found = value_of_plain(text, type, statement, recovery))
+        if (auto found = value_of_plain(text, type, statement, recovery, bindings))
             return found;
     const std::vector<Expansion> all =
-        ExpandedSource(function, statement.instance, recovery.names.macros()).expansions_of(text);
+        ExpandedSource(function, owner, recovery.names.macros()).expansions_of(text);
     std::optional<SourceValue> agreed;
     for (const Expansion& one : all) {
-        auto own = value_of_expanded(one, type, statement, recovery);
+        auto own = value_of_expanded(one, type, statement, recovery, bindings);
         if (!own || (agreed && !are_same_value(agreed->storage, own->storage)))
             return std::nullopt;
         agreed = std::move(own);

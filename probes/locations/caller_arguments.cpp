@@ -19,15 +19,6 @@ bool has_any_value(const Storage& storage) {
         storage, [](const Piece& piece) { return piece.kind != Piece::Kind::Missing; });
 }
 
-// The call at `start`, or the use of a macro that makes it.
-Tokens use_at(const Token& start, Tokens body) {
-    const Tokens rest(&start, &body.back());
-    size_t end = 1;
-    while (end < rest.size() && rest[end] == "(" && past_brackets(rest, end) != 0)
-        end = past_brackets(rest, end);
-    return rest.first(end);
-}
-
 class CallerArgument {
 public:
     CallerArgument(const Candidate& candidate, const FunctionSource& caller, const Token& start,
@@ -92,7 +83,7 @@ private:
         statement.line = use_[0].line;
         const auto evaluate = use.data() == use_.data() ? value_of_plain : value_of_expanded;
         auto value = evaluate((*arguments)[index_], *function_.image.types().type_of(parameter_),
-                              statement, recovery_);
+                              statement, recovery_, {});
         if (!value)
             return std::nullopt;
         // A macro's statements all have one line, so the checks of a variable cannot tell their

@@ -323,6 +323,8 @@ std::unique_ptr<Scope> scope_at(Image& image, const Candidate& candidate, Expr p
     Image::KnownPc vantage{std::move(program_counter), candidate.position.address};
     if (candidate.function == nullptr)
         return symbol_scope(image, candidate, std::move(vantage));
+    if (candidate.stand_in)
+        return stand_in_scope(*candidate.stand_in, vantage, recovery);
     return std::make_unique<DwarfScope>(candidate, vantage, recovery);
 }
 

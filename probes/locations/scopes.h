@@ -60,6 +60,8 @@ public:
     bool at_standard_entry() override { return false; }
 };
 
+std::unique_ptr<Scope> stand_in_scope(const StandIn& stand_in, const Image::KnownPc& vantage,
+                                      const Recovery* recovery);
 std::unique_ptr<Scope> symbol_scope(Image& image, const Candidate& candidate,
                                     Image::KnownPc vantage);
 

@@ -87,7 +87,7 @@ bool reads_unstored_member(const DescribedVariable& described) {
         load->op == Op::Load
             ? member_copied_by(*marker.function, marker.instance, described.variable)
             : "";
-    return !member.empty() && may_lack_store(marker, member, load);
+    return !member.empty() && may_lack_store(marker, {Lvalue::Kind::Member, member}, load);
 }
 
 // A formula may read a stack slot to which its operand has yet to be spilled.

@@ -36,7 +36,7 @@ bool any_use(Tokens text, std::string_view name, const std::function<bool(size_t
 } // namespace
 
 std::vector<Expansion> ExpandedSource::expansions_of(Tokens text) const {
-    const auto line = macros_.at(function_, instance_, text[0].line);
+    const auto line = macros_.at(function_, subprogram_, text[0].line);
     if (!line)
         return {};
     const auto meanings_of = [&](std::string_view name) {
@@ -48,17 +48,17 @@ std::vector<Expansion> ExpandedSource::expansions_of(Tokens text) const {
 }
 
 bool ExpandedSource::sees_all_macros(u64 line) const {
-    const auto macros = macros_.at(function_, instance_, line);
+    const auto macros = macros_.at(function_, subprogram_, line);
     return macros && macros->is_complete;
 }
 
 bool ExpandedSource::may_assign(std::string_view name, Tokens text) const {
-    const auto source = FunctionSource::of(function_, instance_);
+    const auto source = FunctionSource::of(function_, subprogram_);
     return !source || source->takes_address(name, source->body()) || may_assign_by_name(name, text);
 }
 
 bool ExpandedSource::may_assign_by_name(std::string_view name, Tokens text) const {
-    const auto source = FunctionSource::of(function_, instance_);
+    const auto source = FunctionSource::of(function_, subprogram_);
     if (!source || source->takes_address(name, text))
         return true;
     if (!source->may_assign_by_name(name, text.front().line, text.back().line))
@@ -77,7 +77,7 @@ bool ExpandedSource::may_assign_by_name(std::string_view name, Tokens text) cons
 
 // By any definition of the macros that it may come to, apart from those whose names are pasted.
 bool ExpandedSource::may_name(std::string_view name, Tokens text) const {
-    const auto line = macros_.at(function_, instance_, text[0].line);
+    const auto line = macros_.at(function_, subprogram_, text[0].line);
     std::set<std::string_view> seen;
     std::vector<std::string_view> pending;
     const auto add = [&](Tokens part, std::span<const std::string_view> parameters) {

@@ -10,7 +10,9 @@ namespace probec {
 class ExpandedSource {
 public:
     ExpandedSource(const Function& function, size_t instance, UnitMacros& macros)
-        : function_(function), instance_(instance), macros_(macros) {}
+        : ExpandedSource(function, function.instances[instance].die, macros) {}
+    ExpandedSource(const Function& function, Die subprogram, UnitMacros& macros)
+        : function_(function), subprogram_(subprogram), macros_(macros) {}
 
     // `text` is a part of the function's body. A kernel's container_of() stays as it is.
     [[nodiscard]] std::vector<Expansion> expansions_of(Tokens text) const;
@@ -23,7 +25,7 @@ private:
     [[nodiscard]] bool may_name(std::string_view name, Tokens text) const;
 
     const Function& function_;
-    size_t instance_;
+    Die subprogram_;
     UnitMacros& macros_;
 };
 

@@ -309,11 +309,10 @@ UnitMacros::UnitMacros(std::function<std::vector<std::string>()> directories)
 
 UnitMacros::~UnitMacros() = default;
 
-std::optional<LineMacros> UnitMacros::at(const Function& function, size_t instance, u64 line) {
+std::optional<LineMacros> UnitMacros::at(const Function& function, Die subprogram, u64 line) {
     if (std::exchange(unit_, function.unit.root.addr) != function.unit.root.addr)
         history_ = std::make_unique<History>(*this, function);
-    return history_->at(function, function.unit.declaring_file(function.instances[instance].die),
-                        line);
+    return history_->at(function, function.unit.declaring_file(subprogram), line);
 }
 
 } // namespace probec

@@ -24,9 +24,9 @@ public:
     UnitMacros& operator=(const UnitMacros&) = delete;
     ~UnitMacros();
 
-    // For a line of the file that declares `instance`. Nothing if the unit is not seen to include
+    // For a line of the file that declares `subprogram`. Nothing if the unit is not seen to include
     // that. It is valid until this is asked about another unit.
-    std::optional<LineMacros> at(const Function& function, size_t instance, u64 line);
+    std::optional<LineMacros> at(const Function& function, Die subprogram, u64 line);
 
 private:
     class History;

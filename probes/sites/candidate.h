@@ -31,6 +31,8 @@ enum class Arrival : u8 {
     WithOwnValues, // its locations may hold only when falling through
 };
 
+struct StandIn;
+
 // A site before its arguments are located. It must not outlive its Function.
 struct Candidate {
     enum class Kind : u8 {
@@ -53,6 +55,7 @@ struct Candidate {
     Arrival arrival = Arrival::AllPaths;
     std::vector<std::pair<std::string, Variable>> extras; // variables that the source does not have
     std::optional<u64> usdt_semaphore; // set for a USDT probe, whose parameters are the `extras`
+    std::shared_ptr<const StandIn> stand_in; // set if the position is an earlier statement's
 
     [[nodiscard]] bool is_marker() const {
         return kind == Kind::InlinedEntry || kind == Kind::Statement;
@@ -60,6 +63,15 @@ struct Candidate {
     [[nodiscard]] bool has_instance() const {
         return function != nullptr && instance < function->instances.size();
     }
+};
+
+// How the marker of one statement stands in for a later call or line; see stand_ins.h.
+struct StandIn {
+    Candidate marker;
+    Expr guard;                // null if that is reached whenever the marker is
+    std::optional<Die> callee; // for a call
+    // The call's parameters, or the locals that are assigned on the way to the line.
+    std::vector<std::pair<std::string, Variable>> variables;
 };
 
 // The checks of each marker ask for those of its neighbours and its callers.
@@ -97,6 +109,7 @@ std::vector<Candidate> unchecked_statements(const Function& function, const std:
                                             u64 line);
 // The line table's file numbers for the file that declares `instance`.
 const std::vector<u32>& files_of(const Function& function, size_t instance);
+const std::vector<u32>& files_of(const Function& function, Die subprogram);
 std::vector<size_t> instances_declared_in(const Function& function, const std::vector<u32>& files);
 // The lines of `files` that have an is_stmt row in `function`, or open a body.
 std::set<u64> marked_lines(const Function& function, const std::vector<u32>& files);

@@ -278,6 +278,10 @@ Image* Catalog::image_for(const Spec& spec) {
     return name.empty() || name == "vmlinux" ? &kernel() : module(name);
 }
 
+CandidateSearch Catalog::search_for(const Spec& spec) {
+    return {spec.point, sources(), spec.inlines, false, &names_, !spec.is_plain};
+}
+
 bool Catalog::may_have_function(const Spec& spec) {
     const Image* image = image_for(spec);
     if (image == nullptr || !image->symbols().named(spec.point.function).empty())
@@ -368,7 +372,7 @@ CatalogReport Catalog::search(const Spec& spec, const Visitor& visit) {
     const Progress progress("searching the debug info");
     const bool in_program = probes_a_program(spec, options_);
     Image& first = in_program ? program(spec) : kernel();
-    Pass pass{spec, visit, {spec.point, sources(), spec.inlines}};
+    Pass pass{spec, visit, search_for(spec)};
     const std::string named = in_program ? "" : module_named_by(spec);
     if (!in_program && (named.empty() || named == "vmlinux")) {
         if (is_identifier(spec.point.function))
@@ -391,8 +395,7 @@ CatalogReport Catalog::search(const Spec& spec, const Visitor& visit) {
     if (!pass.run(first) && !in_program)
         for (const Spec& renamed : with_profiling_names(spec))
             if (has_function(first, renamed))
-                if (Pass other{renamed, visit, {renamed.point, sources(), spec.inlines}};
-                    other.run(first))
+                if (Pass other{renamed, visit, search_for(renamed)}; other.run(first))
                     return search_modules(other, named);
     return in_program ? pass.report : search_modules(pass, named);
 }
@@ -426,7 +429,7 @@ void Catalog::search_loaded_as_named(const Spec& spec, const std::string& name,
     const bool reached = named.empty() ? may_match(name, spec.point) ||
                                              modules_with_symbol(spec.point.function).contains(name)
                                        : named == name;
-    Pass pass{spec, visit, {spec.point, sources(), spec.inlines}};
+    Pass pass{spec, visit, search_for(spec)};
     if (Image* image = reached ? module(name) : nullptr)
         pass.run(*image);
 }

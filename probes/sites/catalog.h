@@ -51,6 +51,8 @@ public:
 
 private:
     struct Pass;
+
+    CandidateSearch search_for(const Spec& spec);
     std::unique_ptr<Image> open_kernel();
     Image& program(const Spec& spec);
     std::string module_named_by(const Spec& spec);

@@ -53,6 +53,8 @@ Site bare_site(Image& image, const Candidate& candidate, const Spec& spec) {
               .doubt = candidate.doubt,
               .at_return = at_return,
               .view = candidate.position.view};
+    site.is_stand_in = candidate.stand_in != nullptr;
+    site.guard = candidate.stand_in ? candidate.stand_in->guard : nullptr;
     set_address(site, image, candidate.function, address);
     if (site.symbol.empty())
         site.symbol = candidate.name; // a label or a probe in code that has no function's symbol
@@ -383,12 +385,13 @@ std::vector<Site> Describer::describe(Image& image, const Candidate& candidate) 
             return !one.location && one.reason == Reason::ResultOfInlinedCall;
         }))
         site.skipped = Reason::InlinedResultUnknown;
+    const Candidate& marker = candidate.stand_in ? candidate.stand_in->marker : candidate;
     if (!site.doubt && candidate.function != nullptr &&
         (spec_.handler_reads_memory || reads_beyond_the_stack(site)) &&
-        moved_stores(candidate).elsewhere)
+        moved_stores(marker).elsewhere)
         site.doubt = Reason::StoreMoved;
     if (!site.doubt)
-        site.doubt = dropped_store(candidate, spec_, site);
+        site.doubt = dropped_store(marker, spec_, site);
     if (!site.doubt && candidate.function != nullptr &&
         reads_unwritten_memory(*candidate.function, moved.position.address, site))
         site.doubt = Reason::PerhapsNotStored;

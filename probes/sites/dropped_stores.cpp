@@ -287,11 +287,11 @@ Reason dropped_store(const Candidate& candidate, const Spec& spec, const Site& s
     return {};
 }
 
-bool may_lack_store(const Candidate& candidate, std::string_view member, const Expr& load) {
+bool may_lack_store(const Candidate& candidate, const Lvalue& name, const Expr& load) {
     const auto at = candidate.function->flow().index_of(candidate.position.address);
     WritingStatements statements(*candidate.function);
     return !at || unwritten_since(*candidate.function, *at, load) ||
-           doubt_of_read({{Lvalue::Kind::Member, member}, "", load}, candidate, *at, statements);
+           doubt_of_read({name, "", load}, candidate, *at, statements);
 }
 
 } // namespace probec

@@ -11,6 +11,7 @@
 
 #include "common/model/site.h"
 #include "probes/sites/candidate.h"
+#include "probes/sites/writing_statements.h"
 #include "probes/spec/spec.h"
 
 namespace probec {
@@ -18,7 +19,7 @@ namespace probec {
 // Why `site`, which is not yet moved from the candidate, is unsure for that, if it is.
 Reason dropped_store(const Candidate& candidate, const Spec& spec, const Site& site);
 
-// The same for one load of a member that the spec does not name, in code with markers.
-bool may_lack_store(const Candidate& candidate, std::string_view member, const Expr& load);
+// The same for one load that the spec does not name, in code with markers.
+bool may_lack_store(const Candidate& candidate, const Lvalue& name, const Expr& load);
 
 } // namespace probec

@@ -8,9 +8,11 @@
 #include "probes/sites/marker_checks.h"
 #include "probes/sites/member_stores.h"
 #include "probes/sites/source_check.h"
+#include "probes/sites/stand_ins.h"
 #include "probes/sites/unmarked_lines.h"
 #include "probes/sites/usdt.h"
 #include "probes/sites/vanished_calls.h"
+#include "probes/sites/written_calls.h"
 
 #include <fmt/core.h>
 
@@ -75,6 +77,9 @@ public:
         for (const Candidate& lost : lost_lines_)
             if (probed_lines_.contains({lost.file, lost.line}))
                 emit(lost);
+        for (const Candidate& unseen : unseen_lines_)
+            if (stood_in_lines_.contains({unseen.file, unseen.line}))
+                emit(unseen);
         return report_;
     }
 
@@ -90,10 +95,10 @@ private:
             described_.insert(symbol->address);
         // Skip repeats: every C++ unit describes the one copy of an inline function that was kept.
         const u64 view = inlined || wants_lines_ ? candidate.position.view : 0;
-        if (seen_
-                .emplace(candidate.position.address, view,
-                         inlined || wants_lines_ ? candidate.line : 0)
-                .second)
+        if (candidate.stand_in || seen_
+                                      .emplace(candidate.position.address, view,
+                                               inlined || wants_lines_ ? candidate.line : 0)
+                                      .second)
             visit_(candidate);
     }
 
@@ -131,8 +136,8 @@ private:
             for_each_function(
                 image_, unit, [&](const Function& function) { search_function(function, matches); },
                 chosen);
-            if (const std::string file = std::exchange(declaring_file_, {}); !file.empty())
-                report_vanished_calls(unit, leaf_, file);
+            if (!wants_lines_ && is_identifier(point_.function) && search_.inlines)
+                search_vanished_calls(unit);
             report_lost_calls(unit);
         });
     }
@@ -151,13 +156,14 @@ private:
                                   : std::nullopt)
                 throw Error(misfit_diagnostic(point_.file, name_of(function.die()), *line));
             report_.name_exists = true;
-            if (!wants_lines_ && declaring_file_.empty() && is_identifier(point_.function))
-                declaring_file_ = function.unit.declaring_file(instance.die);
+            named_ = instance.die;
             report_.is_global |= attribute_of(instance.die, DW_AT_external).has_value();
             report_.in_a_header |=
                 function.unit.declaration_of(instance.die).file_name.ends_with(".h");
             if (!wants_lines_ || (point_.every_line && i == 0))
-                std::ranges::for_each(entry_candidates(function, i),
+                std::ranges::for_each(uses_stand_ins_
+                                          ? entries_or_stand_ins(function, i, *search_.names)
+                                          : entry_candidates(function, i),
                                       [&](const Candidate& candidate) { emit(candidate); });
             if (wants_lines_ && done.insert(instance.origin).second)
                 search_lines(function, files_of(function, i), &instance);
@@ -237,7 +243,11 @@ private:
                       const Instance* owner) {
         const u64 first = owner != nullptr ? function.unit.declaration_of(owner->die).line : 0;
         const auto candidates_at = [&](u64 line) {
-            std::vector<Candidate> candidates = line_candidates(function, files, line);
+            auto [candidates, unseen] =
+                uses_stand_ins_
+                    ? line_candidates_or_stand_ins(function, files, line, *search_.names)
+                    : LineCandidates{line_candidates(function, files, line)};
+            std::ranges::move(unseen, std::back_inserter(unseen_lines_));
             std::erase_if(candidates, [&](const Candidate& candidate) {
                 return owner != nullptr && candidate.instance < function.instances.size() &&
                        function.instances[candidate.instance].origin != owner->origin;
@@ -257,11 +267,16 @@ private:
             for (const u64 line : *matches)
                 if (owner == nullptr || (line >= first && line <= lines.back()))
                     report_.matched_lines.insert(line - first);
-        for (const u64 line : at_label(function, owner, lines)) {
+        std::set<u64> all = written_lines(function, files);
+        all.insert(lines.begin(), lines.end());
+        std::set<u64> stood_in_for;
+        for (const u64 line : at_label(function, owner, {all.begin(), all.end()})) {
             if (line < first)
                 continue;
             const u64 number = line - first;
             if (point_.line && number != *point_.line) {
+                if (!std::ranges::binary_search(lines, line))
+                    continue;
                 auto& nearest = number < *point_.line ? report_.line_before : report_.line_after;
                 const bool closer = !nearest || (number > *nearest) == (number < *point_.line);
                 if (closer && nearest != number &&
@@ -273,23 +288,31 @@ private:
                     candidate.line = line;
                     emit(candidate);
                     probed_lines_.emplace(candidate.file, line);
-                    probed_functions_.emplace(candidate.name, candidate.file);
+                    if (candidate.has_instance())
+                        probed_functions_.emplace(function.instances[candidate.instance].origin,
+                                                  function.instances[candidate.instance].die);
+                    if (candidate.stand_in) {
+                        stood_in_for.insert(line);
+                        stood_in_lines_.emplace(candidate.file, line);
+                    }
                 }
             }
         }
         find_lost_lines(function, files, owner,
-                        point_.line ? std::optional(first + *point_.line) : std::nullopt, matches);
+                        point_.line ? std::optional(first + *point_.line) : std::nullopt, matches,
+                        stood_in_for);
     }
 
     // Only the line `wanted`, if there is one, and only those of `matches`, unless that is null.
     void find_lost_lines(const Function& function, const std::vector<u32>& files,
                          const Instance* owner, std::optional<u64> wanted,
-                         const std::set<u64>* matches) {
+                         const std::set<u64>* matches, const std::set<u64>& stood_in_for) {
         for (Candidate& lost : lines_without_code(function, files, wanted, owner))
             lost_lines_.push_back(std::move(lost));
         const auto is_wanted = [&](size_t instance, u64 line) {
             return (owner == nullptr || owner->origin == function.instances[instance].origin) &&
-                   line == wanted.value_or(line) && (matches == nullptr || matches->contains(line));
+                   !stood_in_for.contains(line) && line == wanted.value_or(line) &&
+                   (matches == nullptr || matches->contains(line));
         };
         std::ranges::move(lines_without_marker(function, files, is_wanted),
                           std::back_inserter(lost_lines_));
@@ -297,15 +320,22 @@ private:
 
     // The lines of a call that left no code are lost with it.
     void report_lost_calls(const Unit& unit) {
-        for (const auto& [name, file] : std::exchange(probed_functions_, {}))
-            report_vanished_calls(unit, name, file);
+        for (const auto& [origin, die] : std::exchange(probed_functions_, {}))
+            find_vanished_calls(image_, unit, die, search_.names,
+                                [&](const Candidate& call) { emit(as_skipped_call(call)); });
     }
 
-    void report_vanished_calls(const Unit& unit, const std::string& name, const std::string& file) {
-        // A kernel's header has its callers in too many files to read.
-        if (image_.is_program() || !file.ends_with(".h"))
-            find_vanished_calls(image_, unit, name, file,
-                                [&](const Candidate& call) { emit(call); });
+    void search_vanished_calls(const Unit& unit) {
+        std::optional<Die> function = std::exchange(named_, std::nullopt);
+        if (!function && unit.is_c)
+            function = inline_function(unit, leaf_);
+        if (!function || !names(unit, *function))
+            return;
+        find_vanished_calls(image_, unit, *function, search_.names, [&](const Candidate& call) {
+            report_.name_exists = true;
+            report_.in_a_header |= unit.declaration_of(*function).file_name.ends_with(".h");
+            emit(uses_stand_ins_ ? call : as_skipped_call(call));
+        });
     }
 
     [[nodiscard]] bool names(const Symbol& symbol) const {
@@ -459,15 +489,17 @@ private:
     std::string leaf_;
     std::string prefix_;
     bool wants_lines_;
+    bool uses_stand_ins_ = search_.names != nullptr && search_.has_guards && !point_.at_return;
     std::vector<NamingUnit> naming_units_;
-    std::string declaring_file_; // of the named function, once the current unit has shown it
+    std::optional<Die> named_; // an instance of the function, once the current unit has shown one
     std::set<std::tuple<u64, u64, u64>> seen_;
     std::set<u64> described_;                      // symbols whose entry was found through DWARF
     std::map<std::string, std::set<u64>> matches_; // the lines that match the pattern, by file
     std::set<std::pair<std::string, u64>> probed_lines_; // with their files
-    std::set<std::pair<std::string, std::string>>
-        probed_functions_; // of those, in the current unit
-    std::vector<Candidate> lost_lines_;
+    std::map<const void*, Die> probed_functions_;        // of those in the current unit, by origin
+    std::vector<Candidate> lost_lines_; // to be reported if the line is probed elsewhere
+    std::set<std::pair<std::string, u64>> stood_in_lines_;
+    std::vector<Candidate> unseen_lines_; // likewise, if it has a stand-in elsewhere
     SearchReport report_;
     FunctionIndex functions_;
     bool is_go_ = image_.is_program() && image_.code()->section(".go.buildinfo") != nullptr;

@@ -9,11 +9,15 @@ namespace probec {
 
 using CandidateVisitor = std::function<void(const Candidate&)>;
 
+class KernelNames;
+
 struct CandidateSearch {
     const ProbePoint& point;
     Sources& sources;
     bool inlines = true;
-    bool every_unit = false; // walk all units; tests compare this with the search by name
+    bool every_unit = false;      // walk all units; tests compare this with the search by name
+    KernelNames* names = nullptr; // without which there are no stand-ins
+    bool has_guards = true;       // nor without these
 };
 
 // What a search learned, which explains why it found nothing.

@@ -37,9 +37,8 @@ size_t index_at(Tokens tokens, u64 line, u64 column) {
                                tokens.begin());
 }
 
-SourceBody find_body(const Function& function, size_t instance) {
+SourceBody find_body(const Function& function, Die die) {
     Sources* sources = function.image.sources;
-    const Die die = function.instances[instance].die;
     const std::string path = function.unit.declaring_file(die);
     const SourceFile* file = sources->local_file(function.image, path);
     const Tokens tokens = file != nullptr ? file->tokens() : Tokens{};
@@ -66,19 +65,28 @@ SourceBody find_body(const Function& function, size_t instance) {
         return {};
     const auto [fits, is_new] = function.fitting_sources.try_emplace(path);
     if (is_new)
-        fits->second = !first_misfit(function, files_of(function, instance),
-                                     sources->lines(function.image, path));
+        fits->second =
+            !first_misfit(function, files_of(function, die), sources->lines(function.image, path));
     return fits->second ? SourceBody{file, declared.file_name, body} : SourceBody{};
 }
 
 } // namespace
 
 std::optional<FunctionSource> FunctionSource::of(const Function& function, size_t instance) {
+    return of(function, function.instances[instance].die, function.instances[instance].origin);
+}
+
+std::optional<FunctionSource> FunctionSource::of(const Function& function, Die subprogram) {
+    return of(function, subprogram, origin_of(subprogram).addr);
+}
+
+std::optional<FunctionSource> FunctionSource::of(const Function& function, Die subprogram,
+                                                 const void* origin) {
     if (function.image.sources == nullptr || !function.unit.is_c)
         return std::nullopt;
-    const auto [body, is_new] = function.bodies.try_emplace(function.instances[instance].origin);
+    const auto [body, is_new] = function.bodies.try_emplace(origin);
     if (is_new)
-        body->second = find_body(function, instance);
+        body->second = find_body(function, subprogram);
     return body->second.tokens.empty() ? std::nullopt
                                        : std::optional(FunctionSource(function, body->second));
 }
@@ -188,6 +196,18 @@ const SourceStatement* FunctionSource::first_statement_on(u64 line) const {
     const auto found = std::ranges::lower_bound(
         statements(), line, {}, [](const SourceStatement& one) { return one.tokens[0].line; });
     return found != statements().end() && found->tokens[0].line == line ? &*found : nullptr;
+}
+
+const SourceStep* FunctionSource::step_of(const SourceStatement& statement) const {
+    const auto found = std::ranges::find(flow(), statement.tokens.data(),
+                                         [](const SourceStep& step) { return step.text.data(); });
+    return found != flow().end() ? &*found : nullptr;
+}
+
+const SourceStatement* FunctionSource::statement_with(const Token& token) const {
+    const auto found = std::find_if(statements().rbegin(), statements().rend(),
+                                    [&](const SourceStatement& one) { return one.holds(token); });
+    return found != statements().rend() ? &*found : nullptr;
 }
 
 std::pair<Tokens, Tokens> FunctionSource::branches_of(const SourceStatement& choice) const {

@@ -11,6 +11,8 @@ class FunctionSource {
 public:
     // Nothing unless the file is on this machine and fits the debug info.
     static std::optional<FunctionSource> of(const Function& function, size_t instance);
+    // Of any function of the unit, which need not have been inlined into `function`.
+    static std::optional<FunctionSource> of(const Function& function, Die subprogram);
 
     [[nodiscard]] const SourceFile& file() const { return file_; }
     [[nodiscard]] Tokens body() const { return body_; }
@@ -29,9 +31,14 @@ public:
     [[nodiscard]] const std::vector<SourceStatement>& statements() const {
         return shape().statements;
     }
+    [[nodiscard]] const Statement& syntax() const { return shape().syntax; }
     [[nodiscard]] const SourceFlow& flow() const { return shape().flow; }
     // The first statement that begins on the line, or null.
     [[nodiscard]] const SourceStatement* first_statement_on(u64 line) const;
+    // Null for a block.
+    [[nodiscard]] const SourceStep* step_of(const SourceStatement& statement) const;
+    // The innermost one that has the token, or null.
+    [[nodiscard]] const SourceStatement* statement_with(const Token& token) const;
     // Of an `if`. The second is empty if it has no `else`.
     [[nodiscard]] std::pair<Tokens, Tokens> branches_of(const SourceStatement& choice) const;
     // The statement that begins the line, as in SourceRegion. It may be empty.
@@ -39,6 +46,7 @@ public:
     [[nodiscard]] bool has_arguments(const Token& name) const {
         return is_identifier(name.text) && &name != &body_.back() && (&name)[1] == "(";
     }
+    [[nodiscard]] bool hides_jump(const Token& token) const { return may_jump(token.text, 0); }
     [[nodiscard]] bool may_be_macro(const Token& token) const;
     // As list_for_each() is. All its markers have one place, also those that each turn passes.
     [[nodiscard]] bool is_macro_loop(const SourceStatement& statement) const;
@@ -58,6 +66,8 @@ private:
         : function_(function), file_(*body.file), file_name_(body.file_name), body_(body.tokens),
           shape_(body.shape) {}
 
+    static std::optional<FunctionSource> of(const Function& function, Die subprogram,
+                                            const void* origin);
     [[nodiscard]] const SourceShape& shape() const;
     [[nodiscard]] bool is_function(std::string_view name) const;
     [[nodiscard]] bool may_hide(Tokens text, size_t at, std::string_view name, int depth) const;

@@ -421,11 +421,17 @@ std::vector<Candidate> unchecked_statements(const Function& function, const std:
 }
 
 const std::vector<u32>& files_of(const Function& function, size_t instance) {
-    const auto [known, is_new] = function.files.try_emplace(function.instances[instance].origin);
+    const auto known = function.files.find(function.instances[instance].origin);
+    return known != function.files.end() ? known->second
+                                         : files_of(function, function.instances[instance].die);
+}
+
+const std::vector<u32>& files_of(const Function& function, Die subprogram) {
+    const auto [known, is_new] = function.files.try_emplace(origin_of(subprogram).addr);
     if (!is_new)
         return known->second;
     const LineTable& table = function.unit.lines();
-    const std::string path = function.unit.declaring_file(function.instances[instance].die);
+    const std::string path = function.unit.declaring_file(subprogram);
     const std::string_view name = base_name(path);
     for (u32 file = 0; file < table.file_count(); file++)
         if (table.file_name(file) == name && table.path(file) == path)

@@ -163,6 +163,13 @@ bool is_do_while_zero(const Statement& statement) {
     return statement.tail.size() == 5 && statement.tail[2] == "0"; // only a `do` has a tail
 }
 
+bool ends_with_jump(const Statement& statement) {
+    if (statement.kind == Statement::Kind::Block)
+        return !statement.children.empty() && ends_with_jump(statement.children.back());
+    return statement.kind == Statement::Kind::Simple && !statement.tokens.empty() &&
+           is_jump(statement.tokens[0]);
+}
+
 SourceFlow flow_of(const Statement& body, const std::function<bool(std::string_view)>& may_jump) {
     return FlowBuilder(body, may_jump).take();
 }

@@ -19,6 +19,7 @@ struct SourceStep {
 using SourceFlow = std::vector<SourceStep>;
 
 bool is_do_while_zero(const Statement& statement);
+bool ends_with_jump(const Statement& statement);
 
 // `may_jump` says whether a macro hides a jump out of its statement.
 SourceFlow flow_of(const Statement& body, const std::function<bool(std::string_view)>& may_jump);

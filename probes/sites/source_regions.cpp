@@ -193,9 +193,10 @@ bool is_conditional(const Token& token) {
 }
 
 SourceShape shape_of(Tokens body, const std::function<bool(std::string_view)>& may_jump) {
-    const Statement whole = parsed(body);
+    Statement whole = parsed(body);
     SourceShape shape = RegionWalk(body, whole, may_jump).take();
     shape.flow = flow_of(whole, may_jump);
+    shape.syntax = std::move(whole);
     return shape;
 }
 

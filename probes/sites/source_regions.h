@@ -50,6 +50,7 @@ struct SourceShape {
     std::vector<SourceRegion> regions;       // one for each token
     std::vector<SourceStatement> statements; // in the order of their starts
     SourceFlow flow;
+    Statement syntax;
 };
 
 // `may_jump` says whether a macro hides a jump out of its statement.

@@ -1,8 +1,9 @@
 #include "probes/sites/vanished_calls.h"
 
 #include "probes/elf/sources.h"
-#include "probes/sites/function_source.h"
+#include "probes/sites/code_effects.h"
 #include "probes/sites/split_functions.h"
+#include "probes/sites/written_calls.h"
 
 #include <algorithm>
 
@@ -11,105 +12,212 @@ namespace {
 
 using Names = std::set<std::string_view>;
 
-// A name in capitals is a macro's, which may take no arguments.
-bool calls_one_of(Tokens text, size_t at, const Names& names) {
-    return names.contains(text[at].text) &&
-           (at == 0 || (text[at - 1] != "." && text[at - 1] != "->")) &&
-           (at + 1 == text.size() || text[at + 1] == "(" || is_in_capitals(text[at].text));
+// The function's own and the unit's .c files. For a header's, also those with inline functions.
+std::vector<const SourceFile*> calling_files(Image& image, const Unit& unit,
+                                             const std::string& own) {
+    std::set<std::string> paths{own};
+    std::set<u64> numbers;
+    for (u64 number = 0; number < unit.lines().file_count(); number++)
+        if (unit.lines().file_name(number).ends_with(".c"))
+            numbers.insert(number);
+    if (!own.ends_with(".c"))
+        for (const Die entry : Children(unit.root))
+            if (tag_of(entry) == DW_TAG_subprogram && has_own(entry, DW_AT_inline))
+                numbers.insert(number_of(entry, DW_AT_decl_file).value_or(0));
+    for (const u64 number : numbers)
+        paths.insert(unit.lines().path(number));
+    std::vector<const SourceFile*> files;
+    for (const std::string& path : paths)
+        if (const SourceFile* found = image.sources->local_file(image, path))
+            files.push_back(found);
+    return files;
 }
 
-// `name`, and the functions and macros that lead to a call of it.
-Names callers_of(std::string_view name, const std::vector<const SourceFile*>& files) {
-    Names names{name};
-    for (size_t known = 0; std::exchange(known, names.size()) != names.size();) {
-        const auto add_callers = [&](const auto& definitions) {
-            for (const auto& [own, text] : definitions)
-                for (size_t at = 0; at < text.size() && !names.contains(own); at++)
-                    if (calls_one_of(text, at, names))
-                        names.insert(own);
-        };
-        for (const SourceFile* file : files) {
-            add_callers(file->functions());
-            add_callers(file->macros());
-        }
+// Fills in the chain's names, and gives all that call one of them. The chain goes on only through
+// those that `may_vanish`.
+Names find_callers(CallChain& chain, const std::function<bool(std::string_view)>& may_vanish) {
+    Names callers;
+    chain.names = {chain.callee};
+    for (std::vector pending{chain.callee}; !pending.empty();) {
+        const std::string_view name = pending.back();
+        pending.pop_back();
+        for (const SourceFile* file : chain.files)
+            for (const std::string_view caller : file->callers_of(name))
+                if (callers.insert(caller).second &&
+                    (file->macros().contains(caller) || may_vanish(caller)) &&
+                    chain.names.insert(caller).second)
+                    pending.push_back(caller);
     }
-    return names;
+    return callers;
 }
 
-bool has_side_effects(const Image& image, const Symbol& symbol, int depth = 0) {
-    constexpr int deepest_call = 3;
-    const Flow flow(*image.code(), image.arch(), symbol.address,
-                    {{symbol.address, symbol.address + symbol.size}}, image.tables().hidden_flow());
-    for (Flow::Index at = 0; at < flow.instructions().size(); at++) {
-        const Instruction& here = flow.instructions()[at];
-        if (flow.effects(at).stores && !flow.effects(at).uses_stack &&
-            here.kind != Instruction::Kind::Call)
-            return true;
-        if (here.kind != Instruction::Kind::Call || image.tables().is_ftrace_call(here.address))
-            continue;
-        const auto callees = image.symbols().functions_at(here.target);
-        if (callees.empty() || depth == deepest_call ||
-            has_side_effects(image, *callees[0], depth + 1))
-            return true;
-    }
-    return false;
-}
+struct MadeCall {
+    size_t instance = 0; // that makes it
+    TextPlace place;
+    std::string_view callee;
+};
 
 class CallCheck {
 public:
-    CallCheck(const Function& function, const Names& names) : function_(function), names_(names) {
+    CallCheck(const Function& function, const CallChain& chain, KernelNames* names,
+              SourceEffects& effects)
+        : function_(function), chain_(chain), names_(names), effects_(effects) {
         for (size_t i = 1; i < function.instances.size(); i++)
-            if (const char* name = name_of(function.instances[i].die); names.contains(name))
-                made_.emplace(whole_call(function, function.instances[i].parent),
-                              function.unit.call_of(function.instances[i].die).line, name);
-        std::set<const Symbol*> examined;
-        for (const Instruction& call : function.flow().instructions()) {
-            const auto callees = call.target != 0 && (call.kind == Instruction::Kind::Call ||
-                                                      !covers(function.ranges(), call.target))
-                                     ? function.image.symbols().functions_at(call.target)
-                                     : std::vector<const Symbol*>{};
-            const Row* row = callees.empty() ? nullptr : function.unit.lines().row_of(call.address);
-            for (const Symbol* callee :
-                 row != nullptr ? std::span(callees) : std::span<const Symbol* const>{})
-                if (const std::string_view name = parse_symbol_name(callee->name).function;
-                    names.contains(name)) {
-                    made_.emplace(whole_call(function, function.innermost_at(call.address)),
-                                  row->line, name);
-                    // Such a call is never removed, but two may be merged under one's line. A
-                    // recursive one may become a loop.
-                    if (name != name_of(function.die()) && examined.insert(callee).second &&
-                        has_side_effects(function.image, *callee))
-                        kept_.insert(name);
-                }
-        }
+            if (const char* name = name_of(function.instances[i].die); chain.names.contains(name))
+                made_.push_back({whole_call(function, function.instances[i].parent),
+                                 text_place(function.unit.call_of(function.instances[i].die)),
+                                 name});
     }
 
-    // The lines and callees of the calls that `instance` is seen not to make.
-    [[nodiscard]] std::vector<std::pair<u64, std::string_view>>
-    missing_in(size_t instance, const std::function<bool(std::string_view)>& is_macro) const {
-        const auto source = names_.contains(name_of(function_.instances[instance].die)) &&
-                                    whole_call(function_, instance) == instance
-                                ? FunctionSource::of(function_, instance)
-                                : std::nullopt;
+    std::vector<Candidate> vanished_in(size_t instance) {
+        std::vector<Candidate> all;
+        const auto source = FunctionSource::of(function_, instance);
         const Tokens body = source ? source->body() : Tokens{};
-        std::map<std::pair<u64, std::string_view>, size_t> written;
-        for (size_t at = 0; at < body.size(); at++)
-            if (calls_one_of(body, at, names_) && !kept_.contains(body[at].text))
-                written[{body[at].line, body[at].text}]++;
-        std::vector<std::pair<u64, std::string_view>> missing;
-        for (const auto& [call, count] : written) {
-            const auto& [line, callee] = call;
-            const auto first = made_.lower_bound({instance, line, {}});
-            const bool is_made = is_macro(callee)
-                                     ? first != made_.lower_bound({instance, line + 1, {}})
-                                     : made_.count({instance, line, callee}) >= count;
-            if (!is_made && may_run(instance, body, line))
-                missing.push_back(call);
+        for (size_t at = 0; source && at < body.size(); at++) {
+            const SourceStatement* statement =
+                chain_.is_used_at(body, at) ? source->statement_with(body[at]) : nullptr;
+            if (statement == nullptr)
+                continue;
+            const Use use{instance, *source, *statement, body[at]};
+            if (fate_of(use) == Fate::Made || (add_real_calls() && fate_of(use) == Fate::Made))
+                continue;
+            WrittenCalls found = stand_ins_for(use);
+            std::ranges::move(found.stand_ins, std::back_inserter(all));
+            if (!found.is_complete)
+                all.push_back(skipped_call(use));
+            at = static_cast<size_t>(found.end - body.data());
         }
-        return missing;
+        return all;
     }
 
 private:
+    // Of one of the chain's names.
+    struct Use {
+        size_t instance;
+        const FunctionSource& source;
+        const SourceStatement& statement;
+        const Token& name;
+
+        // The statement without those inside it.
+        [[nodiscard]] Tokens clause() const {
+            const Tokens all = statement.tokens;
+            if (&statement == &source.statements().back() ||
+                !statement.holds((&statement)[1].tokens[0]))
+                return all;
+            return all[0] == "do" ? use_of_last_test(all) : all.first(past_brackets(all, 1));
+        }
+    };
+    enum class Fate : u8 { Made, Vanished, OneOfSeveral };
+
+    static Tokens use_of_last_test(Tokens loop) {
+        return {std::find(loop.rbegin(), loop.rend(), "while").base() - 1, loop.end()};
+    }
+
+    // Decoding the function is put off until a call is missed. False if it was done before.
+    bool add_real_calls() {
+        if (std::exchange(has_real_calls_, true))
+            return false;
+        std::set<const Symbol*> examined;
+        for (const Instruction& call : function_.flow().instructions()) {
+            const auto callees = call.target != 0 && (call.kind == Instruction::Kind::Call ||
+                                                      !covers(function_.ranges(), call.target))
+                                     ? function_.image.symbols().functions_at(call.target)
+                                     : std::vector<const Symbol*>{};
+            const Row* row =
+                callees.empty() ? nullptr : function_.unit.lines().row_of(call.address);
+            for (const Symbol* callee :
+                 row != nullptr ? std::span(callees) : std::span<const Symbol* const>{})
+                if (const std::string_view name = parse_symbol_name(callee->name).function;
+                    chain_.names.contains(name)) {
+                    made_.push_back({whole_call(function_, function_.innermost_at(call.address)),
+                                     text_place(*row), name});
+                    // Such a call is never removed, but two may be merged under one's line. A
+                    // recursive one may become a loop.
+                    if (name != name_of(function_.die()) && examined.insert(callee).second &&
+                        has_side_effects(function_.image, *callee))
+                        kept_.insert(name);
+                }
+        }
+        return true;
+    }
+
+    [[nodiscard]] std::vector<MadeCall> made_by(const Use& use) const {
+        const Tokens clause = use.clause();
+        std::vector<MadeCall> made;
+        std::ranges::copy_if(made_, std::back_inserter(made), [&](const MadeCall& one) {
+            const TextPlace first = one.place.second != 0 ? text_place(clause.front())
+                                                          : TextPlace{clause.front().line, 0};
+            return one.instance == use.instance && first <= one.place &&
+                   one.place <= text_place(clause.back());
+        });
+        return made;
+    }
+
+    [[nodiscard]] Fate fate_of(const Use& use) const {
+        std::vector<MadeCall> made = made_by(use);
+        if (kept_.contains(use.name.text))
+            return Fate::Made;
+        const auto is_of_another = [&](const MadeCall& one) { return use.name != one.callee; };
+        if (chain_.is_macro(use.name.text) && std::ranges::all_of(made, is_of_another))
+            return made.empty() ? Fate::Vanished : Fate::Made;
+        std::erase_if(made, is_of_another);
+        const Tokens clause = use.clause();
+        if (std::ssize(made) >= std::ranges::count(clause, use.name))
+            return Fate::Made;
+        // GCC gives a call that is the argument of another the place of that one.
+        const auto is_told_apart = [&](const MadeCall& one) {
+            return std::ranges::any_of(clause, [&](const Token& token) {
+                return token == use.name && text_place(token) == one.place &&
+                       std::ranges::count(use_at(token, clause), token) == 1;
+            });
+        };
+        if (!std::ranges::all_of(made, is_told_apart))
+            return Fate::OneOfSeveral;
+        return std::ranges::count(made, text_place(use.name), &MadeCall::place) != 0
+                   ? Fate::Made
+                   : Fate::Vanished;
+    }
+
+    // Another call that stands for two would fire beside the stand-in.
+    [[nodiscard]] bool may_be_merged(const Use& use) const {
+        return use.name == name_of(function_.die()) ||
+               std::ranges::any_of(made_, [&](const MadeCall& one) {
+                   return (use.name == one.callee || chain_.is_macro(use.name.text)) &&
+                          has_code_that_acts(function_, one.callee);
+               });
+    }
+
+    [[nodiscard]] WrittenCalls stand_ins_for(const Use& use) const {
+        const bool is_marked = may_run(use.instance, use.source.body(), use.name.line);
+        WrittenCalls unknown{.is_complete = !is_marked, .end = &use.name};
+        // A statement that acts has code, unless it can never run.
+        if (names_ == nullptr || fate_of(use) != Fate::Vanished || may_be_merged(use) ||
+            (!is_marked && effects_.of(use.clause()) == SourceEffects::Effect::Acts))
+            return unknown;
+        std::optional<WrittenCalls> nearest;
+        for (const MarkedStatement& marked :
+             marked_statements_up_to(function_, use.instance, use.source, use.statement)) {
+            WrittenCalls found =
+                written_calls(marked, use.name, made_by(use).empty(), chain_, *names_, effects_);
+            if (found.is_complete && marked.is_sure())
+                return found;
+            if (!nearest)
+                nearest = std::move(found);
+        }
+        return nearest.value_or(unknown);
+    }
+
+    [[nodiscard]] Candidate skipped_call(const Use& use) const {
+        return {.kind = Candidate::Kind::InlinedEntry,
+                .function = &function_,
+                .instance = function_.instances.size(),
+                .position = {function_.entry()},
+                .name = std::string(chain_.callee),
+                .file = function_.unit.declaring_file(function_.instances[use.instance].die),
+                .line = use.name.line,
+                .skipped = {Reason::NoCodeLeft, use.name.text, std::to_string(use.name.line)}};
+    }
+
     // GCC keeps a marker or an instruction of a statement, unless that can never run.
     [[nodiscard]] bool may_run(size_t instance, Tokens body, u64 line) const {
         if (!function_.unit.has_markers || !function_.marked_entry(instance))
@@ -137,53 +245,53 @@ private:
     }
 
     const Function& function_;
-    const Names& names_;
-    std::multiset<std::tuple<size_t, u64, std::string_view>> made_; // by instance, line and callee
+    const CallChain& chain_;
+    KernelNames* names_;
+    SourceEffects& effects_;
+    std::vector<MadeCall> made_;
+    bool has_real_calls_ = false;
     Names kept_;
 };
 
 } // namespace
 
-void find_vanished_calls(Image& image, const Unit& unit, const std::string& name,
-                         const std::string& file,
+void find_vanished_calls(Image& image, const Unit& unit, Die subprogram, KernelNames* names,
                          const std::function<void(const Candidate&)>& visit) {
-    std::vector<const SourceFile*> files;
-    std::set<std::string> paths{file};
-    for (u64 number = 0; number < unit.lines().file_count(); number++)
-        if (unit.lines().file_name(number).ends_with(".c"))
-            paths.insert(unit.lines().path(number));
-    for (const std::string& path : paths)
-        if (const SourceFile* found = unit.is_c ? image.sources->local_file(image, path) : nullptr)
-            files.push_back(found);
-    if (files.empty())
+    const std::string file = unit.declaring_file(subprogram);
+    if (!unit.is_c || image.sources->local_file(image, file) == nullptr)
         return;
-    const Names names = callers_of(name, files);
-    const auto is_macro = [&](std::string_view word) {
-        return std::ranges::any_of(
-            files, [&](const SourceFile* one) { return one->macros().contains(word); });
+    SourceEffects effects(image, unit);
+    // A kernel's header has so many callers that only the likely ones are followed.
+    const bool is_widely_used = !image.is_program() && file.ends_with(".h");
+    const auto may_vanish = [&](std::string_view name) {
+        return !is_widely_used || (inline_function(unit, name) && !effects.acts_on_main_path(name));
     };
+    if (!may_vanish(name_of(subprogram)))
+        return;
+    CallChain chain{.callee = name_of(subprogram), .files = calling_files(image, unit, file)};
+    const Names callers = find_callers(chain, may_vanish);
     std::set<std::pair<std::string, u64>> told;
     for_each_function(image, unit, [&](const Function& function) {
-        if (!function.is_optimised() || !image.holds_code(function.entry()) ||
-            std::ranges::none_of(function.instances, [&](const Instance& one) {
-                return names.contains(name_of(one.die));
-            }))
+        if (!function.is_optimised() || !image.holds_code(function.entry()))
             return;
-        const CallCheck check(function, names);
+        CallCheck check(function, chain, names, effects);
         for (size_t i = 0; i < function.instances.size(); i++)
-            for (const auto& [line, callee] : check.missing_in(i, is_macro)) {
-                const Candidate call{.kind = Candidate::Kind::InlinedEntry,
-                                     .function = &function,
-                                     .instance = function.instances.size(),
-                                     .position = {function.entry()},
-                                     .name = name,
-                                     .file = unit.declaring_file(function.instances[i].die),
-                                     .line = line,
-                                     .skipped = {Reason::NoCodeLeft, callee, std::to_string(line)}};
-                if (told.emplace(call.file, line).second)
-                    visit(call);
-            }
+            if (callers.contains(name_of(function.instances[i].die)) &&
+                whole_call(function, i) == i)
+                for (const Candidate& call : check.vanished_in(i))
+                    if (call.stand_in || told.emplace(call.file, call.line).second)
+                        visit(call);
     });
+}
+
+Candidate as_skipped_call(Candidate call) {
+    if (call.stand_in) {
+        call.skipped = {Reason::NoCodeLeft, call.name, std::to_string(call.line)};
+        call.doubt = {};
+        call.only_from.clear();
+        call.stand_in.reset();
+    }
+    return call;
 }
 
 } // namespace probec

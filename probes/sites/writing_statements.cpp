@@ -28,6 +28,31 @@ std::optional<size_t> name_from(Tokens text, size_t first) {
                                                                   : std::nullopt;
 }
 
+// A call whose stores are all dropped loses its markers too.
+std::vector<Lvalue> members_set_by_vanished_call(const Function& function, size_t instance,
+                                                 const FunctionSource& source, Tokens clause) {
+    if (clause.size() < 4 || !source.has_arguments(clause[0]) ||
+        function.instructions_of(instance).contains(clause[0].line))
+        return {};
+    const SourceFile* file = &source.file();
+    for (const Die callee : function.unit.declarations_of(clause[0].text))
+        if (tag_of(callee) == DW_TAG_subprogram && has_own(callee, DW_AT_inline))
+            file = function.image.sources->local_file(function.image,
+                                                      function.unit.declaring_file(callee));
+    // Of several definitions, a stub may be the one that was compiled.
+    if (file == nullptr || file->functions().count(clause[0].text) != 1)
+        return {};
+    const Tokens body = file->functions().find(clause[0].text)->second;
+    const auto is_condition = [](const Token& token) {
+        return token == "if" || token.is_directive();
+    };
+    std::vector<Lvalue> all = lvalues_of({body.begin(), std::ranges::find_if(body, is_condition)});
+    std::erase_if(all, [](const Lvalue& one) { return one.kind != Lvalue::Kind::Member; });
+    return all;
+}
+
+} // namespace
+
 std::vector<Lvalue> lvalues_of(Tokens clause) {
     const auto word = [&](size_t at) { return at < clause.size() ? clause[at].text : ";"; };
     std::vector<Lvalue> all;
@@ -53,31 +78,6 @@ std::vector<Lvalue> lvalues_of(Tokens clause) {
     }
     return all;
 }
-
-// A call whose stores are all dropped loses its markers too.
-std::vector<Lvalue> members_set_by_vanished_call(const Function& function, size_t instance,
-                                                 const FunctionSource& source, Tokens clause) {
-    if (clause.size() < 4 || !source.has_arguments(clause[0]) ||
-        function.instructions_of(instance).contains(clause[0].line))
-        return {};
-    const SourceFile* file = &source.file();
-    for (const Die callee : function.unit.declarations_of(clause[0].text))
-        if (tag_of(callee) == DW_TAG_subprogram && has_own(callee, DW_AT_inline))
-            file = function.image.sources->local_file(function.image,
-                                                      function.unit.declaring_file(callee));
-    // Of several definitions, a stub may be the one that was compiled.
-    if (file == nullptr || file->functions().count(clause[0].text) != 1)
-        return {};
-    const Tokens body = file->functions().find(clause[0].text)->second;
-    const auto is_condition = [](const Token& token) {
-        return token == "if" || token.is_directive();
-    };
-    std::vector<Lvalue> all = lvalues_of({body.begin(), std::ranges::find_if(body, is_condition)});
-    std::erase_if(all, [](const Lvalue& one) { return one.kind != Lvalue::Kind::Member; });
-    return all;
-}
-
-} // namespace
 
 const WritingStatement& WritingStatements::at(const InstancePlace& place) {
     const auto [known, is_new] = known_.try_emplace({place.instance, text_place(place.source)});

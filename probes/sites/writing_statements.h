@@ -19,6 +19,8 @@ struct Lvalue {
     auto operator<=>(const Lvalue&) const = default;
 };
 
+std::vector<Lvalue> lvalues_of(Tokens clause);
+
 struct WritingStatement {
     Tokens clause;               // as in Assigning
     std::vector<Lvalue> lvalues; // but for locals

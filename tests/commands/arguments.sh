@@ -166,7 +166,7 @@ test_programs_get_current_is_not_taken_for_the_kernels() {
     echo 'static inline long get_current(void) { return 2; }' >macros.h
     build_calls <<<$'    long current = 1;\n    takes(table, table + get_current());'
     succeeds probec explain --json -x ./program 'takes base place?'
-    json '.[0].args[1].reason_code' '"optimised_out"'
+    json '.[0].args | map(.location | ltrimstr("%ip+") | tonumber) | .[1] - .[0]' 2
 }
 
 test_calls_that_share_a_place_must_have_the_same_argument() {

@@ -2,10 +2,11 @@
 # What explain says of optimised code: fixtures/optimised.c.
 
 test_call_that_left_no_code_is_reported() {
-    for compiler in gcc clang; do
-        succeeds probec explain --json -x "$FIXTURES/optimised-$compiler" doubled
-        json 'map(select(.skipped_code == "no_code_left") | .line) | index('"$(line_of optimised.c 'is removed')"') != null' true
+    for point in "gcc doubled%return" "clang doubled"; do
+        succeeds probec explain --json -x "$FIXTURES/optimised-${point% *}" "${point#* }"
+        json 'map(select(.skipped_code == "no_code_left")) | length > 0' true
     done
+    json 'map(select(.skipped_code == "no_code_left") | .line) | index('"$(line_of optimised.c 'is removed')"') != null' true
 }
 
 test_dead_value_is_kept_unless_a_macro_may_have_changed_it() {
@@ -141,7 +142,7 @@ test_split_dwarf_gives_the_sites_and_locations_of_the_same_code_unsplit() {
 # gccs_line TEXT ARGUMENT EXPECTED: what each site of that line of marked.c is, or has for the argument.
 gccs_line() {
     succeeds probec explain --json -x program "marked.c:$(line_of marked.c "$1") $2"
-    json 'map(.skipped_code // .unsure_code // .args[0].reason_code // "sure") | sort | join(" ")' "\"$3\""
+    json 'map(.skipped_code // .unsure_code // .args[0].reason_code // (select(.stand_in) | "stand_in") // "sure") | sort | join(" ")' "\"$3\""
 }
 
 test_gccs_markers_and_locations_are_checked_against_the_source() {
@@ -154,17 +155,18 @@ test_gccs_markers_and_locations_are_checked_against_the_source() {
     gccs_line 'after the call' kept sure
     gccs_line 'the opening brace' amount 'sure sure'
     gccs_line "after a macro's assignment" 'end?' not_updated
-    gccs_line 'its twin' '' shared_address
+    gccs_line 'its twin' '' stand_in
     gccs_line 'in a vectorised loop' '' 'line_marker_lost sure'
-    refuses 'none of its calls left any code' probec explain -x program swapped
+    doubts_are swapped stand_in
     rm marked.c
+    refuses 'none of its calls left any code' probec explain -x program swapped
     gccs_line "of the loop's body" '' shared_address
 }
 
 # doubts_are POINT EXPECTED, for the sites in ./program.
 doubts_are() {
     succeeds probec explain --json -x program "$1"
-    json 'map(.unsure_code // "sure") | join(" ")' "\"$2\""
+    json 'map(.unsure_code // (select(.stand_in) | "stand_in") // "sure") | join(" ")' "\"$2\""
 }
 
 test_paths_that_meet_are_not_taken_for_merged_code() {
@@ -178,10 +180,11 @@ test_paths_that_meet_are_not_taken_for_merged_code() {
     doubts_are follows_branches shared_address
 }
 
-test_call_that_other_code_leads_to_is_unsure_and_so_are_its_lines() {
+test_marker_that_other_code_leads_to_is_not_trusted_for_a_call_or_its_lines() {
     cp "$ROOT/tests/fixtures/joins.c" .
     gcc -O2 -g joins.c -o program
-    doubts_are ends shared_address
+    doubts_are ends stand_in
+    json '.[0].guard != null' true
     doubts_are "joins.c:$(line_of joins.c 'with a later statement')" shared_address
     doubts_are "joins.c:$(line_of joins.c 'that guards its call')" shared_address
 }

@@ -42,6 +42,14 @@ test_inlined_call_that_begins_with_a_loop_its_return_and_a_label() {
     refuses 'it has failed' probec run -m "$MODULE" -e cleans_up:out -- true
 }
 
+test_calls_and_lines_that_left_no_code_fire_as_the_source_runs_them() {
+    trace_optimised -e 'as_failure error'
+    events 'as_failure(error: -14)' 'as_failure(error: -14)' 'as_failure(error: -22)' 'as_failure(error: -14)' 'as_failure(error: -7)'
+    trace_optimised -e "big=$(case_line 'that only computes') key" -e "odd=$(case_line 'test that calls') key" \
+        -e "stored=$(case_line '/* after a store') key" -e "other=$(case_line 'in no other case') key"
+    events 'odd(key: 3)' 'stored(key: 4)' 'odd(key: 5)' 'other(key: 6)' 'odd(key: 7)' 'big(key: 8)'
+}
+
 test_function_without_an_ftrace_site_gets_a_breakpoint_or_its_calls() {
     trace_optimised -e 'untraceable a g'
     events 'untraceable(a: 1, g: 10)' 'untraceable(a: 2, g: 20)'

@@ -250,6 +250,14 @@ TEST(Prologue, GuardThatIsFalseOrFailsEndsTheHit) {
     EXPECT_FALSE(is_recorded(expr::binary(Op::Equal, expr::failure(), 0)));
 }
 
+TEST(Prologue, GuardThatCannotReadItsMemoryCountsTheHit) {
+    Site site = site_with({scalar(expr::reg(0))});
+    site.guard = expr::binary(Op::Equal, expr::load(expr::constant(0), 8, Space::Kernel), 0);
+    const auto run = interpret(prologue(site, nullptr), x86_64(), plain_world(), 0);
+    EXPECT_FALSE(run.recorded.has_value());
+    EXPECT_EQ(run.undecided, 1U);
+}
+
 TEST(Prologue, CopyIsWholeOrZero) {
     const auto record = [](const std::vector<Chunk>& chunks) {
         const Argument copy{

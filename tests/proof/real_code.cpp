@@ -7,6 +7,7 @@
 
 #include "common/base/text.h"
 #include "probes/resolver.h"
+#include "probes/sites/no_sites.h"
 #include "proof/proof.h"
 #include "support/shell.h"
 
@@ -35,10 +36,11 @@ struct Score {
     std::multimap<u64, std::string, std::greater<>> shortfalls; // by the calls without a sure event
 };
 
-Subject every_function(const std::string& binary, const std::string& rounds, bool at_return) {
+Subject every_function(const std::string& binary, const std::vector<std::string>& functions,
+                       const std::string& rounds, bool at_return) {
     Subject subject{.binary = binary, .argument = rounds};
     Resolver resolver({.program = binary});
-    for (const std::string& function : library_functions(resolver))
+    for (const std::string& function : functions)
         try {
             Probe probe = resolver.resolve(
                 parse_spec(function + (at_return ? "%return $params $retval?" : " $params"),
@@ -47,6 +49,8 @@ Subject every_function(const std::string& binary, const std::string& rounds, boo
             // Without debug info, the result is whatever its register holds.
             if (!at_return || !probe.sites.at(0).file.empty())
                 subject.probes.push_back(std::move(probe));
+        } catch (const MissingPoint&) {
+            continue; // no call of it has left any code, as the error says
         } catch (const Error&) {
             if (!at_return) // which no inlined call of a function may let be seen
                 throw;
@@ -235,9 +239,11 @@ void compare(const std::string& folder, const std::string& rounds, const std::st
              const Compiler& compiler, bool at_return, Score& score) {
     const std::string stem = fmt::format("{}/{}-{}", folder, library, compiler.name);
     build_library(compiler, library, stem, rounds, "");
-    Subject plain = every_function(stem + "-O0", rounds, at_return);
+    Resolver unoptimised({.program = stem + "-O0"});
+    const std::vector<std::string> functions = library_functions(unoptimised);
+    Subject plain = every_function(stem + "-O0", functions, rounds, at_return);
     plain.has_frame_pointers = true;
-    const Subject optimised = every_function(stem + compiler.level, rounds, at_return);
+    const Subject optimised = every_function(stem + compiler.level, functions, rounds, at_return);
     const std::vector<Hit> truth = trace_with_ptrace(plain);
     const std::vector<Hit> hits = trace_with_ptrace(optimised);
     const auto lines = lines_of_stacks(plain.binary, truth);

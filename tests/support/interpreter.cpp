@@ -121,7 +121,7 @@ private:
         switch (std::ranges::find(code_.calls, at, &Code::Call::at)->routine) {
         case Routine::Admit: outcome_.task_filters++; return 1;
         case Routine::Claim: return scratch_at;
-        case Routine::Undecided: return 0;
+        case Routine::Undecided: outcome_.undecided++; return 0;
         case Routine::Handler:
             outcome_.handler_arguments = {get(R1), get(R2), get(R3), get(R4), get(R5)};
             return handler_result_;

@@ -12,6 +12,7 @@ struct Outcome {
     std::optional<std::array<u64, 5>> handler_arguments;
     std::optional<std::vector<u8>> recorded;
     size_t task_filters = 0;
+    size_t undecided = 0;
     size_t reads = 0; // calls of the helpers that read memory
 };
 

@@ -1,0 +1,44 @@
+// Lets the marker of one statement stand in for a later call or line that has none, or no sure one.
+//
+// In `if (!p) return ERR_PTR(-ENOMEM);` neither the line nor the call need leave an instruction or
+// a marker. But the `if` has one, and the source says what happens from there: the site is at that
+// marker, its guard is `!p`, and `error` is -ENOMEM. This holds only while nothing on the way has a
+// side effect, so that memory is the same at both places.
+#pragma once
+
+#include "probes/locations/source_walk.h"
+
+namespace probec {
+
+// A statement, and where it begins in one instance.
+struct MarkedStatement {
+    const Token* start = nullptr;
+    std::vector<Candidate> markers;
+
+    [[nodiscard]] bool is_sure() const;
+};
+
+// The statement itself and those that always begin before it, nearest first, as far as they have
+// markers of their own. They are few.
+std::vector<MarkedStatement> marked_statements_up_to(const Function& function, size_t instance,
+                                                     const FunctionSource& source,
+                                                     const SourceStatement& statement);
+
+// The candidate for where `walk` has arrived, which is shown as that line of that file.
+Candidate stand_in_candidate(const SourceWalk& walk, std::string file, u64 line);
+
+struct LineCandidates {
+    std::vector<Candidate> found;
+    // Skipped ones for the instances that have no other, though the line may run there. They do not
+    // refer to the function.
+    std::vector<Candidate> unseen;
+};
+
+// As line_candidates(), with stand-ins in each instance that has no sure ones.
+LineCandidates line_candidates_or_stand_ins(const Function& function, const std::vector<u32>& files,
+                                            u64 line, KernelNames& names);
+
+// The lines of `files` on which a statement of `function` or of its inlined calls begins.
+std::set<u64> written_lines(const Function& function, const std::vector<u32>& files);
+
+} // namespace probec
