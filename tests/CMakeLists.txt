@@ -19,7 +19,7 @@ add_test(NAME unit COMMAND probec_unit_tests --gtest_brief=1)
 
 add_subdirectory(fuzz)
 
-add_library(probec_proving STATIC proof/known.cpp proof/libraries.cpp proof/ptrace.cpp)
+add_library(probec_proving STATIC proof/error_paths.cpp proof/known.cpp proof/libraries.cpp proof/ptrace.cpp)
 target_link_libraries(probec_proving PUBLIC probec_testing)
 add_executable(probec_proof proof/check.cpp proof/generate.cpp proof/main.cpp proof/signatures.cpp)
 add_executable(probec_real_code proof/real_code.cpp)

@@ -57,12 +57,20 @@ const Compiler& compiler_named(std::string_view name) {
 
 void build_library(const Compiler& compiler, const std::string& library, const std::string& stem,
                    const std::string& rounds, const char* plain_options) {
-    const std::string common = library.starts_with("linux/") ? options_for_linux() : "";
+    constexpr std::string_view generated = "error-paths-";
+    std::string common = library.starts_with("linux/") ? options_for_linux() : "";
+    std::string source = fmt::format("{}/{}.c", drivers, library);
+    testing::shell(fmt::format("mkdir -p \"$(dirname '{}')\"", stem));
+    if (library.starts_with(generated)) {
+        source = stem + ".c";
+        testing::write_text(source,
+                            error_path_library(std::stoull(library.substr(generated.size()))));
+        common = fmt::format("-fno-strict-aliasing -fno-strict-overflow -I'{}'", drivers);
+    }
     const auto build = [&](const char* level, const char* options) {
-        return testing::shell(fmt::format(
-            "mkdir -p \"$(dirname '{3}')\" && {0} -w -g {1} {5} {6} -fPIE -pie '{7}/{2}.c' "
-            "-o '{3}{1}' -lm && '{3}{1}' {4}",
-            compiler.command, level, library, stem, rounds, options, common, drivers));
+        return testing::shell(
+            fmt::format("{0} -w -g {1} {5} {6} -fPIE -pie '{2}' -o '{3}{1}' -lm && '{3}{1}' {4}",
+                        compiler.command, level, source, stem, rounds, options, common));
     };
     if (const std::string output = build("-O0", plain_options);
         output.empty() || output != build(compiler.level, compiler.options))

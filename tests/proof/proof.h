@@ -80,9 +80,10 @@ struct Compiler {
 const Compiler& compiler_named(std::string_view name);
 
 // Builds a program of the folder `libraries` as `stem`-O0 and at the compiler's level, and runs
-// both.
+// both. The library `error-paths-SEED` is generated.
 void build_library(const Compiler& compiler, const std::string& library, const std::string& stem,
                    const std::string& rounds, const char* plain_options);
+std::string error_path_library(u64 seed);
 std::vector<std::string> library_functions(Resolver& resolver);
 // Nothing if the hit lacks the value, or if another build may have another.
 std::optional<u64> comparable_value(const Hit& hit, const std::string& name);
