@@ -1,6 +1,7 @@
 #include "probes/locations/missed_assignments.h"
 
 #include "probes/locations/assignment_check.h"
+#include "probes/locations/dead_variables.h"
 #include "probes/sites/split_functions.h"
 
 namespace probec {
@@ -34,6 +35,8 @@ public:
             line = vanished_assignment();
         if (!line && tag_of(described_.variable) == DW_TAG_formal_parameter)
             line = assignment_of_parameter();
+        if (!line)
+            line = assignment_of_dead_variable();
         return line ? line : choice_without_code();
     }
 
@@ -78,16 +81,25 @@ private:
     }
 
     // Nor is it a formula whose inputs stay the same for a whole turn, from the site to the site.
+    // An assignment that is no update may repeat a value, but hardly the one from before the loop.
     [[nodiscard]] std::optional<u64> update_around_invariant() const {
         const auto keeps = [&](Flow::Index at) { return keeps_inputs(piece_.expression, at); };
         std::optional<u64> line;
         walk_back(at_, marker_.position.view, keeps,
                   [&](const Assigning& one, const Row& row, Flow::Index at) {
-                      if (one.is_update && at != at_ && keeps(at_) && !line)
-                          flow_.walk_back(at, [&](Flow::Index before) {
-                              line = before == at_ ? std::optional<u64>(row.line) : line;
-                              return !line && keeps(before);
-                          });
+                      const bool is_of_last_turn =
+                          at == at_ ? row.view >= marker_.position.view : !flow_.dominates(at, at_);
+                      const bool is_other_value =
+                          !one.literal || one.literal != constant_of(piece_.expression);
+                      if (line || !keeps(at_) ||
+                          !((one.is_update && at != at_) || (is_of_last_turn && is_other_value)))
+                          return false;
+                      if (at == at_)
+                          line = row.line;
+                      flow_.walk_back(at, [&](Flow::Index before) {
+                          line = before == at_ ? std::optional<u64>(row.line) : line;
+                          return !line && keeps(before);
+                      });
                       return false;
                   });
         return line;
@@ -297,6 +309,24 @@ private:
                std::ranges::equal(described_.ranges[0].expression, range->expression);
     }
 
+    // A constant or an entry value cannot be what each of several assignments gave, nor can any
+    // location be for one that left no trace.
+    [[nodiscard]] std::optional<u64> assignment_of_dead_variable() const {
+        const std::set<const Assigning*> last = last_assignments(described_, source_, assignments_);
+        if (last.size() < 2 || !is_dead(described_, source_, assignments_))
+            return std::nullopt;
+        const bool is_fixed =
+            piece_.kind == Piece::Kind::Value && is_fixed_for_the_call(piece_.expression);
+        for (const Assigning* one : last | std::views::reverse)
+            if (one != nullptr &&
+                (!one->literal || one->literal != constant_of(piece_.expression)) &&
+                (is_fixed || std::ranges::none_of(function_.rows(), [&](const Row& row) {
+                     return one->has(row) && std::ranges::count(files_, row.file) != 0;
+                 })))
+                return one->clause[0].line;
+        return std::nullopt;
+    }
+
     [[nodiscard]] bool tests_own_value(const SourceStatement& guard) const {
         return std::ranges::count(source_.region_of(guard.tokens[0]).statement,
                                   name_of(described_.variable), &Token::text) != 0;
@@ -316,6 +346,8 @@ private:
     [[nodiscard]] bool changes_location(Flow::Index at) const {
         const LocationRange* range = described_.range_at_marker();
         const Instruction& own = flow_.instructions()[at];
+        if (uses(piece_.expression, Op::Kept) && is_fixed_for_the_call(piece_.expression))
+            return false;
         const auto number = range != nullptr ? register_of(*range) : std::nullopt;
         if (own.kind == Instruction::Kind::Call && number &&
             function_.image.arch().preserves(*number))

@@ -175,6 +175,11 @@ std::optional<Storage> value_from_earlier(const Candidate& candidate, Die variab
             for (const SourceLine& line : function.lines_at(address))
                 passed.add_line(line.second);
         }
+    // So may those after it that have lost their markers.
+    for (const Row* row : last_markers(function, source))
+        if (row->line + 1 < candidate.line &&
+            std::ranges::count(files_of(function, candidate.instance), row->file) != 0)
+            passed.add_line(row->line + 1);
     if (!value || loads_beyond_the_stack(value, function.image.arch()) ||
         passed.may_assign(variable, line_of_site(candidate)))
         return std::nullopt;

@@ -200,6 +200,7 @@ void SourceWalk::take(const std::vector<RouteStep>& steps, bool is_expanded) {
                 guard_ = expr::select(guard_, holds, expr::constant(0));
             is_lost_ |= guard_->weight > limits::expression_nodes;
         } else {
+            lacks_value_ |= !is_lost_ && value(text, truth_type());
             is_lost_ = true;
         }
     }

@@ -21,6 +21,8 @@ public:
     [[nodiscard]] bool never_arrives() const { return constant_of(guard_) == 0; }
     // Whether a step could not be followed, so that only never_arrives() still holds.
     [[nodiscard]] bool is_lost() const { return is_lost_; }
+    // Whether a test was understood, and needs a value that is unavailable.
+    [[nodiscard]] bool lacks_value() const { return lacks_value_; }
     // The function that the walk is in.
     [[nodiscard]] Die subprogram() const;
     [[nodiscard]] StandIn stand_in() const;
@@ -45,6 +47,7 @@ private:
     Expr guard_ = expr::constant(1);
     bool is_expanded_ = false;
     bool is_lost_ = false;
+    bool lacks_value_ = false;
 };
 
 } // namespace probec

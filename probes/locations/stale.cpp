@@ -168,6 +168,20 @@ bool copies_stale_argument(const DescribedVariable& described) {
            });
 }
 
+// Where other paths join a call's entry, its variables are described as the path that falls through
+// has them. That description lasts beyond the markers that are unsure.
+bool is_bound_at_shared_entry(const DescribedVariable& described) {
+    const Candidate& marker = described.marker;
+    const LocationRange* range = described.range_at_marker();
+    return range != nullptr && !marker.doubt && marker.instance != 0 &&
+           marker.kind == Candidate::Kind::Statement &&
+           std::ranges::any_of(entry_candidates(*marker.function, marker.instance),
+                               [&](const Candidate& entry) {
+                                   return entry.doubt == Reason::SharedAddress &&
+                                          entry.position.address == range->begin.address;
+                               });
+}
+
 } // namespace
 
 bool has_doubtful_constant(const Candidate& site, Die variable) {
@@ -202,7 +216,7 @@ Reason staleness(const Candidate& marker, Die variable, const Storage& storage) 
         return {};
     const DescribedVariable described{marker, *at, variable, storage[0]};
     if (is_overwritten(described) || reads_dead_memory(described) || reads_later_spill(described) ||
-        reads_unstored_member(described))
+        reads_unstored_member(described) || is_bound_at_shared_entry(described))
         return Reason::PerhapsChanged;
     if (may_read_unmasked_bitfield(described))
         return Reason::UnmaskedBitfield;

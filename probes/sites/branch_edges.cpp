@@ -1,6 +1,6 @@
 #include "probes/sites/branch_edges.h"
 
-#include "probes/names/expanded_source.h"
+#include "probes/sites/unmarked_places.h"
 
 #include <algorithm>
 
@@ -12,9 +12,9 @@ using Indices = std::set<Flow::Index>;
 class EdgeSearch {
 public:
     EdgeSearch(const std::vector<Candidate>& other, const std::vector<Candidate>& choice,
-               Tokens test, const FunctionSource& source)
+               Tokens test, const SourceStatement& next, const FunctionSource& source)
         : model_(choice[0]), function_(*model_.function), flow_(function_.flow()), source_(source),
-          choice_(choice), other_(other), test_(test) {
+          choice_(choice), other_(other), test_(test), next_(next) {
         for (const Candidate& marker : choice)
             starts_.insert(index_of(marker));
     }
@@ -99,14 +99,16 @@ private:
         return branch.is_direct_jump() && branch.falls_through() && is_of_test(at);
     }
 
-    // The outcome may be certain before a call in the test has done all its work.
+    // The outcome may be certain before a call in the test has done all its work. Or it is still
+    // open, and the other side has lost its marker on this path.
     [[nodiscard]] bool may_go_on_testing(Flow::Index first) const {
         bool found = false;
         const auto goes_past = [&](Flow::Index at) {
             if (found || starts_.contains(at))
                 return false;
-            found = is_of_test(at) && (flow_.effects(at).stores || undecided_.contains(at) ||
-                                       flow_.instructions()[at].kind == Instruction::Kind::Call);
+            found = is_of_test(at) &&
+                    (flow_.effects(at).stores || undecided_.contains(at) || is_branch_of_test(at) ||
+                     flow_.instructions()[at].kind == Instruction::Kind::Call);
             return !found;
         };
         if (goes_past(first))
@@ -115,19 +117,13 @@ private:
     }
 
     [[nodiscard]] Candidate candidate_on(Flow::Index from, Flow::Index to) const {
-        StandIn stand_in{model_};
-        stand_in.marker.position = {address_of(from)};
-        // An assignment in the test may be described only after the branch.
-        for (const Die variable : function_.variables_of(model_.instance))
-            if (const std::string name = name_of(variable); assigns(test_, name))
-                stand_in.variables.emplace_back(name,
-                                                Variable{function_.image.types().type_of(variable),
-                                                         missing(Reason::NotKeptHere)});
+        Candidate branch = model_;
+        branch.position = {address_of(from)};
         Candidate edge = model_;
         edge.position = {address_of(to), 0};
         if (flow_.predecessors(to).size() > 1)
             edge.only_from = {from};
-        edge.stand_in = std::make_shared<const StandIn>(std::move(stand_in));
+        edge.stand_in = stand_in_between(branch, test_, next_, source_);
         return edge;
     }
 
@@ -138,6 +134,7 @@ private:
     const std::vector<Candidate>& choice_;
     const std::vector<Candidate>& other_;
     Tokens test_;
+    const SourceStatement& next_;
     Indices starts_;
     Indices undecided_;
 };
@@ -167,10 +164,11 @@ std::optional<Fork> fork_before(const FunctionSource& source, const SourceStatem
 }
 
 std::vector<Candidate> edges_away_from(const std::vector<Candidate>& other,
-                                       const std::vector<Candidate>& choice, Tokens test) {
+                                       const std::vector<Candidate>& choice, Tokens test,
+                                       const SourceStatement& next) {
     const auto source = FunctionSource::of(*choice.at(0).function, choice[0].instance);
     return source && choice[0].kind == Candidate::Kind::Statement
-               ? EdgeSearch(other, choice, test, *source).edges()
+               ? EdgeSearch(other, choice, test, next, *source).edges()
                : std::vector<Candidate>{};
 }
 

@@ -20,9 +20,11 @@ struct Fork {
 // Nothing unless an `if` alone leads to `statement`, and to one other.
 std::optional<Fork> fork_before(const FunctionSource& source, const SourceStatement& statement);
 
-// Stand-ins, whose variables are those at the branch instructions. The markers are all those of the
-// fork's two statements in one instance, and must be sure. Empty if the edges are not certain.
+// Stand-ins for `next`, whose variables are those at the branch instructions. The markers are all
+// those of the fork's two statements in one instance, and must be sure. Empty if the edges are not
+// certain.
 std::vector<Candidate> edges_away_from(const std::vector<Candidate>& other,
-                                       const std::vector<Candidate>& choice, Tokens test);
+                                       const std::vector<Candidate>& choice, Tokens test,
+                                       const SourceStatement& next);
 
 } // namespace probec

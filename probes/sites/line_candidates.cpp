@@ -272,6 +272,33 @@ private:
                });
     }
 
+    // Two calls that end alike may share their last statements, with the variables of one.
+    [[nodiscard]] bool is_reached_from_other_call(const Candidate& marker, Flow::Index at) const {
+        if (owners_.size() == 1 || marker.instance == 0)
+            return false;
+        std::map<u64, std::pair<u64, size_t>> last_entries; // by address, with their views
+        for (const EntryMarker& entry : entry_markers(function_, marker.instance))
+            if (entry.instance && (entry.position.address != marker.position.address ||
+                                   entry.position.view <= marker.position.view))
+                last_entries[entry.position.address] = std::max(
+                    last_entries[entry.position.address], {entry.position.view, *entry.instance});
+        bool found = false;
+        const auto goes_past = [&](Flow::Index one) {
+            const auto entry = last_entries.find(function_.flow().instructions()[one].address);
+            if (entry == last_entries.end())
+                return !found;
+            size_t caller = entry->second.second;
+            while (caller > marker.instance)
+                caller = function_.instances[caller].parent;
+            found |= caller != marker.instance;
+            return !found && entry->second.second != marker.instance;
+        };
+        for (const Flow::Index from : marker.only_from.empty() ? std::vector{at} : marker.only_from)
+            if (goes_past(at) && goes_past(from))
+                function_.flow().walk_back(from, goes_past);
+        return found;
+    }
+
     [[nodiscard]] std::optional<Candidate> from_marker(const Row& row) const {
         const auto at = function_.flow().index_of(row.address);
         // All the statements of a macro share one column. Only the first begins the line.
@@ -293,6 +320,10 @@ private:
             candidate.doubt = Reason::LineRepeats;
         else
             apply_arrival(candidate, arrival_at(function_, row.position(), std::nullopt));
+        if (instance && at && is_reached_from_other_call(candidate, *at)) {
+            candidate.instance = function_.instances.size();
+            candidate.doubt = Reason::AmbiguousLineOwner;
+        }
         if (instance && may_lack_its_test(function_, *instance, row.position()))
             candidate.doubt = Reason::TestRemoved;
         return candidate;

@@ -1,5 +1,6 @@
 #include "probes/sites/marker_checks.h"
 
+#include "probes/sites/bypassed_statements.h"
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
 #include "probes/sites/merged_code.h"
@@ -142,7 +143,7 @@ public:
             if (statement != nullptr && !marker.doubt &&
                 (witnesses_.precedes_copy(marker, *statement) || runs_with_misplaced_entry(marker)))
                 marker.doubt = Reason::SharedAddress;
-        if (const auto address = lost_marker(instance, statement, witnesses))
+        if (const auto address = lost_marker(instance, own, statement, witnesses))
             own.push_back({.kind = Candidate::Kind::Statement,
                            .function = &function_,
                            .instance = instance,
@@ -183,7 +184,8 @@ private:
     }
 
     // This looks at the markers of all instances, since one may have been given to the wrong one.
-    [[nodiscard]] std::optional<u64> lost_marker(size_t instance, const SourceStatement* statement,
+    [[nodiscard]] std::optional<u64> lost_marker(size_t instance, const Markers& own,
+                                                 const SourceStatement* statement,
                                                  const std::vector<Markers>& witnesses) const {
         for (const Markers& witness : witnesses)
             if (const auto address = path_around(witness, all_);
@@ -211,6 +213,15 @@ private:
         if (statement != nullptr && !is_split(function_, instance))
             if (const auto address =
                     unmarked_turn_of_statement(function_, instance, *statement, indices_of(all_)))
+                return address;
+        if (const auto source = FunctionSource::of(function_, instance);
+            source && statement != nullptr)
+            if (const auto address =
+                    marker_of_removed_loop(function_, *source, *statement, indices_of(own)))
+                return address;
+        if (statement != nullptr)
+            if (const auto address =
+                    path_past_statement(function_, instance, *statement, indices_of(all_)))
                 return address;
         return code_without_marker(instance, marked, bypassed);
     }
@@ -411,6 +422,11 @@ void check_call(const Function& function, size_t instance, std::vector<Candidate
         address = unmarked_turn_of_call(function, instance, entries);
     if (!address)
         address = path_around_call(function, instance);
+    if (const auto caller = FunctionSource::of(function, call.parent); caller && !address)
+        if (const Token* name = caller->call_of(instance))
+            if (const SourceStatement* statement = caller->statement_with(*name);
+                statement != nullptr && caller->region_of(*name).id == statement->region)
+                address = path_past_statement(function, call.parent, *statement, entries);
     if (address) {
         all.push_back(call_candidate(function, instance, {*address}));
         all.back().skipped = {Reason::LineMarkerLost, std::to_string(line)};

@@ -3,6 +3,7 @@
 #include "probes/locations/described.h"
 #include "probes/sites/function_source.h"
 #include "probes/sites/joins.h"
+#include "probes/sites/merged_tests.h"
 
 #include <algorithm>
 #include <ranges>
@@ -133,7 +134,7 @@ bool may_lack_its_test(const Function& function, size_t instance, Position posit
         if (own == 0 || !function.instructions_of(own).empty())
             break;
     }
-    return false;
+    return merged_test_before(function, instance, position) == MergedTest::WithCode;
 }
 
 bool may_be_bound_without_test(const Function& function, size_t instance, Die variable,

@@ -10,7 +10,7 @@
 namespace probec {
 
 // Whether the marker at `position`, of a statement of `instance` or of its entry, may be of such a
-// branch.
+// branch, or may stand before its test; see merged_tests.h.
 bool may_lack_its_test(const Function& function, size_t instance, Position position);
 
 // Whether a variable's location at `position` may come from an assignment in such a branch.

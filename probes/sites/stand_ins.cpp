@@ -1,6 +1,7 @@
 #include "probes/sites/stand_ins.h"
 
 #include "probes/sites/branch_edges.h"
+#include "probes/sites/merged_tests.h"
 #include "probes/sites/split_functions.h"
 #include "probes/sites/statement_ends.h"
 
@@ -44,9 +45,10 @@ MarkedStatement edges_to(const Function& function, size_t instance, const Functi
         return {};
     const MarkedStatement choice = markers_of(function, instance, source, fork->choice);
     const MarkedStatement other = markers_of(function, instance, source, fork->other);
-    if (!choice.is_sure() || !other.is_sure())
+    if (!choice.is_sure() || !other.is_sure() || choice.may_precede_test())
         return {};
-    return {statement.tokens.data(), edges_away_from(other.markers, choice.markers, fork->test)};
+    return {statement.tokens.data(),
+            edges_away_from(other.markers, choice.markers, fork->test, statement)};
 }
 
 MarkedStatement end_before(const Function& function, size_t instance, const FunctionSource& source,
@@ -85,8 +87,6 @@ std::optional<std::vector<Candidate>> sure_stand_ins(const Function& function, s
                                                      const FunctionSource& source,
                                                      const SourceStatement& statement,
                                                      KernelNames& names, SourceEffects& effects) {
-    if (is_split(function, instance))
-        return std::nullopt;
     for (const MarkedStatement& marked :
          marked_statements_up_to(function, instance, source, statement))
         if (auto found = marked.is_sure()
@@ -94,6 +94,23 @@ std::optional<std::vector<Candidate>> sure_stand_ins(const Function& function, s
                              : std::nullopt)
             return found;
     return std::nullopt;
+}
+
+// A test that GCC knew the outcome of has values that it knew. One that it merged may have none.
+bool follows_unknown_test(const Candidate& marker, const FunctionSource& source,
+                          const SourceStatement& statement, KernelNames& names,
+                          SourceEffects& effects) {
+    const auto fork = fork_before(source, statement);
+    const MarkedStatement choice =
+        fork ? markers_of(*marker.function, marker.instance, source, fork->choice)
+             : MarkedStatement{};
+    return fork && std::ranges::any_of(choice.markers, [&](const Candidate& test) {
+               if (test.position.address != marker.position.address)
+                   return false;
+               SourceWalk walk(test, names, effects);
+               walk.take({{RouteStep::Kind::True, fork->test.subspan(1)}}, false);
+               return walk.lacks_value();
+           });
 }
 
 // Rather than following the end of a test that began on an earlier line.
@@ -121,11 +138,25 @@ bool MarkedStatement::is_sure() const {
     });
 }
 
+bool MarkedStatement::may_precede_test() const {
+    return std::ranges::any_of(markers, [](const Candidate& one) {
+        return !one.stand_in && one.has_instance() &&
+               merged_test_before(*one.function, one.instance, one.position) != MergedTest::None;
+    });
+}
+
+bool has_guard(const std::vector<Candidate>& stand_ins) {
+    return std::ranges::any_of(stand_ins,
+                               [](const Candidate& one) { return one.stand_in->guard != nullptr; });
+}
+
 std::vector<MarkedStatement> marked_statements_up_to(const Function& function, size_t instance,
                                                      const FunctionSource& source,
                                                      const SourceStatement& statement) {
     std::vector<MarkedStatement> all;
-    if (!function.unit.has_markers || !function.is_optimised() || !function.flow().complete())
+    // What follows a marker in the first half of a split function may be in the other.
+    if (!function.unit.has_markers || !function.is_optimised() || !function.flow().complete() ||
+        is_split(function, instance))
         return all;
     std::vector<MarkedStatement> ends; // at which fewer variables are known
     const SourceStatement* one = &statement;
@@ -141,6 +172,9 @@ std::vector<MarkedStatement> marked_statements_up_to(const Function& function, s
     }
     std::ranges::move(ends, std::back_inserter(all));
     std::erase_if(all, [](const MarkedStatement& marked) { return marked.markers.empty(); });
+    // Of those that may stand before a test, the earliest is before the fewest.
+    std::ranges::reverse(std::ranges::stable_partition(
+        all, [](const MarkedStatement& marked) { return !marked.may_precede_test(); }));
     return all;
 }
 
@@ -167,18 +201,25 @@ LineCandidates line_candidates_or_stand_ins(const Function& function, const std:
         const auto is_own = [&](const Candidate& one) { return one.instance == instance; };
         MarkedStatement own;
         std::ranges::copy_if(all.found, std::back_inserter(own.markers), is_own);
-        const auto source = !own.is_sure() && files_of(function, instance) == files
-                                ? FunctionSource::of(function, instance)
-                                : std::nullopt;
+        const auto source =
+            (!own.is_sure() || own.may_precede_test()) && files_of(function, instance) == files
+                ? FunctionSource::of(function, instance)
+                : std::nullopt;
         const SourceStatement* statement = source ? source->first_statement_on(line) : nullptr;
         if (!source || statement == nullptr || line == source->first_line() ||
             !begins_line(*statement))
             continue;
-        if (auto found = sure_stand_ins(function, instance, *source, *statement, names, effects)) {
+        if (auto found = sure_stand_ins(function, instance, *source, *statement, names, effects);
+            found && (!own.is_sure() || has_guard(*found))) {
             std::erase_if(all.found, is_own);
             std::ranges::move(*found, std::back_inserter(all.found));
         } else if (own.markers.empty()) {
             all.unseen.push_back(unseen_line(function, instance, line));
+        } else if (statement->tokens[0] == "if" && own.is_sure()) {
+            for (Candidate& marker : all.found)
+                if (is_own(marker) &&
+                    follows_unknown_test(marker, *source, *statement, names, effects))
+                    marker.doubt = Reason::TestRemoved;
         }
     }
     return all;

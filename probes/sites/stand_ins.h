@@ -16,6 +16,8 @@ struct MarkedStatement {
     std::vector<Candidate> markers;
 
     [[nodiscard]] bool is_sure() const;
+    // Whether a test before it may have been merged with a later one, or only been known.
+    [[nodiscard]] bool may_precede_test() const;
 };
 
 // The statement itself and those that always begin before it, nearest first, as far as they have
@@ -23,6 +25,8 @@ struct MarkedStatement {
 std::vector<MarkedStatement> marked_statements_up_to(const Function& function, size_t instance,
                                                      const FunctionSource& source,
                                                      const SourceStatement& statement);
+
+bool has_guard(const std::vector<Candidate>& stand_ins);
 
 // The candidate for where `walk` has arrived, which is shown as that line of that file.
 Candidate stand_in_candidate(const SourceWalk& walk, std::string file, u64 line);

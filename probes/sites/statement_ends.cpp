@@ -1,6 +1,6 @@
 #include "probes/sites/statement_ends.h"
 
-#include "probes/names/expanded_source.h"
+#include "probes/sites/unmarked_places.h"
 
 #include <algorithm>
 
@@ -93,32 +93,11 @@ private:
         return found;
     }
 
-    // Of the statements that run as often as the next one.
-    [[nodiscard]] const Token& end_of_run() const {
-        const Token* end = &next_.tokens.back();
-        for (const SourceStatement& later : source_.statements())
-            if (later.region == next_.region)
-                end = std::max(end, &later.tokens.back());
-        return *end;
-    }
-
     [[nodiscard]] Candidate candidate_at(const Candidate& marker, Flow::Index at) const {
         Candidate end = marker;
         end.position = {address_of(at)};
         end.line = next_.tokens[0].line;
-        StandIn stand_in{end};
-        // The statement's own assignments are described by the end of its block, but maybe no
-        // sooner. Those of the next ones may be described already.
-        const bool ends_block = flow_.instructions()[at].kind == Instruction::Kind::Jump;
-        const Tokens in_doubt(ends_block ? next_.tokens.data() : text_.data(), &end_of_run() + 1);
-        for (const Die variable : function_.variables_of(instance_))
-            if (const std::string name = name_of(variable);
-                may_change(in_doubt, name) ||
-                source_.may_assign_by_name(name, in_doubt.front().line, in_doubt.back().line))
-                stand_in.variables.emplace_back(name,
-                                                Variable{function_.image.types().type_of(variable),
-                                                         missing(Reason::NotKeptHere)});
-        end.stand_in = std::make_shared<const StandIn>(std::move(stand_in));
+        end.stand_in = stand_in_between(end, text_, next_, source_);
         return end;
     }
 

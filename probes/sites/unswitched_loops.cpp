@@ -1,5 +1,8 @@
 #include "probes/sites/unswitched_loops.h"
 
+#include "probes/sites/source_routes.h"
+#include "probes/spec/spec.h"
+
 #include <algorithm>
 
 namespace probec {
@@ -70,6 +73,33 @@ std::optional<u64> unmarked_turn_of_statement(const Function& function, size_t i
         function.instructions_of(instance).equal_range(statement.tokens[0].line);
     return statement.loops != 0 && !statement.is_loop()
                ? repeated_store(function, instance, first, end, markers)
+               : std::nullopt;
+}
+
+std::optional<u64> marker_of_removed_loop(const Function& function, const FunctionSource& source,
+                                          const SourceStatement& statement,
+                                          const std::set<Flow::Index>& markers) {
+    const Flow& flow = function.flow();
+    const SourceStatement* loop =
+        statement.dominator ? &source.statements()[*statement.dominator] : nullptr;
+    while (loop != nullptr && loop->region == statement.region && loop->dominator)
+        loop = &source.statements()[*loop->dominator];
+    if (loop == nullptr || !is_one_of(loop->tokens[0].text, {"for", "while"}) ||
+        !loop->holds(statement.tokens[0]) || markers.empty())
+        return std::nullopt;
+    // A loop up to a constant may have been unrolled.
+    const std::vector<Tokens> clauses =
+        operands_of(loop->tokens.first(past_brackets(loop->tokens, 1)).subspan(2), ";");
+    const auto is_constant = [](const Token& token) {
+        return is_digit(token.text[0]) || is_in_capitals(token.text) || token == "sizeof";
+    };
+    const auto leads_to_another = [&](Flow::Index at) {
+        return std::ranges::any_of(markers,
+                                   [&](Flow::Index other) { return flow.leads_to(at, other); });
+    };
+    return std::ranges::none_of(clauses[clauses.size() / 2], is_constant) &&
+                   std::ranges::none_of(markers, leads_to_another)
+               ? std::optional(flow.instructions()[*markers.begin()].address)
                : std::nullopt;
 }
 

@@ -159,7 +159,12 @@ private:
             return Fate::Made;
         const auto is_of_another = [&](const MadeCall& one) { return use.name != one.callee; };
         if (chain_.is_macro(use.name.text) && std::ranges::all_of(made, is_of_another))
-            return made.empty() ? Fate::Vanished : Fate::Made;
+            return std::ranges::any_of(made,
+                                       [&](const MadeCall& one) {
+                                           return chain_.macro_calls(use.name.text, one.callee);
+                                       })
+                       ? Fate::Made
+                       : Fate::Vanished;
         std::erase_if(made, is_of_another);
         const Tokens clause = use.clause();
         if (std::ssize(made) >= std::ranges::count(clause, use.name))
@@ -188,11 +193,17 @@ private:
     }
 
     [[nodiscard]] WrittenCalls stand_ins_for(const Use& use) const {
-        const bool is_marked = may_run(use.instance, use.source.body(), use.name.line);
-        WrittenCalls unknown{.is_complete = !is_marked, .end = &use.name};
+        const Tokens body = use.source.body();
+        const bool is_marked = may_run(use.instance, body, use.name.line);
         // A statement that acts has code, unless it can never run.
-        if (names_ == nullptr || fate_of(use) != Fate::Vanished || may_be_merged(use) ||
-            (!is_marked && effects_.of(use.clause()) == SourceEffects::Effect::Acts))
+        if (!is_marked && effects_.of(use.clause()) == SourceEffects::Effect::Acts)
+            return {.end = &use.name};
+        const auto before = use.statement.dominator;
+        WrittenCalls unknown{.end = &use.name};
+        unknown.is_complete =
+            !is_marked && (!before || !may_run(use.instance, body,
+                                               use.source.statements()[*before].tokens[0].line));
+        if (names_ == nullptr || fate_of(use) != Fate::Vanished || may_be_merged(use))
             return unknown;
         std::optional<WrittenCalls> nearest;
         for (const MarkedStatement& marked :

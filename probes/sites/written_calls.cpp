@@ -171,6 +171,19 @@ bool CallChain::is_macro(std::string_view name) const {
                                [&](const SourceFile* one) { return one->macros().contains(name); });
 }
 
+bool CallChain::macro_calls(std::string_view macro, std::string_view function) const {
+    std::set<std::string_view> reached;
+    for (std::vector pending{function}; !pending.empty();) {
+        const std::string_view name = pending.back();
+        pending.pop_back();
+        for (const SourceFile* file : files)
+            for (const std::string_view caller : file->callers_of(name))
+                if (file->macros().contains(caller) && reached.insert(caller).second)
+                    pending.push_back(caller);
+    }
+    return reached.contains(macro);
+}
+
 WrittenCalls written_calls(const MarkedStatement& marked, const Token& use, bool may_expand,
                            const CallChain& chain, KernelNames& names, SourceEffects& effects) {
     WrittenCalls found{.end = &use};
@@ -192,7 +205,8 @@ WrittenCalls written_calls(const MarkedStatement& marked, const Token& use, bool
 std::vector<Candidate> entries_or_stand_ins(const Function& function, size_t instance,
                                             KernelNames& names) {
     std::vector<Candidate> entries = entry_candidates(function, instance);
-    if (entries.empty() || MarkedStatement{nullptr, entries}.is_sure() ||
+    const MarkedStatement marks{nullptr, entries};
+    if (instance == 0 || entries.empty() || (marks.is_sure() && !marks.may_precede_test()) ||
         !std::ranges::all_of(entries, &Candidate::has_instance))
         return entries;
     CallChain chain{.callee = name_of(function.instances[instance].die)};
@@ -213,6 +227,7 @@ std::vector<Candidate> entries_or_stand_ins(const Function& function, size_t ins
                                          ? written_calls(marked, *use, false, chain, names, effects)
                                          : WrittenCalls{};
                 found.is_complete && !found.stand_ins.empty() &&
+                (!marks.is_sure() || has_guard(found.stand_ins)) &&
                 std::ranges::all_of(found.stand_ins, has_every_parameter))
                 return std::move(found.stand_ins);
     }

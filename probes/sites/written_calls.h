@@ -18,6 +18,8 @@ struct CallChain {
                (uses.empty() || uses.contains(&text[at]));
     }
     [[nodiscard]] bool is_macro(std::string_view name) const;
+    // Itself or by other macros.
+    [[nodiscard]] bool macro_calls(std::string_view macro, std::string_view function) const;
 };
 
 struct WrittenCalls {

@@ -216,6 +216,14 @@ std::set<Line> lines_said_complete(const Subject& subject) {
     return promised;
 }
 
+bool has_stand_in(const Subject& subject, const Line& line) {
+    return std::ranges::any_of(subject.probes, [&](const Probe& probe) {
+        return probe.name == line.first && std::ranges::any_of(probe.sites, [&](const Site& site) {
+                   return site.is_stand_in && site.line == line.second;
+               });
+    });
+}
+
 void compare(const std::string& stem, const std::string& rounds, const std::string& library,
              const Compiler& compiler, bool with_members, Score& score) {
     build_library(compiler, library, stem, rounds, "-ftrivial-auto-var-init=pattern");
@@ -246,7 +254,8 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
                                               const std::string& fault) {
             const bool is_known = is_known_failure(compiler, place, variable);
             (is_known ? score.known : variable.empty() ? score.miscounted : score.wrong)++;
-            fmt::print("{} {}, line {}: {}{}\n", library, place.first, place.second, fault,
+            fmt::print("{} {}, line {}: {}{}{}\n", library, place.first, place.second, fault,
+                       has_stand_in(optimised, place) ? ", with a stand-in" : "",
                        is_known ? " (known)" : "");
         };
         const size_t count = events[line][""].size();

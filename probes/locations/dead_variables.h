@@ -1,0 +1,21 @@
+// Finds where GCC describes a variable that nothing reads any more by just one of its values.
+//
+// Where paths with different values meet, a variable that is still needed gets a common place. One
+// that is not needs none, and GCC may go on describing it as it was before the paths parted.
+#pragma once
+
+#include "probes/locations/assignments.h"
+#include "probes/locations/described.h"
+
+namespace probec {
+
+// Whether no statement that has code can read the variable from the marker's statement on.
+bool is_dead(const DescribedVariable& described, const FunctionSource& source,
+             const std::vector<Assigning>& assignments);
+
+// The last assignment on each path of the source to the marker's statement. Null stands for none.
+std::set<const Assigning*> last_assignments(const DescribedVariable& described,
+                                            const FunctionSource& source,
+                                            const std::vector<Assigning>& assignments);
+
+} // namespace probec

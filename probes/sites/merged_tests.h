@@ -1,0 +1,21 @@
+// Finds the markers that GCC has moved in front of the test that they depend on.
+//
+// It makes one test of `if (a) return; if (b) return;`, and then has both markers before that. So
+// the second is passed whatever `a` is. A test whose outcome GCC knew leaves the same markers, but
+// no code.
+#pragma once
+
+#include "probes/sites/function.h"
+
+namespace probec {
+
+enum class MergedTest : u8 {
+    None,
+    WithoutCode, // it may have been known, or its code may have another line
+    WithCode,
+};
+
+// For the marker of a statement of `instance`, or of its entry. This needs the source.
+MergedTest merged_test_before(const Function& function, size_t instance, Position position);
+
+} // namespace probec

@@ -1,0 +1,16 @@
+// Which variables can be read at an instruction between two statements, where there is no marker.
+#pragma once
+
+#include "probes/sites/candidate.h"
+#include "probes/sites/function_source.h"
+
+namespace probec {
+
+// `place` is after the statement or the test `done`, and before `next`. DWARF need not yet describe
+// the assignments of the one there, and may already describe those that follow, so the variables
+// of both are unavailable.
+std::shared_ptr<const StandIn> stand_in_between(const Candidate& place, Tokens done,
+                                                const SourceStatement& next,
+                                                const FunctionSource& source);
+
+} // namespace probec
