@@ -8,7 +8,7 @@
 #include "probes/names/kernel_names.h"
 #include "probes/sites/catalog.h"
 #include "probes/sites/describe.h"
-#include "probes/sites/stand_ins.h"
+#include "probes/sites/line_stand_ins.h"
 
 #include <fmt/core.h>
 

@@ -342,7 +342,7 @@ private:
         return {.operand = part.operand, .place = {Lvalue::Kind::Member, name}};
     }
 
-    Value element_of(Value base, Value index) {
+    Value element_of(const Value& base, Value index) {
         OperandEditor element = editor(base.operand);
         const Expr number = editor(index.operand).scalar().value;
         // An array may be in registers.
@@ -622,7 +622,7 @@ private:
             else if (accept("."))
                 value = member_of(value, take());
             else if (accept("["))
-                value = element_of(std::move(value), choice_up_to("]"));
+                value = element_of(value, choice_up_to("]"));
             else
                 return value;
         }

@@ -46,9 +46,11 @@ bool is_dead(const DescribedVariable& described, const FunctionSource& source,
         const bool has_code =
             step.text[0] == "return" ||
             code.lower_bound(step.text[0].line) != code.upper_bound(step.text.back().line);
-        is_read |=
-            has_code && std::ranges::count(step.text, name_of(described.variable), &Token::text) >
-                            (assignment != nullptr && !assignment->is_update ? 1 : 0);
+        const auto uses = std::ranges::count_if(step.text, [&](const Token& token) {
+            return token == name_of(described.variable) &&
+                   !is_one_of((&token)[-1].text, {".", "->"});
+        });
+        is_read |= has_code && uses > (assignment != nullptr && !assignment->is_update ? 1 : 0);
         return !is_read && (assignment == nullptr || assignment->is_update);
     });
     return !is_read;

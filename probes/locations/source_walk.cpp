@@ -60,7 +60,7 @@ std::optional<SourceValue> SourceWalk::value(Tokens text, const Type& type) cons
 
 // An operand that is a constant may settle it, whatever the others compute.
 Expr SourceWalk::truth_of_all(const std::vector<Tokens>& operands, bool is_or) const {
-    const Expr settled = expr::constant(is_or);
+    Expr settled = expr::constant(is_or);
     Expr all = expr::constant(!is_or);
     bool may_skip = true;
     for (const Tokens operand : operands) {

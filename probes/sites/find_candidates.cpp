@@ -4,17 +4,15 @@
 #include "common/base/text.h"
 #include "probes/dwarf/name_search.h"
 #include "probes/dwarf/outline.h"
-#include "probes/sites/function_index.h"
+#include "probes/sites/line_stand_ins.h"
 #include "probes/sites/marker_checks.h"
 #include "probes/sites/member_stores.h"
+#include "probes/sites/qualified_names.h"
 #include "probes/sites/source_check.h"
-#include "probes/sites/stand_ins.h"
+#include "probes/sites/symbol_candidates.h"
 #include "probes/sites/unmarked_lines.h"
-#include "probes/sites/usdt.h"
 #include "probes/sites/vanished_calls.h"
 #include "probes/sites/written_calls.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -26,52 +24,27 @@ std::string without_spaces(std::string text) {
     return text;
 }
 
-std::string without_template_arguments(std::string_view name) {
-    std::string plain;
-    int depth = 0;
-    for (const char c : name) {
-        depth += c == '<';
-        if (depth == 0)
-            plain += c;
-        depth -= c == '>' && depth > 0;
-    }
-    return plain;
-}
-
-// "Class::method" also names "ns::Class<int>::method".
-bool qualified_matches(const std::string& pattern, const std::string& name) {
-    return std::ranges::any_of(std::array{name, without_template_arguments(name)},
-                               [&](const std::string& form) {
-                                   return glob_matches(pattern, form.c_str()) ||
-                                          glob_matches("*::" + pattern, form.c_str());
-                               });
-}
-
 class Finder {
 public:
     Finder(Image& image, const CandidateSearch& search, const CandidateVisitor& visit)
         : image_(image), search_(search), point_(search.point), visit_(visit),
-          qualified_(point_.function.find("::") != npos),
-          leaf_(qualified_ ? point_.function.substr(point_.function.rfind("::") + 2)
-                           : point_.function),
-          prefix_(leaf_.substr(0, leaf_.find_first_of("*?[."))),
+          qualified_(point_.function.find("::") != npos), leaf_(unqualified(point_.function)),
           wants_lines_((point_.line && (point_.line != 0 || point_.function.empty())) ||
                        !point_.pattern.empty() || !point_.label.empty() || point_.every_line) {}
 
     SearchReport run() {
         if (!point_.member.empty())
-            report_.name_exists = report_.in_a_header =
-                find_member_stores(image_, point_, [&](const Candidate& store) { emit(store); });
+            report_.name_exists = report_.in_a_header = find_member_stores(image_, point_, emit_);
         else if (!point_.usdt.empty())
-            search_usdt();
+            find_usdt_probes(image_, point_, report_, emit_);
         else if (point_.function.empty() && point_.offset)
-            at_address(*point_.offset);
+            find_at_address(image_, point_, report_, emit_);
         else if (point_.function.empty())
             search_files();
         else if (!point_.offset)
             search_functions();
         if (!point_.function.empty() && !wants_lines_)
-            search_symbols();
+            find_by_symbols(image_, point_, described_, report_, emit_);
         if (!report_.name_exists && is_identifier(point_.function))
             search_functions_without_code();
         for (const Candidate& lost : lost_lines_)
@@ -164,7 +137,7 @@ private:
                 std::ranges::for_each(uses_stand_ins_
                                           ? entries_or_stand_ins(function, i, *search_.names)
                                           : entry_candidates(function, i),
-                                      [&](const Candidate& candidate) { emit(candidate); });
+                                      emit_);
             if (wants_lines_ && done.insert(instance.origin).second)
                 search_lines(function, files_of(function, i), &instance);
         }
@@ -238,23 +211,47 @@ private:
         return lines;
     }
 
+    // With an `owner`, only those in its function.
+    std::vector<Candidate> candidates_at(const Function& function, const std::vector<u32>& files,
+                                         const Instance* owner, u64 line) {
+        auto [candidates, unseen] =
+            uses_stand_ins_ ? line_candidates_or_stand_ins(function, files, line, *search_.names)
+                            : LineCandidates{line_candidates(function, files, line)};
+        std::ranges::move(unseen, std::back_inserter(unseen_lines_));
+        std::erase_if(candidates, [&](const Candidate& candidate) {
+            return owner != nullptr && candidate.has_instance() &&
+                   function.instances[candidate.instance].origin != owner->origin;
+        });
+        return candidates;
+    }
+
+    // Gives whether one of them is a stand-in.
+    bool emit_line(std::vector<Candidate> candidates, const std::string& file, u64 line) {
+        bool has_stand_in = false;
+        for (Candidate& candidate : candidates) {
+            candidate.file = file;
+            candidate.line = line;
+            emit(candidate);
+            probed_lines_.emplace(file, line);
+            if (candidate.has_instance()) {
+                const Instance& instance = candidate.function->instances[candidate.instance];
+                probed_functions_.emplace(instance.origin, instance.die);
+            }
+            has_stand_in |= candidate.stand_in != nullptr;
+        }
+        if (has_stand_in)
+            stood_in_lines_.emplace(file, line);
+        return has_stand_in;
+    }
+
     // With an `owner`, line numbers are relative to its declaration, and only its lines match.
     void search_lines(const Function& function, const std::vector<u32>& files,
                       const Instance* owner) {
         const u64 first = owner != nullptr ? function.unit.declaration_of(owner->die).line : 0;
-        const auto candidates_at = [&](u64 line) {
-            auto [candidates, unseen] =
-                uses_stand_ins_
-                    ? line_candidates_or_stand_ins(function, files, line, *search_.names)
-                    : LineCandidates{line_candidates(function, files, line)};
-            std::ranges::move(unseen, std::back_inserter(unseen_lines_));
-            std::erase_if(candidates, [&](const Candidate& candidate) {
-                return owner != nullptr && candidate.instance < function.instances.size() &&
-                       function.instances[candidate.instance].origin != owner->origin;
-            });
-            return candidates;
-        };
-        const std::vector<u64> lines = statement_lines(function, files);
+        const std::vector<u64> with_code = statement_lines(function, files);
+        std::set<u64> written = written_lines(function, files);
+        written.insert(with_code.begin(), with_code.end());
+        const std::vector<u64> lines(written.begin(), written.end());
         // A line that has no code may be one because the file is another, so its function is
         // checked too.
         if (point_.source && point_.line && !lines.empty() && lines.front() <= *point_.line &&
@@ -267,35 +264,21 @@ private:
             for (const u64 line : *matches)
                 if (owner == nullptr || (line >= first && line <= lines.back()))
                     report_.matched_lines.insert(line - first);
-        std::set<u64> all = written_lines(function, files);
-        all.insert(lines.begin(), lines.end());
         std::set<u64> stood_in_for;
-        for (const u64 line : at_label(function, owner, {all.begin(), all.end()})) {
+        for (const u64 line : at_label(function, owner, lines)) {
             if (line < first)
                 continue;
             const u64 number = line - first;
             if (point_.line && number != *point_.line) {
-                if (!std::ranges::binary_search(lines, line))
-                    continue;
                 auto& nearest = number < *point_.line ? report_.line_before : report_.line_after;
                 const bool closer = !nearest || (number > *nearest) == (number < *point_.line);
-                if (closer && nearest != number &&
-                    (owner == nullptr || !candidates_at(line).empty()))
+                if (closer && nearest != number && std::ranges::binary_search(with_code, line) &&
+                    (owner == nullptr || !candidates_at(function, files, owner, line).empty()))
                     nearest = number;
-            } else if (matches == nullptr || matches->contains(line)) {
-                for (Candidate& candidate : candidates_at(line)) {
-                    candidate.file = function.unit.lines().path(files[0]);
-                    candidate.line = line;
-                    emit(candidate);
-                    probed_lines_.emplace(candidate.file, line);
-                    if (candidate.has_instance())
-                        probed_functions_.emplace(function.instances[candidate.instance].origin,
-                                                  function.instances[candidate.instance].die);
-                    if (candidate.stand_in) {
-                        stood_in_for.insert(line);
-                        stood_in_lines_.emplace(candidate.file, line);
-                    }
-                }
+            } else if ((matches == nullptr || matches->contains(line)) &&
+                       emit_line(candidates_at(function, files, owner, line),
+                                 function.unit.lines().path(files[0]), line)) {
+                stood_in_for.insert(line);
             }
         }
         find_lost_lines(function, files, owner,
@@ -338,156 +321,12 @@ private:
         });
     }
 
-    [[nodiscard]] bool names(const Symbol& symbol) const {
-        const std::string_view name = symbol.name;
-        if (is_go_) // whose dots are not a compiler's suffixes
-            return name == point_.function || glob_matches(point_.function, symbol.name);
-        if (name.starts_with("_Z") && !leaf_.starts_with("_Z")) {
-            if (image_.dwarf() != nullptr || name.find(prefix_) == npos)
-                return false;
-            const std::string plain = demangle(symbol.name);
-            return name.find('.') == npos &&
-                   qualified_matches(point_.function, plain.substr(0, plain.find_first_of("([")));
-        }
-        if (name == point_.function)
-            return true;
-        const SymbolName parts = parse_symbol_name(name);
-        return !parts.is_piece && !(point_.offset && parts.is_clone) &&
-               !name.starts_with("__pfx_") && !name.starts_with("__cfi_") &&
-               glob_matches(point_.function, std::string(parts.function).c_str());
-    }
-
-    // Finds what DWARF does not name: assembly, aliases, clones by their symbols, and everything
-    // in a file without DWARF.
-    void search_symbols() {
-        if (!image_.is_program() && is_identifier(point_.function)) {
-            for (const Symbol* symbol : image_.symbols().sharing_stem(point_.function))
-                consider(*symbol);
-            return;
-        }
-        for (const Symbol& symbol : image_.symbols().all())
-            if (image_.is_program() || begins_with(symbol.name, prefix_))
-                consider(symbol);
-    }
-
-    void consider(const Symbol& symbol) {
-        const bool is_label = symbol.kind == Symbol::Kind::Marker && image_.is_program() &&
-                              symbol.name == point_.function && image_.holds_code(symbol.address);
-        if ((!symbol.is_function() && !is_label) || !names(symbol) ||
-            (!point_.offset && described_.contains(symbol.address)) || !in_file(symbol))
-            return;
-        report_.name_exists = true;
-        report_.is_global |= symbol.is_global;
-        if (point_.offset.value_or(0) >= std::max<u64>(symbol.size, 1))
-            fail_at(point_.span,
-                    fmt::format("{} has only {}", symbol.name, counted(symbol.size, "byte")),
-                    "choose a smaller offset");
-        at_address(symbol.address + point_.offset.value_or(0), &symbol);
-    }
-
-    [[nodiscard]] bool in_file(const Symbol& symbol) const {
-        const auto unit = point_.file.empty() ? std::nullopt : image_.unit_holding(symbol.address);
-        return point_.file.empty() ||
-               (unit && path_ends_with(normal_path(name_of(*unit)), point_.file));
-    }
-
-    void search_usdt() {
-        for (const UsdtProbe& probe : usdt_probes(image_)) {
-            if (!glob_matches(point_.usdt, probe.name.c_str()) || !image_.holds_code(probe.address))
-                continue;
-            report_.name_exists = true;
-            Candidate candidate = candidate_at(probe.address, false);
-            candidate.name = probe.name;
-            candidate.extras = usdt_arguments(image_, probe);
-            candidate.usdt_semaphore = probe.semaphore;
-            emit(candidate);
-        }
-    }
-
-    // The functions whose addresses an IFUNC's resolver takes, one of which the program then calls.
-    // None if the resolver may get an address from elsewhere.
-    [[nodiscard]] std::set<u64> implementations_of(const Symbol& resolver) const {
-        const InstructionSet& code = image_.arch().code;
-        const Range own{resolver.address, resolver.address + resolver.size};
-        std::set<u64> found;
-        for (u64 at = own.begin; at < own.end && !code.has_one_size();) {
-            const Bytes bytes = image_.code()->bytes_at(at);
-            const auto instruction = code.decode(bytes, at);
-            if (!instruction || instruction->kind == Instruction::Kind::IndirectJump ||
-                (instruction->is_direct_jump() && !own.contains(instruction->target)))
-                return {};
-            if (const u64 address = code.effects(bytes, at).refers_to;
-                instruction->kind == Instruction::Kind::Plain && image_.holds_code(address) &&
-                code.may_begin_displacement(bytes, instruction->size - sizeof(i32)))
-                found.insert(address);
-            at = instruction->end();
-        }
-        return found;
-    }
-
-    // A uprobe's breakpoint in the middle of an instruction would corrupt the program.
-    void check_boundary(const Symbol& symbol, u64 address) const {
-        u64 at = symbol.address;
-        u64 previous = at;
-        while (image_.code() != nullptr && at < address) {
-            const auto instruction = image_.arch().code.decode(image_.code()->bytes_at(at), at);
-            if (!instruction)
-                fail_at(point_.span,
-                        fmt::format("the code at {}+{} cannot be decoded, so this may be in the "
-                                    "middle of an instruction",
-                                    symbol.name, at - symbol.address),
-                        "probe an earlier offset, or a line");
-            previous = std::exchange(at, instruction->end());
-        }
-        if (at > address)
-            fail_at(point_.span, "this is in the middle of an instruction",
-                    fmt::format("the nearest ones begin at {0}+{1} and {0}+{2}", symbol.name,
-                                previous - symbol.address, at - symbol.address));
-    }
-
-    void at_address(u64 address, const Symbol* symbol = nullptr) {
-        if (symbol == nullptr) {
-            const auto holders = image_.symbols().functions_at(address);
-            if (holders.empty())
-                return;
-            symbol = holders[0];
-        }
-        check_boundary(*symbol, address);
-        const std::string name(is_go_ ? symbol->name : parse_symbol_name(symbol->name).function);
-        const bool is_resolver = symbol->kind == Symbol::Kind::IndirectFunction;
-        const std::set<u64> chosen = is_resolver && address == symbol->address
-                                         ? implementations_of(*symbol)
-                                         : std::set<u64>{};
-        for (const u64 one : chosen.empty() ? std::set{address} : chosen) {
-            Candidate candidate = candidate_at(one, !chosen.empty() || is_start(*symbol, address));
-            candidate.name = name;
-            if (is_resolver && chosen.empty())
-                candidate.skipped = Reason::IfuncResolver;
-            emit(candidate);
-        }
-    }
-
-    // A label may be inside a function.
-    [[nodiscard]] bool is_start(const Symbol& symbol, u64 address) const {
-        const auto holders =
-            symbol.is_function() ? std::vector{&symbol} : image_.symbols().functions_at(address);
-        return address == (holders.empty() ? symbol.address : holders[0]->address);
-    }
-
-    Candidate candidate_at(u64 address, bool is_entry) {
-        if (const Function* function = functions_.holding(image_, address))
-            return instruction_candidate(*function, address);
-        return {.kind = is_entry ? Candidate::Kind::Entry : Candidate::Kind::Instruction,
-                .position = {address, 0}};
-    }
-
     Image& image_;
     const CandidateSearch& search_;
     const ProbePoint& point_;
     const CandidateVisitor& visit_;
     bool qualified_;
     std::string leaf_;
-    std::string prefix_;
     bool wants_lines_;
     bool uses_stand_ins_ = search_.names != nullptr && search_.has_guards && !point_.at_return;
     std::vector<NamingUnit> naming_units_;
@@ -501,8 +340,7 @@ private:
     std::set<std::pair<std::string, u64>> stood_in_lines_;
     std::vector<Candidate> unseen_lines_; // likewise, if it has a stand-in elsewhere
     SearchReport report_;
-    FunctionIndex functions_;
-    bool is_go_ = image_.is_program() && image_.code()->section(".go.buildinfo") != nullptr;
+    CandidateVisitor emit_ = [this](const Candidate& candidate) { emit(candidate); };
 };
 
 } // namespace

@@ -429,6 +429,14 @@ const std::map<std::string, u64>& labels_of(const Function& function, size_t ins
                                                 line_of(other) <= *next;
                                      })));
         labels[name_of(label)] = is_its_own ? *next : 0;
+        // With the source, the statement need have no code, since it may get stand-ins.
+        if (const auto source = FunctionSource::of(function, instance);
+            source && function.unit.has_markers)
+            if (const Token* name = source->token_at(function.unit.declaration_of(label));
+                name != nullptr && *name == name_of(label) && name[1] == ":")
+                if (const SourceStatement* first = source->first_statement_on(name[2].line);
+                    first != nullptr && first->tokens.data() == &name[2])
+                    labels[name_of(label)] = name[2].line;
     }
     return labels;
 }

@@ -20,6 +20,10 @@ struct MarkedStatement {
     [[nodiscard]] bool may_precede_test() const;
 };
 
+// Empty unless all the line's candidates in the instance are for this very statement.
+MarkedStatement markers_of(const Function& function, size_t instance, const FunctionSource& source,
+                           const SourceStatement& statement);
+
 // The statement itself and those that always begin before it, nearest first, as far as they have
 // markers of their own. They are few.
 std::vector<MarkedStatement> marked_statements_up_to(const Function& function, size_t instance,
@@ -30,19 +34,5 @@ bool has_guard(const std::vector<Candidate>& stand_ins);
 
 // The candidate for where `walk` has arrived, which is shown as that line of that file.
 Candidate stand_in_candidate(const SourceWalk& walk, std::string file, u64 line);
-
-struct LineCandidates {
-    std::vector<Candidate> found;
-    // Skipped ones for the instances that have no other, though the line may run there. They do not
-    // refer to the function.
-    std::vector<Candidate> unseen;
-};
-
-// As line_candidates(), with stand-ins in each instance that has no sure ones.
-LineCandidates line_candidates_or_stand_ins(const Function& function, const std::vector<u32>& files,
-                                            u64 line, KernelNames& names);
-
-// The lines of `files` on which a statement of `function` or of its inlined calls begins.
-std::set<u64> written_lines(const Function& function, const std::vector<u32>& files);
 
 } // namespace probec

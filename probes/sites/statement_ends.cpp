@@ -28,7 +28,7 @@ public:
             const bool is_in_reach = at == start || !has_later_marker(at, 0);
             if (is_in_reach && can_end(start, at) && (!last || flow_.dominates(*last, at)))
                 last = at;
-            if (!is_in_reach || (acts(at) && !is_own(at))) {
+            if (!is_in_reach || ((acts(at) || moves_stack(at)) && !is_own(at))) {
                 stops.push_back(at);
                 return false;
             }
@@ -74,6 +74,11 @@ private:
     [[nodiscard]] bool is_own(Flow::Index at) const {
         const InstancePlace* place = function_.place_in(instance_, at);
         return place != nullptr && is_in_text(place->source);
+    }
+
+    // The epilogue frees the slots of variables that are still described.
+    [[nodiscard]] bool moves_stack(Flow::Index at) const {
+        return flow_.changes_register(function_.image.arch().stack_pointer, at);
     }
 
     // A jump may be a tail call.

@@ -37,27 +37,27 @@ public:
         : function_(function), chain_(chain), names_(names), found_(found), calls_(calls) {}
 
     // Gives the last token that is accounted for.
-    const Token& follow(SourceWalk walk, const CallingText& text, const Token& use) {
+    const Token* follow(SourceWalk walk, const CallingText& text, const Token& use) {
         const auto route = route_to_call(text.syntax, text.start, use, [&](const Token& name) {
             return is_opaque(name, text, walk);
         });
         if (route && route->end == nullptr)
-            return use;
+            return &use;
         if (route)
             walk.take(route->steps, text.macro != nullptr);
         if (walk.never_arrives())
-            return use;
+            return &use;
         if (!route || walk.is_lost() || ++calls_ > most_followed_calls) {
             found_.is_complete = false;
-            return use;
+            return &use;
         }
         const Tokens whole = use_at(*route->end, text.syntax.tokens);
         if (route->end == &use && !is_opaque(use, text, walk)) {
             found_.is_complete &= call(std::move(walk), whole, text.macro);
-            return use;
+            return &use;
         }
         found_.is_complete &= text.may_expand && expand(walk, whole);
-        return whole.back();
+        return &whole.back();
     }
 
 private:
@@ -87,7 +87,7 @@ private:
         const Tokens tokens = text.syntax.tokens;
         for (size_t at = 0; at < tokens.size(); at++)
             if (chain_.is_used_at(tokens, at))
-                at = static_cast<size_t>(&follow(walk, text, tokens[at]) - tokens.data());
+                at = static_cast<size_t>(follow(walk, text, tokens[at]) - tokens.data());
     }
 
     // A macro may have several definitions, which must then agree.
@@ -195,9 +195,9 @@ WrittenCalls written_calls(const MarkedStatement& marked, const Token& use, bool
         }
         int calls = 0;
         found.end = std::max(
-            found.end, &CallFollower(*marker.function, chain, names, found, calls)
-                            .follow({marker, names, effects},
-                                    {source->syntax(), *marked.start, nullptr, may_expand}, use));
+            found.end, CallFollower(*marker.function, chain, names, found, calls)
+                           .follow({marker, names, effects},
+                                   {source->syntax(), *marked.start, nullptr, may_expand}, use));
     }
     return found;
 }

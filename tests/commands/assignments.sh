@@ -95,3 +95,34 @@ C
     succeeds probec explain --json -x program "main.c:$(line_with 'after the callee') lent?"
     json '.[0].args[0].location | . == null or contains("%ip")' true # it is unknown, or has the total
 }
+
+test_value_from_before_a_loop_is_not_given_for_its_later_turns() {
+    builds gcc -fPIC <<'C'
+int fails(long number) { return total++ & number; }
+void polls(struct state* own, int turns) {
+    int error = 0;
+    for (int i = 0; i < turns; i++) {
+        if ((error = fails(turns))) { /* at the top */
+            own = (struct state*)own->other;
+            continue;
+        }
+        own->count = 0;
+    }
+    total = error;
+}
+C
+    succeeds probec explain --json -x program "main.c:$(line_with 'at the top') error?"
+    json 'map(.args[0].location == "0")' '[false]'
+}
+
+test_dead_variable_is_not_given_its_value_from_before_a_branch_without_code() {
+    builds gcc <<'C'
+void sets(struct state* own, int kind, long amount) {
+    long count = amount;
+    if (own->other == 3)
+        count = kind;
+    own->count = kind; /* after the branch */
+}
+C
+    reads 'after the branch' 'count?' not_updated
+}

@@ -186,7 +186,7 @@ test_marker_that_other_code_leads_to_is_not_trusted_for_a_call_or_its_lines() {
     doubts_are ends stand_in
     json '.[0].guard != null' true
     doubts_are "joins.c:$(line_of joins.c 'with a later statement')" shared_address
-    doubts_are "joins.c:$(line_of joins.c 'that guards its call')" shared_address
+    doubts_are "joins.c:$(line_of joins.c 'that guards its call')" test_removed
 }
 
 test_gccs_code_for_size_is_checked_too() {

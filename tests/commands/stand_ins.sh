@@ -110,3 +110,27 @@ C
     rm main.c
     refuses 'this line has no code' probec explain -x program main.c:8
 }
+
+test_label_without_a_marker_is_probed_on_each_way_to_it() {
+    builds gcc -fPIC <<'C'
+int fails(long number) { return total++ & number; }
+int checks(struct state* own) {
+    int error = 0;
+    if (fails(1))
+        goto out;
+    if (fails(4))
+        return 5;
+    use(own);
+    if ((error = fails(2)))
+        goto undo;
+    return 7;
+undo:
+    use(0);
+out:
+    return error; /* at the label */
+}
+C
+    succeeds probec explain --json -x program 'checks:out error'
+    json 'map([.line, .stand_in, .unsure, .args[0].location == "0"])' \
+        "[[$(line_with 'at the label'),true,null,true],[$(line_with 'at the label'),true,null,false]]"
+}

@@ -52,9 +52,14 @@ std::span<const KnownLibraryFailure> known_library_failures() {
         {{"gcc-checked"}, "mte_parent", "not seen inlined: lines 1675"},
         {{"gcc-checked"}, "mte_to_node", "not seen inlined: lines 5672"},
         {{"gcc-newest"}, "mas_is_ptr", "not seen inlined: lines 6300"},
-        // One of two calls on a line left no code, and is not reported.
-        {{"gcc", "gcc-14", "gcc-newest"}, "__bitrev16", "not seen inlined: lines 28"},
-        {{"gcc", "gcc-14", "gcc-newest"}, "__bitrev8", "not seen inlined: lines 23"},
+        // In the generated error paths, the same.
+        {{"gcc"}, "as_error", "not seen inlined: lines 80 "},
+        {{"gcc"}, "has_flag", "not seen inlined: lines 88 "},
+        {{"gcc"}, "has_flag", "not seen inlined: lines 327 "},
+        {{"gcc"}, "take", "not seen inlined: lines 50 "},
+        {{"gcc"}, "take", "not seen inlined: lines 214 "},
+        {{"gcc"}, "take", "not seen inlined: lines 381 "},
+        {{"gcc"}, "weight_of", "not seen inlined: lines 366 "},
         // The argument is described as a member of a local struct, to which nothing is stored.
         {{"gcc-14"}, "mt_slot", "WRONG at mt_find+"},
         // The loop is vectorised, with stores no wider than a double's.
@@ -100,15 +105,20 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc-14"}, "mt_find", {6594}},
         {{"gcc-14"}, "stbi__tga_load", {5897}},
         {{"gcc-14"}, "XXH_INLINE_XXH3_128bits", {5337}},
-        // One of two calls on a line left no code, and is not reported.
-        {{"gcc", "gcc-14", "gcc-newest"}, "__bitrev16", {22, 23}},
-        {{"gcc", "gcc-14", "gcc-newest"}, "__bitrev8", {17}},
-        {{"gcc-checked"}, "__bitrev8", {18}},
         // The loop is vectorised, with stores no wider than a double's.
         {{"gcc-newest"}, "stbi__clamp", {2383, 2385, 2389}},
         {{"gcc-newest"},
          "stbi__idct_block",
          {2475, 2476, 2477, 2478, 2481, 2482, 2483, 2484, 2485, 2486, 2487, 2488}},
+        // In the generated error paths: too few events; too many, since a test was moved out of its
+        // loop; and a parameter of one call that shares code with another.
+        {{"gcc"}, "has_flag", {28}},
+        {{"gcc"}, "take", {39, 40}},
+        {{"gcc"}, "work2", {131, 148, 152}},
+        {{"gcc"}, "work7", {391}},
+        {{"gcc"}, "work9", {366, 367}},
+        {{"gcc"}, "work2", {132}},
+        {{"gcc"}, "work0", {87}, "own"},
         // Too many events.
         {{"gcc", "gcc-14"}, "mas_wr_node_walk", {2295}},
         // This is the second line of a test whose first assigns the variable. Optimised code marks
