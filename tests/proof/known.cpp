@@ -21,6 +21,8 @@ std::span<const KnownFailure> known_failures() {
          3008,
          {"gcc-O2", "gcc-Os", "no-src-O2", "no-src-Os"},
          {"program.c:90", "program.c:97"}},
+        // The second copy of an unrolled loop has no marker of the step, and the first's counter.
+        {{"--gcc-14"}, 3011, {"gcc-Os"}, {"program.c:27", "program.c:28"}},
         // The value is wrong, and the cause is not known.
         {{"", "--gcc-14"}, 60, {"gcc-O2"}, {"program.c:113"}},
         // The line has events though it never runs. With the source, probec finds that.
@@ -60,6 +62,8 @@ std::span<const KnownLibraryFailure> known_library_failures() {
         {{"gcc"}, "take", "not seen inlined: lines 214 "},
         {{"gcc"}, "take", "not seen inlined: lines 381 "},
         {{"gcc"}, "weight_of", "not seen inlined: lines 366 "},
+        // The call left no code, and its statement was merged with another that has one.
+        {{"gcc"}, "ttULONG", "not seen inlined: lines 1478"},
         // The argument is described as a member of a local struct, to which nothing is stored.
         {{"gcc-14"}, "mt_slot", "WRONG at mt_find+"},
         // The loop is vectorised, with stores no wider than a double's.
@@ -98,12 +102,13 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc"}, "mas_wr_node_walk", {2304, 2305, 2306}},
         {{"gcc"}, "xa_is_sibling", {1264, 1265}},
         {{"gcc", "gcc-14", "gcc-newest"}, "scan_tree", {606, 609}},
-        {{"gcc", "gcc-14", "gcc-newest"}, "send_tree", {658}},
+        {{"gcc", "gcc-14", "gcc-newest"}, "send_tree", {658, 661}},
         {{"gcc-14"}, "send_tree", {639}},
         {{"gcc-14-kasan"}, "mas_node_count_gfp", {1322}},
         {{"gcc-14-kasan"}, "mas_wr_node_walk", {2302}},
         {{"gcc-14"}, "mt_find", {6594}},
-        {{"gcc-14"}, "stbi__tga_load", {5897}},
+        {{"gcc-14"}, "stbi__tga_load", {5897, 5900}},
+        {{"gcc-newest"}, "mas_pop_node", {1174}},
         {{"gcc-14"}, "XXH_INLINE_XXH3_128bits", {5337}},
         // The loop is vectorised, with stores no wider than a double's.
         {{"gcc-newest"}, "stbi__clamp", {2383, 2385, 2389}},
