@@ -46,7 +46,6 @@ std::span<const KnownLibraryFailure> known_library_failures() {
         // macro.
         {{"gcc", "gcc-14"}, "XXH_INLINE_XXH3_128bits", "not seen inlined: lines 19"},
         // The call's marker is lost on some path, and none of the checks sees that.
-        {{"gcc"}, "ma_is_leaf", "not seen inlined: lines 3728"},
         {{"gcc"}, "ma_pivots", "not seen inlined: lines 1503"},
         {{"gcc", "gcc-14"}, "xa_is_node", "not seen inlined: lines 1377"},
         {{"gcc", "gcc-14", "gcc-newest"}, "mas_slot", "not seen inlined: lines 4942"},
@@ -92,9 +91,9 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc", "gcc-14", "gcc-newest"}, "mas_data_end", {1447}},
         {{"gcc", "gcc-14", "gcc-newest"}, "mas_prev_nentry", {4942}},
         {{"gcc", "gcc-14", "gcc-newest"}, "mas_wr_append", {4317, 4330}},
-        {{"gcc", "gcc-14", "gcc-newest"}, "xas_find_marked", {1377, 1378}},
+        {{"gcc", "gcc-14", "gcc-newest"}, "xas_find_marked", {1377}},
         {{"gcc"}, "ma_data_end", {1416}},
-        {{"gcc"}, "mas_is_span_wr", {3727, 3728}},
+        {{"gcc"}, "mas_is_span_wr", {3727}},
         {{"gcc", "gcc-14", "gcc-newest"}, "mas_leaf_set_meta", {1984}},
         {{"gcc"}, "mas_next_entry", {4847}},
         {{"gcc", "gcc-14"}, "mas_push_data", {3420}},
