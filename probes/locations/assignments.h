@@ -12,10 +12,7 @@ struct Assigning {
     bool is_update = false;     // the new value comes from the old one
     std::optional<u64> literal; // the new value, if it is written out
 
-    [[nodiscard]] bool has(const Row& marker) const {
-        return text_place(clause.front()) <= text_place(marker) &&
-               text_place(marker) <= text_place(clause.back());
-    }
+    [[nodiscard]] bool has(const Row& marker) const { return is_placed_in(marker, clause); }
 };
 
 // As in Assigning. Empty if the token may not be evaluated.

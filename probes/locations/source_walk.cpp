@@ -17,14 +17,6 @@ const Type& truth_type() {
     return type;
 }
 
-void gather_variables(Die block, std::vector<Die>& found) {
-    for (const Die child : Children(block))
-        if (tag_of(child) == DW_TAG_lexical_block)
-            gather_variables(child, found);
-        else if (tag_of(child) == DW_TAG_variable || tag_of(child) == DW_TAG_formal_parameter)
-            found.push_back(child);
-}
-
 bool is_in_brackets(Tokens text) {
     return text.size() > 2 && text[0] == "(" && text[1] != "{" &&
            past_brackets(text, 0) == text.size();
@@ -127,8 +119,7 @@ bool SourceWalk::is_harmless_operand(Tokens text) const {
 
 // Null if several have the name.
 const Type* SourceWalk::type_of_local(std::string_view name) const {
-    std::vector<Die> all;
-    gather_variables(origin_of(subprogram()), all);
+    std::vector<Die> all = variables_in(origin_of(subprogram()));
     std::erase_if(all, [&](Die one) { return name != name_of(one); });
     return all.size() == 1 ? function_.image.types().type_of(all[0]) : nullptr;
 }
@@ -222,9 +213,7 @@ void SourceWalk::call(Die callee, const std::vector<Tokens>& arguments, bool is_
     }
     // A local that has no value must still hide a global of its name.
     bindings_ = {callee};
-    std::vector<Die> variables;
-    gather_variables(callee, variables);
-    for (const Die one : variables)
+    for (const Die one : variables_in(callee))
         bind(name_of(one), *function_.image.types().type_of(one), {});
     const auto source = FunctionSource::of(function_, callee);
     for (auto& [name, variable] : bindings_.variables)

@@ -77,21 +77,16 @@ private:
         });
     }
 
-    [[nodiscard]] bool is_in_test(const auto& place) const {
-        return text_place(test_.front()) <= text_place(place) &&
-               text_place(place) <= text_place(test_.back());
-    }
-
     [[nodiscard]] bool has_other_marker(Flow::Index at, u64 first_view) const {
         return std::ranges::any_of(function_.rows_at(address_of(at)), [&](const Row& row) {
             return row.view >= first_view && source_.has_marker(model_.instance, row) &&
-                   !is_in_test(row);
+                   !is_placed_in(row, test_);
         });
     }
 
     [[nodiscard]] bool is_of_test(Flow::Index at) const {
         const InstancePlace* place = function_.place_in(model_.instance, at);
-        return place != nullptr && is_in_test(place->source);
+        return place != nullptr && is_placed_in(place->source, test_);
     }
 
     [[nodiscard]] bool is_branch_of_test(Flow::Index at) const {

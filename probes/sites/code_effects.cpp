@@ -46,9 +46,7 @@ bool has_code_that_acts(const Function& function, std::string_view name) {
     for (Flow::Index at = 0; at < flow.instructions().size(); at++) {
         const Instruction& here = flow.instructions()[at];
         const bool calls = here.kind == Instruction::Kind::Call;
-        if ((calls || stores_beyond_the_stack(flow, at)) &&
-            std::ranges::any_of(inlined,
-                                [&](const Range& one) { return one.contains(here.address); }))
+        if ((calls || stores_beyond_the_stack(flow, at)) && covers(inlined, here.address))
             return true;
         if (calls &&
             std::ranges::any_of(function.image.symbols().functions_at(here.target), is_named))

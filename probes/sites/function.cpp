@@ -293,10 +293,14 @@ bool Function::is_within(const Row& marker, size_t instance) const {
     return false;
 }
 
-std::vector<Die> Function::variables_of(size_t instance) const {
+std::vector<Die> variables_in(Die function) {
     std::vector<Die> found;
-    gather_variables(instances[instance].die, found);
+    gather_variables(function, found);
     return found;
+}
+
+std::vector<Die> Function::variables_of(size_t instance) const {
+    return variables_in(instances[instance].die);
 }
 
 bool Function::tracks_variable(size_t instance, Position position) const {

@@ -127,6 +127,9 @@ private:
     Lazy<bool> has_vague_locations_{[this] { return find_vague_locations(); }};
 };
 
+// As Function::variables_of(), for any DIE of a function.
+std::vector<Die> variables_in(Die function);
+
 using FunctionVisitor = std::function<void(const Function&)>;
 // Visits every out-of-line function of the unit, or only the `chosen` DIEs.
 void for_each_function(Image& image, const Unit& unit, const FunctionVisitor& visit,

@@ -2,6 +2,7 @@
 
 #include "probes/sites/branch_edges.h"
 #include "probes/sites/statement_ends.h"
+#include "probes/sites/unmarked_lines.h"
 
 #include <algorithm>
 
@@ -140,17 +141,6 @@ bool begins_line(const SourceStatement& statement) {
     return first[-1].line != first->line || is_one_of(first[-1].text, {"else", ":"});
 }
 
-Candidate unseen_line(const Function& function, size_t instance, u64 line) {
-    const Die die = function.instances[instance].die;
-    const std::vector<Range>& code = function.ranges(instance);
-    return {.kind = Candidate::Kind::Statement,
-            .position = {code.empty() ? function.entry() : code[0].begin},
-            .name = name_of(die),
-            .file = function.unit.declaring_file(die),
-            .line = line,
-            .skipped = {Reason::NoCodeOnLine, std::to_string(line)}};
-}
-
 } // namespace
 
 LineCandidates line_candidates_or_stand_ins(const Function& function, const std::vector<u32>& files,
@@ -175,7 +165,7 @@ LineCandidates line_candidates_or_stand_ins(const Function& function, const std:
             std::erase_if(all.found, is_own);
             std::ranges::move(*found, std::back_inserter(all.found));
         } else if (own.markers.empty()) {
-            all.unseen.push_back(unseen_line(function, instance, line));
+            all.unseen.push_back(line_without_code(function, instance, files, line));
         } else if (statement->tokens[0] == "if" && own.is_sure()) {
             for (Candidate& marker : all.found)
                 if (is_own(marker) && stand_ins.follows_unknown_test(marker))

@@ -24,6 +24,12 @@ TextPlace text_place(const auto& one) {
     return {one.line, one.column};
 }
 
+// Whether a row, or anything else with a line and a column, is within `text`.
+bool is_placed_in(const auto& one, Tokens text) {
+    return text_place(text.front()) <= text_place(one) &&
+           text_place(one) <= text_place(text.back());
+}
+
 // By its place in the file, not by its text.
 inline bool is_part_of(const Token& token, Tokens text) {
     return text.data() <= &token && &token <= &text.back();

@@ -57,23 +57,18 @@ private:
                !function_.image.refusal(address_of(at));
     }
 
-    [[nodiscard]] bool is_in_text(const auto& place) const {
-        return text_place(text_.front()) <= text_place(place) &&
-               text_place(place) <= text_place(text_.back());
-    }
-
     // Of another statement of the function, or of its callers.
     [[nodiscard]] bool has_later_marker(Flow::Index at, u64 first_view) const {
         return std::ranges::any_of(function_.rows_at(address_of(at)), [&](const Row& row) {
             return row.is_statement && row.view >= first_view &&
-                   (source_.has_marker(instance_, row) ? !is_in_text(row)
+                   (source_.has_marker(instance_, row) ? !is_placed_in(row, text_)
                                                        : !function_.is_within(row, instance_));
         });
     }
 
     [[nodiscard]] bool is_own(Flow::Index at) const {
         const InstancePlace* place = function_.place_in(instance_, at);
-        return place != nullptr && is_in_text(place->source);
+        return place != nullptr && is_placed_in(place->source, text_);
     }
 
     // The epilogue frees the slots of variables that are still described.

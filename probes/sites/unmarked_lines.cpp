@@ -85,6 +85,17 @@ void add_lines_with_code(const Function& function, const std::vector<u32>& files
                     lines.insert(line);
 }
 
+Candidate line_without_code(const Function& function, size_t instance,
+                            const std::vector<u32>& files, u64 line) {
+    const std::vector<Range>& code = function.ranges(instance);
+    return {.kind = Candidate::Kind::Statement,
+            .position = {code.empty() ? function.entry() : code[0].begin},
+            .name = name_of(function.instances[instance].die),
+            .file = function.unit.lines().path(files[0]),
+            .line = line,
+            .skipped = {Reason::NoCodeOnLine, std::to_string(line)}};
+}
+
 std::vector<Candidate> lines_without_code(const Function& function, const std::vector<u32>& files,
                                           std::optional<u64> line, const Instance* owner) {
     std::vector<Candidate> lost;
@@ -99,18 +110,11 @@ std::vector<Candidate> lines_without_code(const Function& function, const std::v
             declared.line < line.value_or(~u64{0}) ? FunctionSource::of(function, i) : std::nullopt;
         if (!source)
             continue;
-        const u64 address =
-            function.ranges(i).empty() ? function.entry() : function.ranges(i)[0].begin;
         for (u64 own = line.value_or(declared.line + 1); own <= line.value_or(source->last_line());
              own++)
             if (const Tokens statement = source->statement_at(own);
                 !statement.empty() && code_of(function, i, own, statement).empty())
-                lost.push_back({.kind = Candidate::Kind::Statement,
-                                .position = {address},
-                                .name = name_of(die),
-                                .file = function.unit.lines().path(files[0]),
-                                .line = own,
-                                .skipped = {Reason::NoCodeOnLine, std::to_string(own)}});
+                lost.push_back(line_without_code(function, i, files, own));
     }
     return lost;
 }

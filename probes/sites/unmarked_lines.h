@@ -20,6 +20,10 @@ bool has_code_for(const Function& function, size_t instance, u64 line);
 void add_lines_with_code(const Function& function, const std::vector<u32>& files,
                          std::set<u64>& lines);
 
+// A skipped candidate, which does not refer to `function`.
+Candidate line_without_code(const Function& function, size_t instance,
+                            const std::vector<u32>& files, u64 line);
+
 // A skipped candidate for each statement, or only that on `line`, in each instance that has no code
 // for it, or only in those of the `owner`'s function. They do not refer to `function`.
 std::vector<Candidate> lines_without_code(const Function& function, const std::vector<u32>& files,

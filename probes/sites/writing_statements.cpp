@@ -2,6 +2,7 @@
 
 #include "probes/elf/sources.h"
 #include "probes/locations/assignments.h"
+#include "probes/sites/source_effects.h"
 
 #include <algorithm>
 
@@ -35,10 +36,9 @@ std::vector<Lvalue> members_set_by_vanished_call(const Function& function, size_
         function.instructions_of(instance).contains(clause[0].line))
         return {};
     const SourceFile* file = &source.file();
-    for (const Die callee : function.unit.declarations_of(clause[0].text))
-        if (tag_of(callee) == DW_TAG_subprogram && has_own(callee, DW_AT_inline))
-            file = function.image.sources->local_file(function.image,
-                                                      function.unit.declaring_file(callee));
+    if (const auto callee = inline_function(function.unit, clause[0].text))
+        file = function.image.sources->local_file(function.image,
+                                                  function.unit.declaring_file(*callee));
     // Of several definitions, a stub may be the one that was compiled.
     if (file == nullptr || file->functions().count(clause[0].text) != 1)
         return {};
