@@ -143,7 +143,16 @@ private:
         const auto own = is_call(at) || is_store(at) ? writing_of(at) : std::nullopt;
         if (is_call(at))
             return !own || own->is_of_object() || is_under_way(*own);
-        return stores_what_is_read(at) || (own && is_store_of(*own, at));
+        return (stores_what_is_read(at) && (own || !may_be_through_other_pointer(at))) ||
+               (own && is_store_of(*own, at));
+    }
+
+    // Whether only its offset speaks for a store being to what is read.
+    [[nodiscard]] bool may_be_through_other_pointer(Flow::Index store) const {
+        const std::vector<InstancePlace>& places = function_.places_of(store);
+        return base_and_offset(read_.load).first->op != Op::Register &&
+               !stores_what_is_read(store, true) && !places.empty() &&
+               !statements_.at(places[0]).lvalues.empty();
     }
 
     // Whether the markers before `end_view` leave that open.
