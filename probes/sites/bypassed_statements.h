@@ -3,6 +3,7 @@
 // Where GCC knows how a test will end, it jumps straight to the outcome, and may drop the markers
 // of what it passes. By the source, only a few marked statements can come next after another. So if
 // the code goes from that one's marker to any other, or to the function's end, one of them is lost.
+// So are those after it, up to where the code has arrived.
 #pragma once
 
 #include "probes/sites/candidate.h"

@@ -31,6 +31,7 @@ enum class Arrival : u8 {
     WithOwnValues, // its locations may hold only when falling through
 };
 
+class MarkerGraph;
 struct StandIn;
 
 // A site before its arguments are located. It must not outlive its Function.
@@ -83,6 +84,7 @@ struct KnownCandidates {
     ByLine statements;
     ByLine unchecked_statements;
     std::map<size_t, std::map<std::string, u64>> labels;
+    std::map<size_t, std::shared_ptr<const MarkerGraph>> graphs;
 
     static KnownCandidates& of(const Function& function) {
         if (!function.candidates)

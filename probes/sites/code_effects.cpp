@@ -27,7 +27,34 @@ bool has_side_effects_within(const Image& image, const Symbol& symbol, int calls
     return false;
 }
 
+Semantics semantics_of(const Function& function, Flow::Index at) {
+    const Image& image = function.image;
+    return image.arch().code.semantics(
+        image.code()->bytes_at(function.flow().instructions()[at].address));
+}
+
 } // namespace
+
+bool loads_through_pointer(const Function& function, Flow::Index at) {
+    const Effects& effects = function.flow().effects(at);
+    const Semantics own = semantics_of(function, at);
+    const auto loads = [](const Expr& tree) { return tree && uses(tree, Op::Load); };
+    const u64 counter = u64{1} << function.image.arch().program_counter;
+    return !effects.uses_stack && (effects.reads & ~counter) != 0 &&
+           (effects.load_base ||
+            std::ranges::any_of(own.results, loads, &Semantics::Result::value) ||
+            (own.comparison && (loads(own.comparison->left) || loads(own.comparison->right))));
+}
+
+bool chooses(const Function& function, Flow::Index at) {
+    return function.flow().instructions()[at].kind == Instruction::Kind::Branch ||
+           semantics_of(function, at).condition;
+}
+
+bool calls_or_stores(const Flow& flow, Flow::Index at) {
+    return flow.instructions()[at].kind == Instruction::Kind::Call ||
+           stores_beyond_the_stack(flow, at);
+}
 
 bool has_side_effects(const Image& image, const Symbol& symbol) {
     constexpr int deepest_call = 3;
@@ -46,7 +73,7 @@ bool has_code_that_acts(const Function& function, std::string_view name) {
     for (Flow::Index at = 0; at < flow.instructions().size(); at++) {
         const Instruction& here = flow.instructions()[at];
         const bool calls = here.kind == Instruction::Kind::Call;
-        if ((calls || stores_beyond_the_stack(flow, at)) && covers(inlined, here.address))
+        if (calls_or_stores(flow, at) && covers(inlined, here.address))
             return true;
         if (calls &&
             std::ranges::any_of(function.image.symbols().functions_at(here.target), is_named))

@@ -24,6 +24,18 @@ public:
         return found ? found : on_each_way_to_label();
     }
 
+    // For a sure marker whose stand-ins have no guard. A statement without code can be left in
+    // place of the whole test, so an earlier one must show that the outcome was known.
+    bool may_have_lost_test(const Candidate& marker, const StandIns& found) {
+        if (statement_.tokens[0] == "if")
+            return follows_unknown_test(marker);
+        return statement_.region != SourceRegion::once_per_call &&
+               !function_.instructions_of(instance_).contains(marker.line) &&
+               MarkedStatement{.markers = {marker}}.may_precede_test() &&
+               (!found || std::ranges::count(*found, marker.position, &Candidate::position) != 0);
+    }
+
+private:
     // A test whose outcome GCC knew has values that it knew. One that it merged may have none.
     bool follows_unknown_test(const Candidate& marker) {
         const auto fork = fork_before(source_, statement_);
@@ -39,7 +51,6 @@ public:
                                    });
     }
 
-private:
     [[nodiscard]] std::vector<MarkedStatement> marked_up_to(const SourceStatement& last) const {
         return marked_statements_up_to(function_, instance_, source_, last);
     }
@@ -166,9 +177,9 @@ LineCandidates line_candidates_or_stand_ins(const Function& function, const std:
             std::ranges::move(*found, std::back_inserter(all.found));
         } else if (own.markers.empty()) {
             all.unseen.push_back(line_without_code(function, instance, files, line));
-        } else if (statement->tokens[0] == "if" && own.is_sure()) {
+        } else if (own.is_sure()) {
             for (Candidate& marker : all.found)
-                if (is_own(marker) && stand_ins.follows_unknown_test(marker))
+                if (is_own(marker) && stand_ins.may_have_lost_test(marker, found))
                     marker.doubt = Reason::TestRemoved;
         }
     }

@@ -4,6 +4,7 @@
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
 #include "probes/sites/merged_code.h"
+#include "probes/sites/shared_returns.h"
 #include "probes/sites/split_functions.h"
 #include "probes/sites/unmarked_lines.h"
 #include "probes/sites/unswitched_loops.h"
@@ -25,6 +26,17 @@ Flow::Index index_of(const Candidate& marker) {
 std::set<Flow::Index> indices_of(const Markers& markers) {
     std::set<Flow::Index> indices;
     std::ranges::transform(markers, std::inserter(indices, indices.end()), index_of);
+    return indices;
+}
+
+// For a marker of `own` that only one edge passes, the instruction that the edge leaves.
+std::set<Flow::Index> passed_before(const Markers& own, const Markers& all) {
+    std::set<Flow::Index> indices = indices_of(all);
+    for (const Candidate& marker : own)
+        if (!marker.only_from.empty()) {
+            indices.erase(index_of(marker));
+            indices.insert(marker.only_from.begin(), marker.only_from.end());
+        }
     return indices;
 }
 
@@ -139,9 +151,13 @@ public:
             if (has_new_doubt)
                 match();
         }
+        const std::set<u64> shared = statement != nullptr && !own.empty()
+                                         ? shared_markers_of_return(function_, instance, *statement)
+                                         : std::set<u64>{};
         for (Candidate& marker : own)
             if (statement != nullptr && !marker.doubt &&
-                (witnesses_.precedes_copy(marker, *statement) || runs_with_misplaced_entry(marker)))
+                ((marker.only_from.empty() && shared.contains(marker.position.address)) ||
+                 witnesses_.precedes_copy(marker, *statement) || runs_with_misplaced_entry(marker)))
                 marker.doubt = Reason::SharedAddress;
         if (const auto address = lost_marker(instance, own, statement, witnesses))
             own.push_back({.kind = Candidate::Kind::Statement,
@@ -216,12 +232,12 @@ private:
                 return address;
         if (const auto source = FunctionSource::of(function_, instance);
             source && statement != nullptr)
-            if (const auto address =
-                    marker_of_removed_loop(function_, *source, *statement, indices_of(own)))
+            if (const auto address = marker_of_removed_loop(function_, instance, *source,
+                                                            *statement, indices_of(own)))
                 return address;
         if (statement != nullptr)
             if (const auto address =
-                    path_past_statement(function_, instance, *statement, indices_of(all_)))
+                    path_past_statement(function_, instance, *statement, passed_before(own, all_)))
                 return address;
         return code_without_marker(instance, marked, bypassed);
     }

@@ -119,6 +119,27 @@ private:
     Flow::Index at_;
 };
 
+// Whether a binding follows a marker, of a call that `instance` makes, which stands before its
+// test.
+bool is_result_after_merged_test(const Function& function, size_t instance, Position bound) {
+    for (const Row& row : function.rows_at(bound.address)) {
+        const void* origin =
+            row.is_statement && row.view < bound.view
+                ? function.origin_of_line({function.unit.lines().file_name(row.file), row.line})
+                : nullptr;
+        for (size_t i = instance + 1; origin != nullptr && i < function.instances.size() &&
+                                      function.instances[i].parent >= instance;
+             i++)
+            if (function.instances[i].parent == instance &&
+                function.instances[i].origin == origin) {
+                if (merged_test_before(function, i, row.position()) == MergedTest::Likely)
+                    return true;
+                break;
+            }
+    }
+    return false;
+}
+
 } // namespace
 
 bool may_lack_its_test(const Function& function, size_t instance, Position position) {
@@ -134,16 +155,17 @@ bool may_lack_its_test(const Function& function, size_t instance, Position posit
         if (own == 0 || !function.instructions_of(own).empty())
             break;
     }
-    return merged_test_before(function, instance, position) == MergedTest::WithCode;
+    return merged_test_before(function, instance, position) == MergedTest::Likely;
 }
 
 bool may_be_bound_without_test(const Function& function, size_t instance, Die variable,
                                Position position) {
-    if (!function.unit.keeps_markers_of_removed_branches)
-        return false;
     const std::vector<LocationRange> ranges = location_ranges(function.unit, variable);
     const LocationRange* own = range_at(ranges, position);
-    return own != nullptr && std::ranges::any_of(ranges, [&](const LocationRange& range) {
+    if (own != nullptr && is_result_after_merged_test(function, instance, own->begin))
+        return true;
+    return own != nullptr && function.unit.keeps_markers_of_removed_branches &&
+           std::ranges::any_of(ranges, [&](const LocationRange& range) {
                const auto at =
                    range.begin.view != 0 && std::ranges::equal(range.expression, own->expression)
                        ? function.flow().index_of(range.begin.address)

@@ -76,17 +76,24 @@ std::optional<u64> unmarked_turn_of_statement(const Function& function, size_t i
                : std::nullopt;
 }
 
-std::optional<u64> marker_of_removed_loop(const Function& function, const FunctionSource& source,
+std::optional<u64> marker_of_removed_loop(const Function& function, size_t instance,
+                                          const FunctionSource& source,
                                           const SourceStatement& statement,
                                           const std::set<Flow::Index>& markers) {
     const Flow& flow = function.flow();
-    const SourceStatement* loop =
-        statement.dominator ? &source.statements()[*statement.dominator] : nullptr;
-    while (loop != nullptr && loop->region == statement.region && loop->dominator)
-        loop = &source.statements()[*loop->dominator];
-    if (loop == nullptr || !is_one_of(loop->tokens[0].text, {"for", "while"}) ||
-        !loop->holds(statement.tokens[0]) || markers.empty())
+    const SourceStatement* loop = nullptr;
+    for (const SourceStatement& one : source.statements())
+        if (&one != &statement && one.loops < statement.loops && one.holds(statement.tokens[0]) &&
+            (one.is_loop() || source.is_macro_loop(one)))
+            loop = &one;
+    if (loop == nullptr || !is_one_of(loop->tokens[0].text, {"for", "while"}) || markers.empty())
         return std::nullopt;
+    // A branch may do what ends the loop, and then only the other statements have turns.
+    for (const Row& row : function.rows())
+        if (const auto at = flow.index_of(row.address);
+            at && source.has_marker(instance, row) && is_placed_in(row, loop->tokens) &&
+            statement.region != loop[1].region && flow.leads_to(*at, *at))
+            return std::nullopt;
     // A loop up to a constant may have been unrolled.
     const std::vector<Tokens> clauses =
         operands_of(loop->tokens.first(past_brackets(loop->tokens, 1)).subspan(2), ";");

@@ -17,7 +17,8 @@ std::optional<u64> unmarked_turn_of_statement(const Function& function, size_t i
 
 // The same for a loop that has no turns left, because GCC has worked out what it leaves behind.
 // The address is that of the statement's only marker.
-std::optional<u64> marker_of_removed_loop(const Function& function, const FunctionSource& source,
+std::optional<u64> marker_of_removed_loop(const Function& function, size_t instance,
+                                          const FunctionSource& source,
                                           const SourceStatement& statement,
                                           const std::set<Flow::Index>& markers);
 

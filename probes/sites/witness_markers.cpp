@@ -1,6 +1,7 @@
 #include "probes/sites/witness_markers.h"
 
 #include "probes/sites/merged_code.h"
+#include "probes/sites/open_tests.h"
 #include "probes/sites/threaded_jumps.h"
 
 #include <algorithm>
@@ -171,15 +172,20 @@ Markers WitnessMarkers::markers_of(size_t instance, const FunctionSource& source
     return own;
 }
 
-// Cases that do the same are merged, and only one keeps its markers.
+// Cases and branches that do the same are merged, and only one keeps its markers.
 bool WitnessMarkers::has_unmarked_twin(size_t instance, const FunctionSource& source,
                                        const SourceStatement& choice,
                                        const SourceStatement& statement) {
+    // Arguments that are spelt differently may be equal.
+    const auto is_alike = [&](Tokens other) {
+        return std::ranges::equal(other, statement.tokens) ||
+               (other[0] == statement.tokens[0].text && is_call(source, other[0]) &&
+                !function_.image.symbols().named(other[0].text).empty());
+    };
     return statement.tokens[0] != "break" &&
            std::ranges::any_of(source.statements(), [&](const SourceStatement& other) {
                return &other != &statement && other.tokens.data() > choice.tokens.data() &&
-                      other.tokens.data() < &choice.tokens.back() &&
-                      std::ranges::equal(other.tokens, statement.tokens) &&
+                      other.tokens.data() < &choice.tokens.back() && is_alike(other.tokens) &&
                       markers_of(instance, source, other).empty();
            });
 }
@@ -204,7 +210,8 @@ bool WitnessMarkers::follows_dominator(const Candidate& marker, const SourceStat
                 one.position < marker.position && dominator.region == statement.region &&
                 flow.basic_block_start(*own) == flow.basic_block_start(*at))
                 return follows_dominator(one, dominator);
-        if (dominator.tokens[0] == "switch" &&
+        if (is_one_of(dominator.tokens[0].text, {"switch", "if"}) &&
+            dominator.holds(statement.tokens[0]) &&
             has_unmarked_twin(marker.instance, *source, dominator, statement))
             return false;
         if (dominator.tokens[0] == "if" && dominator.region != statement.region &&
