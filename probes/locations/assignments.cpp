@@ -89,6 +89,13 @@ Tokens clause_around(const FunctionSource& source, const Token& token) {
     return std::none_of(first, &token, is_conditional) ? Tokens(first, last + 1) : Tokens{};
 }
 
+bool is_followed(const Token& name) {
+    const Token* star = &name - 1;
+    while (*star == "*" && star[-1] == "*")
+        star--;
+    return *star == "*" && (!is_identifier(star[-1].text) || star[-1] == "else") && star[-1] != ",";
+}
+
 std::vector<Assigning> assignments_of(const FunctionSource& source, std::string_view name) {
     std::vector<Assigning> all;
     const Tokens body = source.body();

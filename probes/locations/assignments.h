@@ -18,6 +18,9 @@ struct Assigning {
 // As in Assigning. Empty if the token may not be evaluated.
 Tokens clause_around(const FunctionSource& source, const Token& token);
 
+// Whether a `*` before the name follows it as a pointer, and is no part of a declaration.
+bool is_followed(const Token& name);
+
 std::vector<Assigning> assignments_of(const FunctionSource& source, std::string_view name);
 // Those of the form `name.member = value`, by the member.
 std::map<std::string_view, std::vector<Assigning>>

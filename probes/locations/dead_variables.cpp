@@ -31,29 +31,168 @@ void walk_steps(const SourceFlow& flow, std::vector<size_t> pending,
     }
 }
 
+// How the steps of the source use one variable.
+class Uses {
+public:
+    Uses(const DescribedVariable& described, const FunctionSource& source,
+         const std::vector<Assigning>& assignments)
+        : marker_(described.marker), flow_(source.flow()), assignments_(assignments),
+          name_(name_of(described.variable)) {}
+
+    [[nodiscard]] bool may_assign(const SourceStep& step) const {
+        return &step == flow_.data() || assignment_in(step, assignments_) != nullptr ||
+               std::ranges::any_of(step.text, [&](const Token& token) {
+                   return is_variable(token) && is_assignment((&token)[1]) && !is_followed(token);
+               });
+    }
+
+    [[nodiscard]] bool overwrites(const SourceStep& step) const {
+        const Assigning* assignment = assignment_in(step, assignments_);
+        return assignment != nullptr && !assignment->is_update;
+    }
+
+    // An update is no read, since only a later read needs its result.
+    [[nodiscard]] bool reads(const SourceStep& step) const {
+        const auto& code = marker_.function->instructions_of(marker_.instance);
+        const Assigning* assignment = assignment_in(step, assignments_);
+        const bool only_updates = assignment != nullptr && step.text[0] == name_;
+        return !only_updates &&
+               (step.text[0] == "return" ||
+                code.lower_bound(step.text[0].line) != code.upper_bound(step.text.back().line)) &&
+               std::ranges::any_of(step.text, [&](const Token& token) {
+                   return is_variable(token) && ((&token)[1] != "=" || is_followed(token));
+               });
+    }
+
+    // The steps that may have assigned the variable last when `start` begins.
+    [[nodiscard]] std::set<const SourceStep*> reaching(const SourceStep& start) const {
+        std::set<const SourceStep*> found;
+        walk_steps(flow_, start.previous, &SourceStep::previous, [&](const SourceStep& step) {
+            if (may_assign(step))
+                found.insert(&step);
+            return assignment_in(step, assignments_) == nullptr;
+        });
+        return found;
+    }
+
+    // Such a read needed the values of all those in one place.
+    [[nodiscard]] bool has_read_before(const SourceStep& start,
+                                       const std::set<const SourceStep*>& assigning) const {
+        bool found = false;
+        walk_steps(flow_, start.previous, &SourceStep::previous, [&](const SourceStep& step) {
+            if (may_assign(step))
+                return false;
+            found = found || (reads(step) && reaching(step) == assigning);
+            return !found;
+        });
+        return found;
+    }
+
+private:
+    [[nodiscard]] bool is_variable(const Token& token) const {
+        return token == name_ && !is_one_of((&token)[-1].text, {".", "->"});
+    }
+
+    const Candidate& marker_;
+    const SourceFlow& flow_;
+    const std::vector<Assigning>& assignments_;
+    std::string_view name_;
+};
+
+// Those of the instance whose code or markers can come after the marker's address.
+std::set<u64> lines_from(const DescribedVariable& described, const FunctionSource& source) {
+    const Function& function = *described.marker.function;
+    const size_t instance = described.marker.instance;
+    std::set<u64> lines{described.marker.line};
+    const auto add = [&](Flow::Index at) {
+        if (const InstancePlace* place = function.place_in(instance, at))
+            lines.insert(place->source.line);
+        for (const Row& row : function.rows_at(function.flow().instructions()[at].address))
+            if (source.has_marker(instance, row))
+                lines.insert(row.line);
+        return true;
+    };
+    add(described.at);
+    function.flow().walk_on(described.at, add);
+    return lines;
+}
+
+// Whether the value is worked out from memory. One that the code needs is in a register or a stack
+// slot, or is a constant.
+bool is_worked_out(const DescribedVariable& described) {
+    const Expr value = without_extension(described.piece.expression);
+    const Arch& arch = described.marker.function->image.arch();
+    return described.piece.kind == Piece::Kind::Value
+               ? !described.slot && uses(value, Op::Load)
+               : !described.slot || (described.slot->base != arch.stack_pointer &&
+                                     described.range_at_marker() != nullptr &&
+                                     described.range_at_marker()->expression[0] != DW_OP_fbreg);
+}
+
+// Whether the step makes an inlined call that has several results.
+bool takes_one_of_results(const Candidate& marker, const SourceStep& step) {
+    const Function& function = *marker.function;
+    for (size_t i = marker.instance + 1;
+         i < function.instances.size() && function.instances[i].parent >= marker.instance; i++)
+        if (function.instances[i].parent == marker.instance &&
+            is_placed_in(function.unit.call_of(function.instances[i].die), step.text))
+            if (const auto callee = FunctionSource::of(function, i);
+                callee && callee->results().size() > 1)
+                return true;
+    return false;
+}
+
 } // namespace
 
 bool is_dead(const DescribedVariable& described, const FunctionSource& source,
              const std::vector<Assigning>& assignments) {
-    const Candidate& marker = described.marker;
-    const auto& code = marker.function->instructions_of(marker.instance);
-    const auto start = step_of_marker(marker, source);
-    if (!start)
-        return false;
-    bool is_read = false;
-    walk_steps(source.flow(), {*start}, &SourceStep::next, [&](const SourceStep& step) {
-        const Assigning* assignment = assignment_in(step, assignments);
-        const bool has_code =
-            step.text[0] == "return" ||
-            code.lower_bound(step.text[0].line) != code.upper_bound(step.text.back().line);
-        const auto uses = std::ranges::count_if(step.text, [&](const Token& token) {
-            return token == name_of(described.variable) &&
-                   !is_one_of((&token)[-1].text, {".", "->"});
+    const Uses uses(described, source, assignments);
+    const auto start = step_of_marker(described.marker, source);
+    const Lazy<std::set<u64>> later{[&] { return lines_from(described, source); }};
+    bool is_read = !start;
+    if (start)
+        walk_steps(source.flow(), {*start}, &SourceStep::next, [&](const SourceStep& step) {
+            is_read |= uses.reads(step) && later->lower_bound(step.text[0].line) !=
+                                               later->upper_bound(step.text.back().line);
+            return !is_read && !uses.overwrites(step);
         });
-        is_read |= has_code && uses > (assignment != nullptr && !assignment->is_update ? 1 : 0);
-        return !is_read && (assignment == nullptr || assignment->is_update);
-    });
     return !is_read;
+}
+
+std::optional<u64> unmerged_assignment(const DescribedVariable& described,
+                                       const FunctionSource& source,
+                                       const std::vector<Assigning>& assignments) {
+    const SourceFlow& flow = source.flow();
+    const Uses uses(described, source, assignments);
+    const auto gives_constant = [&](const SourceStep* step) {
+        const Assigning* own = assignment_in(*step, assignments);
+        return (own != nullptr && own->literal &&
+                own->literal == constant_of(described.piece.expression)) ||
+               (step == flow.data() && tag_of(described.variable) == DW_TAG_variable);
+    };
+    const auto start =
+        described.ranges.empty() ? std::nullopt : step_of_marker(described.marker, source);
+    // An update passes on what was wrong before it.
+    for (const SourceStep* step = start ? &flow[*start] : nullptr; step != nullptr;) {
+        const std::set<const SourceStep*> last = uses.reaching(*step);
+        const auto other = std::find_if_not(last.rbegin(), last.rend(), gives_constant);
+        if (other == last.rend())
+            break;
+        const bool has_no_value_yet =
+            last.contains(flow.data()) && tag_of(described.variable) == DW_TAG_variable;
+        const bool has_several = last.size() > (has_no_value_yet ? 2U : 1U) ||
+                                 takes_one_of_results(described.marker, **other);
+        const Assigning* own = assignment_in(**other, assignments);
+        if ((!has_several && (own == nullptr || !own->is_update || *other >= step)) ||
+            uses.has_read_before(*step, last))
+            break;
+        if (has_several)
+            return is_worked_out(described) || is_dead(described, source, assignments)
+                       ? std::optional<u64>((*other)->text[0].line)
+                       : std::nullopt;
+        step = *other;
+    }
+    return std::nullopt;
 }
 
 std::set<const Assigning*> last_assignments(const DescribedVariable& described,

@@ -13,6 +13,12 @@ namespace probec {
 bool is_dead(const DescribedVariable& described, const FunctionSource& source,
              const std::vector<Assigning>& assignments);
 
+// The line of one of several assignments that reach the marker, if nothing reads the variable after
+// their paths have met.
+std::optional<u64> unmerged_assignment(const DescribedVariable& described,
+                                       const FunctionSource& source,
+                                       const std::vector<Assigning>& assignments);
+
 // The last assignment on each path of the source to the marker's statement. Null stands for none.
 std::set<const Assigning*> last_assignments(const DescribedVariable& described,
                                             const FunctionSource& source,

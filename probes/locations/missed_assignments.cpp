@@ -1,7 +1,6 @@
 #include "probes/locations/missed_assignments.h"
 
 #include "probes/locations/assignment_check.h"
-#include "probes/locations/dead_variables.h"
 #include "probes/sites/split_functions.h"
 
 namespace probec {
@@ -35,8 +34,6 @@ public:
             line = vanished_assignment();
         if (!line && tag_of(described_.variable) == DW_TAG_formal_parameter)
             line = assignment_of_parameter();
-        if (!line)
-            line = assignment_of_dead_variable();
         return line ? line : choice_without_code();
     }
 
@@ -178,9 +175,22 @@ private:
                              one.literal.value_or(0) != 0) &&
                             (!one.literal || one.literal != constant_of(piece_.expression)))))
                           line = row.line;
+                      if (!is_in_memory && takes_result_of_call(one))
+                          line = row.line;
                       return false;
                   });
         return line;
+    }
+
+    // As `x = f(...);` does, if f is not inlined.
+    [[nodiscard]] bool takes_result_of_call(const Assigning& one) const {
+        const Tokens text = one.clause;
+        const auto is_callee = [&](const Instance& call) { return text[2] == name_of(call.die); };
+        return text.size() >= 6 && text[1] == "=" && source_.has_arguments(text[2]) &&
+               past_brackets(text, 3) == text.size() - 1 && !source_.may_be_macro(text[2]) &&
+               !matches_one_of(text[2].text, "mem* str*") && // which may give their argument
+               !function_.image.symbols().named(text[2].text).empty() &&
+               std::ranges::none_of(function_.instances, is_callee);
     }
 
     // A variable whose address is taken has one stack slot, to which stores are put off or dropped.
@@ -307,24 +317,6 @@ private:
         const LocationRange* range = described_.range_at_marker();
         return range != nullptr &&
                std::ranges::equal(described_.ranges[0].expression, range->expression);
-    }
-
-    // A constant or an entry value cannot be what each of several assignments gave, nor can any
-    // location be for one that left no trace.
-    [[nodiscard]] std::optional<u64> assignment_of_dead_variable() const {
-        const std::set<const Assigning*> last = last_assignments(described_, source_, assignments_);
-        if (last.size() < 2 || !is_dead(described_, source_, assignments_))
-            return std::nullopt;
-        const bool is_fixed =
-            piece_.kind == Piece::Kind::Value && is_fixed_for_the_call(piece_.expression);
-        for (const Assigning* one : last | std::views::reverse)
-            if (one != nullptr &&
-                (!one->literal || one->literal != constant_of(piece_.expression)) &&
-                (is_fixed || std::ranges::none_of(function_.rows(), [&](const Row& row) {
-                     return one->has(row) && std::ranges::count(files_, row.file) != 0;
-                 })))
-                return one->clause[0].line;
-        return std::nullopt;
     }
 
     [[nodiscard]] bool tests_own_value(const SourceStatement& guard) const {

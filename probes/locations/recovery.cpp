@@ -6,6 +6,7 @@
 #include "probes/code/symbolic.h"
 #include "probes/locations/c_expression.h"
 #include "probes/locations/capture.h"
+#include "probes/locations/described.h"
 #include "probes/locations/frame.h"
 #include "probes/locations/stale.h"
 #include "probes/sites/entry_markers.h"
@@ -79,6 +80,14 @@ u64 line_of_site(const Candidate& candidate) {
     return candidate.kind == Candidate::Kind::Statement
                ? candidate.line
                : function.declaration_of(candidate.instance).line + 1;
+}
+
+// Whether the statement that begins the line does.
+bool assigns_twice(const Candidate& candidate, u64 line, Die variable) {
+    const auto source = FunctionSource::of(*candidate.function, candidate.instance);
+    return source && std::ranges::count_if(source->statement_at(line), [&](const Token& token) {
+                         return token == name_of(variable) && is_assignment((&token)[1]);
+                     }) > 1;
 }
 
 // Null unless the variable is a scalar that has a value at `address`.
@@ -175,11 +184,20 @@ std::optional<Storage> value_from_earlier(const Candidate& candidate, Die variab
             for (const SourceLine& line : function.lines_at(address))
                 passed.add_line(line.second);
         }
-    // So may those after it that have lost their markers.
-    for (const Row* row : last_markers(function, source))
-        if (row->line + 1 < candidate.line &&
-            std::ranges::count(files_of(function, candidate.instance), row->file) != 0)
+    // Its last marker may be of a function that it calls.
+    const auto is_own = [&](const Row& row) {
+        return function.origin_of_line({function.unit.lines().file_name(row.file), row.line}) ==
+               function.instances[candidate.instance].origin;
+    };
+    const LocationRange* range = range_at(ranges, {address});
+    for (const Row* row : last_markers(function, source, is_own)) {
+        if ((range != nullptr && range->contains(row->position())) ||
+            assigns_twice(candidate, row->line, variable))
+            passed.add_line(row->line);
+        // So may those after it that have lost their markers.
+        if (row->line + 1 < candidate.line)
             passed.add_line(row->line + 1);
+    }
     if (!value || loads_beyond_the_stack(value, function.image.arch()) ||
         passed.may_assign(variable, line_of_site(candidate)))
         return std::nullopt;

@@ -1,6 +1,7 @@
 #include "probes/locations/stale.h"
 
 #include "probes/locations/assignments.h"
+#include "probes/locations/borrowed_values.h"
 #include "probes/locations/late_bindings.h"
 #include "probes/locations/stale_by_source.h"
 #include "probes/locations/unmasked_bitfields.h"
@@ -90,9 +91,19 @@ bool reads_unstored_member(const DescribedVariable& described) {
     return !member.empty() && may_lack_store(marker, {Lvalue::Kind::Member, member}, load);
 }
 
-// A formula may read a stack slot to which its operand has yet to be spilled.
+// A formula may read a stack slot to which its operand has yet to be spilled. So may the variable
+// be in one, if the first store to it has been scheduled late.
 bool reads_later_spill(const DescribedVariable& described) {
     const Arch& arch = described.marker.function->image.arch();
+    const Flow& flow = described.marker.function->flow();
+    if (const auto& slot = described.slot)
+        return slot->base == arch.stack_pointer && tag_of(described.variable) == DW_TAG_variable &&
+               !described.ranges.empty() && is_stored_next(described, *slot) &&
+               flow.is_reached_without(described.at, [&](Flow::Index at) {
+                   return at != described.at &&
+                          (slot->is_stored_by(flow.effects(at)) ||
+                           flow.instructions()[at].kind == Instruction::Kind::Call);
+               });
     const auto reads_one = [&](const auto& self, const Expr& tree) -> bool {
         const auto slot = slot_of({.kind = Piece::Kind::Value, .expression = tree}, arch);
         if (!slot)
@@ -100,7 +111,7 @@ bool reads_later_spill(const DescribedVariable& described) {
                                        [&](const Expr& part) { return self(self, part); });
         return slot->base == arch.stack_pointer && is_stored_next(described, *slot);
     };
-    return !described.slot && described.piece.kind == Piece::Kind::Value &&
+    return described.piece.kind == Piece::Kind::Value &&
            reads_one(reads_one, described.piece.expression);
 }
 
@@ -163,8 +174,10 @@ bool copies_stale_argument(const DescribedVariable& described) {
                    return false;
                const DescribedVariable original{statement, described.at, other, described.piece};
                const LocationRange* range = original.range_at_marker();
-               return range != nullptr && std::ranges::equal(range->expression, own->expression) &&
-                      (staleness_by_source(original) || copies_stale_argument(original));
+               return range != nullptr && std::ranges::equal(range->expression, own->expression)
+                          ? staleness_by_source(original) || copies_stale_argument(original)
+                          : may_have_borrowed_value(original, *source,
+                                                    assignments_of(*source, argument[0].text));
            });
 }
 

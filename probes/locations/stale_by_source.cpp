@@ -3,6 +3,8 @@
 #include "probes/code/pointer_types.h"
 #include "probes/code/symbolic.h"
 #include "probes/locations/assignment_check.h"
+#include "probes/locations/borrowed_values.h"
+#include "probes/locations/dead_variables.h"
 #include "probes/locations/missed_assignments.h"
 
 #include <bit>
@@ -22,7 +24,7 @@ public:
                  is_stored_later() || repeats_old_formula() || undoes_update() ||
                  keeps_value_before_update() || steps_without_assignment() ||
                  is_bound_before_its_update() || is_bound_by_other_statement() ||
-                 is_loaded_from_elsewhere()));
+                 is_loaded_from_elsewhere() || is_constant_of_one_path() || is_assigned_by_twin()));
     }
 
 private:
@@ -293,6 +295,46 @@ private:
         return false;
     }
 
+    // Copies of a block that were specialised for a constant and merged again keep that of one. The
+    // constant then appears at a join, with no assignment there.
+    [[nodiscard]] bool is_constant_of_one_path() const {
+        const LocationRange* range = described_.range_at_marker();
+        if (range == nullptr || piece_.kind != Piece::Kind::Value ||
+            !constant_of(piece_.expression))
+            return false;
+        Flow::Index at = flow_.index_of(range->begin.address).value_or(at_);
+        while (at < at_ && flow_.instructions()[at].kind == Instruction::Kind::Padding)
+            at++;
+        const auto jumps_with_other = [&](Flow::Index from) {
+            const LocationRange* before = range_at(described_.ranges, {address_of(from)});
+            return from + 1 != at && (before == nullptr ||
+                                      !std::ranges::equal(before->expression, range->expression));
+        };
+        return flow_.predecessors(at).size() > 1 &&
+               std::ranges::any_of(flow_.predecessors(at), jumps_with_other) &&
+               std::ranges::none_of(assignments_, [&](const Assigning& one) {
+                   return first_marker(one, at, at) != nullptr;
+               });
+    }
+
+    // What both branches of a test assign is computed before it, and may be bound there too.
+    [[nodiscard]] bool is_assigned_by_twin() const {
+        const Expr bare = without_extension(piece_.expression);
+        const auto write = piece_.kind == Piece::Kind::Value && bare->op == Op::Register
+                               ? last_write(bare, [](Flow::Index) { return false; })
+                               : std::nullopt;
+        const Assigning* twin = write ? assignment_at(*write) : nullptr;
+        const Tokens own = source_.statement_at(marker_.line);
+        return twin != nullptr && twin->clause.data() != own.data() &&
+               std::ranges::equal(twin->clause, own) &&
+               source_.region_of(own[0]).id != source_.region_of(twin->clause[0]).id &&
+               std::ranges::none_of(function_.rows(), [&](const Row& row) {
+                   const auto at = row.is_statement && twin->has(row) ? flow_.index_of(row.address)
+                                                                      : std::nullopt;
+                   return at && flow_.dominates(*at, at_);
+               });
+    }
+
     // For `x = *p++`, GCC 16 may step the pointer before the load, and still describe x as `*p`.
     [[nodiscard]] bool is_loaded_from_elsewhere() const {
         const LocationRange* range = described_.range_at_marker();
@@ -319,10 +361,13 @@ Reason staleness_by_source(const DescribedVariable& described) {
     if (!source)
         return {};
     const std::vector<Assigning> assignments = assignments_of(*source, name_of(described.variable));
-    if (OtherValueCheck(described, *source, assignments).finds_one())
+    if (OtherValueCheck(described, *source, assignments).finds_one() ||
+        may_have_borrowed_value(described, *source, assignments))
         return Reason::PerhapsChanged;
-    const auto line = missed_assignment(described, *source, assignments);
-    return line ? Reason(Reason::NotUpdated, std::to_string(*line)) : Reason{};
+    if (const auto line = missed_assignment(described, *source, assignments))
+        return {Reason::NotUpdated, std::to_string(*line)};
+    const auto line = unmerged_assignment(described, *source, assignments);
+    return line ? Reason(Reason::NoLongerRead, std::to_string(*line)) : Reason{};
 }
 
 } // namespace probec

@@ -124,5 +124,5 @@ void sets(struct state* own, int kind, long amount) {
     own->count = kind; /* after the branch */
 }
 C
-    reads 'after the branch' 'count?' not_updated
+    reads 'after the branch' 'count?' no_longer_read
 }

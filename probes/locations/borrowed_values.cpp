@@ -1,0 +1,95 @@
+#include "probes/locations/borrowed_values.h"
+
+#include "probes/code/symbolic.h"
+#include "probes/locations/capture.h"
+#include "probes/locations/dead_variables.h"
+#include "probes/locations/frame.h"
+
+#include <algorithm>
+
+namespace probec {
+namespace {
+
+// Whether the text has `to = from` as a whole assignment or initialiser.
+bool has_copy(Tokens text, std::string_view to, std::string_view from) {
+    for (size_t at = 0; at + 3 < text.size(); at++)
+        if (text[at] == to && text[at + 1] == "=" && text[at + 2] == from &&
+            is_one_of(text[at + 3].text, {";", ","}) &&
+            !is_one_of((&text[at])[-1].text, {".", "->"}) && !is_followed(text[at]))
+            return true;
+    return false;
+}
+
+bool is_returned(Tokens body, std::string_view name) {
+    for (size_t at = 0; at + 2 < body.size(); at++)
+        if (body[at] == "return" && body[at + 1] == name && body[at + 2] == ";")
+            return true;
+    return false;
+}
+
+// Without any widening. Null if it has none.
+Expr bare_value_in(const Storage& storage, const Type& type) {
+    if (!type.is_scalar() || type.size > 8)
+        return nullptr;
+    const Expr value = read_bits(storage, type.size * 8).value;
+    if (const auto constant = value ? constant_of(value) : std::nullopt)
+        return expr::constant(extend_bits(*constant, type.size * 8, true));
+    return value ? without_extension(value) : nullptr;
+}
+
+// A value that is only moved about stays in registers and the stack frame, or is an entry value.
+bool may_be_bound_again(const DescribedVariable& described, const Expr& value) {
+    const LocationRange* range = described.range_at_marker();
+    return range != nullptr &&
+           !std::ranges::equal(range->expression, described.ranges[0].expression) &&
+           (constant_of(value) ||
+            loads_beyond_the_stack(value, described.marker.function->image.arch()));
+}
+
+} // namespace
+
+bool may_have_borrowed_value(const DescribedVariable& described, const FunctionSource& source,
+                             const std::vector<Assigning>& assignments) {
+    const Candidate& marker = described.marker;
+    const Function& function = *marker.function;
+    DwarfTypes& types = function.image.types();
+    const Image::KnownPc vantage{expr::reg(function.image.arch().program_counter),
+                                 marker.position.address};
+    const std::string_view name = name_of(described.variable);
+    const Tokens body = source.body();
+    const std::vector<Die> variables = function.variables_of(marker.instance);
+    const bool is_result = std::ranges::any_of(variables, [&](Die one) {
+        return (name == name_of(one) || has_copy(body, name_of(one), name)) &&
+               is_returned(body, name_of(one));
+    });
+    // The two are described alike, or the other not at all, though the source may have parted them.
+    const auto shares_value_with = [&](Die variable) {
+        const std::string_view other = name_of(variable);
+        const bool is_original = has_copy(body, other, name);
+        if (other == name || !(is_original || (is_result && is_returned(body, other))))
+            return false;
+        const Expr own = bare_value_in({described.piece}, *types.type_of(described.variable));
+        const Expr others =
+            bare_value_in(Frame(function, marker.position, vantage).locate_local(variable),
+                          *types.type_of(variable));
+        if (!own || (others ? !equal(own, others) : !may_be_bound_again(described, own)))
+            return false;
+        const auto is_copy = [&](const Assigning* one) {
+            return one == nullptr || has_copy(one->clause, other, name) ||
+                   has_copy(one->clause, name, other);
+        };
+        std::vector<Assigning> both = assignments_of(source, other);
+        both.insert(both.end(), assignments.begin(), assignments.end());
+        const auto gives_constant = [&](const Assigning* one) {
+            return one != nullptr && one->literal && one->literal == constant_of(own);
+        };
+        return !std::ranges::all_of(last_assignments(described, source, both), is_copy) &&
+               !std::ranges::all_of(last_assignments(described, source, assignments),
+                                    gives_constant) &&
+               ((others && is_original && assignments.empty()) ||
+                is_dead(described, source, assignments));
+    };
+    return std::ranges::any_of(variables, shares_value_with);
+}
+
+} // namespace probec

@@ -1,0 +1,15 @@
+// Finds where GCC describes a variable that nothing reads any more by the value of another.
+//
+// After `count = amount`, or where `return count` meets `return error`, the optimiser has one name
+// for the values of both variables. When it copies code, it binds them all to the one so named.
+#pragma once
+
+#include "probes/locations/assignments.h"
+#include "probes/locations/described.h"
+
+namespace probec {
+
+bool may_have_borrowed_value(const DescribedVariable& described, const FunctionSource& source,
+                             const std::vector<Assigning>& assignments);
+
+} // namespace probec
