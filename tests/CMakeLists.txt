@@ -62,7 +62,18 @@ set(libraries_slice containers)
 set(libraries_linux linux/trees linux/codecs)
 set(error_path_seeds 1 2 3 4 5 6 7 8)
 list(TRANSFORM error_path_seeds PREPEND error-paths- OUTPUT_VARIABLE libraries_errors)
-# `set` is real, slice, linux or errors, and `proof` is code or lines. Each proof's source describes its floors.
+# Functions of other seeds, each with a kind of wrong description that probec must see through.
+set(libraries_misdescribed
+    13:work0 17:work3 51:work5 68:work4 79:work0 300:is_error # another variable's value
+    45:work6 218:work11 239:work3 284:work4 321:work11 335:work11 348:work4 # values that never merge
+    30:work2 46:work5 63:work2 74:work0 94:work10 326:work7 # that of another path or time
+    233:work1 258:work3 351:work2 # recovered from elsewhere
+    7:work0 15:take 16:work9 26:work1 39:work8 43:work2 61:work2 73:work4 87:work10 # merged tests
+    75:work5 254:work11 294:work8 313:work7 # markers before their test, or without it
+    46:work7 81:work8 221:work1 384:work1 # shared code
+    9:work10 15:work2 20:work11 24:work2 36:work11 49:work5 67:work5) # paths that lost a marker
+list(TRANSFORM libraries_misdescribed PREPEND error-paths-)
+# `set` is one of those, and `proof` is code or lines. Each proof's source describes its floors.
 # A further argument ends the test's name, and but for -wide it is the proof's option.
 function(add_library_test set proof compiler rounds floors tier)
     set(name ${set}-${proof}-${compiler}${ARGN})
@@ -79,6 +90,7 @@ add_library_test(real lines gcc 1 "60;600000" ci)
 add_library_test(real lines clang 1 "10;45000" ci)
 add_library_test(errors code gcc 1 80 ci)
 add_library_test(errors lines gcc 1 "45;170000" ci)
+add_library_test(misdescribed lines gcc 1 "30;1" ci)
 add_library_test(linux code gcc 2 80 ci)
 add_library_test(linux lines gcc 1 "60;350000" ci)
 add_library_test(linux code gcc-14 2 75 ci)

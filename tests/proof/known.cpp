@@ -114,15 +114,12 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc-newest"},
          "stbi__idct_block",
          {2475, 2476, 2477, 2478, 2481, 2482, 2483, 2484, 2485, 2486, 2487, 2488}},
-        // In the generated error paths: too few events; too many, since a test was moved out of its
-        // loop; and a parameter of one call that shares code with another.
+        // In the generated error paths: too few events.
         {{"gcc"}, "has_flag", {28}},
         {{"gcc"}, "take", {39, 40}},
-        {{"gcc"}, "work2", {131, 148, 152}},
+        {{"gcc"}, "work2", {131}},
         {{"gcc"}, "work7", {391}},
         {{"gcc"}, "work9", {366, 367}},
-        {{"gcc"}, "work2", {132}},
-        {{"gcc"}, "work0", {87}, "own"},
         // Too many events.
         {{"gcc", "gcc-14"}, "mas_wr_node_walk", {2295}},
         // This is the second line of a test whose first assigns the variable. Optimised code marks

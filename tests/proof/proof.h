@@ -49,6 +49,7 @@ struct Hit {
     const Site* origin = nullptr;
     std::vector<u64>
         stack; // the site's link-time address, then the return addresses in an unoptimised build
+    u64 period = 0; // see real_lines.cpp
 };
 
 // The hits as ptrace sees them, with locations evaluated directly. It needs no guest, so it covers

@@ -3,7 +3,8 @@
 // Traces every line of a library that was built without optimisation, and then with it, and
 // compares the two. FLOOR is the least percentage of the lines' executions that must give a sure
 // event, and VALUES the least number of right values. --members also compares what the source
-// reads through the variables. docs/figures.md describes the method.
+// reads through the variables. LIBRARY:FUNCTION is just that function. docs/figures.md describes
+// the method.
 
 #include "common/base/text.h"
 #include "probes/resolver.h"
@@ -152,7 +153,48 @@ bool is_never_filled(const std::string& function, const std::string& variable) {
     return function == "stbsp_vsprintfcb" && is_one_of(variable, {"dp", "l", "sn", "*sn", "*s"});
 }
 
-// The events must be executions of the line, in their order.
+// Both builds call this in the same order, so its calls divide their runs into the same periods.
+constexpr const char* clock_function = "next_random";
+
+std::vector<Hit> trace_with_periods(Subject& subject) {
+    Resolver resolver({.program = subject.binary});
+    try {
+        subject.probes.push_back(
+            resolver.resolve(parse_spec(clock_function, SpecSource::CommandLine)));
+        subject.probes.back().name = clock_function;
+    } catch (const Error&) { // NOLINT(bugprone-empty-catch): the run is then a single period
+    }
+    std::vector<Hit> hits = trace_with_ptrace(subject);
+    u64 period = 0;
+    for (Hit& hit : hits)
+        hit.period = hit.event == clock_function ? ++period : period;
+    std::erase_if(hits, [](const Hit& hit) { return hit.event == clock_function; });
+    return hits;
+}
+
+// The first event for which its period has no execution left, or null.
+const Hit* surplus_event(const std::vector<const Hit*>& executions,
+                         const std::vector<const Hit*>& events) {
+    auto next = executions.begin();
+    for (const Hit* event : events) {
+        next = std::ranges::lower_bound(next, executions.end(), event->period, {}, &Hit::period);
+        if (next == executions.end() || (*next++)->period != event->period)
+            return event;
+    }
+    return nullptr;
+}
+
+std::string check_count(const std::vector<const Hit*>& executions,
+                        const std::vector<const Hit*>& events, bool is_said_complete) {
+    const Hit* surplus = surplus_event(executions, events);
+    if (surplus == nullptr && (events.size() == executions.size() || !is_said_complete))
+        return "";
+    return fmt::format("MISCOUNTED: {} sure events for {} executions{}", events.size(),
+                       executions.size(),
+                       surplus != nullptr ? ", one too many at " + surplus->site : "");
+}
+
+// The events must be executions of the line, in their order and their periods.
 std::string check_values(const std::string& name, const std::vector<const Hit*>& executions,
                          const std::vector<const Hit*>& events, u64 unassigned, Score& score) {
     size_t next = 0;
@@ -169,10 +211,12 @@ std::string check_values(const std::string& name, const std::vector<const Hit*>&
         };
         if (shown == event->values.end())
             continue;
+        while (next < executions.size() && executions[next]->period < event->period)
+            next++;
         const size_t nearest = std::min(next, executions.size() - 1);
         while (next < executions.size() && truth_at(next).value_or(shown->second) != shown->second)
             next++;
-        if (next == executions.size())
+        if (next == executions.size() || executions[next]->period != event->period)
             return fmt::format("WRONG at {}: {}={:#x} (not {:#x})", event->site, name,
                                shown->second, truth_at(nearest).value_or(0));
         score.right += truth_at(next++).has_value();
@@ -225,11 +269,10 @@ bool has_stand_in(const Subject& subject, const Line& line) {
 }
 
 void compare(const std::string& stem, const std::string& rounds, const std::string& library,
-             const Compiler& compiler, bool with_members, Score& score) {
+             const char* only, const Compiler& compiler, bool with_members, Score& score) {
     build_library(compiler, library, stem, rounds, "-ftrivial-auto-var-init=pattern");
     Subject plain{.binary = stem + "-O0", .argument = rounds};
     Resolver resolver({.program = plain.binary});
-    const char* only = std::getenv("ONLY");
     for (const std::string& function : library_functions(resolver))
         if (auto probe = glob_matches(only != nullptr ? only : "*", function.c_str())
                              ? every_line(resolver, function, "$vars")
@@ -239,8 +282,8 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
                                           : with_each_variable(plain, stem + compiler.level);
     if (with_members)
         add_members(plain, optimised);
-    const std::vector<Hit> truth = trace_with_ptrace(plain);
-    const std::vector<Hit> hits = trace_with_ptrace(optimised);
+    const std::vector<Hit> truth = trace_with_periods(plain);
+    const std::vector<Hit> hits = trace_with_periods(optimised);
 
     std::map<Line, std::vector<const Hit*>> executions;
     auto events = sure_events(hits);
@@ -261,9 +304,9 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
         const size_t count = events[line][""].size();
         score.executions += own.size();
         score.sure += std::min(count, own.size());
-        if (count > own.size() || (count < own.size() && complete.contains(line))) {
-            report("",
-                   fmt::format("MISCOUNTED: {} sure events for {} executions", count, own.size()));
+        if (const std::string fault = check_count(own, events[line][""], complete.contains(line));
+            !fault.empty()) {
+            report("", fault);
             continue;
         }
         for (const auto& [name, shown] : events[line]) {
@@ -283,9 +326,12 @@ bool prove_lines(std::vector<std::string> arguments) {
     const std::string& rounds = arguments.at(2);
     const u64 floor = std::stoull(arguments.at(3));
     Score score;
-    for (const std::string& library : std::span(arguments).subspan(5))
-        compare(fmt::format("{}/{}", arguments[0], library), rounds, library, compiler,
+    for (const std::string& part : std::span(arguments).subspan(5)) {
+        const std::string library = part.substr(0, part.find(':'));
+        const char* only = library == part ? std::getenv("ONLY") : &part[library.size() + 1];
+        compare(fmt::format("{}/{}", arguments[0], library), rounds, library, only, compiler,
                 with_members, score);
+    }
     const u64 sure = 100 * score.sure / std::max<u64>(score.executions, 1);
     fmt::print(
         "{} executions of a line, {}% with a sure event (the floor is {}%); {} right values, "
