@@ -138,14 +138,17 @@ private:
             function_.origin_of_line({function_.unit.lines().file_name(row.file), row.line});
         for (size_t i = instance_ + 1;
              i < function_.instances.size() && function_.instances[i].parent >= instance_; i++) {
-            if (function_.instances[i].parent != instance_ ||
-                function_.instances[i].origin != origin)
+            const Instance& call = function_.instances[i];
+            if (call.parent != instance_ || call.origin != origin)
                 continue;
-            const Tokens test = test_with(source_.call_of(i), place);
-            const auto callee = test.empty() ? std::nullopt : FunctionSource::of(function_, i);
+            const auto callee = FunctionSource::of(function_, i);
             const Tokens result = callee ? callee->statement_at(row.line) : Tokens{};
-            if (callee && !result.empty() && result[0] == "return" &&
-                is_open_test(function_, i, *callee, result, row.position()))
+            if (!callee || result.empty() || result[0] != "return")
+                break;
+            const Token* name = source_.call_of(i, true);
+            const Tokens test =
+                name != nullptr && *name == name_of(call.die) ? test_with(name, place) : Tokens{};
+            if (!test.empty() && is_open_test(function_, i, *callee, result, row.position()))
                 return test;
         }
         return {};
