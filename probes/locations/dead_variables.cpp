@@ -21,7 +21,7 @@ const Assigning* assignment_in(const SourceStep& step, const std::vector<Assigni
 
 // Visits each step once. A path ends where `visit` gives false.
 void walk_steps(const SourceFlow& flow, std::vector<size_t> pending,
-                std::vector<size_t> SourceStep::* edges,
+                std::vector<size_t> SourceStep::*edges,
                 const std::function<bool(const SourceStep&)>& visit) {
     for (std::set<size_t> seen; !pending.empty();) {
         const size_t step = pending.back();
@@ -49,6 +49,11 @@ public:
     [[nodiscard]] bool overwrites(const SourceStep& step) const {
         const Assigning* assignment = assignment_in(step, assignments_);
         return assignment != nullptr && !assignment->is_update;
+    }
+
+    [[nodiscard]] bool updates(const SourceStep& step) const {
+        return step.text[0] == name_ && assignment_in(step, assignments_) != nullptr &&
+               !overwrites(step);
     }
 
     // An update is no read, since only a later read needs its result.
@@ -117,6 +122,24 @@ std::set<u64> lines_from(const DescribedVariable& described, const FunctionSourc
     return lines;
 }
 
+// Whether the step's own code computes, after the marker, into the register that has the variable.
+bool writes_its_register(const DescribedVariable& described, const SourceStep& step) {
+    const Function& function = *described.marker.function;
+    const Flow& flow = function.flow();
+    const LocationRange* range = described.range_at_marker();
+    const auto number = range != nullptr ? register_of(*range) : std::nullopt;
+    const auto& code = function.instructions_of(described.marker.instance);
+    return number.value_or(64) < 64 &&
+           std::any_of(
+               code.lower_bound(step.text[0].line), code.upper_bound(step.text.back().line),
+               [&](const auto& own) {
+                   const Effects& effects = flow.effects(own.second);
+                   return flow.instructions()[own.second].kind == Instruction::Kind::Plain &&
+                          ((effects.writes & effects.reads) >> number.value_or(0) & 1) != 0 &&
+                          (own.second == described.at || flow.leads_to(described.at, own.second));
+               });
+}
+
 // Whether the value is worked out from memory. One that the code needs is in a register or a stack
 // slot, or is a constant.
 bool is_worked_out(const DescribedVariable& described) {
@@ -149,14 +172,22 @@ bool is_dead(const DescribedVariable& described, const FunctionSource& source,
     const Uses uses(described, source, assignments);
     const auto start = step_of_marker(described.marker, source);
     const Lazy<std::set<u64>> later{[&] { return lines_from(described, source); }};
-    bool is_read = !start;
-    if (start)
-        walk_steps(source.flow(), {*start}, &SourceStep::next, [&](const SourceStep& step) {
-            is_read |= uses.reads(step) && later->lower_bound(step.text[0].line) !=
-                                               later->upper_bound(step.text.back().line);
-            return !is_read && !uses.overwrites(step);
-        });
-    return !is_read;
+    if (!start)
+        return false;
+    bool is_read = false;
+    // A return may leave no trace, but one of them is reached.
+    bool may_be_returned = false;
+    bool may_be_dropped = false;
+    walk_steps(source.flow(), {*start}, &SourceStep::next, [&](const SourceStep& step) {
+        const bool reads = uses.reads(step);
+        is_read |= (reads && later->lower_bound(step.text[0].line) !=
+                                 later->upper_bound(step.text.back().line)) ||
+                   (uses.updates(step) && writes_its_register(described, step));
+        may_be_returned |= step.text[0] == "return" && reads;
+        may_be_dropped |= (step.text[0] == "return" && !reads) || uses.overwrites(step);
+        return !is_read && !uses.overwrites(step);
+    });
+    return !is_read && (!may_be_returned || may_be_dropped);
 }
 
 std::optional<u64> unmerged_assignment(const DescribedVariable& described,

@@ -126,3 +126,17 @@ void sets(struct state* own, int kind, long amount) {
 C
     reads 'after the branch' 'count?' no_longer_read
 }
+
+test_sum_is_not_dead_where_its_return_left_no_trace() {
+    builds gcc <<'C'
+long sums(int count) {
+    long sum = 0;
+    for (int i = 0; i < count; i++) {
+        *(volatile long*)&total = i; /* in the loop */
+        sum += (long)i * i;
+    }
+    return sum;
+}
+C
+    comes_from 'in the loop' sum R
+}
