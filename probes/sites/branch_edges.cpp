@@ -118,7 +118,7 @@ private:
         edge.position = {address_of(to), 0};
         if (flow_.predecessors(to).size() > 1)
             edge.only_from = {from};
-        edge.stand_in = stand_in_between(branch, test_, next_, source_);
+        edge.stand_in = stand_in_between(branch, {test_}, next_, source_);
         return edge;
     }
 

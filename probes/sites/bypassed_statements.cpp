@@ -39,9 +39,19 @@ private:
         Steps lost;
         std::ranges::set_difference(expected, sequel.expected, std::inserter(lost, lost.end()));
         lost.erase(graph_.end());
+        // Where the code also comes to the wanted step, one to which it never comes is the cause.
+        const auto is_past = [&](size_t surprise, size_t step) {
+            return graph_.reached(step, &SourceStep::next, {}).contains(surprise);
+        };
+        const auto is_past_wanted = [&](size_t surprise) {
+            return is_past(surprise, wanted_) &&
+                   (lost.contains(wanted_) || std::ranges::none_of(lost, [&](size_t step) {
+                        return !graph_.acting().contains(step) && is_past(surprise, step);
+                    }));
+        };
         for (const size_t step : sequel.surprises)
             if (expected.contains(wanted_)
-                    ? graph_.reached(wanted_, &SourceStep::next, {}).contains(step)
+                    ? is_past_wanted(step)
                     : is_on_shortest_way(own, lost.empty() ? expected : lost, {step}))
                 return true;
         // A test that is made can go both ways.

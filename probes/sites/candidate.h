@@ -10,7 +10,7 @@
 //    join; see joins.h.
 //  - The .part half of a function that GCC split is described as a second call of the function.
 //
-// With the source, the markers are also checked against each other; see marker_checks.h.
+// With the source, the markers are also checked against each other; see marker_counts.h.
 //
 // A candidate that may not fire exactly once has `doubt` set. Clang leaves no markers; for its
 // code, see unmarked_code.h.
@@ -31,6 +31,7 @@ enum class Arrival : u8 {
     WithOwnValues, // its locations may hold only when falling through
 };
 
+enum class MergedTest : u8;
 class MarkerGraph;
 struct StandIn;
 
@@ -85,6 +86,8 @@ struct KnownCandidates {
     ByLine unchecked_statements;
     std::map<size_t, std::map<std::string, u64>> labels;
     std::map<size_t, std::shared_ptr<const MarkerGraph>> graphs;
+    std::map<Position, Arrival> arrivals_by_source;
+    std::map<std::pair<size_t, Position>, MergedTest> merged_tests;
 
     static KnownCandidates& of(const Function& function) {
         if (!function.candidates)
@@ -99,7 +102,7 @@ Candidate call_candidate(const Function& function, size_t instance, Position pos
 // Where a call of `instance` begins: nowhere for a .part or .cold piece, and at several addresses
 // if the compiler duplicated it.
 std::vector<Candidate> entry_candidates(const Function& function, size_t instance);
-// The same before the checks of marker_checks.h.
+// The same before the checks of call_checks.h.
 std::vector<Candidate> unchecked_entries(const Function& function, size_t instance);
 Candidate instruction_candidate(const Function& function, u64 address);
 

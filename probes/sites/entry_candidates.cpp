@@ -1,8 +1,8 @@
 #include "probes/sites/candidate.h"
 
+#include "probes/sites/call_checks.h"
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
-#include "probes/sites/marker_checks.h"
 #include "probes/sites/removed_tests.h"
 #include "probes/sites/split_functions.h"
 #include "probes/sites/unmarked_calls.h"
@@ -33,7 +33,7 @@ public:
 
     std::vector<Candidate> candidates() {
         std::vector<Candidate> all = unowned_copies();
-        if (is_inlined_part(function_, instance_))
+        if (is_inlined_part(function_, instance_) || is_resumed_by_part(function_, instance_))
             return all;
         const std::vector<EntryMarker>& markers = entry_markers(function_, instance_);
         if (std::ranges::none_of(markers, [&](const EntryMarker& one) { return may_be_own(one); }))

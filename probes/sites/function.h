@@ -105,6 +105,7 @@ public:
     mutable std::shared_ptr<KnownCandidates> candidates;   // a cache of candidate.h's functions
     mutable std::shared_ptr<KnownAssignments> assignments; // a cache of value_from_assignments()
     mutable std::shared_ptr<std::vector<CallSite>> calls;  // a cache of calls_of()
+    mutable std::map<size_t, bool> splits;                 // a cache of is_split()
     mutable std::map<const void*, SourceBody> bodies;      // a cache of FunctionSource, by origin
 
 private:

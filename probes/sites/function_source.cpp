@@ -251,6 +251,11 @@ bool FunctionSource::may_be_macro(const Token& token) const {
            !is_function(token.text);
 }
 
+bool FunctionSource::may_be_global(const Token& token) const {
+    return std::ranges::any_of(function_.unit.declarations_of(token.text),
+                               [](Die one) { return tag_of(one) == DW_TAG_variable; });
+}
+
 bool FunctionSource::is_macro_loop(const SourceStatement& statement) const {
     return &statement != &statements().back() && statement.holds((&statement)[1].tokens[0]) &&
            may_be_macro(statement.tokens[0]) && !statement.is_loop();

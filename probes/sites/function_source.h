@@ -48,6 +48,7 @@ public:
     }
     [[nodiscard]] bool hides_jump(const Token& token) const { return may_jump(token.text, 0); }
     [[nodiscard]] bool may_be_macro(const Token& token) const;
+    [[nodiscard]] bool may_be_global(const Token& token) const;
     // As list_for_each() is. All its markers have one place, also those that each turn passes.
     [[nodiscard]] bool is_macro_loop(const SourceStatement& statement) const;
     // Whether the token begins the use of a macro that is known to evaluate all of its parts.

@@ -3,6 +3,7 @@
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/function_source.h"
 #include "probes/sites/merged_code.h"
+#include "probes/sites/source_joins.h"
 
 #include <algorithm>
 #include <ranges>
@@ -41,20 +42,31 @@ public:
     [[nodiscard]] Arrival arrival(Position marker, std::optional<size_t> entered) const {
         bool is_past_label = false;
         bool is_merged = false;
+        const Row* passed_by_one = nullptr; // a statement that the jumps do not come to
         for (const Row& row : rows_) {
             if (!row.is_statement)
                 continue;
             const bool is_before_label = row.view < label_.likely;
             const auto instance = row.view == marker.view ? entered : instance_entered_at(row);
-            const Arrival own = instance ? of_entry(row, *instance, is_before_label, is_past_label)
-                                         : of_statement(row, is_before_label, is_past_label);
+            Arrival own = instance ? of_entry(row, *instance, is_before_label, is_past_label)
+                                   : of_statement(row, is_before_label, is_past_label);
+            const bool is_open = !instance && own == Arrival::Unknown;
+            const bool is_shared = is_open && is_shared_call(row);
+            if (passed_by_one != nullptr && !is_part_of_statement(row, *passed_by_one))
+                passed_by_one = nullptr;
+            if (is_open && !is_merged && !is_shared)
+                own = arrival_by_source(function_, at_, row);
+            if (is_open && own == Arrival::FallThrough && passed_by_one == nullptr)
+                passed_by_one = &row;
+            if (own == Arrival::AllPaths && (is_merged || passed_by_one != nullptr))
+                own = Arrival::Misplaced;
             if (row.view == marker.view)
-                return is_merged && own == Arrival::AllPaths ? Arrival::Misplaced : own;
-            is_merged |= !instance && own == Arrival::Unknown && is_shared_call(row);
-            is_past_label =
-                own == Arrival::AllPaths &&
-                (is_past_label || (instance ? has_code(*instance) && !jumps_from(*instance)
-                                            : acting_lines_.contains(line_of(row))));
+                return own;
+            is_merged |= is_shared;
+            is_past_label = own == Arrival::AllPaths &&
+                            (is_past_label || is_open ||
+                             (instance ? has_code(*instance) && !jumps_from(*instance)
+                                       : acting_lines_.contains(line_of(row))));
         }
         return Arrival::Unknown;
     }
@@ -63,6 +75,18 @@ private:
     [[nodiscard]] u64 address_of(Flow::Index at) const { return flow_.instructions()[at].address; }
     [[nodiscard]] SourceLine line_of(const Row& row) const {
         return {function_.unit.lines().file_name(row.file), row.line};
+    }
+
+    // Whether `row` is on the line of a `statement` at the join, or in a call that is made there.
+    [[nodiscard]] bool is_part_of_statement(const Row& row, const Row& statement) const {
+        if (line_of(row) == line_of(statement))
+            return true;
+        for (size_t i = 1; i < function_.instances.size(); i++)
+            if (const LineAndColumn call = function_.unit.call_of(function_.instances[i].die);
+                SourceLine{call.file_name, call.line} == line_of(statement) &&
+                function_.is_within(row, i))
+                return true;
+        return false;
     }
 
     [[nodiscard]] std::optional<size_t> instance_entered_at(const Row& row) const {

@@ -7,9 +7,10 @@
 //  - A marker is after the label if its statement or inlined call has code in the joined block, and
 //    no jump comes from within that statement or call. Every later marker is after it too.
 //  - A marker is before the label if a variable that a jumping path lacks still has a location at
-//  it,
-//    since a location survives a join only if all paths have one.
+//    it, since a location survives a join only if all paths have one.
 //  - An inlined call's entry is before the label if each jump comes from inside the call.
+//  - The source may show that every jump passes the statement, or that none does; see
+//    source_joins.h.
 //
 // GCC also drops the markers of an edge that has no instructions, so a marker that is before the
 // label may be the only one left for all paths. Without evidence, or with evidence for both, the

@@ -3,7 +3,7 @@
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/function_source.h"
 #include "probes/sites/joins.h"
-#include "probes/sites/marker_checks.h"
+#include "probes/sites/line_checks.h"
 #include "probes/sites/removed_tests.h"
 #include "probes/sites/split_functions.h"
 #include "probes/sites/unmarked_lines.h"
@@ -75,8 +75,10 @@ public:
         if (!unit_.by_gcc && function_.is_optimised() && function_.flow().complete())
             for (const size_t instance : owners_)
                 use_entries_of_code(instance, all);
-        if (!function_.is_optimised())
+        if (!function_.is_optimised()) {
             add_calls_within_rows(all);
+            move_to_join_in_row(all);
+        }
         return all;
     }
 
@@ -91,6 +93,18 @@ private:
                 std::ranges::count(all, instance, &Candidate::instance) == 0)
                 all.push_back(candidate_of(*row, instance, {code[0].begin}));
         }
+    }
+
+    // A `goto` may jump to a nop that follows it in its row, where a `break` comes to it too.
+    void move_to_join_in_row(std::vector<Candidate>& all) const {
+        const std::vector<Instruction>& code = function_.flow().instructions();
+        for (Candidate& one : all)
+            if (const auto at = function_.flow().index_of(one.position.address);
+                at && one.only_from.empty() && *at + 1 < code.size() &&
+                code[*at].kind == Instruction::Kind::Jump && code[*at].target == code[*at].end() &&
+                code[*at + 1].kind == Instruction::Kind::Padding &&
+                function_.rows_at(code[*at].target).empty())
+                one.position = {code[*at].target};
     }
 
     [[nodiscard]] std::vector<Candidate> without_marker() const {
@@ -192,7 +206,32 @@ private:
                     latest_entry = entry.position;
                 }
         const auto holder = holder_of(row.address);
-        return holder && holder != latest ? std::nullopt : latest;
+        if (holder && is_resumed_by_part(function_, *holder))
+            return holder;
+        if (holder && holder != latest)
+            return is_last_entered(*holder, row) ? holder : std::nullopt;
+        return latest;
+    }
+
+    // On every path to the marker. No one entry dominates it if the call was copied.
+    [[nodiscard]] bool is_last_entered(size_t instance, const Row& marker) const {
+        const std::vector<EntryMarker>& entries = entry_markers(function_, instance);
+        const auto entry_at = [&](const Row& row) {
+            return std::ranges::find(entries, row.position(), &EntryMarker::position);
+        };
+        const auto is_earlier_entry = [&](const Row& row) {
+            return (row.address != marker.address || row.view < marker.view) &&
+                   entry_at(row) != entries.end();
+        };
+        const auto has_entry = [&](Flow::Index at) {
+            return std::ranges::any_of(
+                function_.rows_at(function_.flow().instructions()[at].address), is_earlier_entry);
+        };
+        const auto at = function_.flow().index_of(marker.address);
+        return at && (has_entry(*at) || !function_.flow().is_reached_without(*at, has_entry)) &&
+               std::ranges::all_of(
+                   last_markers(function_, *at, is_earlier_entry),
+                   [&](const Row* row) { return entry_at(*row)->instance == instance; });
     }
 
     // What BUG() has after its trap never runs. Its markers are at the address of whatever follows.

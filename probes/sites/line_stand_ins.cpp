@@ -62,6 +62,10 @@ private:
             return std::nullopt;
         std::vector<Candidate> all;
         for (const Candidate& marker : marked.markers) {
+            if (marked.start == statement_.tokens.data() && !marker.stand_in) {
+                all.push_back(marker);
+                continue;
+            }
             SourceWalk walk(marker, names_, effects_);
             walk.take(route->steps, false);
             if (walk.never_arrives())

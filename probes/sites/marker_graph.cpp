@@ -1,6 +1,7 @@
 #include "probes/sites/marker_graph.h"
 
 #include "probes/sites/code_effects.h"
+#include "probes/sites/open_tests.h"
 #include "probes/sites/split_functions.h"
 
 #include <algorithm>
@@ -23,9 +24,15 @@ MarkerGraph::MarkerGraph(const Function& function, size_t instance, const Functi
             markers_.push_back({&row, *own});
             marked_.insert(*own);
         }
+    // An instruction may only have inherited its line.
+    const auto may_store = [&](size_t step) {
+        return std::ranges::any_of(steps_[step].text, [&](const Token& token) {
+            return is_assignment(token) || is_call(source, token) || source.may_be_macro(token);
+        });
+    };
     for (const auto& [line, at] : function.instructions_of(instance))
         if (calls_or_stores(flow_, at))
-            if (const auto own = step_at(function.place_in(instance, at)->source))
+            if (const auto own = step_of_code(at); own && may_store(*own))
                 acting_.insert(*own);
 }
 
@@ -48,9 +55,9 @@ std::optional<size_t> MarkerGraph::step_of(const Row& row) const {
                                               : std::nullopt;
 }
 
-bool MarkerGraph::is_code_of(size_t step, Flow::Index at) const {
+std::optional<size_t> MarkerGraph::step_of_code(Flow::Index at) const {
     const InstancePlace* place = function_.place_in(instance_, at);
-    return place != nullptr && step_at(place->source) == step;
+    return place != nullptr ? step_at(place->source) : std::nullopt;
 }
 
 bool MarkerGraph::is_surely_passed(const Marker& marker) const {
@@ -59,13 +66,18 @@ bool MarkerGraph::is_surely_passed(const Marker& marker) const {
     };
     const auto at = flow_.index_of(marker.row->address);
     return at &&
-           (is_code_of(marker.step, *at) ||
+           (step_of_code(*at) == marker.step ||
             std::ranges::any_of(
                 unchecked_statements(function_, files_of(function_, instance_), marker.row->line),
                 is_sure_candidate));
 }
 
 MarkerGraph::Steps MarkerGraph::reached(size_t from, Edges edges, const Steps& barriers) const {
+    return reached_until(from, edges, [&](size_t step) { return barriers.contains(step); });
+}
+
+MarkerGraph::Steps MarkerGraph::reached_until(size_t from, Edges edges,
+                                              const std::function<bool(size_t)>& is_barrier) const {
     Steps found;
     for (std::vector pending{from}; !pending.empty();) {
         const SourceStep& own = steps_[pending.back()];
@@ -73,7 +85,7 @@ MarkerGraph::Steps MarkerGraph::reached(size_t from, Edges edges, const Steps& b
         if (edges == &SourceStep::next && !found.contains(end()) && may_end_function(own))
             found.insert(end());
         for (const size_t other : own.*edges)
-            if (found.insert(other).second && !barriers.contains(other))
+            if (found.insert(other).second && !is_barrier(other))
                 pending.push_back(other);
     }
     return found;
@@ -128,7 +140,7 @@ MarkerGraph::Steps MarkerGraph::met_at(Flow::Index at, u64 first_view, size_t ow
     if (!met.empty())
         return met;
     // The markers at a join may be those of another path.
-    if (first && (first_view != 0 || !flow_.is_join(at) || is_code_of(*first, at)))
+    if (first && (first_view != 0 || !flow_.is_join(at) || step_of_code(at) == first))
         return {*first};
     return leaves_function(flow_, at) ? Steps{end()} : Steps{};
 }
@@ -144,7 +156,7 @@ MarkerGraph::Sequel MarkerGraph::sequel_of(const Marker& marker, const Steps& ex
             (is_stop || expected.contains(step) ? found.expected : found.surprises).insert(step);
             found.places.insert(flow_.instructions()[at].address);
         }
-        found.decides |= met.empty() && is_code_of(own, at) && chooses(function_, at);
+        found.decides |= met.empty() && step_of_code(at) == own && chooses(function_, at);
         return met.empty();
     };
     const Flow::Index from = flow_.index_of(marker.row->address).value_or(0);

@@ -37,6 +37,8 @@ public:
     [[nodiscard]] const FunctionSource& source() const { return source_; }
     [[nodiscard]] const SourceStep& step(size_t index) const { return steps_[index]; }
     [[nodiscard]] std::optional<size_t> step_of(const SourceStatement& statement) const;
+    [[nodiscard]] std::optional<size_t> step_of(const Row& row) const;
+    [[nodiscard]] std::optional<size_t> step_of_code(Flow::Index at) const;
     [[nodiscard]] size_t end() const { return steps_.size(); }
     // Those of every copy of the function.
     [[nodiscard]] const std::vector<Marker>& markers() const { return markers_; }
@@ -46,6 +48,8 @@ public:
 
     // Up to and with the first of `barriers` on each path.
     [[nodiscard]] Steps reached(size_t from, Edges edges, const Steps& barriers) const;
+    [[nodiscard]] Steps reached_until(size_t from, Edges edges,
+                                      const std::function<bool(size_t)>& is_barrier) const;
     // Those of `marked` that can come next, with the end.
     [[nodiscard]] Steps next_of(size_t step, const Steps& marked) const;
     // By the instance, on every path to the marker's address.
@@ -55,8 +59,6 @@ public:
 
 private:
     [[nodiscard]] std::optional<size_t> step_at(const LineAndColumn& place) const;
-    [[nodiscard]] std::optional<size_t> step_of(const Row& row) const;
-    [[nodiscard]] bool is_code_of(size_t step, Flow::Index at) const;
     [[nodiscard]] bool may_end_function(const SourceStep& step) const;
     [[nodiscard]] bool ends_turn(const Row& marker, size_t step) const;
     // The expected steps that begin at an instruction, or else the first other one but `own`.

@@ -1,5 +1,6 @@
 #include "probes/sites/merged_tests.h"
 
+#include "probes/sites/candidate.h"
 #include "probes/sites/code_effects.h"
 #include "probes/sites/open_tests.h"
 #include "probes/sites/source_routes.h"
@@ -223,9 +224,7 @@ private:
     Flow::Index at_;
 };
 
-} // namespace
-
-MergedTest merged_test_before(const Function& function, size_t instance, Position position) {
+MergedTest find_merged_test(const Function& function, size_t instance, Position position) {
     const auto at = function.flow().index_of(position.address);
     const auto rows = function.rows_at(position.address);
     const auto marker = std::ranges::find(rows, position.view, &Row::view);
@@ -245,6 +244,16 @@ MergedTest merged_test_before(const Function& function, size_t instance, Positio
             return found;
         place = function.unit.call_of(function.instances[own].die);
     }
+}
+
+} // namespace
+
+MergedTest merged_test_before(const Function& function, size_t instance, Position position) {
+    const auto [known, is_new] =
+        KnownCandidates::of(function).merged_tests.try_emplace({instance, position});
+    if (is_new)
+        known->second = find_merged_test(function, instance, position);
+    return known->second;
 }
 
 } // namespace probec

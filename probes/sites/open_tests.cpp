@@ -35,6 +35,17 @@ bool is_call(const FunctionSource& source, const Token& token) {
            !is_one_of(token.text, {"if", "for", "while", "switch", "return", "likely", "unlikely"});
 }
 
+bool only_sets_locals(const FunctionSource& source, Tokens text) {
+    const auto assignment = std::ranges::find_if(text, is_assignment);
+    const auto leads_to_memory = [](const Token& token) {
+        return token == "->" || token == "." || token == "[";
+    };
+    return std::ranges::none_of(text, [&](const Token& token) { return is_call(source, token); }) &&
+           (assignment == text.end() ||
+            (text[0] != "*" && std::none_of(text.begin(), assignment, leads_to_memory) &&
+             (assignment == text.begin() || !source.may_be_global(assignment[-1]))));
+}
+
 bool is_open_test(const Function& function, size_t instance, const FunctionSource& source,
                   Tokens condition, Position position) {
     if (std::ranges::any_of(condition, [&](const Token& one) { return is_call(source, one); }))

@@ -8,6 +8,9 @@ namespace probec {
 // Whether the token names a function, or a macro other than likely(), that is called there.
 bool is_call(const FunctionSource& source, const Token& token);
 
+// Whether a statement, or the head of one, makes no call and stores nothing.
+bool only_sets_locals(const FunctionSource& source, Tokens text);
+
 // Whether each operand of `&&` and `||` in `condition` reads a variable of the instance that is no
 // constant at `position`, and calls nothing. GCC may still know the outcome from an earlier test.
 bool is_open_test(const Function& function, size_t instance, const FunctionSource& source,

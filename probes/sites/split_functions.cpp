@@ -17,6 +17,25 @@ const Symbol* part_reached_by(const Function& function, size_t instance, const I
     return nullptr;
 }
 
+bool has_part(const Function& function, size_t instance) {
+    const auto is_own_part = [&](const Instance& child) {
+        return child.parent == instance && child.origin == function.instances[instance].origin;
+    };
+    const Instance& own = function.instances[instance];
+    for (size_t i = instance; instance != 0 && i < function.instances.size(); i++)
+        if (const Instance& other = function.instances[i];
+            other.origin == own.origin && !function.marked_entry(i) &&
+            function.unit.call_of(other.die) == function.unit.call_of(own.die) &&
+            is_resumed_by_part(function, i))
+            return true;
+    return (instance == 0 ? function.symbol_name().is_piece
+                          : looks_like_inlined_part(function, instance)) ||
+           std::ranges::any_of(function.instances | std::views::drop(1), is_own_part) ||
+           std::ranges::any_of(function.flow().instructions(), [&](const Instruction& jump) {
+               return part_reached_by(function, instance, jump) != nullptr;
+           });
+}
+
 } // namespace
 
 bool looks_like_inlined_part(const Function& function, size_t instance) {
@@ -35,6 +54,26 @@ size_t whole_call(const Function& function, size_t instance) {
     return is_inlined_part(function, instance) ? function.instances[instance].parent : instance;
 }
 
+bool is_resumed_by_part(const Function& function, size_t instance) {
+    size_t part = instance;
+    while (part != 0 && !function.marked_entry(part))
+        part = function.instances[part].parent;
+    const size_t caller = function.instances[part].parent;
+    const bool is_part =
+        part == 0 ? function.symbol_name().is_piece
+                  : looks_like_inlined_part(function, part) &&
+                        (is_inlined_part(function, part) ||
+                         function.declaration_of(caller) != function.declaration_of(part));
+    if (part == instance || !is_part)
+        return false;
+    const Position entry = function.marked_entry(part).value_or(Position{function.entry(), 0});
+    const auto first =
+        std::find_if(std::ranges::upper_bound(function.rows(), entry, {}, &Row::position),
+                     function.rows().end(), [](const Row& row) { return row.is_statement; });
+    return first != function.rows().end() && function.is_within(*first, instance) &&
+           function.unit.source_of(*first) != function.declaration_of(instance);
+}
+
 bool is_in_inlined_part(const Function& function, size_t instance) {
     const Instance& own = function.instances[instance];
     return instance != 0 && (own.origin == function.instances[own.parent].origin ||
@@ -42,15 +81,10 @@ bool is_in_inlined_part(const Function& function, size_t instance) {
 }
 
 bool is_split(const Function& function, size_t instance) {
-    const auto is_own_part = [&](const Instance& child) {
-        return child.parent == instance && child.origin == function.instances[instance].origin;
-    };
-    return (instance == 0 ? function.symbol_name().is_piece
-                          : looks_like_inlined_part(function, instance)) ||
-           std::ranges::any_of(function.instances | std::views::drop(1), is_own_part) ||
-           std::ranges::any_of(function.flow().instructions(), [&](const Instruction& jump) {
-               return part_reached_by(function, instance, jump) != nullptr;
-           });
+    const auto [known, is_new] = function.splits.try_emplace(instance);
+    if (is_new)
+        known->second = has_part(function, instance);
+    return known->second;
 }
 
 bool leads_to_part(const Function& function, size_t instance, Flow::Index at) {

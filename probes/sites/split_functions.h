@@ -13,6 +13,9 @@ bool is_inlined_part(const Function& function, size_t instance);
 // The first half for such a part, and otherwise the instance itself.
 size_t whole_call(const Function& function, size_t instance);
 
+// Whether a part begins in the middle of this inlined call, which began in the first half.
+bool is_resumed_by_part(const Function& function, size_t instance);
+
 // Whether the instance is an inlined part, or is within one. GCC's entry values there are of the
 // first half's call, which may have changed a parameter since, or of another function.
 bool is_in_inlined_part(const Function& function, size_t instance);

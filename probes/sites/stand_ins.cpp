@@ -1,6 +1,7 @@
 #include "probes/sites/stand_ins.h"
 
 #include "probes/sites/branch_edges.h"
+#include "probes/sites/dropped_paths.h"
 #include "probes/sites/merged_tests.h"
 #include "probes/sites/split_functions.h"
 #include "probes/sites/statement_ends.h"
@@ -77,8 +78,8 @@ bool MarkedStatement::may_precede_test() const {
 }
 
 bool has_guard(const std::vector<Candidate>& stand_ins) {
-    return std::ranges::any_of(stand_ins,
-                               [](const Candidate& one) { return one.stand_in->guard != nullptr; });
+    return std::ranges::any_of(
+        stand_ins, [](const Candidate& one) { return one.stand_in && one.stand_in->guard; });
 }
 
 std::vector<MarkedStatement> marked_statements_up_to(const Function& function, size_t instance,
@@ -94,8 +95,10 @@ std::vector<MarkedStatement> marked_statements_up_to(const Function& function, s
     for (int distance = 0; distance <= farthest_statement; distance++) {
         all.push_back(markers_of(function, instance, source, *one));
         if (!all.back().is_sure()) {
-            all.push_back(edges_to(function, instance, source, *one));
             ends.push_back(end_before(function, instance, source, *one));
+            if (ends.back().markers.empty())
+                ends.push_back({one->tokens.data(), with_dropped_paths(function, instance, *one)});
+            all.push_back(edges_to(function, instance, source, *one));
         }
         if (!one->dominator)
             break;

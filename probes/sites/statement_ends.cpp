@@ -97,7 +97,7 @@ private:
         Candidate end = marker;
         end.position = {address_of(at)};
         end.line = next_.tokens[0].line;
-        end.stand_in = stand_in_between(end, text_, next_, source_);
+        end.stand_in = stand_in_between(end, {text_}, next_, source_);
         return end;
     }
 

@@ -1,6 +1,8 @@
 #include "probes/sites/threaded_jumps.h"
 
 #include "common/base/text.h"
+#include "probes/sites/marker_graph.h"
+#include "probes/sites/open_tests.h"
 
 #include <algorithm>
 #include <ranges>
@@ -40,8 +42,9 @@ public:
         });
     }
 
-    [[nodiscard]] bool is_short_on_all_paths() const {
-        bool is_short = true;
+    // The last marker on each path that lacks the skipped statement's. Null for one that has none.
+    [[nodiscard]] std::set<const Row*> markers_before() const {
+        std::set<const Row*> found;
         const auto goes_on = [&](Flow::Index at) {
             for (const Row& row :
                  function_.rows_at(flow_.instructions()[at].address) | std::views::reverse) {
@@ -51,47 +54,39 @@ public:
                 if (row.line == skipped_.tokens[0].line)
                     return false;
                 if (row.line < skipped_.tokens[0].line || row.line >= statement_.tokens[0].line) {
-                    is_short &= leads_to_skipped(row);
+                    found.insert(&row);
                     return false;
                 }
             }
-            is_short &= flow_.instructions()[at].address != function_.entry();
-            return is_short;
+            if (flow_.instructions()[at].address == function_.entry())
+                found.insert(nullptr);
+            return !found.contains(nullptr);
         };
         const Flow::Index last = marker_.only_from.empty() ? at_ : marker_.only_from[0];
         if (goes_on(at_) && (last == at_ || goes_on(last)))
             flow_.walk_back(last, goes_on);
-        return is_short;
+        return found;
     }
 
-private:
-    // Whether a function that is inlined into an earlier statement has such a token.
-    [[nodiscard]] bool
-    is_in_earlier_callee(const std::function<bool(const Token&)>& is_wanted) const {
-        const std::vector<Instance>& all = function_.instances;
-        bool is_earlier = false;
-        for (size_t i = marker_.instance + 1; i < all.size() && all[i].parent >= marker_.instance;
-             i++) {
-            if (all[i].parent == marker_.instance)
-                is_earlier = function_.unit.call_of(all[i].die).line < statement_.tokens[0].line;
-            if (const auto callee = is_earlier ? FunctionSource::of(function_, i) : std::nullopt;
-                callee && std::ranges::any_of(callee->body(), is_wanted))
-                return true;
-        }
-        return false;
-    }
-
-    // A test, or a statement that makes no call and stores nothing.
-    [[nodiscard]] bool can_vanish(const SourceStatement& statement) const {
-        const Tokens own = source_.region_of(statement.tokens[0]).statement;
-        const Tokens target(own.begin(), std::ranges::find(own, "=", &Token::text));
-        const auto is_step = [](const Token& token) {
-            return token == "->" || token == "." || token == "[";
+    // Whether the source goes from the marker `from` to the statement without acting, and wherever
+    // else it can go so has markers of its own. Then nothing there has been merged away.
+    [[nodiscard]] bool has_no_other_way(const Row& from) const {
+        const MarkerGraph* graph = MarkerGraph::of(function_, marker_.instance);
+        const auto wanted = graph != nullptr ? graph->step_of(statement_) : std::nullopt;
+        if (!wanted)
+            return false;
+        MarkerGraph::Steps barriers = graph->acting();
+        barriers.insert(*wanted);
+        const MarkerGraph::Steps reached =
+            graph->reached(graph->step_of(from).value_or(0), &SourceStep::next, barriers);
+        const auto may_be_merged = [&](size_t step) {
+            if (step == graph->end() || graph->marked().contains(step))
+                return false;
+            const Tokens text = graph->step(step).text;
+            return !only_sets_locals(source_, text) ||
+                   !(text.back() == ":" || text[0].is_directive() || is_on_the_way(text[0]));
         };
-        return statement.tokens[0] == "if" ||
-               (!own.empty() && own[0] != "*" && std::ranges::none_of(target, is_step) &&
-                std::ranges::none_of(
-                    own, [&](const Token& token) { return source_.has_arguments(token); }));
+        return reached.contains(*wanted) && std::ranges::none_of(reached, may_be_merged);
     }
 
     // Whether the source goes from the marker `from` to the skipped statement, past none that acts.
@@ -114,6 +109,37 @@ private:
         return false;
     }
 
+private:
+    [[nodiscard]] bool is_on_the_way(const Token& first) const {
+        for (auto index = statement_.dominator; index;
+             index = source_.statements()[*index].dominator)
+            if (source_.statements()[*index].tokens.data() == &first)
+                return true;
+        return false;
+    }
+
+    // Whether a function that is inlined into an earlier statement has such a token.
+    [[nodiscard]] bool
+    is_in_earlier_callee(const std::function<bool(const Token&)>& is_wanted) const {
+        const std::vector<Instance>& all = function_.instances;
+        bool is_earlier = false;
+        for (size_t i = marker_.instance + 1; i < all.size() && all[i].parent >= marker_.instance;
+             i++) {
+            if (all[i].parent == marker_.instance)
+                is_earlier = function_.unit.call_of(all[i].die).line < statement_.tokens[0].line;
+            if (const auto callee = is_earlier ? FunctionSource::of(function_, i) : std::nullopt;
+                callee && std::ranges::any_of(callee->body(), is_wanted))
+                return true;
+        }
+        return false;
+    }
+
+    // A test, or a statement that makes no call and stores nothing.
+    [[nodiscard]] bool can_vanish(const SourceStatement& statement) const {
+        const Tokens own = source_.region_of(statement.tokens[0]).statement;
+        return statement.tokens[0] == "if" || (!own.empty() && only_sets_locals(source_, own));
+    }
+
     const Function& function_;
     const Flow& flow_;
     const Candidate& marker_;
@@ -128,7 +154,11 @@ private:
 bool is_reached_by_threading(const Candidate& marker, const FunctionSource& source,
                              const SourceStatement& statement, const SourceStatement& skipped) {
     const Gap gap(marker, source, statement, skipped);
-    return gap.has_unique_code() && gap.is_short_on_all_paths();
+    const bool is_unique = gap.has_unique_code();
+    return std::ranges::all_of(gap.markers_before(), [&](const Row* from) {
+        return from != nullptr &&
+               ((is_unique && gap.leads_to_skipped(*from)) || gap.has_no_other_way(*from));
+    });
 }
 
 } // namespace probec

@@ -3,7 +3,8 @@
 //
 // GCC drops the markers of tests whose outcome it knows on a path. The path is then the source's,
 // with a gap. It is taken to be so if the gap has nothing but tests and copies, and if no other
-// statement can have had the same code.
+// statement can have had the same code: by its text, or because each that the path could have come
+// to instead has kept its markers.
 #pragma once
 
 #include "probes/sites/candidate.h"

@@ -6,7 +6,8 @@
 
 namespace probec {
 
-std::shared_ptr<const StandIn> stand_in_between(const Candidate& place, Tokens done,
+std::shared_ptr<const StandIn> stand_in_between(const Candidate& place,
+                                                const std::vector<Tokens>& done,
                                                 const SourceStatement& next,
                                                 const FunctionSource& source) {
     const Token* end = &next.tokens.back();
@@ -21,7 +22,8 @@ std::shared_ptr<const StandIn> stand_in_between(const Candidate& place, Tokens d
     StandIn stand_in{place};
     for (const Die variable : place.function->variables_of(place.instance))
         if (const std::string name = name_of(variable);
-            may_assign(done, name) || may_assign(following, name))
+            std::ranges::any_of(done, [&](Tokens text) { return may_assign(text, name); }) ||
+            may_assign(following, name))
             stand_in.variables.emplace_back(
                 name, Variable{place.function->image.types().type_of(variable),
                                missing(Reason::NotKeptHere)});

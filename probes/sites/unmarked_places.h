@@ -6,10 +6,11 @@
 
 namespace probec {
 
-// `place` is after the statement or the test `done`, and before `next`. DWARF need not yet describe
-// the assignments of the one there, and may already describe those that follow, so the variables
+// `place` is after the statements or tests `done`, and before `next`. DWARF need not yet describe
+// the assignments of those there, and may already describe those that follow, so the variables
 // of both are unavailable.
-std::shared_ptr<const StandIn> stand_in_between(const Candidate& place, Tokens done,
+std::shared_ptr<const StandIn> stand_in_between(const Candidate& place,
+                                                const std::vector<Tokens>& done,
                                                 const SourceStatement& next,
                                                 const FunctionSource& source);
 

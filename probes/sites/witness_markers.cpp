@@ -208,7 +208,8 @@ bool WitnessMarkers::follows_dominator(const Candidate& marker, const SourceStat
             if (const auto own = flow.index_of(one.position.address);
                 own && one.has_instance() && one.only_from.empty() &&
                 one.position < marker.position && dominator.region == statement.region &&
-                flow.basic_block_start(*own) == flow.basic_block_start(*at))
+                flow.basic_block_start(*own) ==
+                    flow.basic_block_start(marker.only_from.empty() ? *at : marker.only_from[0]))
                 return follows_dominator(one, dominator);
         if (is_one_of(dominator.tokens[0].text, {"switch", "if"}) &&
             dominator.holds(statement.tokens[0]) &&
@@ -300,7 +301,8 @@ void WitnessMarkers::gather(size_t instance, u32 region, const Token* end,
                                                   row.column == statement->tokens[0].column;
                                        });
         };
-        if (!are_of(markers, instance) || !std::ranges::all_of(markers, is_at_start))
+        if (!are_of(markers, instance) || !std::ranges::all_of(markers, is_at_start) ||
+            (statement->is_loop() && std::ranges::any_of(markers, is_at_loop_header)))
             continue;
         for (Candidate& one : markers)
             if (!one.doubt && !is_in_place(one, *statement))

@@ -1,12 +1,10 @@
 // Finds the markers of the statements and calls that the source runs as often as a given place.
 #pragma once
 
-#include "probes/sites/candidate.h"
 #include "probes/sites/function_source.h"
+#include "probes/sites/marker_counts.h"
 
 namespace probec {
-
-using Markers = std::vector<Candidate>;
 
 class WitnessMarkers {
 public:

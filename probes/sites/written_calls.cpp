@@ -164,6 +164,13 @@ bool has_every_parameter(const Candidate& call) {
     });
 }
 
+// The debug info puts a call that is the argument of another on the line of that one.
+std::vector<Candidate> on_line_of(const Candidate& entry, std::vector<Candidate> stand_ins) {
+    for (Candidate& one : stand_ins)
+        one.line = entry.line;
+    return stand_ins;
+}
+
 } // namespace
 
 bool CallChain::is_macro(std::string_view name) const {
@@ -229,7 +236,7 @@ std::vector<Candidate> entries_or_stand_ins(const Function& function, size_t ins
                 found.is_complete && !found.stand_ins.empty() &&
                 (!marks.is_sure() || has_guard(found.stand_ins)) &&
                 std::ranges::all_of(found.stand_ins, has_every_parameter))
-                return std::move(found.stand_ins);
+                return on_line_of(entries[0], std::move(found.stand_ins));
     }
     return entries;
 }

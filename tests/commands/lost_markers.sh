@@ -35,3 +35,128 @@ C
     succeeds probec explain --json -x program "main.c:$(line_with 'in each turn')"
     json 'any(.skipped_code == "line_marker_lost")' true
 }
+
+# line_has TEXT EXPECTED: what the sites of that line are.
+line_has() {
+    succeeds probec explain --json -x program "main.c:$(line_with "$1")"
+    json 'map(.skipped_code // .unsure_code // if .stand_in then "stand_in" else "sure" end) | sort | join(" ")' "\"$2\""
+}
+
+test_path_that_knows_how_a_test_ends_gets_a_stand_in_for_it() {
+    builds gcc <<'C'
+static inline struct state* find(struct state* all, int index) {
+    if (index > 100)
+        return 0;
+    return (struct state*)all[index].other;
+}
+long count_of(struct state* all, int index) {
+    struct state* own = find(all, index);
+    if (!own) /* the test */
+        return -2; /* its outcome */
+    use(own);
+    return own->count;
+}
+C
+    line_has 'the test' 'stand_in sure'
+    line_has 'its outcome' 'stand_in stand_in'
+    succeeds probec explain --json -x program "main.c:$(line_with 'the test') own? index"
+    json 'map(select(.stand_in) | .args | map(.location))' '[[null,"(s32)%si"]]'
+}
+
+test_loop_has_lost_nothing_if_only_the_return_after_it_has() {
+    builds gcc <<'C'
+long sums(int count) {
+    long sum = 0;
+    for (int i = 0; i < count; i++) {
+        *(volatile long*)&total = i; /* in the loop */
+        sum += (long)i * i;
+    }
+    return sum;
+}
+C
+    line_has 'in the loop' sure
+}
+
+test_turn_of_an_endless_loop_is_no_path_past_what_follows_it() {
+    builds gcc <<'C'
+void waits(struct state* own) {
+    for (;;) {
+        use(own); /* first in the loop */
+        if (own->low)
+            break;
+        use(0);
+    }
+    use(&total); /* after the loop */
+}
+C
+    line_has 'first in the loop' sure
+    line_has 'after the loop' sure
+}
+
+test_source_shows_that_every_path_passes_a_marker_at_a_label() {
+    builds gcc -fPIC <<'C'
+int fails(long number) { return total++ & number; }
+void joins(struct state* own, int kind) {
+    long sum = kind;
+    if (fails(1))
+        goto out;
+    use(own);
+    sum = fails(2);
+out:
+    sum += own->count; /* at the label */
+    use((void*)sum); /* after that */
+    use(0);
+}
+C
+    line_has 'at the label' sure
+    line_has 'after that' sure
+}
+
+test_line_is_known_to_be_in_a_call_whose_entry_was_copied() {
+    builds gcc <<'C'
+static inline void release(struct state* own) {
+    if (__builtin_expect(--own->count == 0, 0)) {
+        use(own); /* in the branch */
+        use(&own->low);
+        use(&own->high);
+        use(&total);
+        use(0);
+    }
+}
+static void drop(struct state* own) { release(own); }
+void drops(struct state* own) {
+    drop(own + 1);
+    drop(own);
+}
+C
+    line_has 'in the branch' 'sure sure'
+}
+
+test_goto_in_unoptimised_code_is_probed_where_a_break_joins_it() {
+    cat >main.c <<'C'
+int main(int count, char** words) {
+    if (count > 9) {
+        count = 9;
+        goto out;
+    }
+    for (int i = 0; i < count; i++) {
+        if (words[i][0] == '-') {
+            count = i;
+            break;
+        }
+        if (words[i][0] == '+') {
+            count = -i;
+            break;
+        }
+    }
+    goto out; /* after the loop */
+unused:
+    main(0, 0);
+out:
+    return count;
+}
+C
+    gcc -g main.c -o program
+    succeeds probec explain --json -x program "main.c:$(line_with 'after the loop')"
+    json 'map(.address)' "[\"0x$(objdump -d program | awk '/<main>:/ { own = 1 } own && /\tnop$/ { print $1; exit }' | tr -d :)\"]"
+}

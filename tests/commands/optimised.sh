@@ -194,7 +194,7 @@ test_gccs_code_for_size_is_checked_too() {
     gcc -Os -g marked.c -o program
     gccs_line 'after the last decrement' 'bits?' perhaps_changed
     gccs_line 'of a later turn' 'more?' not_updated
-    gccs_line 'only where it fails' '' 'line_marker_lost sure'
+    gccs_line 'only where it fails' '' 'stand_in sure'
 }
 
 # two_stores COMPILER MEMBERS

@@ -24,3 +24,13 @@ test_argument_may_be_a_function() {
     explain_with_source 'kref_put release'
     calls_pass security/apparmor/include/label.h 'kref_put(&l->count' aa_label_kref
 }
+
+test_call_that_a_part_resumes_is_not_entered_again() {
+    explain_with_source seq_buf_clear
+    json 'length > 20 and all(.unsure_code != "no_markers")' true
+}
+
+test_call_without_a_marker_is_sure_if_one_inside_it_runs_as_often() {
+    explain_with_source task_sigpending
+    json '(map(select(.unsure_code)) | length) < length / 5' true
+}

@@ -63,6 +63,7 @@ std::span<const KnownLibraryFailure> known_library_failures() {
         {{"gcc"}, "weight_of", "not seen inlined: lines 366 "},
         // The call left no code, and its statement was merged with another that has one.
         {{"gcc"}, "ttULONG", "not seen inlined: lines 1478"},
+        {{"gcc-newest"}, "ttULONG", "not seen inlined: lines 1485"},
         // The argument is described as a member of a local struct, to which nothing is stored.
         {{"gcc-14"}, "mt_slot", "WRONG at mt_find+"},
         // The loop is vectorised, with stores no wider than a double's.
@@ -109,15 +110,16 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc-14"}, "stbi__tga_load", {5897, 5900}},
         {{"gcc-newest"}, "mas_pop_node", {1174}},
         {{"gcc-14"}, "XXH_INLINE_XXH3_128bits", {5337}},
-        // The loop is vectorised, with stores no wider than a double's.
+        // The loop is vectorised, with no store wider than a double's.
+        {{"gcc-newest"}, "stbi_write_png_to_mem", {1159}},
         {{"gcc-newest"}, "stbi__clamp", {2383, 2385, 2389}},
         {{"gcc-newest"},
          "stbi__idct_block",
          {2475, 2476, 2477, 2478, 2481, 2482, 2483, 2484, 2485, 2486, 2487, 2488}},
         // In the generated error paths: too few events.
-        {{"gcc"}, "has_flag", {28}},
+        {{"gcc"}, "has_flag", {27, 28}},
         {{"gcc"}, "take", {39, 40}},
-        {{"gcc"}, "work2", {131}},
+        {{"gcc"}, "work2", {131, 137}},
         {{"gcc"}, "work7", {391}},
         {{"gcc"}, "work9", {366, 367}},
         // Too many events.

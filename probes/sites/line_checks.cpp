@@ -1,4 +1,4 @@
-#include "probes/sites/marker_checks.h"
+#include "probes/sites/line_checks.h"
 
 #include "probes/sites/bypassed_statements.h"
 #include "probes/sites/entry_markers.h"
@@ -16,19 +16,6 @@
 namespace probec {
 namespace {
 
-// Of one call or line. Each doubles the ways that are tried.
-constexpr size_t most_joins = 8;
-
-Flow::Index index_of(const Candidate& marker) {
-    return marker.function->flow().index_of(marker.position.address).value_or(0);
-}
-
-std::set<Flow::Index> indices_of(const Markers& markers) {
-    std::set<Flow::Index> indices;
-    std::ranges::transform(markers, std::inserter(indices, indices.end()), index_of);
-    return indices;
-}
-
 // For a marker of `own` that only one edge passes, the instruction that the edge leaves.
 std::set<Flow::Index> passed_before(const Markers& own, const Markers& all) {
     std::set<Flow::Index> indices = indices_of(all);
@@ -38,82 +25,6 @@ std::set<Flow::Index> passed_before(const Markers& own, const Markers& all) {
             indices.insert(marker.only_from.begin(), marker.only_from.end());
         }
     return indices;
-}
-
-bool are_sure(const Markers& markers) {
-    return std::ranges::none_of(markers, [](const Candidate& one) { return bool(one.doubt); });
-}
-
-// Nothing if one of them is on a path that never ends the function.
-std::optional<u64> total_count(const Markers& markers) {
-    u64 total = 0;
-    for (const Candidate& marker : markers) {
-        const Frequencies& frequencies = marker.function->frequencies();
-        const u64 count = marker.only_from.empty()
-                              ? frequencies.count(index_of(marker))
-                              : frequencies.count(marker.only_from[0], index_of(marker));
-        if (count == 0)
-            return std::nullopt;
-        total += count;
-    }
-    return total;
-}
-
-// Decides for each marker at a shared address whether all paths pass it, or only the one that falls
-// through. Nothing unless exactly one choice gives the witness's count.
-std::optional<Markers> matched_to(const Markers& witness, const Markers& markers) {
-    const auto wanted = are_sure(witness) ? total_count(witness) : std::nullopt;
-    const auto open = static_cast<size_t>(
-        std::ranges::count_if(markers, [](const Candidate& one) { return bool(one.doubt); }));
-    // Copies that were specialised for a constant and merged again keep that of one.
-    const auto holds_for_all_paths = [&](const Candidate& marker) {
-        return marker.arrival == Arrival::Unknown ||
-               ((marker.arrival == Arrival::InMergedCode || marker.arrival == Arrival::Misplaced) &&
-                markers.size() == 1);
-    };
-    std::optional<Markers> found;
-    for (u32 choice = 0; wanted && open <= most_joins && choice < 1U << open; choice++) {
-        Markers tried = markers;
-        u32 left = choice;
-        bool is_possible = true;
-        for (Candidate& marker : tried) {
-            if (!marker.doubt)
-                continue;
-            const bool falls_through = (std::exchange(left, left >> 1) & 1) != 0;
-            is_possible &= std::exchange(marker.doubt, {}) == Reason::SharedAddress &&
-                           (falls_through ? marker.function->flow().is_join(index_of(marker)) &&
-                                                marker.position.address != marker.function->entry()
-                                          : holds_for_all_paths(marker));
-            if (falls_through)
-                marker.only_from = {index_of(marker) - 1};
-        }
-        if (!is_possible || total_count(tried) != wanted)
-            continue;
-        if (found)
-            return std::nullopt;
-        found = std::move(tried);
-    }
-    return found;
-}
-
-// A marker of the witness from which a path ends the function, or comes to the witness again, and
-// passes none of `markers`.
-std::optional<u64> path_around(const Markers& witness, const Markers& markers) {
-    const Flow& flow = witness[0].function->flow();
-    const std::set<Flow::Index> starts = indices_of(witness);
-    const std::set<Flow::Index> stops = indices_of(markers);
-    for (const Flow::Index start : starts) {
-        bool escapes = false;
-        if (!stops.contains(start))
-            flow.walk_on(start, [&](Flow::Index at) {
-                escapes |=
-                    !stops.contains(at) && (starts.contains(at) || leaves_function(flow, at));
-                return !escapes && !stops.contains(at);
-            });
-        if (escapes)
-            return flow.instructions()[start].address;
-    }
-    return std::nullopt;
 }
 
 class LineCheck {
@@ -317,137 +228,7 @@ private:
     WitnessMarkers& witnesses_;
 };
 
-// Finds the entry markers that other code than their call's statement leads to.
-class PlaceCheck {
-public:
-    explicit PlaceCheck(const Function& function)
-        : function_(function), flow_(function.flow()), witnesses_(function) {}
-
-    [[nodiscard]] bool is_misplaced(size_t instance, Position entry,
-                                    const std::vector<Flow::Index>& only_from) {
-        const size_t caller = function_.instances[instance].parent;
-        const LineAndColumn call = function_.unit.call_of(function_.instances[instance].die);
-        const auto is_callers = [&](const Row& row) {
-            return row.is_statement &&
-                   function_.origin_of_line({function_.unit.lines().file_name(row.file),
-                                             row.line}) == function_.instances[caller].origin;
-        };
-        const Flow::Index at = flow_.index_of(entry.address).value_or(0);
-        std::vector<const Row*> earlier; // in the block
-        for (Flow::Index one = flow_.basic_block_start(at); one <= at; one++)
-            for (const Row& row : function_.rows_at(flow_.instructions()[one].address))
-                if (row.position() < entry && is_callers(row))
-                    earlier.push_back(&row);
-        if (earlier.empty() || earlier.back()->line > call.line)
-            return false;
-        if (const auto source = FunctionSource::of(function_, caller))
-            if (const SourceStatement* statement = source->first_statement_on(earlier.back()->line);
-                statement != nullptr && statement->tokens[0].column == earlier.back()->column &&
-                statement->tokens.back().line >= call.line) {
-                Candidate marker{Candidate::Kind::Statement, &function_, caller,
-                                 earlier.back()->position()};
-                apply_arrival(marker, arrival_at(function_, marker.position, std::nullopt));
-                if (marker.position.address == entry.address && !only_from.empty())
-                    marker.only_from = only_from;
-                if (!witnesses_.is_in_place(marker, *statement))
-                    return true;
-            }
-        return caller != 0 &&
-               std::ranges::any_of(entry_markers(function_, caller), [&](const EntryMarker& one) {
-                   return one.instance == caller && one.position == earlier[0]->position() &&
-                          is_misplaced(caller, one.position,
-                                       one.position.address == entry.address
-                                           ? only_from
-                                           : std::vector<Flow::Index>{});
-               });
-    }
-
-private:
-    const Function& function_;
-    const Flow& flow_;
-    WitnessMarkers witnesses_;
-};
-
-void match_call_to_witness(const Function& function, size_t instance, std::vector<Candidate>& all) {
-    const auto is_guess = [](const Candidate& one) {
-        return one.skipped == Reason::StrayCode || one.doubt == Reason::EntryMarkerLost;
-    };
-    if (!function.flow().complete() || std::ranges::none_of(all, [&](const Candidate& one) {
-            return is_guess(one) || one.doubt == Reason::SharedAddress;
-        }))
-        return;
-    Markers marked;
-    std::ranges::remove_copy_if(all, std::back_inserter(marked), is_guess);
-    if (marked.empty() || std::ranges::any_of(all, [&](const Candidate& one) {
-            return one.instance != instance || (one.skipped && !is_guess(one));
-        }))
-        return;
-    for (const Markers& witness : WitnessMarkers(function).before_call(instance)) {
-        // A copy may have lost the witness's marker too, unless that is on every path to it.
-        const auto is_explained = [&](const Candidate& one) {
-            return !is_guess(one) ||
-                   (witness.size() == 1 && witness[0].only_from.empty() &&
-                    function.flow().dominates(index_of(witness[0]), index_of(one)));
-        };
-        if (auto matched = std::ranges::all_of(all, is_explained) ? matched_to(witness, marked)
-                                                                  : std::nullopt) {
-            all = std::move(*matched);
-            return;
-        }
-    }
-}
-
-// GCC copies a call for a path on which it knows the outcome, and may leave nothing of the copy.
-std::optional<u64> path_around_call(const Function& function, size_t instance) {
-    const LineAndColumn place = function.unit.call_of(function.instances[instance].die);
-    Markers entries;
-    for (const EntryMarker& marker : entry_markers(function, instance))
-        if (!marker.instance ||
-            function.unit.call_of(function.instances[*marker.instance].die) == place)
-            entries.push_back({.function = &function, .position = marker.position});
-    for (const Markers& witness : WitnessMarkers(function).before_call(instance))
-        if (const auto address = are_sure(witness) ? path_around(witness, entries) : std::nullopt;
-            address && !is_split(function, witness[0].instance) &&
-            !is_split(function, function.instances[instance].parent))
-            return address;
-    return std::nullopt;
-}
-
 } // namespace
-
-void check_call(const Function& function, size_t instance, std::vector<Candidate>& all) {
-    clear_doubt_of_merging(all);
-    PlaceCheck places(function);
-    for (Candidate& one : all)
-        if (one.instance == instance && !one.doubt && !one.skipped && function.flow().complete() &&
-            places.is_misplaced(instance, one.position, one.only_from))
-            apply_arrival(one, Arrival::Misplaced);
-    match_call_to_witness(function, instance, all);
-    if (all.empty() || !function.flow().complete() ||
-        std::ranges::any_of(all, [](const Candidate& one) {
-            return one.skipped || (one.doubt && one.doubt != Reason::SharedAddress);
-        }))
-        return;
-    const Instance& call = function.instances[instance];
-    const u64 line = function.unit.call_of(call.die).line;
-    auto address = vector_store_of_loop(function, call.parent, line);
-    std::set<Flow::Index> entries; // of all the function's calls, which may share code
-    for (const EntryMarker& marker : entry_markers(function, instance))
-        entries.insert(function.flow().index_of(marker.position.address).value_or(0));
-    if (!address)
-        address = unmarked_turn_of_call(function, instance, entries);
-    if (!address)
-        address = path_around_call(function, instance);
-    if (const auto caller = FunctionSource::of(function, call.parent); caller && !address)
-        if (const Token* name = caller->call_of(instance))
-            if (const SourceStatement* statement = caller->statement_with(*name);
-                statement != nullptr && caller->region_of(*name).id == statement->region)
-                address = path_past_statement(function, call.parent, *statement, entries);
-    if (address) {
-        all.push_back(call_candidate(function, instance, {*address}));
-        all.back().skipped = {Reason::LineMarkerLost, std::to_string(line)};
-    }
-}
 
 void check_line(const Function& function, const std::vector<size_t>& owners, u64 line,
                 std::vector<Candidate>& all) {

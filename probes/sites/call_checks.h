@@ -1,0 +1,11 @@
+// Checks the entry markers of an inlined call against their witnesses; see marker_counts.h.
+#pragma once
+
+#include "probes/sites/candidate.h"
+
+namespace probec {
+
+// Changes which of `all` are sure, and which are there to say that a copy may be missed.
+void check_call(const Function& function, size_t instance, std::vector<Candidate>& all);
+
+} // namespace probec
