@@ -15,6 +15,7 @@
 #include "probes/locations/frame.h"
 #include "probes/locations/reaching_assignments.h"
 #include "probes/names/kernel_names.h"
+#include "probes/sites/merged_tests.h"
 #include "probes/sites/split_functions.h"
 
 #include <algorithm>
@@ -70,11 +71,21 @@ private:
         return own;
     }
 
+    // A statement without code can be left in place of its whole test.
+    [[nodiscard]] bool may_have_lost_test(const Candidate& marker) const {
+        return marker.kind == Candidate::Kind::Statement && marker.has_instance() &&
+               !function_.instructions_of(marker.instance).contains(marker.line) &&
+               merged_test_before(function_, marker.instance, marker.position) !=
+                   MergedTest::None &&
+               merged_test_before(function_, site_.instance, site_.position) == MergedTest::None;
+    }
+
     // Whether every path through the step passes a marker of it.
     [[nodiscard]] bool is_marked(size_t step) const {
         const std::vector<Candidate> all = markers_of(step);
         return !all.empty() && std::ranges::all_of(all, [&](const Candidate& one) {
             return !one.skipped && (!one.doubt || one.doubt == Reason::SharedAddress) &&
+                   !may_have_lost_test(one) &&
                    (step == opening_brace || reaching_.step_at(one.position) == step);
         });
     }
@@ -95,6 +106,7 @@ private:
         for (const Candidate& marker : markers_of(step)) {
             const bool is_usable =
                 !marker.doubt && !marker.skipped && marker.has_instance() &&
+                !may_have_lost_test(marker) &&
                 (step == opening_brace || reaching_.is_at_start(marker.position, step));
             const Kept own{marker, is_usable ? value_at(marker) : nullptr};
             if (own.value && (marker.position.address == site_.position.address || placed(own)))

@@ -66,7 +66,8 @@ bool may_have_borrowed_value(const DescribedVariable& described, const FunctionS
     const auto shares_value_with = [&](Die variable) {
         const std::string_view other = name_of(variable);
         const bool is_original = has_copy(body, other, name);
-        if (other == name || !(is_original || (is_result && is_returned(body, other))))
+        if (other == name || !(is_original || has_copy(body, name, other) ||
+                               (is_result && is_returned(body, other))))
             return false;
         const Expr own = bare_value_in({described.piece}, *types.type_of(described.variable));
         const Expr others =

@@ -21,7 +21,7 @@ const Assigning* assignment_in(const SourceStep& step, const std::vector<Assigni
 
 // Visits each step once. A path ends where `visit` gives false.
 void walk_steps(const SourceFlow& flow, std::vector<size_t> pending,
-                std::vector<size_t> SourceStep::*edges,
+                std::vector<size_t> SourceStep::* edges,
                 const std::function<bool(const SourceStep&)>& visit) {
     for (std::set<size_t> seen; !pending.empty();) {
         const size_t step = pending.back();

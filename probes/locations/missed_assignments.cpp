@@ -19,6 +19,8 @@ public:
             (constant_of(piece_.expression) ||
              (registers_in(piece_.expression) == stack && !uses(piece_.expression, Op::Load))))
             line = update_in_a_loop();
+        if (!line && piece_.kind == Piece::Kind::Value && constant_of(piece_.expression))
+            line = unmarked_update_in_a_loop();
         if (!line && piece_.kind == Piece::Kind::Value)
             line = update_around_invariant();
         if (!line && piece_.kind == Piece::Kind::Value && is_fixed_for_the_call(piece_.expression))
@@ -62,6 +64,23 @@ private:
                               });
                       return one.is_update && !line;
                   });
+        return line;
+    }
+
+    // The same where the update has lost its marker, as in a branch that became arithmetic.
+    [[nodiscard]] std::optional<u64> unmarked_update_in_a_loop() const {
+        std::optional<u64> line;
+        const auto is_no_update = [&](Flow::Index at) {
+            const Assigning* one = assignment_at(at);
+            const Effects& effects = flow_.effects(at);
+            if (one != nullptr && one->is_update && (effects.writes & effects.reads) != 0 &&
+                flow_.leads_to(at_, at))
+                line = one->clause[0].line;
+            return !line;
+        };
+        walk_back(
+            at_, marker_.position.view, is_no_update,
+            [](const Assigning& /*one*/, const Row& /*row*/, Flow::Index /*at*/) { return false; });
         return line;
     }
 

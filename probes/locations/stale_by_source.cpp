@@ -23,8 +23,9 @@ public:
                 (is_after_own_assignment() || is_updated_early() || repeats_update_of_slot() ||
                  is_stored_later() || repeats_old_formula() || undoes_update() ||
                  keeps_value_before_update() || steps_without_assignment() ||
-                 is_bound_before_its_update() || is_bound_by_other_statement() ||
-                 is_loaded_from_elsewhere() || is_constant_of_one_path() || is_assigned_by_twin()));
+                 steps_with_counter() || is_bound_before_its_update() ||
+                 is_bound_by_other_statement() || is_loaded_from_elsewhere() ||
+                 is_constant_of_one_path() || is_assigned_by_twin()));
     }
 
 private:
@@ -35,6 +36,15 @@ private:
                 if (row.is_statement && one.has(row) && std::ranges::count(files_, row.file) != 0)
                     return &row;
         return nullptr;
+    }
+
+    // A range that begins at an aligned label has the address of the padding.
+    [[nodiscard]] Flow::Index start_of(const LocationRange& range) const {
+        Flow::Index at = flow_.index_of(range.begin.address).value_or(at_);
+        while (at != at_ && at + 1 < flow_.instructions().size() &&
+               flow_.instructions()[at].kind == Instruction::Kind::Padding)
+            at++;
+        return at;
     }
 
     // The instruction that last wrote a register of `expression`, if only one path leads from it to
@@ -228,6 +238,28 @@ private:
         return has_stepped;
     }
 
+    // A variable that begins a loop with the counter's value may be described as the counter. Its
+    // description then steps, though the source never updates it.
+    [[nodiscard]] bool steps_with_counter() const {
+        const LocationRange* range = described_.range_at_marker();
+        const auto own = range != nullptr ? register_and_offset_of(*range) : std::nullopt;
+        const auto steps = [&](const LocationRange& before, const LocationRange& after) {
+            const auto old = register_and_offset_of(before);
+            const auto stepped = register_and_offset_of(after);
+            if (!own || !old || !stepped || old == stepped || old->first != own->first ||
+                stepped->first != own->first || before.end != after.begin ||
+                !before.contains({after.begin.address, after.begin.view - 1}))
+                return false;
+            const Flow::Index at = start_of(after);
+            return flow_.leads_to(at, at) && flow_.leads_to(at, at_) &&
+                   std::ranges::none_of(assignments_, [&](const Assigning& one) {
+                       return first_marker(one, flow_.basic_block_start(at), at) != nullptr;
+                   });
+        };
+        return std::ranges::none_of(assignments_, &Assigning::is_update) &&
+               std::ranges::adjacent_find(described_.ranges, steps) != described_.ranges.end();
+    }
+
     // GCC may bind `i++` where it first computes `i + 1`. The value then differs from what the same
     // registers held for the variable a few instructions before, with no assignment's marker since.
     [[nodiscard]] bool is_bound_before_its_update() const {
@@ -263,7 +295,10 @@ private:
     // The description then changes between two instructions, after a statement that leaves `i`
     // alone.
     [[nodiscard]] bool is_bound_by_other_statement() const {
-        const u64 start = address_of(flow_.basic_block_start(at_));
+        Flow::Index first = at_;
+        while (flow_.predecessors(first) == std::vector{first - 1})
+            first--;
+        const u64 start = address_of(first);
         const LocationRange* range = described_.range_at_marker();
         const auto before = [&](const LocationRange& later) {
             const auto found =
@@ -302,9 +337,7 @@ private:
         if (range == nullptr || piece_.kind != Piece::Kind::Value ||
             !constant_of(piece_.expression))
             return false;
-        Flow::Index at = flow_.index_of(range->begin.address).value_or(at_);
-        while (at < at_ && flow_.instructions()[at].kind == Instruction::Kind::Padding)
-            at++;
+        const Flow::Index at = start_of(*range);
         const auto jumps_with_other = [&](Flow::Index from) {
             const LocationRange* before = range_at(described_.ranges, {address_of(from)});
             return from + 1 != at && (before == nullptr ||
@@ -361,13 +394,14 @@ Reason staleness_by_source(const DescribedVariable& described) {
     if (!source)
         return {};
     const std::vector<Assigning> assignments = assignments_of(*source, name_of(described.variable));
-    if (OtherValueCheck(described, *source, assignments).finds_one() ||
-        may_have_borrowed_value(described, *source, assignments))
+    if (OtherValueCheck(described, *source, assignments).finds_one())
         return Reason::PerhapsChanged;
     if (const auto line = missed_assignment(described, *source, assignments))
         return {Reason::NotUpdated, std::to_string(*line)};
-    const auto line = unmerged_assignment(described, *source, assignments);
-    return line ? Reason(Reason::NoLongerRead, std::to_string(*line)) : Reason{};
+    if (const auto line = unmerged_assignment(described, *source, assignments))
+        return {Reason::NoLongerRead, std::to_string(*line)};
+    return may_have_borrowed_value(described, *source, assignments) ? Reason::PerhapsChanged
+                                                                    : Reason::None;
 }
 
 } // namespace probec
