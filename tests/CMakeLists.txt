@@ -64,13 +64,14 @@ set(error_path_seeds 1 2 3 4 5 6 7 8)
 list(TRANSFORM error_path_seeds PREPEND error-paths- OUTPUT_VARIABLE libraries_errors)
 # Functions of other seeds, each with a kind of wrong description that probec must see through.
 set(libraries_misdescribed
-    13:work0 17:work3 51:work5 68:work4 79:work0 300:is_error # another variable's value
+    13:work0 17:work3 269:work7 350:work11 51:work5 68:work4 79:work0 300:is_error # another variable's value
     45:work6 218:work11 239:work3 284:work4 321:work11 335:work11 348:work4 # values that never merge
     30:work2 46:work5 63:work2 74:work0 94:work10 326:work7 # that of another path or time
-    233:work1 258:work3 351:work2 # recovered from elsewhere
+    233:work1 246:work7 258:work3 351:work2 # recovered from elsewhere
     7:work0 15:take 16:work9 26:work1 39:work8 43:work2 61:work2 73:work4 87:work10 # merged tests
-    75:work5 254:work11 294:work8 313:work7 # markers before their test, or without it
-    46:work7 81:work8 221:work1 384:work1 # shared code
+    18:work7 75:work5 86:work0 254:work11 294:work8 313:work7 # markers before their test, or without it
+    16:as_error 46:work7 81:work8 221:work1 355:work1 384:work1 # shared code
+    2:work10 19:work1 35:work11 51:work3 # paths that could be taken for a statement's
     9:work10 15:work2 20:work11 24:work2 36:work11 49:work5 67:work5) # paths that lost a marker
 list(TRANSFORM libraries_misdescribed PREPEND error-paths-)
 # `set` is one of those, and `proof` is code or lines. Each proof's source describes its floors.
@@ -86,13 +87,13 @@ function(add_library_test set proof compiler rounds floors tier)
 endfunction()
 add_library_test(real code gcc 2 85 ci)
 add_library_test(real code clang 2 30 ci)
-add_library_test(real lines gcc 1 "60;600000" ci)
+add_library_test(real lines gcc 1 "70;700000" ci)
 add_library_test(real lines clang 1 "10;45000" ci)
 add_library_test(errors code gcc 1 80 ci)
-add_library_test(errors lines gcc 1 "45;170000" ci)
+add_library_test(errors lines gcc 1 "60;220000" ci)
 add_library_test(misdescribed lines gcc 1 "30;1" ci)
 add_library_test(linux code gcc 2 80 ci)
-add_library_test(linux lines gcc 1 "60;350000" ci)
+add_library_test(linux lines gcc 1 "65;450000" ci)
 add_library_test(linux code gcc-14 2 75 ci)
 add_library_test(linux lines gcc-14 1 "60;350000" wide)
 add_library_test(linux code gcc-checked 2 75 wide)
@@ -176,7 +177,8 @@ add_test(NAME patching COMMAND ${guest} -k 6.12 "tests/patching 150"
 foreach(series 6.1 newest)
     add_test(NAME origins-${series} COMMAND ${here}/origins/run ${PROJECT_BINARY_DIR} ${series})
     add_test(NAME why-${series} COMMAND ${in_guest} ${series} why)
-    set_tests_properties(origins-${series} why-${series} PROPERTIES LABELS wide FIXTURES_REQUIRED fixtures)
+    add_test(NAME returns-${series} COMMAND ${here}/proof/returns ${PROJECT_BINARY_DIR} ${series} 5000)
+    set_tests_properties(origins-${series} why-${series} returns-${series} PROPERTIES LABELS wide FIXTURES_REQUIRED fixtures)
 endforeach()
 
 set(on_platform ${here}/platform ${PROJECT_BINARY_DIR})
