@@ -61,8 +61,7 @@ std::optional<size_t> Landmarks::by_marker(std::optional<Flow::Index> from, Posi
         };
         if (step && std::ranges::any_of(of(*step), is_passed))
             return step;
-        const bool is_entry = !step && graph_.source().has_marker(instance_, row);
-        if (passes_all && (is_entry || !function_.is_within(row, instance_)))
+        if (passes_all && (graph_.is_entry(row) || !function_.is_within(row, instance_)))
             return graph_.end();
     }
     return std::nullopt;

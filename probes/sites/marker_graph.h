@@ -39,6 +39,10 @@ public:
     [[nodiscard]] std::optional<size_t> step_of(const SourceStatement& statement) const;
     [[nodiscard]] std::optional<size_t> step_of(const Row& row) const;
     [[nodiscard]] std::optional<size_t> step_of_code(Flow::Index at) const;
+    // Whether the row is the marker at which some call of the function begins.
+    [[nodiscard]] bool is_entry(const Row& row) const {
+        return source_.has_marker(instance_, row) && !step_of(row);
+    }
     [[nodiscard]] size_t end() const { return steps_.size(); }
     // Those of every copy of the function.
     [[nodiscard]] const std::vector<Marker>& markers() const { return markers_; }

@@ -40,16 +40,13 @@ public:
 private:
     enum class Passing : u8 { Always, Never, Unknown };
 
-    [[nodiscard]] bool is_entry(const Row& row) const {
-        return graph_.source().has_marker(instance_, row) && !graph_.step_of(row);
-    }
     [[nodiscard]] bool is_callers(const Row& row) const {
         return row.is_statement && !function_.is_within(row, instance_);
     }
     // Then the jumps may come from another call.
     [[nodiscard]] bool has_entry() const {
         return std::ranges::any_of(function_.rows_at(marker_.address),
-                                   [&](const Row& row) { return is_entry(row); });
+                                   [&](const Row& row) { return graph_.is_entry(row); });
     }
 
     // GCC may have dropped the test and kept the markers of one outcome; see merged_tests.h.
@@ -92,7 +89,7 @@ private:
         std::optional<size_t> acting;
         for (const Flow::Index at : flow_.rest_of_block(join_)) {
             for (const Row& row : function_.rows_at(flow_.instructions()[at].address)) {
-                has_ended |= at != join_ && (is_callers(row) || is_entry(row));
+                has_ended |= at != join_ && (is_callers(row) || graph_.is_entry(row));
                 if (const auto step =
                         at != join_ && !has_ended ? graph_.step_of(row) : std::nullopt;
                     step && (!views_.contains(*step) || views_.at(*step) >= marker_.view))
@@ -146,7 +143,7 @@ private:
     std::map<size_t, u64> views_; // the first of each step that has a marker at the join
 };
 
-// The copy of the marker's function that has code at the join, or else any.
+// The copy of the marker's function that has code in the joined block, or just before it.
 std::optional<size_t> instance_near(const Function& function, Flow::Index join, const Row& marker) {
     const void* origin =
         function.origin_of_line({function.unit.lines().file_name(marker.file), marker.line});

@@ -1,12 +1,6 @@
 # shellcheck shell=bash
 # Variables that DWARF does not locate at a line, and that are recovered from their assignments.
 
-# comes_from TEXT VARIABLE EXPECTED: its location there, without the keepers' places or registers' names.
-comes_from() {
-    succeeds probec explain --json -x program "main.c:$(line_with "$1") $2?"
-    json 'map(.args[0].location // "none" | gsub(" at [a-z_.]+[+][0-9]+|[(]s32[)]"; "") | gsub("%[a-z0-9]+"; "R")) | unique | join(" ")' "\"$3\""
-}
-
 test_dead_variable_has_a_keeper_after_each_assignment_that_reaches_the_line() {
     builds gcc <<'C'
 long next(void);
@@ -125,18 +119,4 @@ void sets(struct state* own, int kind, long amount) {
 }
 C
     reads 'after the branch' 'count?' no_longer_read
-}
-
-test_sum_is_not_dead_where_its_return_left_no_trace() {
-    builds gcc <<'C'
-long sums(int count) {
-    long sum = 0;
-    for (int i = 0; i < count; i++) {
-        *(volatile long*)&total = i; /* in the loop */
-        sum += (long)i * i;
-    }
-    return sum;
-}
-C
-    comes_from 'in the loop' sum R
 }

@@ -15,6 +15,12 @@ reads() {
     json 'map(.unsure_code // .args[0].reason_code // "sure") | unique | join(" ")' "\"$3\""
 }
 
+# comes_from TEXT VARIABLE EXPECTED: its location there, without the keepers' places or registers' names.
+comes_from() {
+    succeeds probec explain --json -x program "main.c:$(line_with "$1") $2?"
+    json 'map(.args[0].location // "none" | gsub(" at [a-z_.]+[+][0-9]+|[(]s32[)]"; "") | gsub("%[a-z0-9]+"; "R")) | unique | join(" ")' "\"$3\""
+}
+
 # builds COMPILER OPTION...: main.c is the standard input, after some declarations.
 builds() {
     cat >main.c <<C

@@ -63,7 +63,7 @@ C
     json 'map(select(.stand_in) | .args | map(.location))' '[[null,"(s32)%si"]]'
 }
 
-test_loop_has_lost_nothing_if_only_the_return_after_it_has() {
+test_loop_keeps_its_line_and_its_sum_if_only_the_return_after_it_is_lost() {
     builds gcc <<'C'
 long sums(int count) {
     long sum = 0;
@@ -75,6 +75,7 @@ long sums(int count) {
 }
 C
     line_has 'in the loop' sure
+    comes_from 'in the loop' sum R
 }
 
 test_turn_of_an_endless_loop_is_no_path_past_what_follows_it() {
