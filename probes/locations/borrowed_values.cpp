@@ -37,16 +37,55 @@ Expr bare_value_in(const Storage& storage, const Type& type) {
     return value ? without_extension(value) : nullptr;
 }
 
+bool leads_to_marker(const DescribedVariable& described, const LocationRange& range) {
+    const Flow& flow = described.marker.function->flow();
+    const auto start = flow.index_of(range.begin.address);
+    return start &&
+           (range.contains(described.marker.position) || flow.leads_to(*start, described.at));
+}
+
 // A value that is only moved about stays in registers and the stack frame, or is an entry value.
 bool may_be_bound_again(const DescribedVariable& described, const Expr& value) {
+    const Arch& arch = described.marker.function->image.arch();
+    const auto is_new = [&](const LocationRange& range) {
+        return !std::ranges::equal(range.expression, described.ranges[0].expression);
+    };
+    const auto is_in_object = [&](const LocationRange& range) {
+        const auto base = base_register_of(range);
+        return base && base != arch.stack_pointer && range.expression.back() != DW_OP_stack_value &&
+               is_new(range) && leads_to_marker(described, range);
+    };
     const LocationRange* range = described.range_at_marker();
     return range != nullptr &&
-           !std::ranges::equal(range->expression, described.ranges[0].expression) &&
-           (constant_of(value) ||
-            loads_beyond_the_stack(value, described.marker.function->image.arch()));
+           ((is_new(*range) && (constant_of(value) || loads_beyond_the_stack(value, arch))) ||
+            (register_of(*range) && std::ranges::any_of(described.ranges, is_in_object)));
 }
 
 } // namespace
+
+bool steps_with_copy(const DescribedVariable& described, const FunctionSource& source,
+                     const std::vector<Assigning>& assignments) {
+    const Function& function = *described.marker.function;
+    const Flow& flow = function.flow();
+    const LocationRange* own = described.range_at_marker();
+    const auto steps = [&](const LocationRange& before, const LocationRange& after) {
+        const Bytes sum = after.expression;
+        const auto number = register_of(before);
+        const Flow::Index at = flow.index_of(after.begin.address).value_or(0);
+        return number && at != 0 && number == base_register_of(after) &&
+               number == register_of(*own).value_or(base_register_of(*own).value_or(~0U)) &&
+               before.end == after.begin && sum.back() == DW_OP_stack_value &&
+               (sum[sum.size() - 2] == DW_OP_plus || sum[sum.size() - 2] == DW_OP_minus) &&
+               flow.predecessors(at) == std::vector{at - 1} &&
+               (flow.effects(at - 1).writes >> *number & 1) == 0 &&
+               leads_to_marker(described, after);
+    };
+    return own != nullptr && assignments.size() <= 1 &&
+           std::ranges::none_of(assignments, &Assigning::is_update) &&
+           std::ranges::adjacent_find(described.ranges, steps) != described.ranges.end() &&
+           !source.may_assign(name_of(described.variable),
+                              assignments.empty() ? 0 : assignments[0].clause.back().line + 1);
+}
 
 bool may_have_borrowed_value(const DescribedVariable& described, const FunctionSource& source,
                              const std::vector<Assigning>& assignments) {

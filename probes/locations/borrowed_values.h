@@ -9,6 +9,11 @@
 
 namespace probec {
 
+// Whether a variable that has one value goes from a register to the sum of that and something else,
+// as its copy does in `count += step`.
+bool steps_with_copy(const DescribedVariable& described, const FunctionSource& source,
+                     const std::vector<Assigning>& assignments);
+
 bool may_have_borrowed_value(const DescribedVariable& described, const FunctionSource& source,
                              const std::vector<Assigning>& assignments);
 

@@ -1,5 +1,8 @@
 #include "probes/locations/dead_variables.h"
 
+#include "probes/sites/code_effects.h"
+#include "probes/sites/source_effects.h"
+
 #include <algorithm>
 
 namespace probec {
@@ -67,6 +70,12 @@ public:
                std::ranges::any_of(step.text, [&](const Token& token) {
                    return is_variable(token) && ((&token)[1] != "=" || is_followed(token));
                });
+    }
+
+    // Whether it is an `if` with a single test, of the variable.
+    [[nodiscard]] bool tests(const SourceStep& step) const {
+        return step.text[0] == "if" && std::ranges::none_of(step.text, is_conditional) &&
+               std::ranges::any_of(step.text, [&](const Token& one) { return is_variable(one); });
     }
 
     // The steps that may have assigned the variable last when `start` begins.
@@ -152,17 +161,63 @@ bool is_worked_out(const DescribedVariable& described) {
                                      described.range_at_marker()->expression[0] != DW_OP_fbreg);
 }
 
-// Whether the step makes an inlined call that has several results.
-bool takes_one_of_results(const Candidate& marker, const SourceStep& step) {
+// The inlined calls that the step makes and that have several results, with the lines of those.
+std::map<size_t, std::map<u64, Tokens>> calls_with_several_results(const Candidate& marker,
+                                                                   const SourceStep& step) {
     const Function& function = *marker.function;
+    std::map<size_t, std::map<u64, Tokens>> calls;
     for (size_t i = marker.instance + 1;
          i < function.instances.size() && function.instances[i].parent >= marker.instance; i++)
         if (function.instances[i].parent == marker.instance &&
             is_placed_in(function.unit.call_of(function.instances[i].die), step.text))
             if (const auto callee = FunctionSource::of(function, i);
                 callee && callee->results().size() > 1)
+                calls[i] = callee->results();
+    return calls;
+}
+
+// Whether no instruction reads what the variable's register holds.
+bool is_in_dead_register(const DescribedVariable& described) {
+    const Function& function = *described.marker.function;
+    const Flow& flow = function.flow();
+    const LocationRange* range = described.range_at_marker();
+    const u32 number = range != nullptr ? register_of(*range).value_or(64) : 64;
+    if (number >= 64)
+        return false;
+    bool is_read = false;
+    const auto keeps = [&](Flow::Index at) {
+        const Effects& effects = flow.effects(at);
+        const bool is_call = flow.instructions()[at].kind == Instruction::Kind::Call;
+        is_read |= (effects.reads >> number & 1) != 0 || leaves_function(flow, at) ||
+                   (is_call && !function.image.arch().preserves(number));
+        return !is_read && (is_call || (effects.writes >> number & 1) == 0);
+    };
+    if (keeps(described.at))
+        flow.walk_on(described.at, keeps);
+    return !is_read;
+}
+
+// Whether a statement may run without passing a marker. One that acts and has none never runs.
+bool may_run_unmarked(const Function& function, size_t instance, u64 line, Tokens text) {
+    bool is_marked = false;
+    for (const Candidate& one : line_candidates(function, files_of(function, instance), line))
+        if (!one.has_instance() || one.instance == instance) {
+            if (one.skipped)
                 return true;
-    return false;
+            is_marked |= one.doubt != Reason::NoMarkers;
+        }
+    return !is_marked &&
+           SourceEffects(function.image, function.unit).of(text) != SourceEffects::Effect::Acts;
+}
+
+// GCC drops the binding of a value with the marker of the statement that gives it.
+bool may_lack_binding(const Candidate& marker, const SourceStep& assignment) {
+    const Function& function = *marker.function;
+    for (const auto& [call, results] : calls_with_several_results(marker, assignment))
+        for (const auto& [line, value] : results)
+            if (may_run_unmarked(function, call, line, value))
+                return true;
+    return may_run_unmarked(function, marker.instance, assignment.text[0].line, assignment.text);
 }
 
 } // namespace
@@ -212,18 +267,47 @@ std::optional<u64> unmerged_assignment(const DescribedVariable& described,
         const bool has_no_value_yet =
             last.contains(flow.data()) && tag_of(described.variable) == DW_TAG_variable;
         const bool has_several = last.size() > (has_no_value_yet ? 2U : 1U) ||
-                                 takes_one_of_results(described.marker, **other);
+                                 !calls_with_several_results(described.marker, **other).empty();
         const Assigning* own = assignment_in(**other, assignments);
         if ((!has_several && (own == nullptr || !own->is_update || *other >= step)) ||
             uses.has_read_before(*step, last))
             break;
         if (has_several)
-            return is_worked_out(described) || is_dead(described, source, assignments)
+            return is_in_dead_register(described) || is_worked_out(described) ||
+                           is_dead(described, source, assignments)
                        ? std::optional<u64>((*other)->text[0].line)
                        : std::nullopt;
         step = *other;
     }
     return std::nullopt;
+}
+
+std::optional<u64> unbound_assignment(const DescribedVariable& described,
+                                      const FunctionSource& source,
+                                      const std::vector<Assigning>& assignments) {
+    const Uses uses(described, source, assignments);
+    const auto constant = described.piece.kind == Piece::Kind::Value && !described.ranges.empty()
+                              ? constant_of(described.piece.expression)
+                              : std::nullopt;
+    const auto start = constant ? step_of_marker(described.marker, source) : std::nullopt;
+    if (!start)
+        return std::nullopt;
+    const SourceStep& site = source.flow()[*start];
+    std::set<const SourceStep*> last = uses.reaching(site);
+    if (tag_of(described.variable) == DW_TAG_variable)
+        last.erase(source.flow().data());
+    std::optional<u64> line;
+    // A test may tell the value, whichever statement gave it.
+    walk_steps(source.flow(), site.previous, &SourceStep::previous, [&](const SourceStep& step) {
+        const Assigning* own = assignment_in(step, assignments);
+        if (!line && !uses.tests(step) && &step != source.flow().data() && uses.may_assign(step) &&
+            (own == nullptr || own->literal != constant) &&
+            (last.size() > 1 || !calls_with_several_results(described.marker, step).empty()) &&
+            may_lack_binding(described.marker, step))
+            line = step.text[0].line;
+        return own == nullptr && !uses.tests(step);
+    });
+    return line;
 }
 
 std::set<const Assigning*> last_assignments(const DescribedVariable& described,

@@ -19,6 +19,12 @@ std::optional<u64> unmerged_assignment(const DescribedVariable& described,
                                        const FunctionSource& source,
                                        const std::vector<Assigning>& assignments);
 
+// For a variable that is described as a constant: the line of another assignment that reaches the
+// marker, if that may have run without leaving a trace.
+std::optional<u64> unbound_assignment(const DescribedVariable& described,
+                                      const FunctionSource& source,
+                                      const std::vector<Assigning>& assignments);
+
 // The last assignment on each path of the source to the marker's statement. Null stands for none.
 std::set<const Assigning*> last_assignments(const DescribedVariable& described,
                                             const FunctionSource& source,

@@ -26,14 +26,26 @@ std::optional<u32> register_of(const LocationRange& range) {
     return is_register ? std::optional<u32>(range.expression[0] - DW_OP_reg0) : std::nullopt;
 }
 
+std::optional<u32> base_register_of(const LocationRange& range) {
+    const Bytes text = range.expression;
+    return !text.empty() && text[0] >= DW_OP_breg0 && text[0] <= DW_OP_breg31
+               ? std::optional<u32>(text[0] - DW_OP_breg0)
+               : std::nullopt;
+}
+
+bool begins_with_entry_value(const LocationRange& range) {
+    const Bytes text = range.expression;
+    return !text.empty() && (text[0] == DW_OP_entry_value || text[0] == DW_OP_GNU_entry_value);
+}
+
 std::optional<std::pair<u32, i64>> register_and_offset_of(const LocationRange& range) {
     if (const auto number = register_of(range))
         return {{*number, 0}};
     const Bytes text = range.expression;
-    if (text.size() != 3 || text[0] < DW_OP_breg0 || text[0] > DW_OP_breg31 ||
-        text[2] != DW_OP_stack_value)
+    const auto base = base_register_of(range);
+    if (!base || text.size() != 3 || text[2] != DW_OP_stack_value)
         return std::nullopt;
-    return {{text[0] - DW_OP_breg0, static_cast<i64>(extend_bits(text[1], 7, true))}};
+    return {{*base, static_cast<i64>(extend_bits(text[1], 7, true))}};
 }
 
 Tokens argument_for(const Function& function, size_t instance, Die parameter) {

@@ -9,7 +9,10 @@ u64 registers_in(const Expr& tree); // a bit for each
 Expr without_extension(Expr tree);
 const LocationRange* range_at(const std::vector<LocationRange>& ranges, Position position);
 std::optional<u32> register_of(const LocationRange& range); // if that is all it describes
-// The same for a value that is a register plus a constant from -64 to 63.
+// The register from which an address or a formula starts.
+std::optional<u32> base_register_of(const LocationRange& range);
+bool begins_with_entry_value(const LocationRange& range);
+// For a value that is a register plus a constant from -64 to 63.
 std::optional<std::pair<u32, i64>> register_and_offset_of(const LocationRange& range);
 
 // What the caller's source passes for a parameter of an inlined call. Empty if that is not known.

@@ -211,7 +211,8 @@ private:
         };
         if (recovery_ == nullptr || !candidate_.is_marker() || !function_.is_optimised())
             return storage;
-        if (parameter && has_doubtful_formula(variable, storage))
+        if (parameter && (has_doubtful_formula(variable, storage) ||
+                          storage[0].reason == Reason::PerhapsChanged))
             return value_from_caller(candidate_, *parameter, variable, *recovery_)
                 .value_or(storage);
         if (!std::ranges::all_of(storage, [&](const Piece& piece) {

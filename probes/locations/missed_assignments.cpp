@@ -327,8 +327,7 @@ private:
     // Whether `later` is just the value that the register of `first` had at the function's entry.
     static bool is_entry_value_of(const LocationRange& first, const LocationRange& later) {
         const Bytes text = later.expression;
-        return register_of(first) && text.size() == 4 &&
-               (text[0] == DW_OP_entry_value || text[0] == DW_OP_GNU_entry_value) &&
+        return register_of(first) && text.size() == 4 && begins_with_entry_value(later) &&
                text[2] == first.expression[0] && text[3] == DW_OP_stack_value;
     }
 

@@ -8,6 +8,7 @@
 #include "probes/sites/dropped_stores.h"
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/function_source.h"
+#include "probes/sites/source_routes.h"
 
 #include <algorithm>
 #include <bit>
@@ -57,23 +58,31 @@ bool reads_dead_memory(const DescribedVariable& described) {
            is_stored_next(described, *described.slot);
 }
 
-// The member of which the variable is a copy, by its argument or its only assignment, or "".
-std::string_view member_copied_by(const Function& function, size_t instance, Die variable) {
+// The member or the global of which the variable is a copy, by its argument or its only assignment.
+std::optional<Lvalue> memory_copied_by(const Function& function, size_t instance, Die variable) {
     const bool is_passed = instance != 0 && tag_of(variable) == DW_TAG_formal_parameter;
-    const auto source = is_passed ? std::nullopt : FunctionSource::of(function, instance);
-    const std::vector<Assigning> all =
-        source ? assignments_of(*source, name_of(variable)) : std::vector<Assigning>{};
-    const Tokens value = is_passed         ? argument_for(function, instance, variable)
-                         : all.size() == 1 ? all[0].clause.first(all[0].clause.size() - 1)
-                                           : Tokens{};
+    const size_t owner = is_passed ? function.instances[instance].parent : instance;
+    const auto source = FunctionSource::of(function, owner);
+    if (!source)
+        return std::nullopt;
+    Tokens value = is_passed ? argument_for(function, instance, variable) : Tokens{};
+    if (const auto all =
+            is_passed ? std::vector<Assigning>{} : assignments_of(*source, name_of(variable));
+        all.size() == 1)
+        value = operands_of(all[0].clause.first(all[0].clause.size() - 1), "=").back();
     if (value.size() > 2 && is_one_of(value[value.size() - 2].text, {"->", "."}))
-        return value.back().text;
-    const size_t caller = function.instances[instance].parent;
-    if (is_passed && value.size() == 1)
-        for (const Die other : function.variables_of(caller))
-            if (value[0] == name_of(other))
-                return member_copied_by(function, caller, other);
-    return "";
+        return Lvalue{Lvalue::Kind::Member, value.back().text};
+    if (value.size() != 1)
+        return std::nullopt;
+    // A local is followed only to a parameter, so that this ends.
+    for (const Die other : function.variables_of(owner))
+        if (value[0] == name_of(other))
+            return is_passed || (owner != 0 && tag_of(other) == DW_TAG_formal_parameter)
+                       ? memory_copied_by(function, owner, other)
+                       : std::nullopt;
+    return source->may_be_global(value[0])
+               ? std::optional(Lvalue{Lvalue::Kind::Variable, value[0].text})
+               : std::nullopt;
 }
 
 // It does so too if the store that the variable got its value from was dropped, or is put off.
@@ -84,11 +93,19 @@ bool reads_unstored_member(const DescribedVariable& described) {
     const Expr load = piece.kind == Piece::Kind::Memory && size <= 8
                           ? expr::load(piece.expression, size, piece.space)
                           : without_extension(piece.expression);
-    const std::string_view member =
-        load->op == Op::Load
-            ? member_copied_by(*marker.function, marker.instance, described.variable)
-            : "";
-    return !member.empty() && may_lack_store(marker, {Lvalue::Kind::Member, member}, load);
+    const auto copied = load->op == Op::Load ? memory_copied_by(*marker.function, marker.instance,
+                                                                described.variable)
+                                             : std::nullopt;
+    return copied && copied->kind == Lvalue::Kind::Member && may_lack_store(marker, *copied, load);
+}
+
+// Where one path has stored a parameter and another has not, GCC may describe a copy of that memory
+// as the parameter on both.
+bool is_stored_value_of_one_path(const DescribedVariable& described) {
+    const Candidate& marker = described.marker;
+    const LocationRange* range = described.range_at_marker();
+    return range != nullptr && begins_with_entry_value(*range) &&
+           memory_copied_by(*marker.function, marker.instance, described.variable);
 }
 
 // A formula may read a stack slot to which its operand has yet to be spilled. So may the variable
@@ -229,7 +246,8 @@ Reason staleness(const Candidate& marker, Die variable, const Storage& storage) 
         return {};
     const DescribedVariable described{marker, *at, variable, storage[0]};
     if (is_overwritten(described) || reads_dead_memory(described) || reads_later_spill(described) ||
-        reads_unstored_member(described) || is_bound_at_shared_entry(described))
+        reads_unstored_member(described) || is_stored_value_of_one_path(described) ||
+        is_bound_at_shared_entry(described))
         return Reason::PerhapsChanged;
     if (may_read_unmasked_bitfield(described))
         return Reason::UnmaskedBitfield;

@@ -394,12 +394,15 @@ Reason staleness_by_source(const DescribedVariable& described) {
     if (!source)
         return {};
     const std::vector<Assigning> assignments = assignments_of(*source, name_of(described.variable));
-    if (OtherValueCheck(described, *source, assignments).finds_one())
+    if (OtherValueCheck(described, *source, assignments).finds_one() ||
+        steps_with_copy(described, *source, assignments))
         return Reason::PerhapsChanged;
     if (const auto line = missed_assignment(described, *source, assignments))
         return {Reason::NotUpdated, std::to_string(*line)};
     if (const auto line = unmerged_assignment(described, *source, assignments))
         return {Reason::NoLongerRead, std::to_string(*line)};
+    if (const auto line = unbound_assignment(described, *source, assignments))
+        return {Reason::NotUpdated, std::to_string(*line)};
     return may_have_borrowed_value(described, *source, assignments) ? Reason::PerhapsChanged
                                                                     : Reason::None;
 }

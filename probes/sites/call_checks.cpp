@@ -5,6 +5,7 @@
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
 #include "probes/sites/merged_code.h"
+#include "probes/sites/repeated_markers.h"
 #include "probes/sites/split_functions.h"
 #include "probes/sites/unswitched_loops.h"
 #include "probes/sites/vectorised_loops.h"
@@ -172,6 +173,7 @@ void check_call(const Function& function, size_t instance, std::vector<Candidate
             apply_arrival(one, Arrival::Misplaced);
     match_call_to_witness(function, instance, all);
     confirm_guesses(function, instance, all);
+    doubt_repeated_entries(function, instance, all);
     if (all.empty() || !function.flow().complete() ||
         std::ranges::any_of(all, [](const Candidate& one) {
             return one.skipped || (one.doubt && one.doubt != Reason::SharedAddress);

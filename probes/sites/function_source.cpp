@@ -3,8 +3,9 @@
 #include "probes/elf/sources.h"
 #include "probes/sites/candidate.h"
 #include "probes/sites/source_check.h"
-
+#include "probes/sites/source_effects.h"
 #include "probes/spec/spec.h"
+
 #include <algorithm>
 
 namespace probec {
@@ -25,7 +26,8 @@ bool only_reads(std::string_view macro) {
 bool is_hygienic(std::string_view macro, const Image& image) {
     if (!image.is_program() && !is_in_capitals(macro))
         return !macro.starts_with("for_each_fib6_");
-    return only_reads(macro) || matches_one_of(macro, "*printf *_ONCE *list_*entry* mem* str*");
+    return only_reads(macro) ||
+           matches_one_of(macro, "*printf *_ONCE *list_*entry* mem* str* __builtin_*");
 }
 
 size_t index_at(Tokens tokens, u64 line, u64 column) {
@@ -296,11 +298,15 @@ bool FunctionSource::may_jump(std::string_view macro, int depth) const {
 
 std::vector<Tokens> FunctionSource::arguments_of(std::string_view callee, u64 line,
                                                  u64 column) const {
-    const size_t name = index_at(body_, line, column);
-    if (name + 1 >= body_.size() || body_[name] != callee || body_[name].line != line ||
-        body_[name].column != column || body_[name + 1] != "(")
+    const Token* start = token_at({file_name_, line, column});
+    Tokens call = start != nullptr ? use_at(*start, body_) : Tokens{};
+    // A call in the argument of a macro has the place of that.
+    if (!call.empty() && evaluates_each_argument(call[0].text, function_.image) &&
+        std::ranges::count(call, callee, &Token::text) == 1)
+        call = {std::ranges::find(call, callee, &Token::text), call.end()};
+    if (call.size() < 2 || call[0] != callee || call[1] != "(")
         return {};
-    return arguments_at(body_, name + 1).value_or(std::vector<Tokens>{});
+    return arguments_at(call, 1).value_or(std::vector<Tokens>{});
 }
 
 std::map<u64, Tokens> FunctionSource::results() const {

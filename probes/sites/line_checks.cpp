@@ -4,6 +4,7 @@
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
 #include "probes/sites/merged_code.h"
+#include "probes/sites/repeated_markers.h"
 #include "probes/sites/shared_returns.h"
 #include "probes/sites/split_functions.h"
 #include "probes/sites/unmarked_lines.h"
@@ -70,6 +71,8 @@ public:
                 ((marker.only_from.empty() && shared.contains(marker.position.address)) ||
                  witnesses_.precedes_copy(marker, *statement) || runs_with_misplaced_entry(marker)))
                 marker.doubt = Reason::SharedAddress;
+        if (statement != nullptr && !source->may_be_macro(statement->tokens[0]))
+            doubt_repeated_markers(function_, instance, statement->tokens[0], own);
         if (const auto address = lost_marker(instance, own, statement, witnesses))
             own.push_back({.kind = Candidate::Kind::Statement,
                            .function = &function_,

@@ -1,6 +1,5 @@
 #include "probes/sites/line_stand_ins.h"
 
-#include "probes/sites/branch_edges.h"
 #include "probes/sites/statement_ends.h"
 #include "probes/sites/unmarked_lines.h"
 
@@ -10,6 +9,15 @@ namespace probec {
 namespace {
 
 using StandIns = std::optional<std::vector<Candidate>>; // empty if the line never runs
+
+// The `if` that alone leads to the statement, or null.
+const SourceStatement* test_before(const FunctionSource& source, const SourceStatement& statement) {
+    const SourceStep* own = source.step_of(statement);
+    const Tokens test = own != nullptr && own->previous.size() == 1
+                            ? source.flow()[own->previous[0]].text
+                            : Tokens{};
+    return !test.empty() && test[0] == "if" ? source.statement_with(test[0]) : nullptr;
+}
 
 class LineStandIns {
 public:
@@ -38,11 +46,12 @@ public:
 private:
     // A test whose outcome GCC knew has values that it knew. One that it merged may have none.
     bool follows_unknown_test(const Candidate& marker) {
-        const auto fork = fork_before(source_, statement_);
-        if (!fork)
+        const SourceStatement* choice = test_before(source_, statement_);
+        if (choice == nullptr)
             return false;
-        const std::vector<RouteStep> steps{{RouteStep::Kind::True, fork->test.subspan(1)}};
-        return std::ranges::any_of(markers_of(function_, instance_, source_, fork->choice).markers,
+        const std::vector<RouteStep> steps{
+            {RouteStep::Kind::True, use_at(choice->tokens[0], choice->tokens).subspan(1)}};
+        return std::ranges::any_of(markers_of(function_, instance_, source_, *choice).markers,
                                    [&](const Candidate& test) {
                                        SourceWalk walk(test, names_, effects_);
                                        if (test.position.address == marker.position.address)

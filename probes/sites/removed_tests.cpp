@@ -49,6 +49,22 @@ public:
                  function_.frequencies().are_equal(*start, *own - 1)));
     }
 
+    // Whether nothing tests the result of a call that the condition of the marker's branch makes.
+    [[nodiscard]] bool ignores_result_of_test(const Row& marker) const {
+        const auto own = flow_.index_of(marker.address);
+        const auto source = own && flow_.predecessors(*own) == std::vector{*own - 1} &&
+                                    flow_.instructions()[*own - 1].kind == Instruction::Kind::Call
+                                ? FunctionSource::of(function_, instance_)
+                                : std::nullopt;
+        const InstancePlace* call = source ? function_.place_in(instance_, *own - 1) : nullptr;
+        const Token* name = call != nullptr ? source->token_at(call->source) : nullptr;
+        const SourceStatement* guard = name != nullptr ? source->statement_with(*name) : nullptr;
+        if (guard == nullptr || guard->tokens[0] != "if" || source->may_be_macro(*name) ||
+            function_.places_of(*own - 1)[0].instance != instance_)
+            return false;
+        return is_placed_in(marker, guard->tokens.subspan(past_brackets(guard->tokens, 1)));
+    }
+
 private:
     [[nodiscard]] bool is_own(const Row& row) const {
         return row.is_statement &&
@@ -143,13 +159,13 @@ bool is_result_after_merged_test(const Function& function, size_t instance, Posi
 } // namespace
 
 bool may_lack_its_test(const Function& function, size_t instance, Position position) {
-    const auto at = function.unit.keeps_markers_of_removed_branches
-                        ? function.flow().index_of(position.address)
-                        : std::nullopt;
+    const auto at = function.flow().index_of(position.address);
     for (size_t own = instance; at; own = function.instances[own].parent) {
         const TestCheck check(function, own, *at);
         if (const Row* marker = check.statement_at(position);
-            marker != nullptr && check.lacks_test(*marker))
+            marker != nullptr &&
+            ((function.unit.keeps_markers_of_removed_branches && check.lacks_test(*marker)) ||
+             check.ignores_result_of_test(*marker)))
             return true;
         // A call that has code is not from an empty branch of its caller.
         if (own == 0 || !function.instructions_of(own).empty())

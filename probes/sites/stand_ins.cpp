@@ -1,6 +1,5 @@
 #include "probes/sites/stand_ins.h"
 
-#include "probes/sites/branch_edges.h"
 #include "probes/sites/dropped_paths.h"
 #include "probes/sites/merged_tests.h"
 #include "probes/sites/split_functions.h"
@@ -12,19 +11,6 @@ namespace probec {
 namespace {
 
 constexpr int farthest_statement = 4;
-
-MarkedStatement edges_to(const Function& function, size_t instance, const FunctionSource& source,
-                         const SourceStatement& statement) {
-    const auto fork = fork_before(source, statement);
-    if (!fork)
-        return {};
-    const MarkedStatement choice = markers_of(function, instance, source, fork->choice);
-    const MarkedStatement other = markers_of(function, instance, source, fork->other);
-    if (!choice.is_sure() || !other.is_sure() || choice.may_precede_test())
-        return {};
-    return {statement.tokens.data(),
-            edges_away_from(other.markers, choice.markers, fork->test, statement)};
-}
 
 MarkedStatement end_before(const Function& function, size_t instance, const FunctionSource& source,
                            const SourceStatement& statement) {
@@ -98,7 +84,6 @@ std::vector<MarkedStatement> marked_statements_up_to(const Function& function, s
             ends.push_back(end_before(function, instance, source, *one));
             if (ends.back().markers.empty())
                 ends.push_back({one->tokens.data(), with_dropped_paths(function, instance, *one)});
-            all.push_back(edges_to(function, instance, source, *one));
         }
         if (!one->dominator)
             break;
