@@ -105,6 +105,8 @@ bool is_stored_value_of_one_path(const DescribedVariable& described) {
     const Candidate& marker = described.marker;
     const LocationRange* range = described.range_at_marker();
     return range != nullptr && begins_with_entry_value(*range) &&
+           described.piece.kind == Piece::Kind::Value &&
+           !uses(described.piece.expression, Op::Load) &&
            memory_copied_by(*marker.function, marker.instance, described.variable);
 }
 

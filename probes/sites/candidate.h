@@ -34,6 +34,7 @@ enum class Arrival : u8 {
 enum class MergedTest : u8;
 class MarkerGraph;
 struct StandIn;
+class TestMatch;
 
 // A site before its arguments are located. It must not outlive its Function.
 struct Candidate {
@@ -88,6 +89,7 @@ struct KnownCandidates {
     std::map<size_t, std::shared_ptr<const MarkerGraph>> graphs;
     std::map<Position, Arrival> arrivals_by_source;
     std::map<std::pair<size_t, Position>, MergedTest> merged_tests;
+    std::shared_ptr<TestMatch> test_match;
 
     static KnownCandidates& of(const Function& function) {
         if (!function.candidates)

@@ -68,6 +68,12 @@ public:
             const u32 column = (*std::ranges::min_element(starts_, {}, &Row::column))->column;
             std::erase_if(starts_, [&](const Row* row) { return row->column != column; });
         }
+        // In `} else if (...)`, Clang gives the brace the jump that ends the first branch.
+        if (const Tokens own = source && !unit_.by_gcc ? source->statement_at(line_) : Tokens{};
+            !own.empty())
+            std::erase_if(starts_, [&](const Row* row) {
+                return row->column != 0 && row->column < own[0].column;
+            });
         std::vector<Candidate> all;
         for (const Row* row : starts_)
             if (auto candidate = unit_.has_markers ? from_marker(*row) : from_instruction(*row))

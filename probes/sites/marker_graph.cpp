@@ -55,6 +55,20 @@ std::optional<size_t> MarkerGraph::step_of(const Row& row) const {
                                               : std::nullopt;
 }
 
+std::optional<size_t> MarkerGraph::step_with(const Token& token) const {
+    return step_at({.line = token.line, .column = token.column});
+}
+
+std::vector<std::vector<size_t>> MarkerGraph::successors() const {
+    std::vector<std::vector<size_t>> all;
+    for (const SourceStep& step : steps_) {
+        all.push_back(step.next);
+        if (may_end_function(step))
+            all.back().push_back(end());
+    }
+    return all;
+}
+
 std::optional<size_t> MarkerGraph::step_of_code(Flow::Index at) const {
     const InstancePlace* place = function_.place_in(instance_, at);
     return place != nullptr ? step_at(place->source) : std::nullopt;

@@ -38,12 +38,15 @@ public:
     [[nodiscard]] const SourceStep& step(size_t index) const { return steps_[index]; }
     [[nodiscard]] std::optional<size_t> step_of(const SourceStatement& statement) const;
     [[nodiscard]] std::optional<size_t> step_of(const Row& row) const;
+    [[nodiscard]] std::optional<size_t> step_with(const Token& token) const;
     [[nodiscard]] std::optional<size_t> step_of_code(Flow::Index at) const;
     // Whether the row is the marker at which some call of the function begins.
     [[nodiscard]] bool is_entry(const Row& row) const {
         return source_.has_marker(instance_, row) && !step_of(row);
     }
     [[nodiscard]] size_t end() const { return steps_.size(); }
+    // Of each step, with end().
+    [[nodiscard]] std::vector<std::vector<size_t>> successors() const;
     // Those of every copy of the function.
     [[nodiscard]] const std::vector<Marker>& markers() const { return markers_; }
     [[nodiscard]] const Steps& marked() const { return marked_; }

@@ -1,5 +1,7 @@
 #include "probes/sites/unmarked_code.h"
 
+#include "probes/sites/matching_tests.h"
+
 #include <algorithm>
 
 namespace probec {
@@ -49,14 +51,43 @@ bool UnmarkedCode::is_own_loop(Flow::Index header, Flow::Index latch) const {
 
 // Where Clang merges the ends of two calls, it describes the shared part as a third, on line 0.
 bool UnmarkedCode::is_merged(size_t instance) const {
+    for (size_t own = instance; own != 0; own = function_.instances[own].parent)
+        if (function_.unit.call_of(function_.instances[own].die).line == 0)
+            return true;
+    return false;
+}
+
+// Whether a call between that and this code's own may have lost some paths to such a third.
+bool UnmarkedCode::may_have_merged_twin(size_t instance) const {
     const std::vector<Instance>& all = function_.instances;
-    for (size_t own = instance; own != 0; own = all[own].parent)
+    const auto is_around = [&](size_t call) {
+        size_t own = instance_;
+        while (own > call)
+            own = all[own].parent;
+        return own == call;
+    };
+    for (size_t own = instance; !is_around(own); own = all[own].parent)
         if (std::ranges::any_of(all.begin() + 1, all.end(), [&](const Instance& other) {
                 return other.origin == all[own].origin &&
                        function_.unit.call_of(other.die).line == 0;
             }))
             return true;
     return false;
+}
+
+// What both branches of a test begin with is hoisted above it, and then has no line. A statement
+// that seems to follow such a call or store may be before it in the source.
+bool UnmarkedCode::follows_merged_action(Flow::Index at) const {
+    const auto has_one = [&](Flow::Index last) {
+        for (Flow::Index one = flow_.basic_block_start(last); one < last; one++)
+            if (const std::vector<InstancePlace>& places = function_.places_of(one);
+                acts(one) && (places.empty() || is_merged(places[0].instance)))
+                return true;
+        return false;
+    };
+    const std::vector<Flow::Index> before = flow_.predecessors(flow_.basic_block_start(at));
+    return (is_test(flow_.rest_of_block(at).back()) && has_one(at)) ||
+           (before.size() == 1 && has_one(before[0]));
 }
 
 bool UnmarkedCode::is_test(Flow::Index at) const {
@@ -174,12 +205,74 @@ bool UnmarkedCode::pairs_with(const std::vector<Flow::Index>& copies) const {
     });
 }
 
-bool UnmarkedCode::is_proved(std::optional<u32> region) const {
-    const auto counter = entries_.empty() ? std::nullopt : counter_of(entries_[0]);
-    if (!counter || function_.unit.by_gcc || is_merged(instance_))
+// Unrolling a loop copies its calls, tests and accesses to memory, and vectorising widens those.
+bool UnmarkedCode::has_every_turn(Flow::Index counter) const {
+    const auto action_of = [&](Flow::Index at) {
+        const Effects& effects = flow_.effects(at);
+        return std::tuple(flow_.instructions()[at].kind, effects.stores, effects.load_size);
+    };
+    const auto is_single = [&](Flow::Index at) {
+        const Effects& effects = flow_.effects(at);
+        const std::vector<InstancePlace>& places = function_.places_of(at);
+        if (places.empty() || effects.stores_vector || effects.load_size > 8 ||
+            (!acts(at) && (effects.load_size == 0 || effects.uses_stack)))
+            return false;
+        const auto source = FunctionSource::of(function_, places[0].instance);
+        const Token* token = source ? source->token_at(places[0].source) : nullptr;
+        if (token == nullptr || (!own_.contains(at) && source->region_of(*token).statement.empty()))
+            return false;
+        const auto [first, end] =
+            function_.instructions_of(places[0].instance).equal_range(places[0].source.line);
+        return std::count_if(first, end, [&](const auto& other) {
+                   return function_.places_of(other.second) == places &&
+                          action_of(other.second) == action_of(at);
+               }) == 1;
+    };
+    for (Flow::Index at = 0; at < flow_.instructions().size(); at++)
+        if ((own_.contains(at) || function_.frequencies().are_equal(counter, at)) && is_single(at))
+            return true;
+    return false;
+}
+
+bool UnmarkedCode::is_placed_by_tests(const Token* statement) const {
+    const auto counter = provable_counter();
+    const size_t owner = statement != nullptr ? instance_ : function_.instances[instance_].parent;
+    const auto source = FunctionSource::of(function_, owner);
+    const Token* place = statement != nullptr || !source ? statement : source->call_of(instance_);
+    if (!counter || !source || place == nullptr || entries_.size() != 1 || !flow_.complete() ||
+        flow_.instructions()[entries_[0].at].kind == Instruction::Kind::Jump)
         return false;
-    const Frequency wanted =
-        outermost({instance_, region.value_or(SourceRegion::once_per_call)}, false);
+    u32 loops = source->region_of(*place).loops;
+    for (size_t call = owner; call != 0; call = function_.instances[call].parent) {
+        const SourceRegion* region = region_of_call(call, false);
+        if (region == nullptr)
+            return false;
+        loops += region->loops;
+    }
+    return !follows_merged_action(*counter) &&
+           has_matching_tests(function_, *counter, owner, *place) &&
+           loop_depth(flow_, *counter) == loops && (loops == 0 || has_every_turn(*counter));
+}
+
+std::optional<Flow::Index> UnmarkedCode::provable_counter() const {
+    return entries_.empty() || function_.unit.by_gcc || is_merged(instance_)
+               ? std::nullopt
+               : counter_of(entries_[0]);
+}
+
+bool UnmarkedCode::is_proved(const Token* statement) const {
+    return has_witness(statement) || is_placed_by_tests(statement);
+}
+
+bool UnmarkedCode::has_witness(const Token* statement) const {
+    const auto counter = provable_counter();
+    if (!counter)
+        return false;
+    const auto source =
+        statement != nullptr ? FunctionSource::of(function_, instance_) : std::nullopt;
+    const Frequency wanted = outermost(
+        {instance_, source ? source->region_of(*statement).id : SourceRegion::once_per_call},
+        false);
     if (const auto start = flow_.index_of(function_.entry());
         wanted == Frequency{0, SourceRegion::once_per_call} && start && !flow_.is_join(*start) &&
         pairs_with({*start}))
@@ -188,9 +281,9 @@ bool UnmarkedCode::is_proved(std::optional<u32> region) const {
     // A path on which a test's outcome is known skips it. After the first test of a call, such a
     // path would enter the rest of the call's code, and so show as another entry.
     const auto is_witness = [&](Flow::Index at, bool is_first) {
-        return acts(at) && (!is_test(at) || (is_first && !region)) &&
+        return acts(at) && (!is_test(at) || (is_first && statement == nullptr)) &&
                frequency_of(at, is_first) == wanted &&
-               !is_merged(function_.places_of(at)[0].instance) && keeps_its_loops(at) &&
+               !may_have_merged_twin(function_.places_of(at)[0].instance) && keeps_its_loops(at) &&
                pairs_with(copies_of(at));
     };
     if (std::ranges::any_of(flow_.rest_of_block(*counter),

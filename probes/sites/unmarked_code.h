@@ -5,6 +5,8 @@
 // entry, or a store, call or static branch, which the optimiser cannot add or move under another
 // condition. By the source, the witness must run exactly as often as the call or statement. By the
 // machine code, each of its copies must run exactly as often as one of the entries.
+//
+// Code without a witness may be proved by the tests that lead to it; see matching_tests.h.
 #pragma once
 
 #include "probes/sites/candidate.h"
@@ -23,9 +25,11 @@ public:
     UnmarkedCode(const Function& function, size_t instance, std::set<Flow::Index> own);
 
     [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
-    // Whether each execution passes exactly one of the entries, and nothing else does. `region` is
-    // that of the statement in its function's source.
-    [[nodiscard]] bool is_proved(std::optional<u32> region = std::nullopt) const;
+    // Whether each execution passes exactly one of the entries, and nothing else does. `statement`
+    // is the first token of that, or null for a call.
+    [[nodiscard]] bool is_proved(const Token* statement = nullptr) const;
+    // The same by a witness alone.
+    [[nodiscard]] bool has_witness(const Token* statement) const;
 
 private:
     // Places with equal ones run equally often. It is a region of an instance's source.
@@ -40,6 +44,11 @@ private:
     [[nodiscard]] Frequency outermost(Frequency frequency, bool is_first) const;
     [[nodiscard]] std::optional<Frequency> frequency_of(Flow::Index at, bool is_first) const;
     [[nodiscard]] bool keeps_its_loops(Flow::Index witness) const;
+    [[nodiscard]] bool may_have_merged_twin(size_t instance) const;
+    [[nodiscard]] bool follows_merged_action(Flow::Index at) const;
+    [[nodiscard]] std::optional<Flow::Index> provable_counter() const;
+    [[nodiscard]] bool is_placed_by_tests(const Token* statement) const;
+    [[nodiscard]] bool has_every_turn(Flow::Index counter) const;
     [[nodiscard]] bool pairs_with(const std::vector<Flow::Index>& copies) const;
     [[nodiscard]] std::vector<Flow::Index> copies_of(Flow::Index witness) const;
     [[nodiscard]] std::optional<Flow::Index> counter_of(const Entry& entry) const;

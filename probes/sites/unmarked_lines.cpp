@@ -39,7 +39,7 @@ std::vector<Candidate> unmarked_line_candidates(const Function& function, size_t
         return {};
     const UnmarkedCode code(function, instance, std::move(own));
     const bool is_sure = !function.unit.has_markers && source && !statement.empty() &&
-                         code.is_proved(source->region_of(statement[0]).id);
+                         code.is_proved(statement.data());
     const Die die = function.instances[instance].die;
     std::vector<Candidate> all;
     for (const UnmarkedCode::Entry& entry : code.entries())

@@ -79,6 +79,35 @@ bool reads_loop_counter(const Candidate& candidate, const Expr& tree) {
     return is_stepped;
 }
 
+// Clang may go on to describe a variable by a copy of its register that was made too late.
+bool is_copied_after_loss(const Candidate& candidate, std::string_view name) {
+    const Function& function = *candidate.function;
+    const Flow& flow = function.flow();
+    const std::vector<Die> variables = function.variables_of(candidate.instance);
+    const auto variable =
+        std::ranges::find_if(variables, [&](Die one) { return name == name_of(one); });
+    const auto ranges = variable != variables.end() ? location_ranges(function.unit, *variable)
+                                                    : std::vector<LocationRange>{};
+    const LocationRange* own = range_at(ranges, candidate.position);
+    const auto start =
+        own != nullptr && register_of(*own) ? flow.index_of(own->begin.address) : std::nullopt;
+    if (!start || flow.basic_block_start(*start) == *start ||
+        range_at(ranges, {flow.instructions()[*start - 1].address}) != nullptr)
+        return false;
+    // The walk ends at the instruction that lost the variable, if that is in the same block.
+    for (Flow::Index at = *start - 1, first = flow.basic_block_start(at); at-- > first;) {
+        const LocationRange* earlier = range_at(ranges, {flow.instructions()[at].address});
+        if (earlier != nullptr || at == first) {
+            if (earlier == nullptr && flow.predecessors(at).size() == 1)
+                earlier = range_at(ranges, {flow.instructions()[flow.predecessors(at)[0]].address});
+            const u32 number = earlier != nullptr ? register_of(*earlier).value_or(64) : 64;
+            return number < 64 &&
+                   ((flow.effects(at).writes & flow.effects(*start - 1).reads) >> number & 1) != 0;
+        }
+    }
+    return false;
+}
+
 std::optional<Die> parameter_named(const Function& function, size_t instance,
                                    std::string_view name) {
     for (const Die parameter : parameters_of(function.instances[instance].die))
@@ -138,7 +167,8 @@ Reason doubt_about(const Candidate& candidate, const std::string& name, const Va
         !candidate.function->is_optimised() ||
         !any_piece([](const Piece& piece) { return piece.kind != Piece::Kind::Missing; }))
         return {};
-    if (may_be_out_of_step(candidate, name, local.is_parameter))
+    if (may_be_out_of_step(candidate, name, local.is_parameter) ||
+        is_copied_after_loss(candidate, name))
         return {Reason::OutOfStep, name};
     if (any_piece([&](const Piece& piece) {
             return piece.kind == Piece::Kind::Value &&
