@@ -6,6 +6,7 @@
 #include "probes/locations/frame.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace probec {
 namespace {
@@ -61,7 +62,61 @@ bool may_be_bound_again(const DescribedVariable& described, const Expr& value) {
             (register_of(*range) && std::ranges::any_of(described.ranges, is_in_object)));
 }
 
+// The parameter of the out-of-line function whose passed value the variable always has.
+std::optional<Die> outer_parameter_of(const Function& function, size_t instance, Die variable) {
+    const auto source = tag_of(variable) == DW_TAG_formal_parameter
+                            ? FunctionSource::of(function, instance)
+                            : std::nullopt;
+    if (!source || source->may_assign(name_of(variable)))
+        return std::nullopt;
+    if (instance == 0)
+        return variable;
+    const size_t caller = function.instances[instance].parent;
+    if (const Tokens argument = argument_for(function, instance, variable); argument.size() == 1)
+        for (const Die one : function.variables_of(caller))
+            if (argument[0] == name_of(one))
+                return outer_parameter_of(function, caller, one);
+    return std::nullopt;
+}
+
+// What each path to the marker has last put in the register. Null where that is not known.
+std::vector<Expr> last_writes(const DescribedVariable& described, u32 number) {
+    const Function& function = *described.marker.function;
+    const Flow& flow = function.flow();
+    std::vector<Expr> all;
+    flow.walk_back(described.at, [&](Flow::Index at) {
+        const bool writes = flow.changes_register(number, at);
+        if (writes)
+            all.push_back(InstructionStep(function, at).before(expr::reg(number)));
+        else if (flow.instructions()[at].address == function.entry())
+            all.push_back(expr::reg(number));
+        return !writes;
+    });
+    return all;
+}
+
 } // namespace
+
+bool is_in_register_of_result(const DescribedVariable& described) {
+    const Candidate& marker = described.marker;
+    const LocationRange* range = described.range_at_marker();
+    const auto number = range != nullptr ? register_of(*range) : std::nullopt;
+    const auto outer =
+        number ? outer_parameter_of(*marker.function, marker.instance, described.variable)
+               : std::nullopt;
+    if (!number || !outer)
+        return false;
+    const std::vector<LocationRange> ranges = location_ranges(marker.function->unit, *outer);
+    const LocationRange* original = range_at(ranges, marker.position);
+    const auto is_computed = [](const Expr& value) {
+        return value && !uses(value, Op::Load) &&
+               (constant_of(value) || std::popcount(registers_in(value)) > 1);
+    };
+    const std::vector<Expr> writes = last_writes(described, *number);
+    return writes.size() > 1 &&
+           (std::ranges::any_of(writes, is_computed) ||
+            (original != nullptr && register_of(*original).value_or(*number) != *number));
+}
 
 bool steps_with_copy(const DescribedVariable& described, const FunctionSource& source,
                      const std::vector<Assigning>& assignments) {

@@ -14,6 +14,10 @@ namespace probec {
 bool steps_with_copy(const DescribedVariable& described, const FunctionSource& source,
                      const std::vector<Assigning>& assignments);
 
+// Whether a parameter that is never assigned is in a register that has other values on other paths,
+// as where `return kind` meets `return -2`.
+bool is_in_register_of_result(const DescribedVariable& described);
+
 bool may_have_borrowed_value(const DescribedVariable& described, const FunctionSource& source,
                              const std::vector<Assigning>& assignments);
 

@@ -249,7 +249,7 @@ Reason staleness(const Candidate& marker, Die variable, const Storage& storage) 
     const DescribedVariable described{marker, *at, variable, storage[0]};
     if (is_overwritten(described) || reads_dead_memory(described) || reads_later_spill(described) ||
         reads_unstored_member(described) || is_stored_value_of_one_path(described) ||
-        is_bound_at_shared_entry(described))
+        is_bound_at_shared_entry(described) || is_in_register_of_result(described))
         return Reason::PerhapsChanged;
     if (may_read_unmasked_bitfield(described))
         return Reason::UnmaskedBitfield;

@@ -42,7 +42,8 @@ public:
         const bool is_from_macro = !others.empty() && may_be_from_a_macro(unit_, self_.die);
         const bool has_siblings = is_from_macro && add_siblings();
         for (const auto& [at, row] : others)
-            if (const bool is_certain = !is_from_macro || begins_a_call(at, *row);
+            if (const bool is_certain = !is_from_macro || begins_a_call(at, *row) ||
+                                        (!has_siblings && begins_like_an_entry(*row));
                 !entries_.contains(row->position()) &&
                 (is_certain || (!has_siblings && !follows_an_entry(at, *row))))
                 add({row->position(), call_at(at, *row), is_certain});
@@ -90,6 +91,26 @@ private:
     [[nodiscard]] bool begins_a_call(Flow::Index at, const Row& row) const {
         const std::vector<const Row*> markers = markers_before(at, row);
         return std::ranges::any_of(calls_, [&](size_t call) { return is_made_by(call, markers); });
+    }
+
+    // The markers from `first` on at its address, up to and with the first of another place.
+    [[nodiscard]] std::vector<LineAndColumn> run_from(Position first) const {
+        std::vector<LineAndColumn> run;
+        for (const Row& row : function_.rows_at(first.address))
+            if (row.is_statement && row.view >= first.view &&
+                (run.empty() || run.back() == declared_))
+                run.push_back(unit_.source_of(row));
+        return run;
+    }
+
+    // A later statement has fewer markers before the first call that the function makes.
+    [[nodiscard]] bool begins_like_an_entry(const Row& row) const {
+        const std::vector<LineAndColumn> own = run_from(row.position());
+        return own.size() > 2 && own.back() != declared_ &&
+               std::ranges::any_of(calls_, [&](size_t call) {
+                   const auto entry = function_.marked_entry(call);
+                   return entry && run_from(*entry) == own;
+               });
     }
 
     [[nodiscard]] bool follows_an_entry(Flow::Index at, const Row& row) const {

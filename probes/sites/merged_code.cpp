@@ -2,6 +2,7 @@
 
 #include "probes/sites/function_source.h"
 #include "probes/sites/joins.h"
+#include "probes/sites/unique_actions.h"
 
 #include <algorithm>
 
@@ -158,7 +159,8 @@ void clear_doubt_of_merging(std::vector<Candidate>& markers) {
     const Flow::Index start =
         flow.basic_block_start(flow.index_of(marker.position.address).value_or(0));
     if (!flow.is_shared_case(start) &&
-        UnmarkedJoin(*marker.function, start).ends_statement_before(marker.position)) {
+        (UnmarkedJoin(*marker.function, start).ends_statement_before(marker.position) ||
+         precedes_unique_action(marker))) {
         marker.arrival = Arrival::AllPaths;
         marker.doubt = {};
     }

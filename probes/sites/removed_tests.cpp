@@ -4,6 +4,7 @@
 #include "probes/sites/function_source.h"
 #include "probes/sites/joins.h"
 #include "probes/sites/merged_tests.h"
+#include "probes/sites/source_effects.h"
 
 #include <algorithm>
 #include <ranges>
@@ -20,6 +21,29 @@ struct BranchText {
         return first <= text_place(one) && text_place(one) <= last;
     }
 };
+
+// As `sizeof(long) == 4` is, and the call of a function that only returns that.
+bool is_constant(const Function& function, const FunctionSource& source, Tokens text,
+                 int depth = 0) {
+    constexpr int deepest_call = 3;
+    for (size_t at = 0; at < text.size(); at++) {
+        const std::string_view word = text[at].text;
+        if (!is_identifier(word) || is_one_of(word, {"return", "true", "false"}))
+            continue;
+        if (word == "IS_ENABLED" || evaluates_no_argument(word)) {
+            at += use_at(text[at], text).size() - 1;
+            continue;
+        }
+        const auto callee = source.has_arguments(text[at]) && depth < deepest_call
+                                ? inline_function(function.unit, word)
+                                : std::nullopt;
+        const auto own = callee ? FunctionSource::of(function, *callee) : std::nullopt;
+        if (!own || !is_constant(function, *own, own->body(), depth + 1))
+            return false;
+        at += use_at(text[at], text).size() - 1;
+    }
+    return true;
+}
 
 class TestCheck {
 public:
@@ -100,6 +124,8 @@ private:
         for (const SourceStatement& guard : source.statements() | std::views::reverse) {
             const bool is_if = guard.tokens[0] == "if";
             if (!guard.holds(*token) || (!is_if && guard.tokens[0] != "switch"))
+                continue;
+            if (is_constant(function_, source, use_at(guard.tokens[0], guard.tokens).subspan(1)))
                 continue;
             const auto [first, second] =
                 is_if ? source.branches_of(guard)

@@ -3,6 +3,7 @@
 #include "probes/sites/merged_code.h"
 #include "probes/sites/open_tests.h"
 #include "probes/sites/threaded_jumps.h"
+#include "probes/sites/unique_actions.h"
 
 #include <algorithm>
 #include <ranges>
@@ -191,6 +192,8 @@ bool WitnessMarkers::has_unmarked_twin(size_t instance, const FunctionSource& so
 }
 
 bool WitnessMarkers::follows_dominator(const Candidate& marker, const SourceStatement& statement) {
+    if (precedes_unique_action(marker, statement))
+        return true;
     const Flow& flow = function_.flow();
     const auto source = FunctionSource::of(function_, marker.instance);
     const auto at = flow.index_of(marker.position.address);
