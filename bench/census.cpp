@@ -109,7 +109,8 @@ void count_function(const Function& function, KernelNames& names, Census& census
                                                 .describe(function.image, candidate);
             census.entries++;
             census.refusals[acceptance_of(sites)][candidate.name]++;
-            census.doubts[sites[0].doubt ? sites[0].doubt.name() : "sure"][candidate.name]++;
+            census.doubts[(sites[0].doubt ? sites[0].doubt.name() : "sure") +
+                          (function.unit.is_c ? "" : ", not in C")][candidate.name]++;
             count_parameters(sites[0], static_cast<size_t>(declared), census);
         }
     }

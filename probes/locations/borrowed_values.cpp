@@ -11,22 +11,32 @@
 namespace probec {
 namespace {
 
+bool is_copy_at(Tokens text, size_t at) {
+    return text[at + 1] == "=" && is_one_of(text[at + 3].text, {";", ","}) &&
+           !is_one_of((&text[at])[-1].text, {".", "->"}) && !is_followed(text[at]);
+}
+
 // Whether the text has `to = from` as a whole assignment or initialiser.
 bool has_copy(Tokens text, std::string_view to, std::string_view from) {
     for (size_t at = 0; at + 3 < text.size(); at++)
-        if (text[at] == to && text[at + 1] == "=" && text[at + 2] == from &&
-            is_one_of(text[at + 3].text, {";", ","}) &&
-            !is_one_of((&text[at])[-1].text, {".", "->"}) && !is_followed(text[at]))
+        if (is_copy_at(text, at) && text[at] == to && text[at + 2] == from)
             return true;
     return false;
 }
 
-bool is_returned(Tokens body, std::string_view name) {
-    for (size_t at = 0; at + 2 < body.size(); at++)
-        if (body[at] == "return" && body[at + 1] == name && body[at + 2] == ";")
-            return true;
-    return false;
-}
+// What a function's source does with whole values.
+struct Moves {
+    std::set<std::pair<std::string_view, std::string_view>> copies; // to, and from
+    std::set<std::string_view> returned;
+
+    explicit Moves(Tokens body) {
+        for (size_t at = 0; at + 3 < body.size(); at++)
+            if (is_copy_at(body, at))
+                copies.emplace(body[at].text, body[at + 2].text);
+            else if (body[at] == "return" && body[at + 2] == ";")
+                returned.insert(body[at + 1].text);
+    }
+};
 
 // Without any widening. Null if it has none.
 Expr bare_value_in(const Storage& storage, const Type& type) {
@@ -150,18 +160,18 @@ bool may_have_borrowed_value(const DescribedVariable& described, const FunctionS
     const Image::KnownPc vantage{expr::reg(function.image.arch().program_counter),
                                  marker.position.address};
     const std::string_view name = name_of(described.variable);
-    const Tokens body = source.body();
+    const Moves moves(source.body());
     const std::vector<Die> variables = function.variables_of(marker.instance);
     const bool is_result = std::ranges::any_of(variables, [&](Die one) {
-        return (name == name_of(one) || has_copy(body, name_of(one), name)) &&
-               is_returned(body, name_of(one));
+        return (name == name_of(one) || moves.copies.contains({name_of(one), name})) &&
+               moves.returned.contains(name_of(one));
     });
     // The two are described alike, or the other not at all, though the source may have parted them.
     const auto shares_value_with = [&](Die variable) {
         const std::string_view other = name_of(variable);
-        const bool is_original = has_copy(body, other, name);
-        if (other == name || !(is_original || has_copy(body, name, other) ||
-                               (is_result && is_returned(body, other))))
+        const bool is_original = moves.copies.contains({other, name});
+        if (other == name || !(is_original || moves.copies.contains({name, other}) ||
+                               (is_result && moves.returned.contains(other))))
             return false;
         const Expr own = bare_value_in({described.piece}, *types.type_of(described.variable));
         const Expr others =

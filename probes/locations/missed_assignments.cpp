@@ -204,12 +204,11 @@ private:
     // As `x = f(...);` does, if f is not inlined.
     [[nodiscard]] bool takes_result_of_call(const Assigning& one) const {
         const Tokens text = one.clause;
-        const auto is_callee = [&](const Instance& call) { return text[2] == name_of(call.die); };
         return text.size() >= 6 && text[1] == "=" && source_.has_arguments(text[2]) &&
                past_brackets(text, 3) == text.size() - 1 && !source_.may_be_macro(text[2]) &&
                !matches_one_of(text[2].text, "mem* str*") && // which may give their argument
                !function_.image.symbols().named(text[2].text).empty() &&
-               std::ranges::none_of(function_.instances, is_callee);
+               !function_.has_instance_named(text[2].text);
     }
 
     // A variable whose address is taken has one stack slot, to which stores are put off or dropped.

@@ -299,6 +299,13 @@ std::vector<Die> variables_in(Die function) {
     return found;
 }
 
+bool Function::has_instance_named(std::string_view name) const {
+    if (names_.empty())
+        for (const Instance& one : instances)
+            names_.insert(name_of(one.die));
+    return names_.contains(name);
+}
+
 std::vector<Die> Function::variables_of(size_t instance) const {
     return variables_in(instances[instance].die);
 }

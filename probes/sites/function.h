@@ -89,6 +89,7 @@ public:
     [[nodiscard]] const void* origin_of_line(const SourceLine& line) const;
     // Whether a marker is in `instance`'s function, or one that is inlined into it.
     [[nodiscard]] bool is_within(const Row& marker, size_t instance) const;
+    [[nodiscard]] bool has_instance_named(std::string_view name) const;
     // The parameters and locals of an instance, with those of its blocks.
     [[nodiscard]] std::vector<Die> variables_of(size_t instance) const;
     // Whether a location list of one of those has an entry for `position`.
@@ -123,6 +124,7 @@ private:
     mutable std::map<Flow::Index, std::vector<InstancePlace>> places_;
     mutable std::map<size_t, std::multimap<u64, Flow::Index>> instructions_;
     mutable std::map<const void*, u64> last_lines_; // by block
+    mutable std::set<std::string_view> names_;      // of the instances
     Lazy<std::vector<Row>> rows_;
     mutable std::map<SourceLine, const void*> origins_; // by where they are declared
     Lazy<bool> has_vague_locations_{[this] { return find_vague_locations(); }};

@@ -104,9 +104,7 @@ bool FunctionSource::is_function(std::string_view name) const {
         return false;
     return file_.functions().contains(name) ||
            is_one_of(name, {"if", "while", "switch", "return", "sizeof", "likely", "unlikely"}) ||
-           !function_.image.symbols().named(name).empty() ||
-           std::ranges::any_of(function_.instances,
-                               [&](const Instance& one) { return name == name_of(one.die); });
+           !function_.image.symbols().named(name).empty() || function_.has_instance_named(name);
 }
 
 // Whether the token at `at` may be a macro that uses the variable without being given it.

@@ -1,5 +1,6 @@
 #include "probes/sites/line_stand_ins.h"
 
+#include "probes/sites/split_functions.h"
 #include "probes/sites/statement_ends.h"
 #include "probes/sites/unmarked_lines.h"
 
@@ -28,7 +29,7 @@ public:
 
     // They are all sure.
     StandIns find() {
-        StandIns found = from_first_of(marked_up_to(statement_), statement_.tokens[0]);
+        StandIns found = from_up_to(statement_, statement_.tokens[0]);
         return found ? found : on_each_way_to_label();
     }
 
@@ -60,10 +61,6 @@ private:
                                    });
     }
 
-    [[nodiscard]] std::vector<MarkedStatement> marked_up_to(const SourceStatement& last) const {
-        return marked_statements_up_to(function_, instance_, source_, last);
-    }
-
     // Nothing unless `first` is seen to be reached from each marker, or never to be.
     StandIns from(const MarkedStatement& marked, const Token& first) {
         const auto route = route_to_statement(source_.syntax(), *marked.start, first);
@@ -86,11 +83,15 @@ private:
         return all;
     }
 
-    StandIns from_first_of(const std::vector<MarkedStatement>& choices, const Token& first) {
-        for (const MarkedStatement& marked : choices)
-            if (StandIns found = from(marked, first))
-                return found;
-        return std::nullopt;
+    // From the best of the markers up to the statement `last`.
+    StandIns from_up_to(const SourceStatement& last, const Token& first) {
+        StandIns found;
+        any_marked_statement_up_to(function_, instance_, source_, last,
+                                   [&](const MarkedStatement& marked) {
+                                       found = from(marked, first);
+                                       return found.has_value();
+                                   });
+        return found;
     }
 
     // From the statement that ends before the label.
@@ -100,14 +101,15 @@ private:
                               [](const SourceStatement& one) { return &one.tokens.back() + 1; });
         if (before == source_.statements().end())
             return std::nullopt;
-        std::vector<MarkedStatement> choices = marked_up_to(*before);
+        if (StandIns found = from_up_to(*before, label))
+            return found;
         const SourceStep* step = source_.step_of(*before);
-        if (const MarkedStatement own = markers_of(function_, instance_, source_, *before);
-            !choices.empty() && own.is_sure() && step != nullptr && step->next.size() == 1 &&
-            step->text.size() == before->tokens.size())
-            choices.push_back(
-                {&label, ends_of_statement(own.markers, step->text, statement_, source_)});
-        return from_first_of(choices, label);
+        const MarkedStatement own = markers_of(function_, instance_, source_, *before);
+        return !is_split(function_, instance_) && own.is_sure() && step != nullptr &&
+                       step->next.size() == 1 && step->text.size() == before->tokens.size()
+                   ? from({&label, ends_of_statement(own.markers, step->text, statement_, source_)},
+                          label)
+                   : std::nullopt;
     }
 
     // A variable of a goto's block may hide the one that the label sees.
@@ -137,7 +139,7 @@ private:
                 if (&flow[way] + 1 == &step && &step != label)
                     continue;
                 if (jump != nullptr && jump->tokens[0] == "goto" && jump->tokens.size() == 3)
-                    found = from_first_of(marked_up_to(*jump), jump->tokens[0]);
+                    found = from_up_to(*jump, jump->tokens[0]);
                 else if (std::ranges::count(flow[way].text, step.text[0]) == 0 &&
                          std::ranges::none_of(flow[way].text, [&](const Token& token) {
                              return source_.hides_jump(token);

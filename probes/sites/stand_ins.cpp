@@ -68,33 +68,40 @@ bool has_guard(const std::vector<Candidate>& stand_ins) {
         stand_ins, [](const Candidate& one) { return one.stand_in && one.stand_in->guard; });
 }
 
-std::vector<MarkedStatement> marked_statements_up_to(const Function& function, size_t instance,
-                                                     const FunctionSource& source,
-                                                     const SourceStatement& statement) {
-    std::vector<MarkedStatement> all;
+bool any_marked_statement_up_to(const Function& function, size_t instance,
+                                const FunctionSource& source, const SourceStatement& statement,
+                                const std::function<bool(const MarkedStatement&)>& serves) {
     // What follows a marker in the first half of a split function may be in the other.
     if (!function.unit.has_markers || !function.is_optimised() || !function.flow().complete() ||
         is_split(function, instance))
-        return all;
-    std::vector<MarkedStatement> ends; // at which fewer variables are known
+        return false;
+    std::vector<MarkedStatement> before_tests;
+    const auto serves_now = [&](const MarkedStatement& marked) {
+        if (!marked.may_precede_test())
+            return !marked.markers.empty() && serves(marked);
+        before_tests.push_back(marked);
+        return false;
+    };
+    std::vector<const SourceStatement*> unsure;
     const SourceStatement* one = &statement;
-    for (int distance = 0; distance <= farthest_statement; distance++) {
-        all.push_back(markers_of(function, instance, source, *one));
-        if (!all.back().is_sure()) {
-            ends.push_back(end_before(function, instance, source, *one));
-            if (ends.back().markers.empty())
-                ends.push_back({one->tokens.data(), with_dropped_paths(function, instance, *one)});
-        }
-        if (!one->dominator)
-            break;
-        one = &source.statements()[*one->dominator];
+    for (int distance = 0; one != nullptr && distance <= farthest_statement; distance++) {
+        const MarkedStatement marked = markers_of(function, instance, source, *one);
+        if (serves_now(marked))
+            return true;
+        if (!marked.is_sure())
+            unsure.push_back(one);
+        one = one->dominator ? &source.statements()[one->dominator.value_or(0)] : nullptr;
     }
-    std::ranges::move(ends, std::back_inserter(all));
-    std::erase_if(all, [](const MarkedStatement& marked) { return marked.markers.empty(); });
+    // Fewer variables are known between two statements.
+    for (const SourceStatement* own : unsure) {
+        MarkedStatement marked = end_before(function, instance, source, *own);
+        if (marked.markers.empty())
+            marked = {own->tokens.data(), with_dropped_paths(function, instance, *own)};
+        if (serves_now(marked))
+            return true;
+    }
     // Of those that may stand before a test, the earliest is before the fewest.
-    std::ranges::reverse(std::ranges::stable_partition(
-        all, [](const MarkedStatement& marked) { return !marked.may_precede_test(); }));
-    return all;
+    return std::any_of(before_tests.rbegin(), before_tests.rend(), serves);
 }
 
 Candidate stand_in_candidate(const SourceWalk& walk, std::string file, u64 line) {

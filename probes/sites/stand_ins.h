@@ -24,11 +24,12 @@ struct MarkedStatement {
 MarkedStatement markers_of(const Function& function, size_t instance, const FunctionSource& source,
                            const SourceStatement& statement);
 
-// The statement itself and those that always begin before it, nearest first, as far as they have
-// markers of their own. They are few.
-std::vector<MarkedStatement> marked_statements_up_to(const Function& function, size_t instance,
-                                                     const FunctionSource& source,
-                                                     const SourceStatement& statement);
+// Visits the statement itself and those that always begin before it, the best first, as far as they
+// have markers or stand-ins of their own. They are few. This ends, and gives true, once `serves`
+// does.
+bool any_marked_statement_up_to(const Function& function, size_t instance,
+                                const FunctionSource& source, const SourceStatement& statement,
+                                const std::function<bool(const MarkedStatement&)>& serves);
 
 bool has_guard(const std::vector<Candidate>& stand_ins);
 

@@ -205,17 +205,17 @@ private:
                                                use.source.statements()[*before].tokens[0].line));
         if (names_ == nullptr || fate_of(use) != Fate::Vanished || may_be_merged(use))
             return unknown;
-        std::optional<WrittenCalls> nearest;
-        for (const MarkedStatement& marked :
-             marked_statements_up_to(function_, use.instance, use.source, use.statement)) {
-            WrittenCalls found =
-                written_calls(marked, use.name, made_by(use).empty(), chain_, *names_, effects_);
-            if (found.is_complete && marked.is_sure())
-                return found;
-            if (!nearest)
-                nearest = std::move(found);
-        }
-        return nearest.value_or(unknown);
+        std::optional<WrittenCalls> best;
+        any_marked_statement_up_to(
+            function_, use.instance, use.source, use.statement, [&](const MarkedStatement& marked) {
+                WrittenCalls found = written_calls(marked, use.name, made_by(use).empty(), chain_,
+                                                   *names_, effects_);
+                const bool serves = found.is_complete && marked.is_sure();
+                if (serves || !best)
+                    best = std::move(found);
+                return serves;
+            });
+        return best.value_or(unknown);
     }
 
     [[nodiscard]] Candidate skipped_call(const Use& use) const {

@@ -228,15 +228,16 @@ std::vector<Candidate> entries_or_stand_ins(const Function& function, size_t ins
             break;
         chain.uses.insert(use);
         chain.files.push_back(&own->file());
-        for (const MarkedStatement& marked :
-             marked_statements_up_to(function, caller, *source, *statement))
-            if (WrittenCalls found = marked.is_sure()
-                                         ? written_calls(marked, *use, false, chain, names, effects)
-                                         : WrittenCalls{};
-                found.is_complete && !found.stand_ins.empty() &&
-                (!marks.is_sure() || has_guard(found.stand_ins)) &&
-                std::ranges::all_of(found.stand_ins, has_every_parameter))
-                return on_line_of(entries[0], std::move(found.stand_ins));
+        WrittenCalls found;
+        const auto serves = [&](const MarkedStatement& marked) {
+            found = marked.is_sure() ? written_calls(marked, *use, false, chain, names, effects)
+                                     : WrittenCalls{};
+            return found.is_complete && !found.stand_ins.empty() &&
+                   (!marks.is_sure() || has_guard(found.stand_ins)) &&
+                   std::ranges::all_of(found.stand_ins, has_every_parameter);
+        };
+        if (any_marked_statement_up_to(function, caller, *source, *statement, serves))
+            return on_line_of(entries[0], std::move(found.stand_ins));
     }
     return entries;
 }

@@ -115,6 +115,12 @@ struct KnownFailure {
 
 std::span<const KnownFailure> known_failures();
 
+// A known failure's function is LIBRARY:FUNCTION where several libraries have that name.
+inline bool names_function(std::string_view known, const std::string& library,
+                           const std::string& function) {
+    return known == function || known == library + ':' + function;
+}
+
 // A function of a real library whose sure events differ from the unoptimised build's calls.
 struct KnownLibraryFailure {
     std::vector<std::string_view> compilers;

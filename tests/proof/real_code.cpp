@@ -235,6 +235,23 @@ private:
     std::vector<const Hit*> unsure_;
 };
 
+// This reports those that do not show. Other rounds or options may still show them.
+bool is_known_failure(const Compiler& compiler, const std::string& library,
+                      const std::string& function, const std::string& fault) {
+    bool is_known = false;
+    for (const KnownLibraryFailure& failure : known_library_failures()) {
+        if (!compiler.is_among(failure.compilers) ||
+            !names_function(failure.function, library, function))
+            continue;
+        if (fault.find(failure.fault) != std::string::npos)
+            is_known = true;
+        else
+            fmt::print("{} {} {}: the known failure is not seen: {}\n", library, compiler.name,
+                       function, failure.fault);
+    }
+    return is_known;
+}
+
 void compare(const std::string& folder, const std::string& rounds, const std::string& library,
              const Compiler& compiler, bool at_return, Score& score) {
     const std::string stem = fmt::format("{}/{}-{}", folder, library, compiler.name);
@@ -263,13 +280,9 @@ void compare(const std::string& folder, const std::string& rounds, const std::st
         const std::string fault = FunctionCheck(probe != optimised.probes.end() ? &*probe : nullptr,
                                                 std::move(own), events[name])
                                       .run(score);
+        const bool is_known = is_known_failure(compiler, library, name, fault);
         if (fault.empty())
             continue;
-        const bool is_known =
-            std::ranges::any_of(known_library_failures(), [&](const KnownLibraryFailure& failure) {
-                return compiler.is_among(failure.compilers) && failure.function == name &&
-                       fault.find(failure.fault) != std::string::npos;
-            });
         (is_known ? score.known : fault.starts_with("WRONG") ? score.wrong : score.miscounted)++;
         fmt::print("{} {} {}: {}{}\n", library, compiler.name, name, is_known ? "known: " : "",
                    fault);

@@ -239,11 +239,16 @@ auto sure_events(const std::vector<Hit>& hits) {
     return events;
 }
 
-bool is_known_failure(const Compiler& compiler, const Line& line, std::string_view variable) {
-    return std::ranges::any_of(known_line_failures(), [&](const KnownLineFailure& failure) {
-        return compiler.is_among(failure.compilers) && failure.function == line.first &&
-               std::ranges::count(failure.lines, line.second) != 0 && failure.variable == variable;
-    });
+// By their variable, which is "" for the count.
+std::set<std::string_view> known_failures_at(const Compiler& compiler, const std::string& library,
+                                             const Line& line) {
+    std::set<std::string_view> variables;
+    for (const KnownLineFailure& failure : known_line_failures())
+        if (compiler.is_among(failure.compilers) &&
+            names_function(failure.function, library, line.first) &&
+            std::ranges::count(failure.lines, line.second) != 0)
+            variables.insert(failure.variable);
+    return variables;
 }
 
 // Those that have a sure site, and of which probec has not said that an event may be missing.
@@ -293,9 +298,10 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
     const std::set<Line> complete = lines_said_complete(optimised);
 
     for (const auto& [line, own] : executions) {
+        std::set<std::string_view> known = known_failures_at(compiler, library, line);
         const auto report = [&, place = line](const std::string& variable,
                                               const std::string& fault) {
-            const bool is_known = is_known_failure(compiler, place, variable);
+            const bool is_known = known.erase(variable) != 0;
             (is_known ? score.known : variable.empty() ? score.miscounted : score.wrong)++;
             fmt::print("{} {}, line {}: {}{}{}\n", library, place.first, place.second, fault,
                        has_stand_in(optimised, place) ? ", with a stand-in" : "",
@@ -317,6 +323,10 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
                 !fault.empty())
                 report(name, fault);
         }
+        // Other rounds or options may still show these.
+        for (const std::string_view variable : known)
+            fmt::print("{} {}, line {}: the known failure is not seen: {}\n", library, line.first,
+                       line.second, variable.empty() ? "the count" : variable);
     }
 }
 
