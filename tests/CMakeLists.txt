@@ -65,15 +65,21 @@ list(TRANSFORM error_path_seeds PREPEND error-paths- OUTPUT_VARIABLE libraries_e
 # Functions of other seeds, each with a kind of wrong description that probec must see through.
 set(libraries_misdescribed
     13:work0 17:work3 269:work7 350:work11 51:work5 68:work4 79:work0 300:is_error # another variable's value
+    153:work3 173:take 279:work3 280:work10 371:take # that of a copy or a result
+    152:work5 373:work11 # in a register that nothing reads
+    179:work3 256:work8 334:work2 362:work10 # a constant past an assignment that left no trace
     45:work6 218:work11 239:work3 284:work4 321:work11 335:work11 348:work4 # values that never merge
-    30:work2 46:work5 63:work2 74:work0 94:work10 326:work7 # that of another path or time
+    30:work2 46:work5 63:work2 74:work0 94:work10 326:work7 244:work0 # that of another path or time
     233:work1 246:work7 258:work3 351:work2 # recovered from elsewhere
     7:work0 15:take 16:work9 26:work1 39:work8 43:work2 61:work2 73:work4 87:work10 # merged tests
-    18:work7 75:work5 86:work0 254:work11 294:work8 313:work7 # markers before their test, or without it
-    16:as_error 46:work7 81:work8 221:work1 355:work1 384:work1 # shared code
+    18:work7 75:work5 86:work0 254:work11 294:work8 313:work7 178:work11 # markers before their test, or without it
+    16:as_error 46:work7 81:work8 221:work1 355:work1 384:work1 169:work7 169:is_error # shared code
     2:work10 19:work1 35:work11 51:work3 # paths that could be taken for a statement's
     9:work10 15:work2 20:work11 24:work2 36:work11 49:work5 67:work5) # paths that lost a marker
 list(TRANSFORM libraries_misdescribed PREPEND error-paths-)
+# Functions in which Clang skips, hoists or merges code that only the tests before it could prove.
+set(libraries_threaded 6:work4 11:work10 12:work5 14:work1 15:work2 19:work5)
+list(TRANSFORM libraries_threaded PREPEND error-paths-)
 # `set` is one of those, and `proof` is code or lines. Each proof's source describes its floors.
 # A further argument ends the test's name, and but for -wide it is the proof's option.
 function(add_library_test set proof compiler rounds floors tier)
@@ -86,12 +92,14 @@ function(add_library_test set proof compiler rounds floors tier)
     set_tests_properties(${name} PROPERTIES LABELS ${tier} FIXTURES_REQUIRED "${set};${compiler}")
 endfunction()
 add_library_test(real code gcc 2 85 ci)
-add_library_test(real code clang 2 30 ci)
+add_library_test(real code clang 2 40 ci)
 add_library_test(real lines gcc 1 "70;700000" ci)
-add_library_test(real lines clang 1 "10;45000" ci)
+add_library_test(real lines clang 1 "20;70000" ci)
 add_library_test(errors code gcc 1 80 ci)
 add_library_test(errors lines gcc 1 "60;220000" ci)
 add_library_test(misdescribed lines gcc 1 "30;1" ci)
+add_library_test(errors lines clang 1 "20;40000" ci)
+add_library_test(threaded lines clang 1 "5;1" ci)
 add_library_test(linux code gcc 2 80 ci)
 add_library_test(linux lines gcc 1 "65;450000" ci)
 add_library_test(linux code gcc-14 2 75 ci)

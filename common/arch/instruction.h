@@ -35,8 +35,9 @@ struct Effects {
     u64 reads = 0;  // registers that are certainly read
     u64 writes = 0; // registers that may be written
     bool stores = false;
-    bool uses_stack = false; // its memory operand is based on the stack pointer
-    u64 refers_to = 0;       // an address in an operand, or 0
+    bool uses_stack =
+        false; // its memory operand is based on the stack pointer or, in a Flow, on a frame pointer
+    u64 refers_to = 0; // an address in an operand, or 0
     // For a store to [register + constant]: the register. The constant is in `refers_to`.
     std::optional<u32> store_base;
     u64 store_size = 0;

@@ -390,12 +390,37 @@ bool Flow::leads_to(Index from, Index to, const std::set<Index>& barriers) const
     return arrives;
 }
 
-const Effects& Flow::effects(Index at) const {
+Effects Flow::decode_effects(Index at) const {
     const u64 address = instructions_[at].address;
+    return arch_.code.effects(code_.bytes_at(address), address);
+}
+
+// It is then set once from the stack pointer, and otherwise only restored on the way out.
+bool Flow::has_frame_pointer() const {
+    if (has_frame_pointer_)
+        return *has_frame_pointer_;
+    const u64 stack = u64{1} << arch_.stack_pointer;
+    const u64 frame = u64{1} << arch_.frame_pointer;
+    size_t settings = 0;
+    size_t other_writes = 0;
+    for (Index at = 0; at < instructions_.size(); at++)
+        if (const Effects own =
+                instructions_[at].kind == Instruction::Kind::Plain ? decode_effects(at) : Effects{};
+            (own.writes & frame) != 0 && (own.writes & stack) == 0)
+            (own.reads == stack && !own.load_base ? settings : other_writes)++;
+    return has_frame_pointer_.emplace(settings == 1 && other_writes == 0);
+}
+
+const Effects& Flow::effects(Index at) const {
     const auto [known, is_new] = effects_.try_emplace(at);
-    if (is_new)
-        known->second = arch_.code.effects(code_.bytes_at(address), address);
-    return known->second;
+    Effects& own = known->second;
+    if (is_new) {
+        own = decode_effects(at);
+        own.uses_stack |=
+            (own.store_base == arch_.frame_pointer || own.load_base == arch_.frame_pointer) &&
+            has_frame_pointer();
+    }
+    return own;
 }
 
 bool Flow::changes_register(u32 number, Index at) const {

@@ -100,6 +100,8 @@ private:
     [[nodiscard]] bool falls_into_next(Index at) const;
     void walk(Index from, std::vector<Index> (Flow::*neighbours)(Index) const,
               const std::function<bool(Index)>& visit) const;
+    [[nodiscard]] Effects decode_effects(Index at) const;
+    [[nodiscard]] bool has_frame_pointer() const;
     void number_instructions();
     void find_dominators();
 
@@ -110,7 +112,8 @@ private:
     std::multimap<Index, Index> jumps_to_;
     std::vector<bool> is_source_; // of a jump
     std::vector<bool> is_target_;
-    mutable std::map<Index, Effects> effects_; // a cache
+    mutable std::map<Index, Effects> effects_;      // a cache
+    mutable std::optional<bool> has_frame_pointer_; // a cache
     std::set<u64> shared_cases_;
     Index entry_ = 0;
     std::vector<Index> order_; // in reverse postorder

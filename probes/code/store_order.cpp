@@ -10,6 +10,11 @@
 namespace probec {
 namespace {
 
+// A location that is based on the frame pointer counts as a read beyond the stack.
+bool is_from_stack_pointer(const Function& function, const Effects& store) {
+    return store.uses_stack && store.store_base != function.image.arch().frame_pointer;
+}
+
 // A key that sorts in source order: each DW_AT_call_line from the outermost call in, then `line`.
 std::vector<u64> source_order(const Function& function, size_t instance, u64 line) {
     std::vector<u64> lines{line};
@@ -169,7 +174,7 @@ MovedStores moved_stores(const Candidate& candidate) {
         const bool written_earlier = own != here.end() && other != there.end() && *other < *own &&
                                      (runs_later || !is_marked_later(candidate, *start, *row));
         if (runs_later ? written_earlier : !written_earlier && there.size() >= here.size())
-            (effects.uses_stack ? moved.to_stack : moved.elsewhere) = true;
+            (is_from_stack_pointer(function, effects) ? moved.to_stack : moved.elsewhere) = true;
     };
     // The scheduler does not move a store past a call or out of its basic block.
     const auto is_plain = [&](Flow::Index at) {

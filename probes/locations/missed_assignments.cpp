@@ -175,7 +175,8 @@ private:
         const u64 registers = registers_in(piece_.expression);
         const bool is_in_memory =
             piece_.kind == Piece::Kind::Memory || uses(piece_.expression, Op::Load);
-        const bool is_on_stack = (registers >> function_.image.arch().stack_pointer & 1) != 0;
+        const Arch& arch = function_.image.arch();
+        const bool is_on_stack = (registers >> arch.stack_pointer & 1) != 0;
         const auto changes_nothing = [&](Flow::Index at) {
             const Effects effects = flow_.effects(at);
             if (!is_in_memory)
@@ -183,7 +184,8 @@ private:
             return range->contains({address_of(at)}) &&
                    flow_.instructions()[at].kind != Instruction::Kind::Call &&
                    (effects.writes & registers) == 0 &&
-                   !(effects.stores && (is_on_stack || !effects.uses_stack));
+                   !(effects.stores && (is_on_stack || !effects.uses_stack ||
+                                        effects.store_base == arch.frame_pointer));
         };
         std::optional<u64> line;
         walk_back(at_, marker_.position.view, changes_nothing,

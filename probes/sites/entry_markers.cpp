@@ -42,8 +42,8 @@ public:
         const bool is_from_macro = !others.empty() && may_be_from_a_macro(unit_, self_.die);
         const bool has_siblings = is_from_macro && add_siblings();
         for (const auto& [at, row] : others)
-            if (const bool is_certain = !is_from_macro || begins_a_call(at, *row) ||
-                                        (!has_siblings && begins_like_an_entry(*row));
+            if (const bool is_certain =
+                    !is_from_macro || begins_a_call(at, *row) || follows_other_functions(at, *row);
                 !entries_.contains(row->position()) &&
                 (is_certain || (!has_siblings && !follows_an_entry(at, *row))))
                 add({row->position(), call_at(at, *row), is_certain});
@@ -93,24 +93,28 @@ private:
         return std::ranges::any_of(calls_, [&](size_t call) { return is_made_by(call, markers); });
     }
 
-    // The markers from `first` on at its address, up to and with the first of another place.
-    [[nodiscard]] std::vector<LineAndColumn> run_from(Position first) const {
-        std::vector<LineAndColumn> run;
-        for (const Row& row : function_.rows_at(first.address))
-            if (row.is_statement && row.view >= first.view &&
-                (run.empty() || run.back() == declared_))
-                run.push_back(unit_.source_of(row));
-        return run;
-    }
-
-    // A later statement has fewer markers before the first call that the function makes.
-    [[nodiscard]] bool begins_like_an_entry(const Row& row) const {
-        const std::vector<LineAndColumn> own = run_from(row.position());
-        return own.size() > 2 && own.back() != declared_ &&
-               std::ranges::any_of(calls_, [&](size_t call) {
-                   const auto entry = function_.marked_entry(call);
-                   return entry && run_from(*entry) == own;
-               });
+    // Whether the function's code begins here, after markers of none that the same macro defines.
+    [[nodiscard]] bool follows_other_functions(Flow::Index at, const Row& row) const {
+        const std::vector<const Row*> markers = markers_before(at, row);
+        if (markers.empty() ||
+            entries_.lower_bound({row.address, 0}) != entries_.upper_bound({row.address}))
+            return false;
+        bool has_code = false;
+        for (size_t i = 0; i < function_.instances.size(); i++) {
+            if (function_.declaration_of(i) != declared_)
+                continue;
+            const bool is_here = std::ranges::any_of(flow_.rest_of_block(at), [&](Flow::Index own) {
+                return covers(function_.ranges(i), flow_.instructions()[own].address);
+            });
+            const auto is_within = [&](const Row* earlier) {
+                return unit_.source_of(*earlier) == declared_ || function_.is_within(*earlier, i);
+            };
+            if ((is_here && function_.instances[i].origin != self_.origin) ||
+                std::ranges::any_of(markers, is_within))
+                return false;
+            has_code |= is_here;
+        }
+        return has_code;
     }
 
     [[nodiscard]] bool follows_an_entry(Flow::Index at, const Row& row) const {

@@ -53,7 +53,7 @@ public:
         const bool opens_body = unit_.has_markers && source && opens_on_own_line(*source) &&
                                 source->first_line() == line_;
         if (starts_.empty() && !opens_body &&
-            !lines_of_unmarked_calls(function_, files_).contains(line_))
+            !lines_of_unmarked_code(function_, files_).contains(line_))
             return without_marker();
         is_entry_ = line_ == owner_line_ || opens_body;
         if (is_entry_)
@@ -68,12 +68,8 @@ public:
             const u32 column = (*std::ranges::min_element(starts_, {}, &Row::column))->column;
             std::erase_if(starts_, [&](const Row* row) { return row->column != column; });
         }
-        // In `} else if (...)`, Clang gives the brace the jump that ends the first branch.
-        if (const Tokens own = source && !unit_.by_gcc ? source->statement_at(line_) : Tokens{};
-            !own.empty())
-            std::erase_if(starts_, [&](const Row* row) {
-                return row->column != 0 && row->column < own[0].column;
-            });
+        if (source && !unit_.by_gcc)
+            skip_closing_brace(source->statement_at(line_));
         std::vector<Candidate> all;
         for (const Row* row : starts_)
             if (auto candidate = unit_.has_markers ? from_marker(*row) : from_instruction(*row))
@@ -89,6 +85,18 @@ public:
     }
 
 private:
+    // In `} else if (...)`, Clang gives the brace the jump that ends the branch before.
+    void skip_closing_brace(Tokens statement) {
+        const auto is_before = [&](const Row* row) {
+            return !statement.empty() && row->column != 0 && row->column < statement[0].column;
+        };
+        for (const Row*& row : starts_)
+            if (is_before(row) && row != &function_.rows().back() && on_line(row[1]))
+                row++;
+        std::erase_if(starts_, is_before);
+        starts_.erase(std::ranges::unique(starts_).begin(), starts_.end());
+    }
+
     // Two inlined calls that follow each other share a row, if each has code on this line only.
     void add_calls_within_rows(std::vector<Candidate>& all) const {
         for (const size_t instance : owners_) {
@@ -541,7 +549,7 @@ std::set<u64> marked_lines(const Function& function, const std::vector<u32>& fil
 
 std::vector<u64> statement_lines(const Function& function, const std::vector<u32>& files) {
     std::set<u64> lines = marked_lines(function, files);
-    lines.merge(lines_of_unmarked_calls(function, files));
+    lines.merge(lines_of_unmarked_code(function, files));
     add_lines_with_code(function, files, lines);
     return {lines.begin(), lines.end()};
 }

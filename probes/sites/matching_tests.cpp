@@ -50,12 +50,14 @@ private:
 
     struct SourceControllers {
         std::set<Test> tests;
-        std::set<Test> of_one_edge; // those of `tests` that decide by just one of their branches
-        std::set<Test>
-            optional; // that decide a loop's first turn, if its own test is left out there
+        std::set<Test> of_one_edge; // those that decide by just one of their branches
         bool has_start = false;
+        // A loop's first test may be left out. What decides whether the loop is reached then
+        // decides the first turn.
+        std::set<Test> optional;
         bool may_have_start = false;
         bool is_known = true;
+        std::set<std::pair<Test, bool>> visited; // steps, and whether as optional
     };
 
     [[nodiscard]] const MarkerGraph& graph_of(size_t instance) const {
@@ -119,7 +121,7 @@ private:
                }) == own.text.end();
     }
 
-    // Whether the branches of a test that are not among those can only choose between them.
+    // Whether every branch of the test is among those.
     [[nodiscard]] bool has_all_branches(Test test, const std::set<size_t>& branches) const {
         // A case that left no code has no branch either.
         if (graph_of(test.first).step(test.second).text[0] == "switch")
@@ -131,9 +133,8 @@ private:
     }
 
     // A test without code must be a constant. Otherwise it was merged with another.
-    void add_of_step(Test step, bool is_optional, SourceControllers& found,
-                     std::set<std::pair<Test, bool>>& seen) {
-        if (!seen.emplace(step, is_optional).second)
+    void add_of_step(Test step, bool is_optional, SourceControllers& found) {
+        if (!found.visited.emplace(step, is_optional).second)
             return;
         const auto [tests, has_start] = source_of(step.first).of(step.second);
         for (const size_t own : tests) {
@@ -146,7 +147,7 @@ private:
             if (has_code && leads_by_one_edge(test, step.second))
                 found.of_one_edge.insert(test);
             if (!has_code || graph_of(step.first).step(own).is_loop_head)
-                add_of_step(test, is_optional || has_code, found, seen);
+                add_of_step(test, is_optional || has_code, found);
         }
         if (has_start && step.first == 0) {
             (is_optional ? found.may_have_start : found.has_start) = true;
@@ -155,14 +156,15 @@ private:
             const auto source = FunctionSource::of(function_, caller);
             const Token* call = source ? source->call_of(step.first) : nullptr;
             if (call != nullptr)
-                add_of_place(caller, *call, is_optional, found, seen);
+                add_of_place(caller, *call, is_optional, found);
             else
                 found.is_known &= is_optional;
         }
     }
 
+    // A place after the only `&&`, `||` or `?` of its step depends on that step alone.
     void add_of_place(size_t instance, const Token& place, bool is_optional,
-                      SourceControllers& found, std::set<std::pair<Test, bool>>& seen) {
+                      SourceControllers& found) {
         const MarkerGraph* graph = MarkerGraph::of(function_, instance);
         const auto step = graph != nullptr ? graph->step_with(place) : std::nullopt;
         if (!step) {
@@ -173,7 +175,7 @@ private:
         const auto conditions = std::count_if(own.text.data(), &place, is_conditional);
         if (conditions == 0 && !own.is_loop_head &&
             graph->source().region_of(place).id == graph->source().region_of(own.text[0]).id)
-            add_of_step({instance, *step}, is_optional, found, seen);
+            add_of_step({instance, *step}, is_optional, found);
         else if (conditions == 1 && own.text[0] != "for" &&
                  std::ranges::count_if(own.text, is_conditional) == 1)
             found.of_one_edge.insert(
@@ -184,12 +186,11 @@ private:
 
     SourceControllers of_place(size_t instance, const Token& place) {
         SourceControllers found;
-        std::set<std::pair<Test, bool>> seen;
-        add_of_place(instance, place, false, found, seen);
+        add_of_place(instance, place, false, found);
         return found;
     }
 
-    // Adds the tests that have those branches to `tests`.
+    // Whether the branches are the code of just those tests, which it adds to `tests`.
     bool agree(const CodeControllers& code, const SourceControllers& source,
                std::vector<Test>& tests) const {
         std::set<Test> met;
@@ -231,8 +232,7 @@ private:
                 code.has_start |= own.has_start;
             }
         SourceControllers source;
-        std::set<std::pair<Test, bool>> seen;
-        add_of_step(test, false, source, seen);
+        add_of_step(test, false, source);
         source.tests.erase(test);
         source.optional.insert(test);
         if (std::vector<Test> earlier; agree(code, source, earlier))

@@ -2,6 +2,7 @@
 
 #include "probes/sites/code_effects.h"
 #include "probes/sites/marker_counts.h"
+#include "probes/sites/source_effects.h"
 
 #include <algorithm>
 
@@ -34,7 +35,11 @@ bool is_only_copy(const Function& function, size_t instance) {
     for (; instance != 0; instance = function.instances[instance].parent) {
         const Instance& call = function.instances[instance];
         const auto caller = FunctionSource::of(function, call.parent);
-        if (!caller || std::ranges::count(caller->body(), name_of(call.die), &Token::text) != 1 ||
+        const Token* use = caller ? caller->call_of(instance, true) : nullptr;
+        if (!caller || use == nullptr ||
+            std::ranges::count(caller->body(), name_of(call.die), &Token::text) > 1 ||
+            (!evaluates_each_argument(use->text, function.image) &&
+             std::ranges::count(caller->body(), use->text, &Token::text) > 1) ||
             std::ranges::count(function.instances, call.origin, &Instance::origin) != 1)
             return false;
     }

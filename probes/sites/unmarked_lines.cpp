@@ -55,7 +55,7 @@ std::vector<Candidate> unmarked_line_candidates(const Function& function, size_t
     return all;
 }
 
-std::set<u64> lines_of_unmarked_calls(const Function& function, const std::vector<u32>& files) {
+std::set<u64> lines_of_unmarked_code(const Function& function, const std::vector<u32>& files) {
     std::set<u64> lines;
     if (function.unit.by_gcc || !function.is_optimised())
         return lines;
@@ -64,6 +64,9 @@ std::set<u64> lines_of_unmarked_calls(const Function& function, const std::vecto
             std::ranges::count(files, number_of(call, DW_AT_call_file)) != 0 &&
             !function.ranges(i).empty())
             lines.insert(number_of(call, DW_AT_call_line).value_or(0));
+    for (const Row& row : function.rows())
+        if (row.owns_code && std::ranges::count(files, row.file) != 0)
+            lines.insert(row.line);
     lines.erase(0);
     return lines;
 }

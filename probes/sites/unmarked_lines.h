@@ -10,8 +10,9 @@ namespace probec {
 std::vector<Candidate> unmarked_line_candidates(const Function& function, size_t instance,
                                                 u64 line);
 
-// The lines of `files` that make an inlined call. One may have no row of its own.
-std::set<u64> lines_of_unmarked_calls(const Function& function, const std::vector<u32>& files);
+// The lines of `files` that have code of Clang's, or make an inlined call. Either may lack an
+// is_stmt row.
+std::set<u64> lines_of_unmarked_code(const Function& function, const std::vector<u32>& files);
 
 // Whether a statement begins on the line and has instructions in `instance`. GCC can drop its
 // marker and keep those.

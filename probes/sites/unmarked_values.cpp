@@ -1,5 +1,6 @@
 #include "probes/sites/unmarked_values.h"
 
+#include "probes/code/symbolic.h"
 #include "probes/locations/assignments.h"
 #include "probes/locations/described.h"
 #include "probes/locations/parameters.h"
@@ -77,6 +78,26 @@ bool reads_loop_counter(const Candidate& candidate, const Expr& tree) {
             return false;
         });
     return is_stepped;
+}
+
+// It may also describe a parameter by what the call has made of it, if that has the bits it uses.
+bool is_masked_by_call(const Candidate& candidate, const Expr& tree) {
+    const Function& function = *candidate.function;
+    const Flow& flow = function.flow();
+    const auto site = flow.index_of(candidate.position.address);
+    const Expr bare = without_extension(tree);
+    bool is_masked = false;
+    if (site && bare->op == Op::Register && candidate.instance != 0)
+        flow.walk_back(*site, [&](Flow::Index at) {
+            if ((flow.effects(at).writes & registers_in(bare)) == 0)
+                return !is_masked;
+            const Expr written = function.place_in(candidate.instance, at) != nullptr
+                                     ? InstructionStep(function, at).before(bare)
+                                     : nullptr;
+            is_masked |= written && without_extension(written)->op == Op::And;
+            return false;
+        });
+    return is_masked;
 }
 
 // Clang may go on to describe a variable by a copy of its register that was made too late.
@@ -174,6 +195,7 @@ Reason doubt_about(const Candidate& candidate, const std::string& name, const Va
             return piece.kind == Piece::Kind::Value &&
                    (is_computed(piece.expression) || is_narrowed(piece.expression, *local.type) ||
                     reads_loop_counter(candidate, piece.expression) ||
+                    (local.is_parameter && is_masked_by_call(candidate, piece.expression)) ||
                     (constant_of(piece.expression) &&
                      !is_constant_in_source(*candidate.function, candidate.instance, name)));
         }))

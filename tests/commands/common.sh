@@ -32,3 +32,9 @@ C
     echo 'void use(void* any) {} int main(void) { return 0; }' >use.c
     "$@" -O2 -g main.c use.c -o program
 }
+
+# line_has TEXT EXPECTED: what the sites of that line are.
+line_has() {
+    succeeds probec explain --json -x program "main.c:$(line_with "$1")"
+    json 'map(.skipped_code // .unsure_code // if .stand_in then "stand_in" else "sure" end) | sort | join(" ")' "\"$2\""
+}

@@ -36,12 +36,6 @@ C
     json 'any(.skipped_code == "line_marker_lost")' true
 }
 
-# line_has TEXT EXPECTED: what the sites of that line are.
-line_has() {
-    succeeds probec explain --json -x program "main.c:$(line_with "$1")"
-    json 'map(.skipped_code // .unsure_code // if .stand_in then "stand_in" else "sure" end) | sort | join(" ")' "\"$2\""
-}
-
 test_path_that_knows_how_a_test_ends_gets_a_stand_in_for_it() {
     builds gcc <<'C'
 static inline struct state* find(struct state* all, int index) {
@@ -160,4 +154,23 @@ C
     gcc -g main.c -o program
     succeeds probec explain --json -x program "main.c:$(line_with 'after the loop')"
     json 'map(.address)' "[\"0x$(objdump -d program | awk '/<main>:/ { own = 1 } own && /\tnop$/ { print $1; exit }' | tr -d :)\"]"
+}
+
+test_each_copy_of_a_cleanup_function_that_a_macro_defines_is_sure() {
+    builds gcc <<'C'
+#define LOCK_CLASS(name) \
+    static inline void name##_leave(void** own) { use(*own); } \
+    static inline void* name##_enter(void* own) { use(own); return own; }
+LOCK_CLASS(lock)
+void guarded(struct state* own) {
+    void* held __attribute__((cleanup(lock_leave))) = lock_enter(&total);
+    if (__builtin_expect(own->count, 0))
+        use(own + 1);
+    else
+        own->other = total;
+}
+C
+    succeeds probec explain --json -x program lock_leave
+    json 'map(.skipped_code // .unsure_code)' '[null,null]'
+    (($(objdump -d program | awk '/<guarded>:/, /^$/' | grep -c 'jmp.*<use>') == 2))
 }

@@ -113,7 +113,7 @@ test_clangs_line_is_sure_if_a_call_or_store_runs_as_often() {
     clangs_line 'in a loop' limit sure
     clangs_line 'in a loop' total out_of_step
     clangs_line 'merged with' '' no_markers
-    clangs_line 'a later test' '' no_markers
+    clangs_line 'a later test' '' sure
     clangs_line 'not in every copy' '' 'no_code_on_line sure'
 }
 

@@ -58,3 +58,9 @@ test_markers_that_left_a_loop_with_its_switch_are_reported() {
     succeeds probec explain --json -x program -e chooses -e "misdescribed.c:$(line_of misdescribed.c 'the end of each turn')"
     json 'group_by(.probe) | map(map(.skipped_code // empty))' '[["line_marker_lost"],[]]'
 }
+
+test_branch_of_a_constant_test_is_sure_though_it_has_no_code() {
+    build_misdescribed
+    line_is 'in the branch that is always taken' '' sure
+    json 'map(.stand_in == true)' '[false]'
+}

@@ -1,6 +1,7 @@
 #include "common/elf/decompress.h"
 #include "common/elf/symbols.h"
 #include "common/kernel/version.h"
+#include "probes/code/control_dependence.h"
 #include "probes/code/flow.h"
 #include "probes/code/frequencies.h"
 #include "probes/locations/abi.h"
@@ -40,6 +41,21 @@ TEST(Flow, SeesJoinsDominanceAndChangedRegisters) {
     EXPECT_FALSE(x86.flow.may_tail_call());
 }
 
+TEST(Flow, TakesAStoreThroughAFramePointerForOneToTheStack) {
+    const Assembled framed(
+        "x86_64",
+        "push %rbp; mov %rsp,%rbp; mov %rdi,-8(%rbp); je 1f; pop %rbp; ret; 1: leave; ret");
+    EXPECT_TRUE(framed.flow.effects(2).uses_stack);
+    const Assembled plain("x86_64", "push %rbp; mov %rdi,%rbp; mov %rsi,8(%rbp); pop %rbp; ret");
+    EXPECT_FALSE(plain.flow.effects(2).uses_stack);
+    const Assembled reused("x86_64", "mov %rsp,%rbp; mov %rdi,%rbp; mov %rsi,8(%rbp); ret");
+    EXPECT_FALSE(reused.flow.effects(2).uses_stack);
+    const Assembled arm(
+        "aarch64",
+        "stp x29,x30,[sp,#-32]!; mov x29,sp; str x0,[x29,#16]; ldp x29,x30,[sp],#32; ret");
+    EXPECT_TRUE(arm.flow.effects(2).uses_stack);
+}
+
 TEST(Frequencies, AreEqualAroundABranchAndALoopButNotInsideOrAfterAReturn) {
     const Assembled x86("x86_64", "inc %eax; je 1f; inc %ebx; 1: inc %ecx; 2: inc %edx; jne 2b; "
                                   "js 4f; jc 3f; inc %esi; 3: jo 5f; inc %edi; 5: ret; 4: ud2");
@@ -55,6 +71,26 @@ TEST(Frequencies, AreEqualAroundABranchAndALoopButNotInsideOrAfterAReturn) {
 
     const Assembled early("x86_64", "je 1f; ret; 1: inc %eax; ret");
     EXPECT_FALSE(Frequencies(early.flow).are_equal(0, 2));
+}
+
+TEST(ControlDependence, HasTheBranchesThatDecideButNotThoseToATrap) {
+    const Assembled x86("x86_64",
+                        "js 4f; je 1f; jo 1f; inc %eax; 1: inc %ebx; 2: inc %ecx; jne 2b; "
+                        "jc 3f; inc %edx; ret; 3: ret; 4: ud2");
+    const ControlDependence dependence(x86.flow, 0);
+    using Tests = std::set<size_t>;
+    EXPECT_EQ(dependence.of(2).tests, Tests{1});
+    EXPECT_EQ(dependence.of(3).tests, Tests{2});
+    EXPECT_FALSE(dependence.of(3).has_start);
+    EXPECT_EQ(dependence.of(4).tests, Tests{});
+    EXPECT_TRUE(dependence.of(4).has_start);
+    EXPECT_EQ(dependence.of(5).tests, Tests{6});
+    EXPECT_EQ(dependence.of(6).tests, Tests{6});
+    EXPECT_EQ(dependence.of(8).tests, Tests{7});
+    EXPECT_EQ(dependence.of(11).tests, Tests{});
+    EXPECT_FALSE(dependence.of(11).has_start);
+    EXPECT_TRUE(dependence.always_follows(1, 7));
+    EXPECT_FALSE(dependence.always_follows(1, 3));
 }
 
 TEST(Frequencies, OfTheEdgesIntoAJoinAddUp) {

@@ -46,26 +46,21 @@ std::span<const KnownLibraryFailure> known_library_failures() {
         // macro.
         {{"gcc", "gcc-14"}, "XXH_INLINE_XXH3_128bits", "not seen inlined: lines 19"},
         // The call's marker is lost on some path, and none of the checks sees that.
-        {{"gcc"}, "ma_pivots", "not seen inlined: lines 1503"},
-        {{"gcc", "gcc-14"}, "xa_is_node", "not seen inlined: lines 1377"},
         {{"gcc", "gcc-14", "gcc-newest"}, "mas_slot", "not seen inlined: lines 4942"},
         {{"gcc", "gcc-14", "gcc-newest"}, "xa_is_sibling", "not seen inlined: lines 1281"},
         {{"gcc-checked"}, "mte_parent", "not seen inlined: lines 1675"},
-        {{"gcc-checked"}, "mte_to_node", "not seen inlined: lines 5672"},
-        {{"gcc-newest"}, "mas_is_ptr", "not seen inlined: lines 6300"},
+        {{"gcc-newest"}, "xa_is_internal", "not seen inlined: lines 1242"},
         // In the generated error paths, the same.
-        {{"gcc"}, "as_error", "not seen inlined: lines 80 "},
-        {{"gcc"}, "has_flag", "not seen inlined: lines 88 "},
-        {{"gcc"}, "has_flag", "not seen inlined: lines 327 "},
-        {{"gcc"}, "take", "not seen inlined: lines 50 "},
-        {{"gcc"}, "take", "not seen inlined: lines 214 "},
-        {{"gcc"}, "take", "not seen inlined: lines 381 "},
-        {{"gcc"}, "weight_of", "not seen inlined: lines 366 "},
+        {{"gcc"}, "error-paths-2:has_flag", "not seen inlined: lines 327 "},
+        {{"gcc"}, "error-paths-5:take", "not seen inlined: lines 214 "},
+        {{"gcc"}, "error-paths-6:has_flag", "not seen inlined: lines 88 "},
+        {{"gcc"}, "error-paths-7:as_error", "not seen inlined: lines 80 "},
+        {{"gcc"}, "error-paths-7:take", "not seen inlined: lines 50 "},
+        {{"gcc"}, "error-paths-7:weight_of", "not seen inlined: lines 366 "},
+        {{"gcc"}, "error-paths-8:take", "not seen inlined: lines 381 "},
         // The call left no code, and its statement was merged with another that has one.
         {{"gcc"}, "ttULONG", "not seen inlined: lines 1478"},
         {{"gcc-newest"}, "ttULONG", "not seen inlined: lines 1485"},
-        // The argument is described as a member of a local struct, to which nothing is stored.
-        {{"gcc-14"}, "mt_slot", "WRONG at mt_find+"},
         // The loop is vectorised, with stores no wider than a double's.
         {{"gcc-newest"}, "stbi__clamp", "not seen inlined: lines 2481"},
     };
@@ -81,9 +76,7 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc-small"}, "stbi__hdr_test", {7027}},
         {{"gcc-small"}, "stbi__skip", {1626, 1627}},
         {{"gcc-small"}, "stbtt__handle_clipped_edge", {3031}},
-        {{"gcc-14", "gcc-newest", "gcc-small"}, "stbi__parse_png_file", {5167}},
         {{"gcc-14", "gcc-newest", "gcc-small"}, "stbi__tga_test", {5770}},
-        {{"gcc-14", "gcc-newest"}, "stbi__decode_jpeg_header", {3338}},
         {{"gcc-newest"}, "stbi__tga_load", {5829, 5830}},
         {{"gcc", "gcc-14", "gcc-newest"}, "__rb_erase_augmented", {210}},
         {{"gcc", "gcc-14", "gcc-newest"}, "deflate_slow", {1030}},
@@ -93,13 +86,9 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc", "gcc-14", "gcc-newest"}, "mas_prev_nentry", {4942}},
         {{"gcc", "gcc-14", "gcc-newest"}, "mas_wr_append", {4317, 4330}},
         {{"gcc", "gcc-14", "gcc-newest"}, "xas_find_marked", {1377}},
-        {{"gcc"}, "ma_data_end", {1416}},
-        {{"gcc"}, "mas_is_span_wr", {3727}},
         {{"gcc", "gcc-14", "gcc-newest"}, "mas_leaf_set_meta", {1984}},
-        {{"gcc"}, "mas_next_entry", {4847}},
         {{"gcc", "gcc-14"}, "mas_push_data", {3420}},
-        {{"gcc"}, "mas_slot", {848, 849}},
-        {{"gcc"}, "mas_wr_node_walk", {2304, 2305, 2306}},
+        {{"gcc", "gcc-newest"}, "mas_slot", {848}},
         {{"gcc"}, "xa_is_sibling", {1264, 1265}},
         {{"gcc", "gcc-14", "gcc-newest"}, "scan_tree", {606, 609}},
         {{"gcc", "gcc-14", "gcc-newest"}, "send_tree", {658, 661}},
@@ -107,21 +96,22 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc-14-kasan"}, "mas_node_count_gfp", {1322}},
         {{"gcc-14-kasan"}, "mas_wr_node_walk", {2302}},
         {{"gcc-14"}, "mt_find", {6594}},
-        {{"gcc-14"}, "stbi__tga_load", {5897, 5900}},
         {{"gcc-newest"}, "mas_pop_node", {1174}},
         {{"gcc-14"}, "XXH_INLINE_XXH3_128bits", {5337}},
         // The loop is vectorised, with no store wider than a double's.
         {{"gcc-newest"}, "stbi_write_png_to_mem", {1159}},
-        {{"gcc-newest"}, "stbi__clamp", {2383, 2385, 2389}},
+        {{"gcc-newest"}, "stbi__clamp", {2383, 2385}},
         {{"gcc-newest"},
          "stbi__idct_block",
          {2475, 2476, 2477, 2478, 2481, 2482, 2483, 2484, 2485, 2486, 2487, 2488}},
         // In the generated error paths: too few events.
-        {{"gcc"}, "has_flag", {27, 28}},
-        {{"gcc"}, "take", {39, 40}},
-        {{"gcc"}, "work2", {131, 137}},
-        {{"gcc"}, "work7", {391}},
-        {{"gcc"}, "work9", {366, 367}},
+        {{"gcc"}, "error-paths-3:work7", {391}},
+        {{"gcc"}, "error-paths-5:work2", {131, 137}},
+        {{"gcc"}, "error-paths-6:has_flag", {27, 28}},
+        {{"gcc"}, "error-paths-7:work9", {366, 367}},
+        {{"gcc"}, "error-paths-8:take", {39, 40}},
+        {{"gcc"}, "error-paths-153:work3", {172, 176}},
+        {{"gcc"}, "error-paths-279:work3", {198}},
         // Too many events.
         {{"gcc", "gcc-14"}, "mas_wr_node_walk", {2295}},
         // This is the second line of a test whose first assigns the variable. Optimised code marks
@@ -138,7 +128,6 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc"}, "stbi__start_write_callbacks", {277, 278, 279}, "s->context"},
         // The values are not those of the executions, in their order. The cause is not known.
         {{"gcc-newest"}, "stbiw__jpg_processDU", {1380, 1381}, "i"},
-        {{"gcc-14"}, "stbsp_vsprintfcb", {1246}, "bf"},
         {{"gcc-newest"}, "ttUSHORT", {1286}, "p"},
     };
     return failures;

@@ -251,6 +251,14 @@ std::set<std::string_view> known_failures_at(const Compiler& compiler, const std
     return variables;
 }
 
+// Other rounds or options may still show them.
+void report_unseen_failures(const std::string& library, const Line& line,
+                            const std::set<std::string_view>& variables) {
+    for (const std::string_view variable : variables)
+        fmt::print("{} {}, line {}: the known failure is not seen: {}\n", library, line.first,
+                   line.second, variable.empty() ? "the count" : variable);
+}
+
 // Those that have a sure site, and of which probec has not said that an event may be missing.
 std::set<Line> lines_said_complete(const Subject& subject) {
     std::set<Line> excused; // with line 0 for all of a function's
@@ -323,10 +331,7 @@ void compare(const std::string& stem, const std::string& rounds, const std::stri
                 !fault.empty())
                 report(name, fault);
         }
-        // Other rounds or options may still show these.
-        for (const std::string_view variable : known)
-            fmt::print("{} {}, line {}: the known failure is not seen: {}\n", library, line.first,
-                       line.second, variable.empty() ? "the count" : variable);
+        report_unseen_failures(library, line, known);
     }
 }
 
