@@ -170,9 +170,9 @@ std::map<size_t, std::map<u64, Tokens>> calls_with_several_results(const Candida
          i < function.instances.size() && function.instances[i].parent >= marker.instance; i++)
         if (function.instances[i].parent == marker.instance &&
             is_placed_in(function.unit.call_of(function.instances[i].die), step.text))
-            if (const auto callee = FunctionSource::of(function, i);
-                callee && callee->results().size() > 1)
-                calls[i] = callee->results();
+            if (const auto callee = FunctionSource::of(function, i))
+                if (auto results = callee->results(); results.size() > 1)
+                    calls[i] = std::move(results);
     return calls;
 }
 

@@ -7,6 +7,11 @@
 
 namespace probec {
 
+// Of an `if` or a switch, with its brackets.
+inline Tokens condition_of(const SourceStatement& choice) {
+    return use_at(choice.tokens[0], choice.tokens).subspan(1);
+}
+
 class FunctionSource {
 public:
     // Nothing unless the file is on this machine and fits the debug info.

@@ -50,8 +50,7 @@ private:
         const SourceStatement* choice = test_before(source_, statement_);
         if (choice == nullptr)
             return false;
-        const std::vector<RouteStep> steps{
-            {RouteStep::Kind::True, use_at(choice->tokens[0], choice->tokens).subspan(1)}};
+        const std::vector<RouteStep> steps{{RouteStep::Kind::True, condition_of(*choice)}};
         return std::ranges::any_of(markers_of(function_, instance_, source_, *choice).markers,
                                    [&](const Candidate& test) {
                                        SourceWalk walk(test, names_, effects_);

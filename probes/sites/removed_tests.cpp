@@ -125,7 +125,7 @@ private:
             const bool is_if = guard.tokens[0] == "if";
             if (!guard.holds(*token) || (!is_if && guard.tokens[0] != "switch"))
                 continue;
-            if (is_constant(function_, source, use_at(guard.tokens[0], guard.tokens).subspan(1)))
+            if (is_constant(function_, source, condition_of(guard)))
                 continue;
             const auto [first, second] =
                 is_if ? source.branches_of(guard)

@@ -1,7 +1,7 @@
 // Finds markers that one path passes in turn, though the source runs their statement once at most.
 //
 // GCC leaves the markers of an edge that has no instructions at the next address, beside those of
-// another path. It also repeats a call's entry where the second half of a split function begins.
+// another path.
 #pragma once
 
 #include "probes/sites/marker_counts.h"

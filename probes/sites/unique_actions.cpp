@@ -22,11 +22,11 @@ bool is_written_once(const FunctionSource& source, const Token& action) {
 }
 
 bool is_tested_once(const FunctionSource& source, const SourceStatement& choice) {
-    const Tokens test = use_at(choice.tokens[0], choice.tokens).subspan(1);
+    const Tokens test = condition_of(choice);
     return choice.tokens[0] == "if" &&
            std::ranges::none_of(source.statements(), [&](const SourceStatement& other) {
                return &other != &choice && other.tokens[0] == "if" &&
-                      std::ranges::equal(use_at(other.tokens[0], other.tokens).subspan(1), test);
+                      std::ranges::equal(condition_of(other), test);
            });
 }
 
