@@ -56,29 +56,33 @@ std::string outcome_of(const Argument& argument) {
         return std::ranges::any_of(trees_of(*argument.location),
                                    [&](const Expr& tree) { return uses(tree, op); });
     };
-    return has(Op::Fail)   ? "readable, for calls from its own file"
-           : has(Op::Kept) ? "readable, by a second probe"
-                           : "readable";
+    return is_pointee(argument) ? "an implicit pointer, whose target is shown"
+           : has(Op::Fail)      ? "readable, for calls from its own file"
+           : has(Op::Kept)      ? "readable, by a second probe"
+                                : "readable";
 }
 
 void count_parameters(const Site& site, size_t declared, Census& census) {
     census.parameters += declared;
-    if (declared > site.arguments.size())
-        census.outcomes[Reason(Reason::AmbiguousInlinedCall).name()][site.function] +=
-            declared - site.arguments.size();
+    if (site.arguments.empty() && declared != 0)
+        census.outcomes[Reason(Reason::AmbiguousInlinedCall).name()][site.function] += declared;
     size_t readable = 0;
+    size_t pointees = 0;
     for (const Argument& argument : site.arguments) {
+        if (find_argument(site.arguments, '*' + argument.name) != nullptr)
+            continue;
         census.outcomes[outcome_of(argument)][site.function + "." + argument.name]++;
         if (!argument.location)
             continue;
-        readable++;
+        (is_pointee(argument) ? pointees : readable)++;
         Site alone = site;
         alone.arguments = {argument};
         alone.needs_breakpoint = false;
         census.shapes.try_emplace(shape_of(prologue(alone, nullptr)), alone);
     }
-    census.completeness[readable == declared ? "every parameter" : "not every parameter"]
-                       [site.function]++;
+    census.completeness[readable == declared              ? "every parameter"
+                        : readable + pointees == declared ? "every parameter, or its target"
+                                                          : "not every parameter"][site.function]++;
 }
 
 // `sites` are those of one entry of a call.
@@ -96,7 +100,8 @@ std::string acceptance_of(const std::vector<Site>& sites) {
 }
 
 void count_function(const Function& function, KernelNames& names, Census& census) {
-    static const Spec spec = parse_spec("f $params", SpecSource::CommandLine);
+    Spec spec = parse_spec("f $params", SpecSource::CommandLine);
+    spec.shows_pointees = true;
     const size_t shapes_before = census.shapes.size();
     for (size_t i = 1; i < function.instances.size(); i++) {
         const std::vector<Candidate> candidates = entries_or_stand_ins(function, i, names);

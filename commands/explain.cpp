@@ -166,11 +166,12 @@ std::vector<std::string> lines_of(const PlannedSite& planned,
         type_width = std::max(type_width, argument.type->name.size());
     }
     for (const Argument& argument : site.arguments)
-        lines.push_back(fmt::format("    {:{}}  {:{}}  {}", argument.name, name_width,
-                                    argument.type->name, type_width,
-                                    argument.location ? location_text(argument, site) +
-                                                            (argument.on_entry ? " on entry" : "")
-                                                      : "unavailable: " + argument.reason.text()));
+        if (argument.location || !is_pointee(argument))
+            lines.push_back(fmt::format(
+                "    {:{}}  {:{}}  {}", argument.name, name_width, argument.type->name, type_width,
+                argument.location
+                    ? location_text(argument, site) + (argument.on_entry ? " on entry" : "")
+                    : "unavailable: " + argument.reason.text()));
     return lines;
 }
 

@@ -26,11 +26,6 @@
 namespace probec {
 namespace {
 
-const Argument* find_argument(const std::vector<Argument>& arguments, const std::string& name) {
-    const auto found = std::ranges::find(arguments, name, &Argument::name);
-    return found == arguments.end() ? nullptr : &*found;
-}
-
 Catalog::Visitor collect(const Spec& spec, Describer& describer, std::vector<Site>& sites,
                          std::vector<RefusedEntry>& refused) {
     return [&](Image& image, const Candidate& candidate) {
@@ -96,7 +91,7 @@ void align(std::vector<Site>& sites, const Probe& probe, const Spec& spec) {
             aligned.push_back(own != nullptr ? *own : expected);
             if (!aligned.back().type)
                 aligned.back().type = expected.type;
-            aligned.back().hidden = expected.hidden;
+            aligned.back().hidden = expected.hidden || (own == nullptr && is_pointee(expected));
             aligned.back().own_order =
                 own != nullptr ? static_cast<size_t>(own - site.arguments.data()) : 0;
         }
@@ -153,7 +148,8 @@ void warn_of_gaps(Probe& probe, const Spec& spec, const std::vector<const Site*>
         const bool is_named = named != spec.arguments.end();
         if (const size_t missing = shortfall_of(sites, argument.name).missing;
             missing != 0 && (!spec.is_probe || missing != sites.size()) &&
-            (is_named ? !named->optional : !lists_are_optional && !argument.hidden))
+            (is_named ? !named->optional
+                      : !lists_are_optional && !argument.hidden && !is_pointee(argument)))
             gaps.push_back(fmt::format("'{}' at {}", argument.name, missing));
     }
     if (!gaps.empty())

@@ -31,8 +31,8 @@ std::string key_of_spec(const Spec& spec, const ResolverOptions& options, Catalo
     std::string key = key_of_kernel(catalog.kernel());
     if (key.empty())
         return key;
-    key += fmt::format("sites {} {} {} {} {} {} {} {}\n", spec.is_probe, spec.keeps_classes,
-                       spec.handler_reads_memory, spec.is_plain, spec.own_size,
+    key += fmt::format("sites {} {} {} {} {} {} {} {} {}\n", spec.is_probe, spec.keeps_classes,
+                       spec.handler_reads_memory, spec.shows_pointees, spec.is_plain, spec.own_size,
                        options.string_bytes, module, spec.text);
     if (!options.source_roots.empty())
         key += join(catalog.names().directories(), " ") + '\n';

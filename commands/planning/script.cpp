@@ -211,6 +211,8 @@ Script read_script(const ScriptOptions& options) {
             Locator(script, section.handler, section.spec.text).around([&] {
                 apply_options(section, options);
             });
+        section.spec.shows_pointees =
+            !section.handler && std::holds_alternative<ToRingBuffer>(section.sink);
     }
     for (const std::string& text : options.triggers) {
         add_section(script, text, std::nullopt);

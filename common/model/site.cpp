@@ -64,6 +64,11 @@ std::vector<Expr> kept_words(const Site& site) {
     return words;
 }
 
+const Argument* find_argument(const std::vector<Argument>& arguments, const std::string& name) {
+    const auto found = std::ranges::find(arguments, name, &Argument::name);
+    return found == arguments.end() ? nullptr : &*found;
+}
+
 std::optional<Footprint> footprint_of(const Argument& argument) {
     if (!argument.location)
         return std::nullopt;

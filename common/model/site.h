@@ -60,6 +60,12 @@ struct Argument {
 };
 
 std::optional<Footprint> footprint_of(const Argument& argument);
+// Null if none has the name.
+const Argument* find_argument(const std::vector<Argument>& arguments, const std::string& name);
+// Whether it is the target of another argument, which probec added by itself.
+inline bool is_pointee(const Argument& argument) {
+    return argument.name.starts_with('*');
+}
 
 // An instruction that is probed to catch a function's return; see probes/code/exits.h.
 struct Exit {

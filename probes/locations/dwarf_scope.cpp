@@ -211,6 +211,8 @@ private:
         };
         if (recovery_ == nullptr || !candidate_.is_marker() || !function_.is_optimised())
             return storage;
+        if (parameter && storage[0].pointee)
+            return with_lock_of_guard(std::move(storage));
         if (parameter && (has_doubtful_formula(variable, storage) ||
                           storage[0].reason == Reason::PerhapsChanged))
             return value_from_caller(candidate_, *parameter, variable, *recovery_)
@@ -228,6 +230,19 @@ private:
         if (!found && is_listed && recovery_->may_keep && !at_a_call())
             found = value_from_earlier(candidate_, variable);
         return found.value_or(std::move(storage));
+    }
+
+    [[nodiscard]] Storage with_lock_of_guard(Storage pointer) const {
+        const Storage& guard = *pointer[0].pointee;
+        const auto lock = pointer[0].pointee_offset == 0 && !read_bits(guard, 64).value
+                              ? lock_of_guard(candidate_, *recovery_)
+                              : std::nullopt;
+        if (lock) {
+            Storage whole = slice(*lock, 0, 64);
+            std::ranges::copy(slice(guard, 64), std::back_inserter(whole));
+            pointer[0].pointee = std::make_shared<const Storage>(std::move(whole));
+        }
+        return pointer;
     }
 
     Storage described_storage(Die variable) {

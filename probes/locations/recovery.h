@@ -20,6 +20,9 @@ std::optional<Storage> value_from_assignments(const Candidate& candidate, Die va
 std::optional<Storage> value_from_caller(const Candidate& candidate, size_t index, Die parameter,
                                          const Recovery& recovery);
 
+// In the destructor of a guard(): the pointer that the guard was given; see guards.h.
+std::optional<Storage> lock_of_guard(const Candidate& candidate, const Recovery& recovery);
+
 // The result of an inlined call, from keepers at its return statements. It is for exits
 // that have the entry's stack frame.
 std::optional<Storage> inlined_result(const Candidate& entry, const Recovery& recovery);

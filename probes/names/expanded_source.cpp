@@ -1,5 +1,8 @@
 #include "probes/names/expanded_source.h"
 
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "probes/elf/sources.h"
 #include "probes/spec/spec.h"
 
 #include <algorithm>
@@ -33,6 +36,40 @@ bool any_use(Tokens text, std::string_view name, const std::function<bool(size_t
     return false;
 }
 
+// The indexes around a use of a variable, widened to the member of it that is used.
+std::pair<size_t, size_t> around_member(Tokens text, size_t before, size_t after) {
+    for (;;)
+        if (token_or_end(text, after) == ".")
+            after += 2;
+        else if (token_or_end(text, before) == "(" && token_or_end(text, after) == ")")
+            before--, after++;
+        else
+            return {before, after};
+}
+
+bool is_assigned(Tokens text, size_t before, size_t after) {
+    bool is_output = false;
+    for (size_t at = before; token_or_end(text, at).text[0] == '"'; at--)
+        is_output |= text[at].text.find_first_of("=+") != npos;
+    return is_output || is_assignment(token_or_end(text, after)) ||
+           is_step(token_or_end(text, before));
+}
+
+bool holds_array(const Type& type) {
+    return type.kind == Type::Kind::Array || type.only_declared ||
+           (type.is_record() && std::ranges::any_of(*type.members, [](const Member& member) {
+                return holds_array(*member.type);
+            }));
+}
+
+// Empty unless `text` defines the function.
+Tokens body_of(std::string_view name, Tokens text) {
+    for (size_t at = 0; at < text.size(); at = std::max(past_brackets(text, at), at + 1))
+        if (const Tokens body = text[at] == name ? body_after(text, at) : Tokens{}; !body.empty())
+            return body;
+    return {};
+}
+
 } // namespace
 
 std::vector<Expansion> ExpandedSource::expansions_of(Tokens text) const {
@@ -40,16 +77,67 @@ std::vector<Expansion> ExpandedSource::expansions_of(Tokens text) const {
     if (!line)
         return {};
     const auto meanings_of = [&](std::string_view name) {
-        return name == "container_of" && !function_.image.is_program()
+        return is_one_of(name, {"container_of", "inline"}) && !function_.image.is_program()
                    ? Meanings{nullptr}
                    : line->scope.meanings_of(name);
     };
     return probec::expansions_of(text, {meanings_of, line->scope.pasted});
 }
 
+const std::vector<Expansion>& ExpandedSource::bodies_from_macro() const {
+    const auto [known, is_new] = function_.macro_bodies.try_emplace(origin_of(subprogram_).addr);
+    if (is_new)
+        known->second = find_bodies_from_macro();
+    return known->second;
+}
+
+// Such a function is declared where the macro is used.
+std::vector<Expansion> ExpandedSource::find_bodies_from_macro() const {
+    Image& image = function_.image;
+    const std::string path = function_.unit.declaring_file(subprogram_);
+    const auto local = image.sources != nullptr && function_.unit.is_c
+                           ? image.sources->find_locally(path)
+                           : std::nullopt;
+    const SourceFile* file =
+        local && modification_time(*local) <= modification_time(image.code()->path())
+            ? image.sources->local_file(image, path)
+            : nullptr;
+    const u64 line = function_.unit.declaration_of(subprogram_).line;
+    const Tokens tokens = file != nullptr ? file->tokens() : Tokens{};
+    const auto first = std::ranges::lower_bound(tokens, line, {}, &Token::line);
+    const Tokens use =
+        first != tokens.end() && first->line == line ? use_at(*first, tokens) : Tokens{};
+    if (use.size() < 2 || std::ranges::any_of(use, &Token::is_directive) || !sees_all_macros(line))
+        return {};
+    std::vector<Expansion> bodies;
+    // An expansion without the function is not the one that was compiled.
+    for (const Expansion& text : expansions_of(use))
+        if (const Tokens body = body_of(name_of(subprogram_), text); !body.empty())
+            bodies.emplace_back(body.begin(), body.end());
+    return bodies;
+}
+
 bool ExpandedSource::sees_all_macros(u64 line) const {
     const auto macros = macros_.at(function_, subprogram_, line);
     return macros && macros->is_complete;
+}
+
+bool ExpandedSource::may_change_variable(Tokens text, std::string_view name) const {
+    const auto may_hold_array = [&] {
+        std::vector<Die> all = variables_in(origin_of(subprogram_));
+        std::erase_if(all, [&](Die one) { return name != name_of(one); });
+        return all.size() != 1 || holds_array(*function_.image.types().type_of(all[0]));
+    };
+    return may_change(text, name) && may_change(text, name, may_hold_array());
+}
+
+bool ExpandedSource::may_assign(std::string_view name) const {
+    if (const auto source = FunctionSource::of(function_, subprogram_))
+        return may_assign(name, source->body());
+    return bodies_from_macro().empty() ||
+           std::ranges::any_of(bodies_from_macro(), [&](const Expansion& body) {
+               return may_change_variable(body, name);
+           });
 }
 
 bool ExpandedSource::may_assign(std::string_view name, Tokens text) const {
@@ -63,7 +151,7 @@ bool ExpandedSource::may_assign_by_name(std::string_view name, Tokens text) cons
         return true;
     if (!source->may_assign_by_name(name, text.front().line, text.back().line))
         return false;
-    if (may_change(text, name) || !sees_all_macros(text[0].line))
+    if (may_change_variable(text, name) || !sees_all_macros(text[0].line))
         return true;
     std::vector<Token> all_branches;
     std::ranges::remove_copy_if(text, std::back_inserter(all_branches), is_conditional_directive);
@@ -72,7 +160,8 @@ bool ExpandedSource::may_assign_by_name(std::string_view name, Tokens text) cons
     const std::vector<Expansion> all = expansions_of(all_branches);
     if (all.empty())
         return may_name(name, all_branches);
-    return std::ranges::any_of(all, [&](const Expansion& one) { return may_change(one, name); });
+    return std::ranges::any_of(
+        all, [&](const Expansion& one) { return may_change_variable(one, name); });
 }
 
 // By any definition of the macros that it may come to, apart from those whose names are pasted.
@@ -110,22 +199,19 @@ bool has_side_effects(Tokens text) {
 }
 
 bool assigns(Tokens text, std::string_view name) {
-    return any_use(text, name, [&](size_t before, size_t after) {
-        bool is_output = false;
-        for (size_t at = before; token_or_end(text, at).text[0] == '"'; at--)
-            is_output |= text[at].text.find_first_of("=+") != npos;
-        return is_output || is_assignment(token_or_end(text, after)) ||
-               is_step(token_or_end(text, before));
-    });
+    return any_use(text, name,
+                   [&](size_t before, size_t after) { return is_assigned(text, before, after); });
 }
 
-bool may_change(Tokens text, std::string_view name) {
-    return assigns(text, name) || any_use(text, name, [&](size_t before, size_t after) {
-               const Token operand = token_or_end(text, before - 1);
-               return token_or_end(text, after) == "." ||
-                      (token_or_end(text, before) == "&" &&
-                       (!is_word(operand.text[0]) || operand == "return"));
-           });
+bool may_change(Tokens text, std::string_view name, bool may_hold_array) {
+    return any_use(text, name, [&](size_t first, size_t last) {
+        const auto [before, after] = around_member(text, first, last);
+        const Token operand = token_or_end(text, before - 1);
+        return (may_hold_array && token_or_end(text, last) == ".") ||
+               is_assigned(text, before, after) ||
+               (token_or_end(text, before) == "&" &&
+                (!is_word(operand.text[0]) || operand == "return"));
+    });
 }
 
 } // namespace probec

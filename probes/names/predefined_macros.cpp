@@ -67,13 +67,17 @@ std::string prelude_of(const Function& function) {
 )";
 }
 
+// NOTRACE is one, but it only empties the functions of tracepoints, which then make no calls.
 bool is_never_a_flag(std::string_view name) {
     if (name.ends_with("__") || name.starts_with("__has_"))
         return false;
     return std::ranges::any_of(name, [](char c) { return c >= 'a'; }) ||
-           matches_one_of(name, "ARCH_HAS_* __ARCH_* __HAVE_ARCH_* __UAPI_DEF_* __PAGETABLE_* "
-                                "*_IN_PAGE_FLAGS WANT_PAGE_VIRTUAL __*_ENDIAN __*_ENDIAN_BITFIELD "
-                                "TIF_* WARN_ON* USE_TYPEOF_UNQUAL HAVE_ARCH_* ACPI_USE_*");
+           matches_one_of(name,
+                          "ARCH_HAS_* __ARCH_* __HAVE_ARCH_* __UAPI_DEF_* __PAGETABLE_* "
+                          "*_IN_PAGE_FLAGS WANT_PAGE_VIRTUAL __*_ENDIAN __*_ENDIAN_BITFIELD "
+                          "TIF_* WARN_ON* USE_TYPEOF_UNQUAL HAVE_ARCH_* ACPI_USE_* "
+                          "__READ_ONCE _LINUX_TRACEPOINT_H _TRACE_*_H DECLARE_TRACE TRACE_EVENT "
+                          "CREATE_TRACE_POINTS TRACE_HEADER_MULTI_READ PARAMS NOTRACE");
 }
 
 } // namespace probec

@@ -24,6 +24,8 @@ namespace {
 
 using Root = ArgumentSpec::Root;
 
+constexpr u64 largest_pointee = 64; // in bytes, of one that is shown without being asked for
+
 bool reads_beyond_the_stack(const Site& site) {
     return std::ranges::any_of(site.arguments, [&](const Argument& argument) {
         const Expr* scalar = argument.location ? std::get_if<Expr>(&*argument.location) : nullptr;
@@ -120,10 +122,7 @@ public:
             return made;
         };
         const auto add_further = [&](Argument made, size_t origin) {
-            if (std::vector<std::string>& names = owners_[origin]->names;
-                std::ranges::count(names, made.name) == 0)
-                names.push_back(made.name);
-            site_.arguments.push_back(std::move(made));
+            add_beside(*owners_[origin], std::move(made));
         };
         SiteDraft draft{site_,          candidate_.function, placed_,
                         locate_further, add_further,         for_probe};
@@ -151,6 +150,25 @@ private:
             placed_.push_back(spec);
             owners_.push_back(&owner);
         }
+        if (describer_.spec_.shows_pointees && !spec.hidden &&
+            site_.arguments.back().reason == Reason::ImplicitPointer)
+            add_pointee(spec, owner);
+    }
+
+    void add_pointee(ArgumentSpec pointer, ArgumentHistory& owner) {
+        pointer.name.insert(0, "*");
+        pointer.steps.push_back({Step::Kind::Dereference, pointer.span});
+        pointer.format = {};
+        ArgumentHistory ignored;
+        if (Argument pointee = argument(pointer, ignored);
+            pointee.location && pointee.type->size <= largest_pointee)
+            add_beside(owner, std::move(pointee));
+    }
+
+    void add_beside(ArgumentHistory& owner, Argument made) {
+        if (std::ranges::count(owner.names, made.name) == 0)
+            owner.names.push_back(made.name);
+        site_.arguments.push_back(std::move(made));
     }
 
     [[nodiscard]] bool reads_on_entry(const ArgumentSpec& spec) const {

@@ -108,6 +108,8 @@ public:
     mutable std::shared_ptr<std::vector<CallSite>> calls;  // a cache of calls_of()
     mutable std::map<size_t, bool> splits;                 // a cache of is_split()
     mutable std::map<const void*, SourceBody> bodies;      // a cache of FunctionSource, by origin
+    mutable std::map<const void*, std::vector<std::vector<Token>>>
+        macro_bodies; // a cache, likewise
 
 private:
     [[nodiscard]] u64 find_entry() const;

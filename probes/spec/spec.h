@@ -191,6 +191,7 @@ struct Spec {
     bool is_probe = false;       // of a PROBE: the arguments are the variables that its body uses
     bool keeps_classes = false;  // a string class or a slice is a struct, and not what it holds
     bool handler_reads_memory = false;
+    bool shows_pointees = false; // where `p` is an implicit pointer, "*p" is an argument too
     u64 copy_bytes = limits::copy_bytes;    // the most bytes copied of a struct or array
     std::function<void(SiteDraft&)> extend; // called for each site once its arguments are located
     size_t own_size = 0;                    // of `text`, before --if and the like were appended
