@@ -104,10 +104,8 @@ std::optional<CalleeSite> CalleeFinder::call_site(const Function& function, Flow
     Image& image = function.image;
     const Arch& arch = image.arch();
     const Instruction& call = function.flow().instructions()[at];
-    const bool is_tail_call =
-        call.kind == Kind::IndirectJump
-            ? !function.flow().is_switch(at)
-            : call.kind == Kind::Jump && !covers(function.ranges(), call.target);
+    const bool is_tail_call = (call.kind == Kind::IndirectJump || call.kind == Kind::Jump) &&
+                              leaves_function(function.flow(), at);
     if ((call.kind != Kind::Call && !is_tail_call) || image.tables().is_ftrace_call(call.address) ||
         image.tables().is_alternative(call.address))
         return std::nullopt;

@@ -75,8 +75,12 @@ set(libraries_misdescribed
     18:work7 75:work5 86:work0 254:work11 294:work8 313:work7 178:work11 # markers before their test, or without it
     16:as_error 46:work7 81:work8 221:work1 355:work1 384:work1 169:work7 169:is_error # shared code
     2:work10 19:work1 35:work11 51:work3 # paths that could be taken for a statement's
-    9:work10 15:work2 20:work11 24:work2 36:work11 49:work5 67:work5) # paths that lost a marker
+    9:work10 15:work2 20:work11 24:work2 36:work11 49:work5 67:work5 223:work4 224:take # paths that lost a marker
+    214:has_flag 232:has_flag 240:work3) # loops that have no turns left
 list(TRANSFORM libraries_misdescribed PREPEND error-paths-)
+# Whole seeds, with calls in loops that are gone, in merged branches or on paths that lost a marker.
+set(libraries_lost 211 222 225 227 228 239 245 260)
+list(TRANSFORM libraries_lost PREPEND error-paths-)
 # Functions in which Clang skips, hoists or merges code that only the tests before it could prove.
 set(libraries_threaded 6:work4 11:work10 12:work5 14:work1 15:work2 19:work5)
 list(TRANSFORM libraries_threaded PREPEND error-paths-)
@@ -98,6 +102,7 @@ add_library_test(real lines clang 1 "20;70000" ci)
 add_library_test(errors code gcc 1 80 ci)
 add_library_test(errors lines gcc 1 "60;220000" ci)
 add_library_test(misdescribed lines gcc 1 "30;1" ci)
+add_library_test(lost code gcc 1 80 ci)
 add_library_test(errors lines clang 1 "20;40000" ci)
 add_library_test(threaded lines clang 1 "5;1" ci)
 add_library_test(linux code gcc 2 80 ci)

@@ -35,8 +35,8 @@ struct Effects {
     u64 reads = 0;  // registers that are certainly read
     u64 writes = 0; // registers that may be written
     bool stores = false;
-    bool uses_stack =
-        false; // its memory operand is based on the stack pointer or, in a Flow, on a frame pointer
+    // Its memory operand is based on the stack pointer or, in a Flow, on a frame pointer.
+    bool uses_stack = false;
     u64 refers_to = 0; // an address in an operand, or 0
     // For a store to [register + constant]: the register. The constant is in `refers_to`.
     std::optional<u32> store_base;

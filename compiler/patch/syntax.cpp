@@ -77,8 +77,8 @@ public:
                 made.children.push_back(statement(depth + 1));
         if (made.kind == Statement::Kind::If || made.kind == Statement::Kind::Loop)
             made.children.push_back(body(depth));
-        if (made.kind == Statement::Kind::If && accept("else"))
-            made.children.push_back(body(depth));
+        if (made.kind == Statement::Kind::If && is_else_ahead())
+            made.children.push_back(else_branch(depth));
         const size_t end = at_;
         if (is_do)
             skip_past(";");
@@ -115,6 +115,24 @@ private:
             return first;
         Statement both{.kind = Statement::Kind::Block,
                        .children = {std::move(first), body(depth + 1)}};
+        both.tokens = since(begin);
+        return both;
+    }
+
+    [[nodiscard]] bool is_else_ahead() const {
+        size_t ahead = 0;
+        while (next(ahead).starts_with('#'))
+            ahead++;
+        return next(ahead) == "else";
+    }
+
+    // The directives before `else` become part of its branch.
+    Statement else_branch(int depth) {
+        const size_t begin = at_;
+        if (accept("else"))
+            return body(depth);
+        Statement both{.kind = Statement::Kind::Block,
+                       .children = {statement(depth + 1), else_branch(depth + 1)}};
         both.tokens = since(begin);
         return both;
     }

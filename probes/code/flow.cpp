@@ -143,10 +143,10 @@ Flow::Tables Flow::find_tables() {
     return tables;
 }
 
-// The last instructions to write a register on the paths to `at` that are known so far.
+// While the graph is being built, it follows the paths that are known so far.
 std::set<Flow::Index> Flow::writers_of(u32 number, Index at) const {
     std::set<Index> writers;
-    walk(at, &Flow::known_predecessors, [&](Index before) {
+    walk(at, order_.empty() ? &Flow::known_predecessors : &Flow::predecessors, [&](Index before) {
         if (changes_register(number, before))
             writers.insert(before);
         return !writers.contains(before);
@@ -411,14 +411,16 @@ bool Flow::has_frame_pointer() const {
     return has_frame_pointer_.emplace(settings == 1 && other_writes == 0);
 }
 
+bool Flow::is_stack_base(std::optional<u32> number) const {
+    return number == arch_.stack_pointer || (number == arch_.frame_pointer && has_frame_pointer());
+}
+
 const Effects& Flow::effects(Index at) const {
     const auto [known, is_new] = effects_.try_emplace(at);
     Effects& own = known->second;
     if (is_new) {
         own = decode_effects(at);
-        own.uses_stack |=
-            (own.store_base == arch_.frame_pointer || own.load_base == arch_.frame_pointer) &&
-            has_frame_pointer();
+        own.uses_stack |= is_stack_base(own.store_base) || is_stack_base(own.load_base);
     }
     return own;
 }

@@ -70,11 +70,19 @@ public:
     [[nodiscard]] bool is_reached_without(Index at,
                                           const std::function<bool(Index)>& is_barrier) const;
 
+    // Whether it is the stack pointer, or a frame pointer that the function sets up.
+    [[nodiscard]] bool is_stack_base(std::optional<u32> number) const;
+    // The last instructions to write the register on the paths to `at`.
+    [[nodiscard]] std::set<Index> writers_of(u32 number, Index at) const;
     [[nodiscard]] bool changes_register(u32 number, Index at) const;
     // No path from the entry to `at` changes the register.
     [[nodiscard]] bool keeps_register(u32 number, Index at) const;
     // The function can end with a jump to another one.
     [[nodiscard]] bool may_tail_call() const { return may_tail_call_; }
+    // Whether `at` is such a jump or branch, to a known address.
+    [[nodiscard]] bool jumps_out(Index at) const {
+        return instructions_[at].is_direct_jump() && !is_source_[at];
+    }
     // Whether the indirect jump at `at` goes through a switch's jump table.
     [[nodiscard]] bool is_switch(Index at) const;
 
@@ -87,7 +95,6 @@ private:
     bool add_jump(Index from, u64 to);
     bool follow_detour(Index from, u64 to);
     Tables find_tables();
-    [[nodiscard]] std::set<Index> writers_of(u32 number, Index at) const;
     [[nodiscard]] std::set<u64> tables_of(Index jump, const Tables& tables) const;
     void add_table_jumps();
     // In computed_jumps.cpp.

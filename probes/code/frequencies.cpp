@@ -22,7 +22,7 @@ bool leaves_function(const Flow& flow, Flow::Index at) {
     const Instruction& own = flow.instructions()[at];
     return own.kind == Instruction::Kind::Return ||
            (own.kind == Instruction::Kind::IndirectJump && !flow.is_switch(at)) ||
-           (own.is_direct_jump() && !flow.index_of(own.target));
+           flow.jumps_out(at);
 }
 
 Frequencies::Frequencies(const Flow& flow) : flow_(flow), counts_(flow.instructions().size()) {

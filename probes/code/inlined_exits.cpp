@@ -63,8 +63,7 @@ void find_inlined_exits(Site& site, const Candidate& entry) {
     };
     const auto goes_on = [&](Flow::Index at) {
         const Instruction& here = flow.instructions()[at];
-        const bool leaves = here.kind == Instruction::Kind::Return ||
-                            (here.is_direct_jump() && !flow.index_of(here.target));
+        const bool leaves = here.kind == Instruction::Kind::Return || flow.jumps_out(at);
         if (leaves && here.kind != Instruction::Kind::Return && is_unfinished[at])
             site.unseen_exit = Reason::OpaqueTailCall;
         // The entry runs first at its address, so it cannot also end the last call.

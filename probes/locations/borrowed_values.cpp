@@ -63,8 +63,9 @@ bool may_be_bound_again(const DescribedVariable& described, const Expr& value) {
     };
     const auto is_in_object = [&](const LocationRange& range) {
         const auto base = base_register_of(range);
-        return base && base != arch.stack_pointer && range.expression.back() != DW_OP_stack_value &&
-               is_new(range) && leads_to_marker(described, range);
+        return base && !described.marker.function->flow().is_stack_base(base) &&
+               range.expression.back() != DW_OP_stack_value && is_new(range) &&
+               leads_to_marker(described, range);
     };
     const LocationRange* range = described.range_at_marker();
     return range != nullptr &&
@@ -82,27 +83,9 @@ std::optional<Die> outer_parameter_of(const Function& function, size_t instance,
     if (instance == 0)
         return variable;
     const size_t caller = function.instances[instance].parent;
-    if (const Tokens argument = argument_for(function, instance, variable); argument.size() == 1)
-        for (const Die one : function.variables_of(caller))
-            if (argument[0] == name_of(one))
-                return outer_parameter_of(function, caller, one);
-    return std::nullopt;
-}
-
-// What each path to the marker has last put in the register. Null where that is not known.
-std::vector<Expr> last_writes(const DescribedVariable& described, u32 number) {
-    const Function& function = *described.marker.function;
-    const Flow& flow = function.flow();
-    std::vector<Expr> all;
-    flow.walk_back(described.at, [&](Flow::Index at) {
-        const bool writes = flow.changes_register(number, at);
-        if (writes)
-            all.push_back(InstructionStep(function, at).before(expr::reg(number)));
-        else if (flow.instructions()[at].address == function.entry())
-            all.push_back(expr::reg(number));
-        return !writes;
-    });
-    return all;
+    const auto passed =
+        variable_named(function, caller, argument_for(function, instance, variable));
+    return passed ? outer_parameter_of(function, caller, *passed) : std::nullopt;
 }
 
 } // namespace
@@ -118,14 +101,47 @@ bool is_in_register_of_result(const DescribedVariable& described) {
         return false;
     const std::vector<LocationRange> ranges = location_ranges(marker.function->unit, *outer);
     const LocationRange* original = range_at(ranges, marker.position);
-    const auto is_computed = [](const Expr& value) {
+    const Flow& flow = marker.function->flow();
+    const auto is_computed = [&](Flow::Index at) {
+        const Expr value = InstructionStep(*marker.function, at).before(expr::reg(*number));
         return value && !uses(value, Op::Load) &&
                (constant_of(value) || std::popcount(registers_in(value)) > 1);
     };
-    const std::vector<Expr> writes = last_writes(described, *number);
-    return writes.size() > 1 &&
-           (std::ranges::any_of(writes, is_computed) ||
+    const std::set<Flow::Index> writers = flow.writers_of(*number, described.at);
+    const auto has_value_of_entry = [&] {
+        return flow.is_reached_without(described.at, [&](Flow::Index at) {
+            return at != described.at && writers.contains(at);
+        });
+    };
+    return (writers.size() > 1 || (writers.size() == 1 && has_value_of_entry())) &&
+           (std::ranges::any_of(writers, is_computed) ||
             (original != nullptr && register_of(*original).value_or(*number) != *number));
+}
+
+bool is_in_register_of_update(const DescribedVariable& described) {
+    const Candidate& marker = described.marker;
+    const Function& function = *marker.function;
+    const LocationRange* range = described.range_at_marker();
+    const auto number = range != nullptr ? register_of(*range) : std::nullopt;
+    if (!number || marker.instance == 0 || tag_of(described.variable) != DW_TAG_formal_parameter)
+        return false;
+    const size_t caller = function.instances[marker.instance].parent;
+    const auto source = FunctionSource::of(function, caller);
+    const Token* call = source ? source->call_of(marker.instance, true) : nullptr;
+    if (!source || call == nullptr)
+        return false;
+    const Flow& flow = function.flow();
+    return std::ranges::any_of(flow.writers_of(*number, described.at), [&](Flow::Index at) {
+        const std::vector<InstancePlace>& places = function.places_of(at);
+        const Token* token = !places.empty() && places[0].instance == caller
+                                 ? source->token_at(places[0].source)
+                                 : nullptr;
+        const SourceRegion* region = token != nullptr ? &source->region_of(*token) : nullptr;
+        const Tokens update = region != nullptr ? region->statement : Tokens{};
+        return update.size() > 3 && update[1] == "=" && update[2] == update[0] &&
+               region->loops > source->region_of(*call).loops && flow.leads_to(at, at) &&
+               std::ranges::count(use_at(*call, source->body()), update[0]) == 0;
+    });
 }
 
 bool steps_with_copy(const DescribedVariable& described, const FunctionSource& source,

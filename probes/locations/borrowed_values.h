@@ -18,6 +18,10 @@ bool steps_with_copy(const DescribedVariable& described, const FunctionSource& s
 // as where `return kind` meets `return -2`.
 bool is_in_register_of_result(const DescribedVariable& described);
 
+// Whether a parameter is described as a register that an earlier loop of the caller steps, for a
+// variable that the call does not name. The two were equal only before that loop.
+bool is_in_register_of_update(const DescribedVariable& described);
+
 bool may_have_borrowed_value(const DescribedVariable& described, const FunctionSource& source,
                              const std::vector<Assigning>& assignments);
 

@@ -9,16 +9,12 @@
 #include "probes/names/expanded_source.h"
 #include "probes/names/guards.h"
 #include "probes/names/kernel_names.h"
+#include "probes/sites/split_functions.h"
 
 #include <algorithm>
 
 namespace probec {
 namespace {
-
-bool has_any_value(const Storage& storage) {
-    return std::ranges::any_of(
-        storage, [](const Piece& piece) { return piece.kind != Piece::Kind::Missing; });
-}
 
 class CallerArgument {
 public:
@@ -173,6 +169,23 @@ private:
     Tokens use_; // at that place in `caller_`
 };
 
+// The part of a split function has the parameters of the first half.
+std::optional<Storage> value_in_first_half(Candidate site, Die parameter,
+                                           const Recovery& recovery) {
+    const Function& function = *site.function;
+    site.kind = Candidate::Kind::Statement;
+    site.instance = function.instances[site.instance].parent;
+    site.line = function.declaration_of(site.instance).line;
+    const std::string_view name = name_of(parameter);
+    const std::vector<Die> all = parameters_of(function.instances[site.instance].die);
+    const auto own = std::ranges::find(all, name, name_of);
+    if (own == all.end() ||
+        ExpandedSource(function, site.instance, recovery.names.macros()).may_assign(name))
+        return std::nullopt;
+    Storage storage = storage_at(site, *own, recovery);
+    return has_any_value(storage) ? std::optional(std::move(storage)) : std::nullopt;
+}
+
 bool is_in_marked_call(const Candidate& candidate) {
     return candidate.function->unit.has_markers && candidate.instance != 0;
 }
@@ -187,6 +200,8 @@ std::optional<Storage> value_from_caller(const Candidate& candidate, size_t inde
          ExpandedSource(function, candidate.instance, recovery.names.macros())
              .may_assign(name_of(parameter))))
         return std::nullopt;
+    if (is_inlined_part(function, candidate.instance))
+        return value_in_first_half(candidate, parameter, recovery);
     return CallerArgument(candidate, function.instances[candidate.instance].die, index, recovery)
         .value();
 }

@@ -153,10 +153,9 @@ bool writes_its_register(const DescribedVariable& described, const SourceStep& s
 // slot, or is a constant.
 bool is_worked_out(const DescribedVariable& described) {
     const Expr value = without_extension(described.piece.expression);
-    const Arch& arch = described.marker.function->image.arch();
     return described.piece.kind == Piece::Kind::Value
                ? !described.slot && uses(value, Op::Load)
-               : !described.slot || (described.slot->base != arch.stack_pointer &&
+               : !described.slot || (!described.is_on_stack(*described.slot) &&
                                      described.range_at_marker() != nullptr &&
                                      described.range_at_marker()->expression[0] != DW_OP_fbreg);
 }

@@ -62,6 +62,14 @@ Tokens argument_for(const Function& function, size_t instance, Die parameter) {
     return index < arguments.size() ? arguments[index] : Tokens{};
 }
 
+std::optional<Die> variable_named(const Function& function, size_t instance, Tokens text) {
+    if (text.size() == 1)
+        for (const Die variable : function.variables_of(instance))
+            if (text[0] == name_of(variable))
+                return variable;
+    return std::nullopt;
+}
+
 std::optional<Slot> slot_of(const Piece& piece, const Arch& arch) {
     Expr address = piece.expression;
     if (piece.kind == Piece::Kind::Value) {

@@ -18,6 +18,9 @@ std::optional<std::pair<u32, i64>> register_and_offset_of(const LocationRange& r
 // What the caller's source passes for a parameter of an inlined call. Empty if that is not known.
 Tokens argument_for(const Function& function, size_t instance, Die parameter);
 
+// The instance's parameter or local whose name is all of `text`, if there is one.
+std::optional<Die> variable_named(const Function& function, size_t instance, Tokens text);
+
 // Memory at a constant distance from a register.
 struct Slot {
     u32 base = 0;
@@ -40,6 +43,9 @@ struct DescribedVariable {
     std::optional<Slot> slot = slot_of(piece, marker.function->image.arch());
 
     [[nodiscard]] const LocationRange* range_at_marker() const;
+    [[nodiscard]] bool is_on_stack(const Slot& own) const {
+        return marker.function->flow().is_stack_base(own.base);
+    }
 };
 
 } // namespace probec

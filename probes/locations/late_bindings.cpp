@@ -27,7 +27,8 @@ public:
             return false;
         const Piece& piece = storage[0];
         const Arch& arch = function_.image.arch();
-        if (const auto slot = slot_of(piece, arch); slot && slot->base == arch.stack_pointer)
+        if (const auto slot = slot_of(piece, arch);
+            slot && function_.flow().is_stack_base(slot->base))
             return is_before_spill(*slot);
         const u64 registers = registers_in(piece.expression) &
                               ~(u64{1} << arch.stack_pointer | u64{1} << arch.program_counter);

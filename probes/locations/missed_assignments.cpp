@@ -90,7 +90,7 @@ private:
         if (tree->op == Op::Register)
             return (flow_.effects(at).writes >> tree->value & 1) == 0;
         const auto slot = slot_of({.kind = Piece::Kind::Value, .expression = tree}, arch);
-        return (tree->op != Op::Load || (slot && slot->base == arch.stack_pointer &&
+        return (tree->op != Op::Load || (slot && described_.is_on_stack(*slot) &&
                                          !slot->is_stored_by(flow_.effects(at)))) &&
                std::ranges::all_of(tree->operands,
                                    [&](const Expr& part) { return keeps_inputs(part, at); });
@@ -176,7 +176,10 @@ private:
         const bool is_in_memory =
             piece_.kind == Piece::Kind::Memory || uses(piece_.expression, Op::Load);
         const Arch& arch = function_.image.arch();
-        const bool is_on_stack = (registers >> arch.stack_pointer & 1) != 0;
+        const bool is_on_stack =
+            std::ranges::any_of(std::array{arch.stack_pointer, arch.frame_pointer}, [&](u32 base) {
+                return (registers >> base & 1) != 0 && flow_.is_stack_base(base);
+            });
         const auto changes_nothing = [&](Flow::Index at) {
             const Effects effects = flow_.effects(at);
             if (!is_in_memory)
@@ -184,8 +187,7 @@ private:
             return range->contains({address_of(at)}) &&
                    flow_.instructions()[at].kind != Instruction::Kind::Call &&
                    (effects.writes & registers) == 0 &&
-                   !(effects.stores && (is_on_stack || !effects.uses_stack ||
-                                        effects.store_base == arch.frame_pointer));
+                   !(effects.stores && (is_on_stack || !effects.uses_stack));
         };
         std::optional<u64> line;
         walk_back(at_, marker_.position.view, changes_nothing,

@@ -54,8 +54,7 @@ bool is_stored_next(const DescribedVariable& described, const Slot& slot) {
 bool reads_dead_memory(const DescribedVariable& described) {
     const LocationRange* range = described.range_at_marker();
     return described.slot && range != nullptr && range->expression[0] != DW_OP_fbreg &&
-           described.slot->base != described.marker.function->image.arch().stack_pointer &&
-           is_stored_next(described, *described.slot);
+           !described.is_on_stack(*described.slot) && is_stored_next(described, *described.slot);
 }
 
 // The member or the global of which the variable is a copy, by its argument or its only assignment.
@@ -75,11 +74,10 @@ std::optional<Lvalue> memory_copied_by(const Function& function, size_t instance
     if (value.size() != 1)
         return std::nullopt;
     // A local is followed only to a parameter, so that this ends.
-    for (const Die other : function.variables_of(owner))
-        if (value[0] == name_of(other))
-            return is_passed || (owner != 0 && tag_of(other) == DW_TAG_formal_parameter)
-                       ? memory_copied_by(function, owner, other)
-                       : std::nullopt;
+    if (const auto other = variable_named(function, owner, value))
+        return is_passed || (owner != 0 && tag_of(*other) == DW_TAG_formal_parameter)
+                   ? memory_copied_by(function, owner, *other)
+                   : std::nullopt;
     return source->may_be_global(value[0])
                ? std::optional(Lvalue{Lvalue::Kind::Variable, value[0].text})
                : std::nullopt;
@@ -116,7 +114,7 @@ bool reads_later_spill(const DescribedVariable& described) {
     const Arch& arch = described.marker.function->image.arch();
     const Flow& flow = described.marker.function->flow();
     if (const auto& slot = described.slot)
-        return slot->base == arch.stack_pointer && tag_of(described.variable) == DW_TAG_variable &&
+        return described.is_on_stack(*slot) && tag_of(described.variable) == DW_TAG_variable &&
                !described.ranges.empty() && is_stored_next(described, *slot) &&
                flow.is_reached_without(described.at, [&](Flow::Index at) {
                    return at != described.at &&
@@ -128,7 +126,7 @@ bool reads_later_spill(const DescribedVariable& described) {
         if (!slot)
             return std::ranges::any_of(tree->operands,
                                        [&](const Expr& part) { return self(self, part); });
-        return slot->base == arch.stack_pointer && is_stored_next(described, *slot);
+        return described.is_on_stack(*slot) && is_stored_next(described, *slot);
     };
     return described.piece.kind == Piece::Kind::Value &&
            reads_one(reads_one, described.piece.expression);
@@ -249,7 +247,8 @@ Reason staleness(const Candidate& marker, Die variable, const Storage& storage) 
     const DescribedVariable described{marker, *at, variable, storage[0]};
     if (is_overwritten(described) || reads_dead_memory(described) || reads_later_spill(described) ||
         reads_unstored_member(described) || is_stored_value_of_one_path(described) ||
-        is_bound_at_shared_entry(described) || is_in_register_of_result(described))
+        is_bound_at_shared_entry(described) || is_in_register_of_result(described) ||
+        is_in_register_of_update(described))
         return Reason::PerhapsChanged;
     if (may_read_unmasked_bitfield(described))
         return Reason::UnmaskedBitfield;

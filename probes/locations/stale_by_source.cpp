@@ -191,7 +191,7 @@ private:
         const auto is_updated = [&](const Expr& load) {
             const auto slot = slot_of({.kind = Piece::Kind::Value, .expression = load}, arch);
             bool found = false;
-            if (slot && slot->base == arch.stack_pointer)
+            if (slot && described_.is_on_stack(*slot))
                 flow_.walk_back(at_, [&](Flow::Index at) {
                     const bool is_last_store = slot->is_stored_by(flow_.effects(at));
                     found |= is_last_store && flow_.effects(at).load_base == slot->base &&
@@ -346,7 +346,8 @@ private:
         return flow_.predecessors(at).size() > 1 &&
                std::ranges::any_of(flow_.predecessors(at), jumps_with_other) &&
                std::ranges::none_of(assignments_, [&](const Assigning& one) {
-                   return first_marker(one, at, at) != nullptr;
+                   const Row* row = first_marker(one, at, at);
+                   return row != nullptr && (at != at_ || row->position() < marker_.position);
                });
     }
 
@@ -372,7 +373,7 @@ private:
     [[nodiscard]] bool is_loaded_from_elsewhere() const {
         const LocationRange* range = described_.range_at_marker();
         const std::optional<Slot>& slot = described_.slot;
-        if (!slot || range == nullptr || slot->base == function_.image.arch().stack_pointer)
+        if (!slot || range == nullptr || described_.is_on_stack(*slot))
             return false;
         for (const Assigning& one : assignments_)
             if (std::ranges::any_of(one.clause, is_step))

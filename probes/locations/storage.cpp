@@ -118,6 +118,11 @@ Storage dereference(const Storage& pointer, i64 offset, Space space) {
     return memory_storage(expr::plus(address.value, static_cast<u64>(offset)), space);
 }
 
+bool has_any_value(const Storage& storage) {
+    return std::ranges::any_of(
+        storage, [](const Piece& piece) { return piece.kind != Piece::Kind::Missing; });
+}
+
 bool are_same_value(const Storage& one, const Storage& other) {
     return one.size() == 1 && other.size() == 1 && one[0].kind == Piece::Kind::Value &&
            other[0].kind == Piece::Kind::Value && equal(one[0].expression, other[0].expression);

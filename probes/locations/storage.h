@@ -34,6 +34,7 @@ Storage value_storage(Expr value);
 Storage memory_storage(Expr address, Space space);
 Storage bytes_storage(Bytes bytes);
 
+bool has_any_value(const Storage& storage);
 // Whether both are one and the same expression, and in no memory.
 bool are_same_value(const Storage& one, const Storage& other);
 

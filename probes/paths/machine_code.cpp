@@ -102,11 +102,7 @@ Operation MachineCode::describe(Flow::Index at, bool is_alternative) const {
                 registers_in(result.value) | (result.bits < 64 ? u64{1} << result.number : 0);
     made.reads |= registers_in(semantics.condition) |
                   (semantics.store ? registers_in(semantics.store->value) : 0);
-    const Section* section = own.is_direct_jump() ? image.code()->section_at(own.target) : nullptr;
-    const bool leaves = own.kind == Kind::IndirectJump
-                            ? !flow.is_switch(at)
-                            : own.is_direct_jump() && !flow.index_of(own.target) &&
-                                  (section == nullptr || section->name != ".altinstr_aux");
+    const bool leaves = leaves_function(flow, at) && own.kind != Kind::Return;
     if (own.kind == Kind::Call || leaves) {
         made.role = leaves ? Role::TailCall : Role::Call;
         describe_call(made, at, is_alternative);

@@ -18,8 +18,10 @@ public:
 
     [[nodiscard]] std::optional<u64> find(const SourceStatement& statement) const {
         Steps earlier = graph_.reached(wanted_, &SourceStep::previous, marked_);
-        if (!graph_.acting().contains(wanted_))
-            earlier.merge(graph_.reached(wanted_, &SourceStep::previous, graph_.acting()));
+        if (!graph_.cannot_vanish(wanted_))
+            earlier.merge(graph_.reached_until(wanted_, &SourceStep::previous, [&](size_t step) {
+                return graph_.cannot_vanish(step);
+            }));
         // A loop's line is reached once for all its turns.
         if (graph_.step(wanted_).is_loop_head)
             std::erase_if(earlier,
@@ -38,25 +40,33 @@ private:
         const MarkerGraph::Sequel sequel = graph_.sequel_of(marker, expected, stops_);
         Steps lost;
         std::ranges::set_difference(expected, sequel.expected, std::inserter(lost, lost.end()));
+        const bool may_vanish = !graph_.cannot_vanish(wanted_);
+        // The other way of a test may go through code that it shares with later statements.
+        if (!may_vanish && sequel.expected.contains(wanted_) && !lost.empty())
+            return false;
         lost.erase(graph_.end());
         // Where the code also comes to the wanted step, one to which it never comes is the cause.
         const auto is_past = [&](size_t surprise, size_t step) {
             return graph_.reached(step, &SourceStep::next, {}).contains(surprise);
         };
         const auto is_past_wanted = [&](size_t surprise) {
+            const auto is_cause = [&](size_t step) {
+                return step != wanted_ && is_past(surprise, step) &&
+                       (!may_vanish || !graph_.cannot_vanish(step));
+            };
             return is_past(surprise, wanted_) &&
-                   (lost.contains(wanted_) || std::ranges::none_of(lost, [&](size_t step) {
-                        return !graph_.acting().contains(step) && is_past(surprise, step);
-                    }));
+                   ((may_vanish && lost.contains(wanted_)) || std::ranges::none_of(lost, is_cause));
         };
         for (const size_t step : sequel.surprises)
             if (expected.contains(wanted_)
                     ? is_past_wanted(step)
                     : is_on_shortest_way(own, lost.empty() ? expected : lost, {step}))
                 return true;
-        // A test that is made can go both ways.
-        return sequel.decides && graph_.step(own).text[0] == "if" &&
+        // A test that is made can go both ways, if not from a later marker of a macro in it.
+        const Token& start = graph_.step(own).text[0];
+        return sequel.decides && start == "if" && text_place(*marker.row) == text_place(start) &&
                !sequel.expected.contains(wanted_) &&
+               (expected.contains(wanted_) || sequel.surprises.empty()) &&
                std::ranges::any_of(graph_.step(own).next, [&](size_t outcome) {
                    const Steps first = marked_.contains(outcome) ? Steps{outcome}
                                                                  : graph_.next_of(outcome, marked_);
@@ -74,7 +84,7 @@ private:
         for (Steps seen = first; !level.empty();) {
             std::map<size_t, bool> next;
             for (const auto& [step, has_passed] : level)
-                if (step != graph_.end() && step != own && !graph_.acting().contains(step))
+                if (step != graph_.end() && step != own && !graph_.cannot_vanish(step))
                     for (const size_t after : graph_.next_of(step, marked_))
                         if (!seen.contains(after) || last.contains(after))
                             next[after] |= has_passed || step == wanted_;

@@ -4,6 +4,7 @@
 #include "probes/sites/bypassed_statements.h"
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
+#include "probes/sites/marker_graph.h"
 #include "probes/sites/merged_code.h"
 #include "probes/sites/repeated_markers.h"
 #include "probes/sites/split_functions.h"
@@ -162,7 +163,66 @@ std::optional<u64> path_around_call(const Function& function, size_t instance, M
     return std::nullopt;
 }
 
+// Null unless the caller's markers can be followed, and the statement always makes the call.
+const SourceStatement* statement_of_call(const Function& function, size_t instance) {
+    const MarkerGraph* graph = MarkerGraph::of(function, function.instances[instance].parent);
+    const Token* name = graph != nullptr ? graph->source().call_of(instance) : nullptr;
+    const SourceStatement* statement =
+        name != nullptr ? graph->source().statement_with(*name) : nullptr;
+    return statement != nullptr && graph->source().region_of(*name).id == statement->region
+               ? statement
+               : nullptr;
+}
+
+// Whether the `other` call is part of a statement that always begins before that of `instance`.
+bool is_made_on_way_to(const Function& function, size_t other, size_t instance) {
+    const size_t caller = function.instances[instance].parent;
+    while (other > caller && function.instances[other].parent != caller)
+        other = function.instances[other].parent;
+    const auto source = other > caller ? FunctionSource::of(function, caller) : std::nullopt;
+    const Token* name = source ? source->call_of(other, true) : nullptr;
+    const SourceStatement* own = name != nullptr ? statement_of_call(function, instance) : nullptr;
+    while (source && own != nullptr && own->dominator) {
+        own = &source->statements()[own->dominator.value_or(0)];
+        if (own == source->statement_with(*name))
+            return true;
+    }
+    return false;
+}
+
+std::optional<u64> path_without_entry(const Function& function, size_t instance,
+                                      const Markers& all) {
+    const Instance& call = function.instances[instance];
+    auto address =
+        vector_store_of_loop(function, call.parent, function.unit.call_of(call.die).line);
+    std::set<Flow::Index> entries = indices_of(all); // with those of calls that may share code
+    for (const EntryMarker& marker : entry_markers(function, instance))
+        if (!marker.instance || !is_made_on_way_to(function, *marker.instance, instance))
+            entries.insert(function.flow().index_of(marker.position.address).value_or(0));
+    if (!address)
+        address = unmarked_turn_of_call(function, instance, entries);
+    if (!address)
+        address = entry_of_removed_loop(function, instance, indices_of(all));
+    if (!address)
+        address = path_around_call(function, instance, all);
+    const SourceStatement* statement = address ? nullptr : statement_of_call(function, instance);
+    if (statement == nullptr)
+        return address;
+    if (call.parent != 0 && statement->region == SourceRegion::once_per_call)
+        address = path_without_call(function, call.parent, all);
+    return address ? address : path_past_statement(function, call.parent, *statement, entries);
+}
+
 } // namespace
+
+std::optional<u64> path_without_call(const Function& function, size_t instance,
+                                     const Markers& inner) {
+    const Markers entries = entry_candidates(function, instance);
+    for (const Candidate& entry : entries)
+        if (entry.skipped == Reason::LineMarkerLost && inner.size() < entries.size())
+            return entry.position.address;
+    return std::nullopt;
+}
 
 void check_call(const Function& function, size_t instance, std::vector<Candidate>& all) {
     clear_doubt_of_merging(all);
@@ -174,29 +234,23 @@ void check_call(const Function& function, size_t instance, std::vector<Candidate
     match_call_to_witness(function, instance, all);
     confirm_guesses(function, instance, all);
     doubt_repeated_entries(function, instance, all);
-    if (all.empty() || !function.flow().complete() ||
-        std::ranges::any_of(all, [](const Candidate& one) {
+    if (!function.flow().complete())
+        return;
+    // A copy that only computes is found as one that left no code would be.
+    Markers marked = all;
+    if (statement_of_call(function, instance) != nullptr)
+        std::erase_if(marked,
+                      [](const Candidate& one) { return one.skipped == Reason::StrayCode; });
+    if (marked.empty() || std::ranges::any_of(marked, [](const Candidate& one) {
             return one.skipped || (one.doubt && one.doubt != Reason::SharedAddress);
         }))
         return;
-    const Instance& call = function.instances[instance];
-    const u64 line = function.unit.call_of(call.die).line;
-    auto address = vector_store_of_loop(function, call.parent, line);
-    std::set<Flow::Index> entries = indices_of(all); // with those of calls that may share code
-    for (const EntryMarker& marker : entry_markers(function, instance))
-        entries.insert(function.flow().index_of(marker.position.address).value_or(0));
-    if (!address)
-        address = unmarked_turn_of_call(function, instance, entries);
-    if (!address)
-        address = path_around_call(function, instance, all);
-    if (const auto caller = FunctionSource::of(function, call.parent); caller && !address)
-        if (const Token* name = caller->call_of(instance))
-            if (const SourceStatement* statement = caller->statement_with(*name);
-                statement != nullptr && caller->region_of(*name).id == statement->region)
-                address = path_past_statement(function, call.parent, *statement, entries);
-    if (address) {
+    all = std::move(marked);
+    if (const auto address = path_without_entry(function, instance, all)) {
         all.push_back(call_candidate(function, instance, {*address}));
-        all.back().skipped = {Reason::LineMarkerLost, std::to_string(line)};
+        all.back().skipped = {
+            Reason::LineMarkerLost,
+            std::to_string(function.unit.call_of(function.instances[instance].die).line)};
     }
 }
 

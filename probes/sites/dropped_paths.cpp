@@ -46,13 +46,14 @@ public:
             return step != origin && (!avoiding_.contains(step) || landmarks.is_complete(step));
         });
         beyond_ = avoiding_;
-        // Where one test has left no landmark, those after it may have left none either.
-        if (std::ranges::any_of(preceding_, [&](size_t step) {
+        // Where one test has left no landmark, those after it may have left none either. The
+        // same goes for a path that has lost a statement with a store.
+        if (graph_.acting().contains(wanted_) || std::ranges::any_of(preceding_, [&](size_t step) {
                 return step != origin && graph_.step(step).next.size() > 1;
             }))
             beyond_ = graph_.reached_until(origin, &SourceStep::next, [&](size_t step) {
                 return step == wanted_ ||
-                       (landmarks.is_complete(step) && graph_.acting().contains(step)) ||
+                       (landmarks.is_complete(step) && graph_.cannot_vanish(step)) ||
                        landmarks.always_acts(step);
             });
     }

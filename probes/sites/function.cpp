@@ -284,11 +284,17 @@ const void* Function::origin_of_line(const SourceLine& line) const {
 }
 
 bool Function::is_within(const Row& marker, size_t instance) const {
-    const void* origin = origin_of_line({unit.lines().file_name(marker.file), marker.line});
+    const SourceLine line{unit.lines().file_name(marker.file), marker.line};
+    const void* origin = origin_of_line(line);
+    // One macro may define several functions.
+    const auto has_marker = [&](size_t one) {
+        return instances[one].origin == origin || (declaration_of(one).line == line.second &&
+                                                   declaration_of(one).file_name == line.first);
+    };
     // Instances are in preorder, so those inside one follow it.
     for (size_t i = instance;
          i < instances.size() && (i == instance || instances[i].parent >= instance); i++)
-        if (instances[i].origin == origin)
+        if (has_marker(i))
             return true;
     return false;
 }

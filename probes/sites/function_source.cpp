@@ -268,7 +268,8 @@ bool FunctionSource::is_plain(Tokens text, int depth) const {
         if (is_conditional(text[at]) || is_jump(text[at]) || depth == deepest_macro ||
             is_one_of(word, {"if", "for", "while", "switch"}) ||
             (macro == end && is_identifier(word) && at + 1 < text.size() && text[at + 1] == "(" &&
-             !is_function(word) && !is_one_of(word, {"READ_ONCE", "WRITE_ONCE", "IS_ERR"})))
+             !is_function(word) &&
+             !is_one_of(word, {"READ_ONCE", "WRITE_ONCE", "IS_ERR", "__builtin_expect"})))
             return false;
         for (; macro != end; ++macro)
             if (!is_plain(macro->second, depth + 1))
@@ -286,6 +287,10 @@ bool FunctionSource::is_plain_macro(const Token& token) const {
 
 bool FunctionSource::may_jump(std::string_view macro, int depth) const {
     const auto [first, end] = file_.macros().equal_range(macro);
+    // A header's macro is known only by its name.
+    if (first == end)
+        return is_in_capitals(macro) &&
+               (macro.starts_with("RETURN_") || macro == "FORWARD_IF_ERROR");
     return std::any_of(first, end, [&](const auto& definition) {
         return depth == deepest_macro ||
                std::ranges::any_of(definition.second, [&](const Token& token) {

@@ -450,4 +450,17 @@ void apply_arrival(Candidate& candidate, Arrival arrival) {
             candidate.function->flow().index_of(candidate.position.address).value_or(0) - 1};
 }
 
+bool follows_own_trap(const Function& function, const Row& marker) {
+    const std::vector<Instruction>& code = function.flow().instructions();
+    const auto is_on_line = [&](const Instruction& one) {
+        return std::ranges::count(
+                   function.lines_at(one.address),
+                   SourceLine{function.unit.lines().file_name(marker.file), marker.line}) != 0;
+    };
+    const Flow::Index at = function.flow().index_of(marker.address).value_or(0);
+    return at != 0 &&
+           (code[at - 1].kind == Instruction::Kind::Trap || code[at - 1].never_returns) &&
+           is_on_line(code[at - 1]) && !is_on_line(code[at]);
+}
+
 } // namespace probec

@@ -31,4 +31,7 @@ void apply_arrival(Candidate& candidate, Arrival arrival);
 std::vector<const Row*> last_markers(const Function& function, Flow::Index at,
                                      const std::function<bool(const Row&)>& counts = {});
 
+// What BUG() has after its trap never runs. Its markers are at the address of whatever follows.
+bool follows_own_trap(const Function& function, const Row& marker);
+
 } // namespace probec

@@ -248,27 +248,13 @@ private:
                    [&](const Row* row) { return entry_at(*row)->instance == instance; });
     }
 
-    // What BUG() has after its trap never runs. Its markers are at the address of whatever follows.
-    [[nodiscard]] bool follows_own_trap(const Row& marker) const {
-        const std::vector<Instruction>& code = function_.flow().instructions();
-        const auto is_on_line = [&](const Instruction& one) {
-            return std::ranges::count(
-                       function_.lines_at(one.address),
-                       SourceLine{unit_.lines().file_name(marker.file), marker.line}) != 0;
-        };
-        const Flow::Index at = function_.flow().index_of(marker.address).value_or(0);
-        return at != 0 &&
-               (code[at - 1].kind == Instruction::Kind::Trap || code[at - 1].never_returns) &&
-               is_on_line(code[at - 1]) && !is_on_line(code[at]);
-    }
-
     // The last is_stmt row of the line's function at `address`, before view `before`.
     [[nodiscard]] const Row* last_statement(u64 address, u64 before) const {
         const auto rows = std::ranges::equal_range(function_.rows(), address, {}, &Row::address);
         for (auto row = rows.end(); row != rows.begin();)
             if ((--row)->is_statement && row->view < before && in_file(*row) &&
                 row->line >= owner_line_ && row->line < next_function_line_ &&
-                !follows_own_trap(*row))
+                !follows_own_trap(function_, *row))
                 return &*row;
         return nullptr;
     }
@@ -357,7 +343,7 @@ private:
         // All the statements of a macro share one column. Only the first begins the line.
         const Arrivals arrivals = at ? arrivals_at(row, *at) : Arrivals{};
         if ((arrivals.from_this_line && !arrivals.from_elsewhere) ||
-            (at && jumps_to_copy(row, *at)) || follows_own_trap(row))
+            (at && jumps_to_copy(row, *at)) || follows_own_trap(function_, row))
             return std::nullopt;
         const auto instance = instance_of_marker(row);
         if (is_repeated_by_part(function_, instance.value_or(owners_[0]), row))

@@ -1,6 +1,7 @@
 #include "probes/sites/line_checks.h"
 
 #include "probes/sites/bypassed_statements.h"
+#include "probes/sites/call_checks.h"
 #include "probes/sites/entry_markers.h"
 #include "probes/sites/joins.h"
 #include "probes/sites/merged_code.h"
@@ -113,6 +114,15 @@ private:
                !is_split(function_, instance);
     }
 
+    // The copy of a call that has lost its entry's marker may have lost its lines' too.
+    [[nodiscard]] std::optional<u64> path_without_entry(size_t instance, const Markers& own) const {
+        for (const Candidate& entry : entry_candidates(function_, instance))
+            if (entry.doubt == Reason::EntryMarkerLost && !entry.skipped)
+                if (const auto address = path_around({entry}, all_))
+                    return address;
+        return path_without_call(function_, instance, own);
+    }
+
     // This looks at the markers of all instances, since one may have been given to the wrong one.
     [[nodiscard]] std::optional<u64> lost_marker(size_t instance, const Markers& own,
                                                  const SourceStatement* statement,
@@ -124,13 +134,10 @@ private:
                 return address;
         if (has_no_markers(instance))
             return function_.ranges(instance)[0].begin;
-        // The copy of a call that has lost its entry's marker may have lost its lines' too.
         if (statement != nullptr && statement->region == SourceRegion::once_per_call &&
             instance != 0)
-            for (const Candidate& entry : entry_candidates(function_, instance))
-                if (entry.doubt == Reason::EntryMarkerLost && !entry.skipped)
-                    if (const auto address = path_around({entry}, all_))
-                        return address;
+            if (const auto address = path_without_entry(instance, own))
+                return address;
         std::vector<Flow::Index> marked;
         std::ranges::transform(all_, std::back_inserter(marked), index_of);
         const std::vector<bool> bypassed = flow_.reachable_without(marked);
@@ -146,8 +153,11 @@ private:
                 return address;
         if (const auto source = FunctionSource::of(function_, instance);
             source && statement != nullptr)
-            if (const auto address = marker_of_removed_loop(function_, instance, *source,
-                                                            *statement, indices_of(own)))
+            if (const auto address =
+                    statement->region == SourceRegion::once_per_call
+                        ? entry_of_removed_loop(function_, instance, indices_of(own))
+                        : marker_of_removed_loop(function_, instance, *source, *statement,
+                                                 indices_of(own)))
                 return address;
         if (statement != nullptr)
             if (const auto address =

@@ -80,9 +80,15 @@ std::optional<Markers> matched_to(const Markers& witness, const Markers& markers
 
 std::optional<u64> path_around(const Markers& witness, const Markers& markers) {
     const Flow& flow = witness[0].function->flow();
-    const std::set<Flow::Index> starts = indices_of(witness);
     const std::set<Flow::Index> stops = indices_of(markers);
-    for (const Flow::Index start : starts) {
+    // A loop that begins at a marker's address need not pass it again.
+    std::set<Flow::Index> starts;
+    for (const Candidate& marker : witness)
+        if (marker.only_from.empty())
+            starts.insert(index_of(marker));
+        else
+            starts.insert(marker.only_from.begin(), marker.only_from.end());
+    for (const Flow::Index start : indices_of(witness)) {
         bool escapes = false;
         if (!stops.contains(start))
             flow.walk_on(start, [&](Flow::Index at) {

@@ -1,10 +1,12 @@
 #include "probes/sites/marker_graph.h"
 
 #include "probes/sites/code_effects.h"
+#include "probes/sites/joins.h"
 #include "probes/sites/open_tests.h"
 #include "probes/sites/split_functions.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace probec {
 
@@ -32,8 +34,32 @@ MarkerGraph::MarkerGraph(const Function& function, size_t instance, const Functi
     };
     for (const auto& [line, at] : function.instructions_of(instance))
         if (calls_or_stores(flow_, at))
-            if (const auto own = step_of_code(at); own && may_store(*own))
+            if (const auto own = step_of_code(at); own && may_store(*own)) {
                 acting_.insert(*own);
+                actions_.emplace(*own, at);
+            }
+}
+
+bool MarkerGraph::cannot_vanish(size_t step) const {
+    const auto [first, end] = actions_.equal_range(step);
+    return std::any_of(first, end,
+                       [&](const auto& own) { return !has_condition(own.second, step); });
+}
+
+// Whether the source shows that the step may run without the instruction.
+bool MarkerGraph::has_condition(Flow::Index at, size_t step) const {
+    bool is_inside = false;
+    for (const InstancePlace& place : function_.places_of(at) | std::views::reverse) {
+        is_inside |= place.instance == instance_;
+        const auto source =
+            is_inside ? FunctionSource::of(function_, place.instance) : std::nullopt;
+        const Token* token = source ? source->token_at(place.source) : nullptr;
+        if (token != nullptr && (place.instance == instance_
+                                     ? std::any_of(steps_[step].text.data(), token, is_conditional)
+                                     : source->region_of(*token).id != SourceRegion::once_per_call))
+            return true;
+    }
+    return false;
 }
 
 std::optional<size_t> MarkerGraph::step_of(const SourceStatement& statement) const {
@@ -137,8 +163,9 @@ MarkerGraph::Steps MarkerGraph::met_at(Flow::Index at, u64 first_view, size_t ow
                                        const Steps& expected, const Stops& stops) const {
     std::optional<size_t> first;
     Steps met;
+    bool has_own_code = false;
     for (const Row& row : function_.rows_at(flow_.instructions()[at].address)) {
-        if (!row.is_statement || row.view < first_view)
+        if (!row.is_statement || row.view < first_view || follows_own_trap(function_, row))
             continue;
         const auto step = function_.is_within(row, instance_) ? step_of(row) : end();
         if (!step ||
@@ -146,6 +173,8 @@ MarkerGraph::Steps MarkerGraph::met_at(Flow::Index at, u64 first_view, size_t ow
             continue;
         if (step != own && expected.contains(*step))
             met.insert(*step);
+        has_own_code |=
+            step != own && step == step_of_code(at) && (!first || calls_or_stores(flow_, at));
         if (!first && (step != own || ends_turn(row, own)))
             first = step;
     }
@@ -154,7 +183,7 @@ MarkerGraph::Steps MarkerGraph::met_at(Flow::Index at, u64 first_view, size_t ow
     if (!met.empty())
         return met;
     // The markers at a join may be those of another path.
-    if (first && (first_view != 0 || !flow_.is_join(at) || step_of_code(at) == first))
+    if (first && (first_view != 0 || !flow_.is_join(at) || has_own_code))
         return {*first};
     return leaves_function(flow_, at) ? Steps{end()} : Steps{};
 }
@@ -176,7 +205,9 @@ MarkerGraph::Sequel MarkerGraph::sequel_of(const Marker& marker, const Steps& ex
     const Flow::Index from = flow_.index_of(marker.row->address).value_or(0);
     if (goes_past(from, marker.row->view + 1))
         flow_.walk_on(from, [&](Flow::Index at) {
-            if (at == from && steps_[own].is_loop_head && !expected.contains(own))
+            // A macro's loop may skip its body.
+            if (at == from && steps_[own].is_loop_head && !expected.contains(own) &&
+                is_one_of(steps_[own].text[0].text, {"for", "while", "do"}))
                 found.surprises.insert(own);
             return at != from && goes_past(at, 0);
         });

@@ -50,8 +50,10 @@ public:
     // Those of every copy of the function.
     [[nodiscard]] const std::vector<Marker>& markers() const { return markers_; }
     [[nodiscard]] const Steps& marked() const { return marked_; }
-    // Those with a call or a store, which cannot vanish from a path.
+    // Those with a call or a store.
     [[nodiscard]] const Steps& acting() const { return acting_; }
+    // Whether it is one of those, and is not seen to skip that at times.
+    [[nodiscard]] bool cannot_vanish(size_t step) const;
 
     // Up to and with the first of `barriers` on each path.
     [[nodiscard]] Steps reached(size_t from, Edges edges, const Steps& barriers) const;
@@ -66,6 +68,7 @@ public:
 
 private:
     [[nodiscard]] std::optional<size_t> step_at(const LineAndColumn& place) const;
+    [[nodiscard]] bool has_condition(Flow::Index at, size_t step) const;
     [[nodiscard]] bool may_end_function(const SourceStep& step) const;
     [[nodiscard]] bool ends_turn(const Row& marker, size_t step) const;
     // The expected steps that begin at an instruction, or else the first other one but `own`.
@@ -80,6 +83,7 @@ private:
     std::vector<Marker> markers_;
     Steps marked_;
     Steps acting_;
+    std::multimap<size_t, Flow::Index> actions_; // of those
 };
 
 } // namespace probec

@@ -45,6 +45,13 @@ bool is_constant(const Function& function, const FunctionSource& source, Tokens 
     return true;
 }
 
+// In the same basic block.
+bool follows_call(const Flow& flow, Flow::Index at) {
+    const auto before =
+        std::span(flow.instructions()).first(at).subspan(flow.basic_block_start(at));
+    return std::ranges::count(before, Instruction::Kind::Call, &Instruction::kind) != 0;
+}
+
 class TestCheck {
 public:
     TestCheck(const Function& function, size_t instance, Flow::Index at)
@@ -186,8 +193,10 @@ bool is_result_after_merged_test(const Function& function, size_t instance, Posi
 
 bool may_lack_its_test(const Function& function, size_t instance, Position position) {
     const auto at = function.flow().index_of(position.address);
-    for (size_t own = instance; at; own = function.instances[own].parent) {
-        const TestCheck check(function, own, *at);
+    const bool may_show = at && (function.unit.keeps_markers_of_removed_branches ||
+                                 follows_call(function.flow(), *at));
+    for (size_t own = instance; may_show; own = function.instances[own].parent) {
+        const TestCheck check(function, own, at.value_or(0));
         if (const Row* marker = check.statement_at(position);
             marker != nullptr &&
             ((function.unit.keeps_markers_of_removed_branches && check.lacks_test(*marker)) ||

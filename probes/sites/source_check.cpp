@@ -53,11 +53,11 @@ std::optional<u64> first_misfit(const Function& function, const std::vector<u32>
         if (const auto rest = text_at(text, source); !rest || !declares(*rest, name_of(die)))
             misfits.insert(source.line);
     };
-    for (const Instance& instance : function.instances)
-        for (const Die child : Children(instance.die))
-            if (unit.is_c &&
-                (tag_of(child) == DW_TAG_formal_parameter || tag_of(child) == DW_TAG_variable))
-                check_declaration(child);
+    for (size_t i = 0; unit.is_c && !files.empty() && i < function.instances.size(); i++)
+        if (function.declaration_of(i).file_name == unit.lines().file_name(files[0]))
+            for (const Die child : Children(function.instances[i].die))
+                if (tag_of(child) == DW_TAG_formal_parameter || tag_of(child) == DW_TAG_variable)
+                    check_declaration(child);
     return misfits.empty() ? std::nullopt : std::optional(*misfits.begin());
 }
 

@@ -99,7 +99,7 @@ bool UnmarkedCode::acts(Flow::Index at) const {
     const Instruction& own = flow_.instructions()[at];
     if (own.kind != Plain)
         return own.kind == Call || own.kind == Branch || own.kind == StaticBranch ||
-               (own.kind == Jump && !covers(function_.ranges(), own.target));
+               flow_.jumps_out(at);
     const Effects effects = flow_.effects(at);
     return effects.stores && !effects.uses_stack;
 }

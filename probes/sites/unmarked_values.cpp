@@ -86,18 +86,14 @@ bool is_masked_by_call(const Candidate& candidate, const Expr& tree) {
     const Flow& flow = function.flow();
     const auto site = flow.index_of(candidate.position.address);
     const Expr bare = without_extension(tree);
-    bool is_masked = false;
-    if (site && bare->op == Op::Register && candidate.instance != 0)
-        flow.walk_back(*site, [&](Flow::Index at) {
-            if ((flow.effects(at).writes & registers_in(bare)) == 0)
-                return !is_masked;
-            const Expr written = function.place_in(candidate.instance, at) != nullptr
-                                     ? InstructionStep(function, at).before(bare)
-                                     : nullptr;
-            is_masked |= written && without_extension(written)->op == Op::And;
-            return false;
-        });
-    return is_masked;
+    const auto masks = [&](Flow::Index at) {
+        const Expr written = function.place_in(candidate.instance, at) != nullptr
+                                 ? InstructionStep(function, at).before(bare)
+                                 : nullptr;
+        return written && without_extension(written)->op == Op::And;
+    };
+    return site && bare->op == Op::Register && candidate.instance != 0 &&
+           std::ranges::any_of(flow.writers_of(static_cast<u32>(bare->value), *site), masks);
 }
 
 // Clang may go on to describe a variable by a copy of its register that was made too late.

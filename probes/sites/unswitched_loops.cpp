@@ -110,4 +110,17 @@ std::optional<u64> marker_of_removed_loop(const Function& function, size_t insta
                : std::nullopt;
 }
 
+std::optional<u64> entry_of_removed_loop(const Function& function, size_t instance,
+                                         const std::set<Flow::Index>& markers) {
+    const size_t caller = function.instances[instance].parent;
+    const auto source = instance != 0 ? FunctionSource::of(function, caller) : std::nullopt;
+    const Token* call = source ? source->call_of(instance) : nullptr;
+    const SourceStatement* statement = call != nullptr ? source->statement_with(*call) : nullptr;
+    if (!source || statement == nullptr)
+        return std::nullopt;
+    return source->region_of(*call).id == SourceRegion::once_per_call
+               ? entry_of_removed_loop(function, caller, markers)
+               : marker_of_removed_loop(function, caller, *source, *statement, markers);
+}
+
 } // namespace probec

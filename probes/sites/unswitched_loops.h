@@ -21,5 +21,9 @@ std::optional<u64> marker_of_removed_loop(const Function& function, size_t insta
                                           const FunctionSource& source,
                                           const SourceStatement& statement,
                                           const std::set<Flow::Index>& markers);
+// For markers that each call of `instance` passes. The loop may be around that call, or around an
+// outer one that always makes it.
+std::optional<u64> entry_of_removed_loop(const Function& function, size_t instance,
+                                         const std::set<Flow::Index>& markers);
 
 } // namespace probec

@@ -2,6 +2,7 @@
 
 #include "probes/elf/sources.h"
 #include "probes/sites/code_effects.h"
+#include "probes/sites/open_tests.h"
 #include "probes/sites/split_functions.h"
 #include "probes/sites/written_calls.h"
 
@@ -195,14 +196,11 @@ private:
     [[nodiscard]] WrittenCalls stand_ins_for(const Use& use) const {
         const Tokens body = use.source.body();
         const bool is_marked = may_run(use.instance, body, use.name.line);
-        // A statement that acts has code, unless it can never run.
+        // A statement that acts has code, unless it can never run or has another branch's.
         if (!is_marked && effects_.of(use.clause()) == SourceEffects::Effect::Acts)
-            return {.end = &use.name};
-        const auto before = use.statement.dominator;
-        WrittenCalls unknown{.end = &use.name};
-        unknown.is_complete =
-            !is_marked && (!before || !may_run(use.instance, body,
-                                               use.source.statements()[*before].tokens[0].line));
+            return {.is_complete = !is_branch_of_live_test(use), .end = &use.name};
+        const WrittenCalls unknown{.is_complete = !is_marked && !follows_live_statement(use),
+                                   .end = &use.name};
         if (names_ == nullptr || fate_of(use) != Fate::Vanished || may_be_merged(use))
             return unknown;
         std::optional<WrittenCalls> best;
@@ -218,6 +216,30 @@ private:
         return best.value_or(unknown);
     }
 
+    [[nodiscard]] bool follows_live_statement(const Use& use) const {
+        for (const SourceStatement* one = &use.statement; one->region == use.statement.region;) {
+            if (!one->dominator)
+                return true;
+            one = &use.source.statements()[one->dominator.value_or(0)];
+            if (may_run(use.instance, use.source.body(), one->tokens[0].line))
+                return true;
+        }
+        return false;
+    }
+
+    [[nodiscard]] bool is_branch_of_live_test(const Use& use) const {
+        const SourceStatement* choice = &use.statement;
+        while (choice->region == use.statement.region && choice->dominator)
+            choice = &use.source.statements()[choice->dominator.value_or(0)];
+        if (!is_one_of(choice->tokens[0].text, {"if", "switch"}) ||
+            std::ranges::any_of(choice->tokens, &Token::is_directive))
+            return false;
+        const auto [first, end] =
+            function_.instructions_of(use.instance).equal_range(choice->tokens[0].line);
+        return std::any_of(first, end,
+                           [&](const auto& own) { return chooses(function_, own.second); });
+    }
+
     [[nodiscard]] Candidate skipped_call(const Use& use) const {
         return {.kind = Candidate::Kind::InlinedEntry,
                 .function = &function_,
@@ -229,7 +251,8 @@ private:
                 .skipped = {Reason::NoCodeLeft, use.name.text, std::to_string(use.name.line)}};
     }
 
-    // GCC keeps a marker or an instruction of a statement, unless that can never run.
+    // GCC keeps a marker, an instruction or an inlined call of a statement, unless that can never
+    // run.
     [[nodiscard]] bool may_run(size_t instance, Tokens body, u64 line) const {
         if (!function_.unit.has_markers || !function_.marked_entry(instance))
             return true;
@@ -242,17 +265,23 @@ private:
             return row.line >= token->line && row.line <= line &&
                    std::ranges::count(files, row.file) != 0;
         };
-        return std::ranges::any_of(function_.rows(), [&](const Row& row) {
-            return is_on_statement(row) &&
-                   (instance == 0 ||
-                    (row.is_statement
-                         ? std::ranges::any_of(unchecked_statements(function_, files, row.line),
-                                               [&](const Candidate& one) {
-                                                   return one.instance == instance ||
-                                                          !one.has_instance();
-                                               })
-                         : covers(function_.ranges(instance), row.address)));
-        });
+        const auto is_its_call = [&](const Instance& call) {
+            const u64 own = call.parent == instance ? function_.unit.call_of(call.die).line : 0;
+            return own >= token->line && own <= line;
+        };
+        return std::any_of(function_.instances.begin() + 1, function_.instances.end(),
+                           is_its_call) ||
+               std::ranges::any_of(function_.rows(), [&](const Row& row) {
+                   return is_on_statement(row) &&
+                          (instance == 0 ||
+                           (row.is_statement ? std::ranges::any_of(
+                                                   unchecked_statements(function_, files, row.line),
+                                                   [&](const Candidate& one) {
+                                                       return one.instance == instance ||
+                                                              !one.has_instance();
+                                                   })
+                                             : covers(function_.ranges(instance), row.address)));
+               });
     }
 
     const Function& function_;

@@ -30,6 +30,11 @@ bool tests_each_turn(const SourceStatement& statement) {
            first_end[1].line == tokens[0].line;
 }
 
+// A loop without a test has its own marker in place of that one's.
+bool may_mark_each_turn(const SourceStatement& loop) {
+    return loop.tokens[0] != "do" && !tests_each_turn(loop);
+}
+
 // Which other statements' markers are on the paths to a marker.
 class PathsToMarker {
 public:
@@ -53,7 +58,7 @@ public:
         flow_.walk_back(last_, [&](Flow::Index at) {
             const bool is_dominator = marks_line(at, dominator);
             meets_dominator |= is_dominator;
-            repeats |= !is_dominator && marks_line(at, own, own.tokens[0].column);
+            repeats |= last_view(at, own, own.tokens[0].column) > last_view(at, dominator);
             return !is_dominator;
         });
         return repeats && meets_dominator;
@@ -141,14 +146,20 @@ public:
     }
 
 private:
+    // Of the statement's markers at an instruction, if it has any.
+    [[nodiscard]] std::optional<u64> last_view(Flow::Index at, const SourceStatement& statement,
+                                               std::optional<u64> column = std::nullopt) const {
+        std::optional<u64> view;
+        for (const Row& row : function_.rows_at(flow_.instructions()[at].address))
+            if (row.is_statement && row.line == statement.tokens[0].line &&
+                row.column == column.value_or(row.column) &&
+                std::ranges::count(files_, row.file) != 0)
+                view = row.view;
+        return view;
+    }
     [[nodiscard]] bool marks_line(Flow::Index at, const SourceStatement& statement,
                                   std::optional<u64> column = std::nullopt) const {
-        return std::ranges::any_of(
-            function_.rows_at(flow_.instructions()[at].address), [&](const Row& row) {
-                return row.is_statement && row.line == statement.tokens[0].line &&
-                       row.column == column.value_or(row.column) &&
-                       std::ranges::count(files_, row.file) != 0;
-            });
+        return last_view(at, statement, column).has_value();
     }
 
     const Function& function_;
@@ -305,7 +316,8 @@ void WitnessMarkers::gather(size_t instance, u32 region, const Token* end,
                                        });
         };
         if (!are_of(markers, instance) || !std::ranges::all_of(markers, is_at_start) ||
-            (statement->is_loop() && std::ranges::any_of(markers, is_at_loop_header)))
+            (statement->is_loop() &&
+             (std::ranges::any_of(markers, is_at_loop_header) || may_mark_each_turn(*statement))))
             continue;
         for (Candidate& one : markers)
             if (!one.doubt && !is_in_place(one, *statement))

@@ -1,5 +1,6 @@
 #include "probes/sites/written_calls.h"
 
+#include "probes/locations/parameters.h"
 #include "probes/names/expanded_source.h"
 #include "probes/names/kernel_names.h"
 #include "probes/sites/split_functions.h"
@@ -160,8 +161,28 @@ const Token* name_of_call(const Function& function, size_t instance, const Funct
 
 bool has_every_parameter(const Candidate& call) {
     return std::ranges::all_of(call.stand_in->variables, [](const auto& parameter) {
-        return parameter.second.storage[0].kind != Piece::Kind::Missing;
+        return has_any_value(parameter.second.storage);
     });
+}
+
+// Whether each parameter can be read at as many stand-ins as entries.
+bool lose_no_parameter(const std::vector<Candidate>& stand_ins,
+                       const std::vector<Candidate>& entries, KernelNames& names) {
+    const std::vector<Die> parameters =
+        parameters_of(entries[0].function->instances[entries[0].instance].die);
+    for (size_t i = 0; i < parameters.size(); i++) {
+        const auto lacks_it = [&](const Candidate& one) {
+            return !has_any_value(one.stand_in->variables[i].second.storage);
+        };
+        const auto has_it = [&](const Candidate& entry) {
+            return !entry.skipped && has_any_value(storage_at(entry, parameters[i], {names, true}));
+        };
+        if (const auto lacking = std::ranges::count_if(stand_ins, lacks_it);
+            lacking != 0 &&
+            std::ssize(stand_ins) - lacking < std::ranges::count_if(entries, has_it))
+            return false;
+    }
+    return true;
 }
 
 // The debug info puts a call that is the argument of another on the line of that one.
@@ -218,6 +239,7 @@ std::vector<Candidate> entries_or_stand_ins(const Function& function, size_t ins
         return entries;
     CallChain chain{.callee = name_of(function.instances[instance].die)};
     SourceEffects effects(function.image, function.unit);
+    std::vector<Candidate> second_best;
     for (size_t call = instance; call != 0; call = function.instances[call].parent) {
         const size_t caller = function.instances[call].parent;
         const auto own = FunctionSource::of(function, call);
@@ -232,14 +254,19 @@ std::vector<Candidate> entries_or_stand_ins(const Function& function, size_t ins
         const auto serves = [&](const MarkedStatement& marked) {
             found = marked.is_sure() ? written_calls(marked, *use, false, chain, names, effects)
                                      : WrittenCalls{};
-            return found.is_complete && !found.stand_ins.empty() &&
-                   (!marks.is_sure() || has_guard(found.stand_ins)) &&
-                   std::ranges::all_of(found.stand_ins, has_every_parameter);
+            if (!found.is_complete || found.stand_ins.empty() ||
+                (marks.is_sure() && !has_guard(found.stand_ins)))
+                return false;
+            if (std::ranges::all_of(found.stand_ins, has_every_parameter))
+                return true;
+            if (second_best.empty() && lose_no_parameter(found.stand_ins, entries, names))
+                second_best = std::move(found.stand_ins);
+            return false;
         };
         if (any_marked_statement_up_to(function, caller, *source, *statement, serves))
             return on_line_of(entries[0], std::move(found.stand_ins));
     }
-    return entries;
+    return second_best.empty() ? entries : on_line_of(entries[0], std::move(second_best));
 }
 
 } // namespace probec

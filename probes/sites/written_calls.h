@@ -33,8 +33,8 @@ struct WrittenCalls {
 WrittenCalls written_calls(const MarkedStatement& marked, const Token& use, bool may_expand,
                            const CallChain& chain, KernelNames& names, SourceEffects& effects);
 
-// The entries of an inlined call or, if those are not all sure, stand-ins that are and that have
-// every parameter.
+// The entries of an inlined call or, if those are not all sure, stand-ins that are, and that have
+// each parameter at no fewer places.
 std::vector<Candidate> entries_or_stand_ins(const Function& function, size_t instance,
                                             KernelNames& names);
 

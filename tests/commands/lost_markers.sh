@@ -174,3 +174,68 @@ C
     json 'map(.skipped_code // .unsure_code)' '[null,null]'
     (($(objdump -d program | awk '/<guarded>:/, /^$/' | grep -c 'jmp.*<use>') == 2))
 }
+
+test_call_in_a_loop_that_has_no_turns_left_is_reported() {
+    builds gcc <<'C'
+static inline int is_odd(const struct state* own) { return own->count & 1; }
+int checks(struct state* own, int turns) {
+    for (int i = 0; i < turns; i++)
+        if (is_odd(own))
+            return -3;
+    use(own);
+    return is_odd(own + 1);
+}
+C
+    succeeds probec explain --json -x program is_odd
+    json 'map(select(.skipped_code == "line_marker_lost").line)' "[$(line_with 'if (is_odd')]"
+}
+
+test_turn_of_a_loop_is_no_path_around_the_call_after_it() {
+    builds gcc <<'C'
+static inline void finishes(struct state* own) { use(&own->other); }
+void retries(struct state* volatile* place) {
+    struct state* own;
+    for (;;) {
+        own = *place;
+        if (!own)
+            break;
+        use(own);
+        if (__builtin_expect(own == *place, 1))
+            break;
+        use(0);
+    }
+    finishes(own);
+}
+void spins(volatile long* flag, struct state* own) {
+    total = 1;
+    do
+        use(0);
+    while (*flag);
+    finishes(own);
+}
+C
+    succeeds probec explain --json -x program finishes
+    json 'map(.skipped_code // .unsure_code) | unique' '[null]'
+}
+
+test_else_after_a_directive_is_a_branch() {
+    builds gcc <<'C'
+static inline void notes(struct state* own) { use(&own->other); }
+void chooses(struct state* own, int kind) {
+    total = kind;
+    if (kind == 1) {
+        own->high = 1;
+    }
+#ifndef LEFT_OUT
+    else if (kind == 2) {
+        own->low = 1;
+        notes(own); /* in the branch */
+    }
+#endif
+    use(0);
+}
+C
+    line_has 'in the branch' sure
+    succeeds probec explain --json -x program notes
+    json 'map(.skipped_code // .unsure_code)' '[null]'
+}

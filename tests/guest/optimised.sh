@@ -50,6 +50,11 @@ test_calls_and_lines_that_left_no_code_fire_as_the_source_runs_them() {
     events 'odd(key: 3)' 'stored(key: 4)' 'odd(key: 5)' 'other(key: 6)' 'odd(key: 7)' 'big(key: 8)'
 }
 
+test_pointer_to_a_variable_in_a_register_shows_its_target() {
+    trace_optimised --json -e "adds_to \$params"
+    json 'map(.args | [.sum, ."*sum", .step])' '[[null,7,2],[null,9,3]]'
+}
+
 test_function_without_an_ftrace_site_gets_a_breakpoint_or_its_calls() {
     trace_optimised -e 'untraceable a g'
     events 'untraceable(a: 1, g: 10)' 'untraceable(a: 2, g: 20)'

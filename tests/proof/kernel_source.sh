@@ -34,3 +34,8 @@ test_call_without_a_marker_is_sure_if_one_inside_it_runs_as_often() {
     explain_with_source task_sigpending
     json '(map(select(.unsure_code)) | length) < length / 5' true
 }
+
+test_test_of_a_processor_feature_does_not_end_the_function() {
+    explain_with_source kaslr_offset
+    json 'map(select(.symbol == "arch_crash_save_vmcoreinfo") | .skipped_code)' '[null]'
+}

@@ -30,21 +30,36 @@ struct Score {
     u64 unseen = 0;                    // calls without any event
     u64 right = 0;
     u64 unavailable = 0;
-    u64 wrong = 0;                                              // sure events
-    u64 miscounted = 0;                                         // functions
-    u64 known = 0;                                              // functions with either fault
+    u64 pointees = 0;   // right values behind implicit pointers
+    u64 wrong = 0;      // sure events
+    u64 miscounted = 0; // functions
+    u64 known = 0;      // functions with either fault
     std::multimap<u64, std::string, std::greater<>> shortfalls; // by the calls without a sure event
 };
 
+// An unoptimised build reads the targets of the pointers that are implicit in the `optimised` one.
+Spec spec_of(const std::string& function, bool at_return, const Subject* optimised) {
+    Spec spec = parse_spec(function + (at_return ? "%return $params $retval?" : " $params"),
+                           SpecSource::CommandLine);
+    spec.shows_pointees = !at_return;
+    for (const Probe& probe :
+         optimised != nullptr ? std::span(optimised->probes) : std::span<const Probe>{})
+        for (const Argument& argument : probe.arguments)
+            if (probe.name == function && is_pointee(argument))
+                add_argument(spec, {.name = argument.name,
+                                    .root_name = argument.name.substr(1),
+                                    .steps = {{Step::Kind::Dereference}},
+                                    .optional = true});
+    return spec;
+}
+
 Subject every_function(const std::string& binary, const std::vector<std::string>& functions,
-                       const std::string& rounds, bool at_return) {
+                       const std::string& rounds, bool at_return, const Subject* optimised) {
     Subject subject{.binary = binary, .argument = rounds};
     Resolver resolver({.program = binary});
     for (const std::string& function : functions)
         try {
-            Probe probe = resolver.resolve(
-                parse_spec(function + (at_return ? "%return $params $retval?" : " $params"),
-                           SpecSource::CommandLine));
+            Probe probe = resolver.resolve(spec_of(function, at_return, optimised));
             probe.name = function;
             // Without debug info, the result is whatever its register holds.
             if (!at_return || !probe.sites.at(0).file.empty())
@@ -200,7 +215,11 @@ private:
         }
         for (size_t at = 0; at < calls_.size(); at++)
             for (const auto& [name, value] : calls_[at].hit->values)
-                if (owners[at] != nullptr && is_comparable(calls_[at], name))
+                if (owners[at] == nullptr || !is_comparable(calls_[at], name))
+                    continue;
+                else if (name.starts_with('*'))
+                    score.pointees += owners[at]->values.contains(name);
+                else
                     (owners[at]->values.contains(name) ? score.right : score.unavailable)++;
         return "";
     }
@@ -258,9 +277,10 @@ void compare(const std::string& folder, const std::string& rounds, const std::st
     build_library(compiler, library, stem, rounds, "");
     Resolver unoptimised({.program = stem + "-O0"});
     const std::vector<std::string> functions = library_functions(unoptimised);
-    Subject plain = every_function(stem + "-O0", functions, rounds, at_return);
+    const Subject optimised =
+        every_function(stem + compiler.level, functions, rounds, at_return, nullptr);
+    Subject plain = every_function(stem + "-O0", functions, rounds, at_return, &optimised);
     plain.has_frame_pointers = true;
-    const Subject optimised = every_function(stem + compiler.level, functions, rounds, at_return);
     const std::vector<Hit> truth = trace_with_ptrace(plain);
     const std::vector<Hit> hits = trace_with_ptrace(optimised);
     const auto lines = lines_of_stacks(plain.binary, truth);
@@ -300,6 +320,7 @@ bool prove_libraries(std::vector<std::string> arguments) {
         compare(arguments[0], rounds, library, compiler, at_return, s);
     for (const auto& [missing, text] : s.shortfalls | std::views::take(shown_shortfalls))
         fmt::print("It falls short in {}\n", text);
+    fmt::print("{} targets of implicit pointers are right\n", s.pointees);
     fmt::print(row, "functions", "calls", "sure", "unseen", "right values", "unavailable", "wrong",
                "miscounted", "known", "unsure events");
     const u64 sure = 100 * s.sure / std::max<u64>(s.calls, 1);
