@@ -66,6 +66,10 @@ void add_argument(Probe& probe, const std::string& name, Span span) {
 
 // $params and $vars expand to the union of all sites' names, so argument positions never shift.
 void list_arguments(Probe& probe, const Spec& spec, const Describer& describer) {
+    size_t most = spec.arguments.size();
+    for (const ArgumentHistory& history : describer.histories)
+        most += history.names.size();
+    const bool omits_pointees = spec.shows_pointees && most > limits::arguments;
     for (size_t i = 0; i < spec.arguments.size(); i++) {
         const ArgumentSpec& argument = spec.arguments[i];
         if (!argument.is_list())
@@ -73,6 +77,8 @@ void list_arguments(Probe& probe, const Spec& spec, const Describer& describer) 
         if (argument.hidden)
             probe.arguments.back().hidden = true;
         for (const std::string& name : describer.histories[i].names) {
+            if (omits_pointees && is_pointee({name}))
+                continue;
             const auto named = std::ranges::find(spec.arguments, name, &ArgumentSpec::name);
             if (named == spec.arguments.end() || named->is_list())
                 add_argument(probe, name, argument.span);

@@ -35,6 +35,18 @@ public:
     }
 
 private:
+    // With its NUL. GCC describes a string literal that no code needs by its bytes.
+    [[nodiscard]] std::optional<u64> size_of_literal(const Storage& text) const {
+        for (u64 at = 0; at < context_.string_bytes; at++) {
+            const Expr byte = read_bits(slice(text, at * 8), 8).value;
+            if (!byte || !constant_of(byte))
+                break;
+            if (constant_of(byte) == 0)
+                return at + 1;
+        }
+        return std::nullopt;
+    }
+
     Argument as_string(std::optional<Space> space) {
         const Span span = spec_.format.span;
         if (own_.type->kind == Kind::Array && own_.type->count > 1 &&
@@ -50,6 +62,10 @@ private:
         if (own_.type->size != 8)
             fail_at(span, fmt::format("'{}' cannot be a string", own_.type->name),
                     "a string needs a pointer or a char array");
+        if (const Storage text = dereference(own_.storage, 0, own_.pointee_space);
+            const auto size = own_.storage[0].pointee ? size_of_literal(text) : std::nullopt)
+            return capture(*context_.types.array_of(context_.types.built_in("char"), *size), text,
+                           0);
         const Reading address = value_.scalar();
         Argument argument{.type = string_type(context_.string_bytes), .reason = address.reason};
         if (address.value)

@@ -1,6 +1,5 @@
 #include "probes/names/expanded_source.h"
 
-#include "common/base/file.h"
 #include "common/base/text.h"
 #include "probes/elf/sources.h"
 #include "probes/spec/spec.h"
@@ -93,21 +92,19 @@ const std::vector<Expansion>& ExpandedSource::bodies_from_macro() const {
 
 // Such a function is declared where the macro is used.
 std::vector<Expansion> ExpandedSource::find_bodies_from_macro() const {
-    Image& image = function_.image;
-    const std::string path = function_.unit.declaring_file(subprogram_);
-    const auto local = image.sources != nullptr && function_.unit.is_c
-                           ? image.sources->find_locally(path)
-                           : std::nullopt;
-    const SourceFile* file =
-        local && modification_time(*local) <= modification_time(image.code()->path())
-            ? image.sources->local_file(image, path)
-            : nullptr;
+    Sources* sources = function_.image.sources;
+    if (sources == nullptr || !function_.unit.is_c ||
+        !sources->find_locally(function_.unit.declaring_file(subprogram_)))
+        return {};
     const u64 line = function_.unit.declaration_of(subprogram_).line;
-    const Tokens tokens = file != nullptr ? file->tokens() : Tokens{};
+    const auto macros = macros_.at(function_, subprogram_, line);
+    if (!macros)
+        return {};
+    const std::vector<Token> tokens = tokenise(macros->text);
     const auto first = std::ranges::lower_bound(tokens, line, {}, &Token::line);
     const Tokens use =
         first != tokens.end() && first->line == line ? use_at(*first, tokens) : Tokens{};
-    if (use.size() < 2 || std::ranges::any_of(use, &Token::is_directive) || !sees_all_macros(line))
+    if (use.size() < 2 || std::ranges::any_of(use, &Token::is_directive))
         return {};
     std::vector<Expansion> bodies;
     // An expansion without the function is not the one that was compiled.
@@ -135,6 +132,7 @@ bool ExpandedSource::may_assign(std::string_view name) const {
     if (const auto source = FunctionSource::of(function_, subprogram_))
         return may_assign(name, source->body());
     return bodies_from_macro().empty() ||
+           !sees_all_macros(function_.unit.declaration_of(subprogram_).line) ||
            std::ranges::any_of(bodies_from_macro(), [&](const Expansion& body) {
                return may_change_variable(body, name);
            });

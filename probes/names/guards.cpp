@@ -71,8 +71,11 @@ std::optional<Die> guard_constructor(const Function& function, Die destructor, U
     if (!constructor || parameters_of(*constructor).size() != 1)
         return std::nullopt;
     const auto always = [&](Die subprogram, bool (*holds)(Tokens)) {
-        const auto& bodies = ExpandedSource(function, subprogram, macros).bodies_from_macro();
-        return !bodies.empty() && std::ranges::all_of(bodies, holds);
+        const ExpandedSource source(function, subprogram, macros);
+        const std::vector<Expansion>& bodies = source.bodies_from_macro();
+        return !bodies.empty() &&
+               source.sees_all_macros(function.unit.declaration_of(subprogram).line) &&
+               std::ranges::all_of(bodies, holds);
     };
     return (always(*constructor, makes_struct_guard) && always(destructor, only_reads_lock)) ||
                    (always(*constructor, makes_pointer_guard) &&

@@ -37,9 +37,9 @@ std::string gcc_macros(std::string_view producer) {
 
 std::string prelude_of(const Function& function) {
     std::string text =
-        undefined(
-            "__ASSEMBLY__ __ASSEMBLER__ __cplusplus __CHECKER__ __GENKSYMS__ __BINDGEN__ "
-            "_MSC_VER __OPTIMIZE__ __x86_64__ __aarch64__ __i386__ __arm__ __ia64__ __ILP32__") +
+        undefined("__ASSEMBLY__ __ASSEMBLER__ __cplusplus __CHECKER__ __GENKSYMS__ __BINDGEN__ "
+                  "_MSC_VER __INTEL_COMPILER __OPTIMIZE__ __x86_64__ __aarch64__ __i386__ __arm__ "
+                  "__ia64__ __ILP32__") +
         fmt::format("#define __{}__ 1\n#define __linux__ 1\n#define __SIZEOF_INT128__ 16\n",
                     function.image.arch().gnu_name) +
         (function.unit.by_gcc ? gcc_macros(string_of(function.unit.root, DW_AT_producer))

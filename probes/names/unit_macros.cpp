@@ -31,17 +31,18 @@ public:
     std::optional<LineMacros> at(const Function& function, const std::string& path, u64 line) {
         // A distribution has one copy of a header with the source, and one to compile with.
         const size_t top = path.rfind("include/");
-        std::vector<u32> times =
-            times_of(top != npos ? in_directories(path.substr(top + 8)) : nullptr, line);
-        if (times.empty())
-            times = times_of(local_file(function, path), line);
+        const DirectiveFile* file = top != npos ? in_directories(path.substr(top + 8)) : nullptr;
+        if (times_of(file, line).empty())
+            file = local_file(function, path);
+        const std::vector<u32> times = times_of(file, line);
         if (times.empty() || has_given_up_)
             return std::nullopt;
         return LineMacros{{[this, times](std::string_view name) {
                                return meanings(files_.number_of(name), times);
                            },
                            pasted_},
-                          times.back() < first_miss_};
+                          times.back() < first_miss_,
+                          file->modified <= built_ ? std::string_view(file->text) : ""};
     }
 
 private:

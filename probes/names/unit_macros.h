@@ -14,6 +14,7 @@ namespace probec {
 struct LineMacros {
     MacroScope scope;
     bool is_complete = false; // or an #include before the line was not found
+    std::string_view text;    // of the line's file, unless that is newer than the code
 };
 
 class UnitMacros {

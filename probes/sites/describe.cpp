@@ -157,8 +157,11 @@ private:
 
     void add_pointee(ArgumentSpec pointer, ArgumentHistory& owner) {
         pointer.name.insert(0, "*");
-        pointer.steps.push_back({Step::Kind::Dereference, pointer.span});
-        pointer.format = {};
+        const bool is_text = reached_ != nullptr && reached_->target != nullptr &&
+                             reached_->target->name == "const char";
+        pointer.format = {.kind = is_text ? Format::Kind::String : Format::Kind::Natural};
+        if (!is_text)
+            pointer.steps.push_back({Step::Kind::Dereference, pointer.span});
         ArgumentHistory ignored;
         if (Argument pointee = argument(pointer, ignored);
             pointee.location && pointee.type->size <= largest_pointee)

@@ -68,6 +68,9 @@ public:
         if (!landmarks_.is_complete(origin_) && !graph_.marked().contains(origin_) &&
             !graph_.step(origin_).is_loop_head && may_act(origin_))
             return false;
+        if (std::ranges::any_of(avoiding_,
+                                [&](size_t step) { return is_merged_with_later_twin(step); }))
+            return false;
         for (const Candidate& start : starts)
             if (!follow(start, all))
                 return false;
@@ -83,6 +86,15 @@ public:
 
 private:
     [[nodiscard]] u64 address_of(Flow::Index at) const { return flow_.instructions()[at].address; }
+
+    // The code of the twin then shows nothing about the way that led to it.
+    [[nodiscard]] bool is_merged_with_later_twin(size_t step) const {
+        return step != graph_.end() && !graph_.marked().contains(step) &&
+               std::ranges::any_of(graph_.acting(), [&](size_t twin) {
+                   return twin != step && (twin == wanted_ || following_.contains(twin)) &&
+                          std::ranges::equal(graph_.step(twin).text, graph_.step(step).text);
+               });
+    }
 
     // A path that comes to the statement's own marker needs no stand-in.
     void note(size_t next, Flow::Index at, Outlook& outlook) const {

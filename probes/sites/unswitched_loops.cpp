@@ -1,5 +1,7 @@
 #include "probes/sites/unswitched_loops.h"
 
+#include "probes/locations/described.h"
+#include "probes/locations/frame.h"
 #include "probes/sites/source_routes.h"
 #include "probes/spec/spec.h"
 
@@ -53,6 +55,17 @@ std::optional<u64> repeated_store(const Function& function, size_t outer, auto f
     return std::nullopt;
 }
 
+bool is_constant_parameter(const Function& function, size_t instance, const Token& name) try {
+    const auto variable = variable_named(function, instance, {&name, 1});
+    const auto entry = instance != 0 ? function.marked_entry(instance) : std::nullopt;
+    if (!variable || !entry || tag_of(*variable) != DW_TAG_formal_parameter)
+        return false;
+    const Storage storage = Frame(function, *entry).locate_local(*variable);
+    return storage[0].kind == Piece::Kind::Value && constant_of(storage[0].expression);
+} catch (const ValueUnavailable&) {
+    return false;
+}
+
 } // namespace
 
 std::optional<u64> unmarked_turn_of_call(const Function& function, size_t instance,
@@ -97,8 +110,10 @@ std::optional<u64> marker_of_removed_loop(const Function& function, size_t insta
     // A loop up to a constant may have been unrolled.
     const std::vector<Tokens> clauses =
         operands_of(loop->tokens.first(past_brackets(loop->tokens, 1)).subspan(2), ";");
-    const auto is_constant = [](const Token& token) {
-        return is_digit(token.text[0]) || is_in_capitals(token.text) || token == "sizeof";
+    const u64 address = flow.instructions()[*markers.begin()].address;
+    const auto is_constant = [&](const Token& token) {
+        return is_digit(token.text[0]) || is_in_capitals(token.text) || token == "sizeof" ||
+               is_constant_parameter(function, instance, token);
     };
     const auto leads_to_another = [&](Flow::Index at) {
         return std::ranges::any_of(markers,
@@ -106,7 +121,7 @@ std::optional<u64> marker_of_removed_loop(const Function& function, size_t insta
     };
     return std::ranges::none_of(clauses[clauses.size() / 2], is_constant) &&
                    std::ranges::none_of(markers, leads_to_another)
-               ? std::optional(flow.instructions()[*markers.begin()].address)
+               ? std::optional(address)
                : std::nullopt;
 }
 

@@ -165,21 +165,24 @@ bool has_every_parameter(const Candidate& call) {
     });
 }
 
-// Whether each parameter can be read at as many stand-ins as entries.
+// Whether a parameter that an entry has is lacking only on the paths that have no marker.
 bool lose_no_parameter(const std::vector<Candidate>& stand_ins,
                        const std::vector<Candidate>& entries, KernelNames& names) {
     const std::vector<Die> parameters =
         parameters_of(entries[0].function->instances[entries[0].instance].die);
     for (size_t i = 0; i < parameters.size(); i++) {
-        const auto lacks_it = [&](const Candidate& one) {
-            return !has_any_value(one.stand_in->variables[i].second.storage);
+        const auto is_at_stand_in = [&](const Candidate& one) {
+            return has_any_value(one.stand_in->variables[i].second.storage);
         };
-        const auto has_it = [&](const Candidate& entry) {
+        const auto is_lost = [&](const Candidate& one) {
+            return !is_at_stand_in(one) && !one.stand_in->marker.stand_in;
+        };
+        const auto is_at_entry = [&](const Candidate& entry) {
             return !entry.skipped && has_any_value(storage_at(entry, parameters[i], {names, true}));
         };
-        if (const auto lacking = std::ranges::count_if(stand_ins, lacks_it);
-            lacking != 0 &&
-            std::ssize(stand_ins) - lacking < std::ranges::count_if(entries, has_it))
+        if ((std::ranges::any_of(stand_ins, is_lost) ||
+             std::ranges::none_of(stand_ins, is_at_stand_in)) &&
+            std::ranges::any_of(entries, is_at_entry))
             return false;
     }
     return true;

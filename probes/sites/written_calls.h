@@ -34,7 +34,7 @@ WrittenCalls written_calls(const MarkedStatement& marked, const Token& use, bool
                            const CallChain& chain, KernelNames& names, SourceEffects& effects);
 
 // The entries of an inlined call or, if those are not all sure, stand-ins that are, and that have
-// each parameter at no fewer places.
+// their parameters.
 std::vector<Candidate> entries_or_stand_ins(const Function& function, size_t instance,
                                             KernelNames& names);
 

@@ -182,3 +182,13 @@ C
 C
     distances_are '[null,null,5,5,null,null,null]'
 }
+
+test_string_literal_that_no_code_needs_is_read_from_the_debug_info() {
+    builds gcc <<'C'
+static inline __attribute__((always_inline)) void names(const char* name) { use(&total); }
+void calls(void) { names("lock"); }
+C
+    succeeds probec explain --json -x program 'names text=name:string name?'
+    json 'map(.args | map([.name, .type, .location != null]))' \
+        '[[["text","char[5]",true],["name","const char *",false],["*name","char[5]",true]]]'
+}

@@ -239,3 +239,16 @@ C
     succeeds probec explain --json -x program notes
     json 'map(.skipped_code // .unsure_code)' '[null]'
 }
+
+test_loop_up_to_a_constant_argument_has_lost_no_turn() {
+    builds gcc <<'C'
+static inline void marks(int bit) { total |= 1L << bit; }
+static inline void marks_first(int count) {
+    for (int i = 0; i < count; i++)
+        marks(i);
+}
+void once(void) { marks_first(1); }
+C
+    succeeds probec explain --json -x program marks
+    json 'map(.skipped_code)' '[null]'
+}

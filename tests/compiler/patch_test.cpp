@@ -55,7 +55,8 @@ TEST(Patch, BranchCanBeFoundByRepeatingItsTest) {
               "6!(b) 4!(a)!(b)");
     EXPECT_EQ(anchors_in(" if (a)\n return 1;\n+p();\n g();"), "5 3!(a) entry!(a)");
     EXPECT_EQ(anchors_in(" #if A\n if (a)\n return 1;\n #endif\n+p();\n g();"), "7");
-    EXPECT_EQ(anchors_in(" if (a)\n g();\n #if B\n else if (b) {\n+p();\n h();\n }\n #endif"), "7");
+    EXPECT_EQ(anchors_in(" if (a)\n g();\n #if B\n else if (b) {\n+p();\n h();\n }\n #endif"),
+              "7 6(b)");
     EXPECT_EQ(anchors_in(" g();\n if (a++) {\n+p();\n return 1;\n }"), "5");
     EXPECT_EQ(anchors_in(" g();\n if (f(1)) {\n+p();\n return 1;\n }"), "5");
 }

@@ -39,3 +39,10 @@ test_test_of_a_processor_feature_does_not_end_the_function() {
     explain_with_source kaslr_offset
     json 'map(select(.symbol == "arch_crash_save_vmcoreinfo") | .skipped_code)' '[null]'
 }
+
+test_argument_is_read_in_a_function_that_a_macro_defines() {
+    explain_with_source 'static_key_false@kernel/fork.c key'
+    local tracepoint
+    tracepoint=0x$(nm "$IMAGE" | awk '$3 == "__tracepoint_sched_process_fork" { print $1 }')
+    json 'map(select(.symbol == "kernel_clone").args[0].location)' "[\"address($(printf '%#x' $((tracepoint + 8))))\"]"
+}

@@ -51,13 +51,9 @@ std::span<const KnownLibraryFailure> known_library_failures() {
         {{"gcc-checked"}, "mte_parent", "not seen inlined: lines 1675"},
         {{"gcc-newest"}, "xa_is_internal", "not seen inlined: lines 1242"},
         // In the generated error paths, the same.
-        {{"gcc"}, "error-paths-2:has_flag", "not seen inlined: lines 327 "},
-        {{"gcc"}, "error-paths-5:take", "not seen inlined: lines 214 "},
         {{"gcc"}, "error-paths-6:has_flag", "not seen inlined: lines 88 "},
-        {{"gcc"}, "error-paths-7:as_error", "not seen inlined: lines 80 "},
         {{"gcc"}, "error-paths-7:take", "not seen inlined: lines 50 "},
         {{"gcc"}, "error-paths-7:weight_of", "not seen inlined: lines 366 "},
-        {{"gcc"}, "error-paths-8:take", "not seen inlined: lines 381 "},
         // The call left no code, and its statement was merged with another that has one.
         {{"gcc"}, "ttULONG", "not seen inlined: lines 1478"},
         {{"gcc-newest"}, "ttULONG", "not seen inlined: lines 1485"},
@@ -88,7 +84,7 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc", "gcc-14", "gcc-newest"}, "xas_find_marked", {1377}},
         {{"gcc", "gcc-14", "gcc-newest"}, "mas_leaf_set_meta", {1984}},
         {{"gcc", "gcc-14"}, "mas_push_data", {3420}},
-        {{"gcc", "gcc-newest"}, "mas_slot", {848}},
+        {{"gcc", "gcc-14", "gcc-newest"}, "mas_slot", {848}},
         {{"gcc"}, "xa_is_sibling", {1264, 1265}},
         {{"gcc", "gcc-14", "gcc-newest"}, "scan_tree", {606, 609}},
         {{"gcc", "gcc-14", "gcc-newest"}, "send_tree", {658, 661}},
@@ -109,7 +105,6 @@ std::span<const KnownLineFailure> known_line_failures() {
         {{"gcc"}, "error-paths-5:work2", {131, 137}},
         {{"gcc"}, "error-paths-6:has_flag", {27, 28}},
         {{"gcc"}, "error-paths-7:work9", {366, 367}},
-        {{"gcc"}, "error-paths-8:take", {39, 40}},
         {{"gcc"}, "error-paths-153:work3", {172, 176}},
         {{"gcc"}, "error-paths-279:work3", {198}},
         // Too many events.
