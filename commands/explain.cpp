@@ -116,6 +116,24 @@ std::string exits_text(const Site& site) {
     return parts.empty() ? "a return probe" : join(parts, " and ");
 }
 
+std::vector<std::string> argument_lines(const Site& site) {
+    size_t name_width = 0;
+    size_t type_width = 0;
+    for (const Argument& argument : site.arguments) {
+        name_width = std::max(name_width, argument.name.size());
+        type_width = std::max(type_width, argument.type->name.size());
+    }
+    std::vector<std::string> lines;
+    for (const Argument& argument : site.arguments)
+        if (argument.location || !is_pointee(argument))
+            lines.push_back(fmt::format(
+                "    {:{}}  {:{}}  {}", argument.name, name_width, argument.type->name, type_width,
+                argument.location
+                    ? location_text(argument, site) + (argument.on_entry ? " on entry" : "")
+                    : "unavailable: " + argument.reason.text()));
+    return lines;
+}
+
 std::vector<std::string> lines_of(const PlannedSite& planned,
                                   const std::vector<AttachPoint>& points) {
     const Site& site = planned.site;
@@ -159,19 +177,7 @@ std::vector<std::string> lines_of(const PlannedSite& planned,
     for (size_t i = 0; i < site.saved.size(); i++)
         lines.push_back(fmt::format("    saved{} = {} on entry", i,
                                     to_text(site.saved[i], *site.target->arch)));
-    size_t name_width = 0;
-    size_t type_width = 0;
-    for (const Argument& argument : site.arguments) {
-        name_width = std::max(name_width, argument.name.size());
-        type_width = std::max(type_width, argument.type->name.size());
-    }
-    for (const Argument& argument : site.arguments)
-        if (argument.location || !is_pointee(argument))
-            lines.push_back(fmt::format(
-                "    {:{}}  {:{}}  {}", argument.name, name_width, argument.type->name, type_width,
-                argument.location
-                    ? location_text(argument, site) + (argument.on_entry ? " on entry" : "")
-                    : "unavailable: " + argument.reason.text()));
+    std::ranges::move(argument_lines(site), std::back_inserter(lines));
     return lines;
 }
 

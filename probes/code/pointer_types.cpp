@@ -68,7 +68,7 @@ void PointerTypes::add_variable(Die variable, const std::vector<Range>& scope) {
         for (const Range& range : scope)
             add(range, block_of(*location));
     // A range that ends at a later view of an address still holds for that instruction's registers.
-    for (const LocationRange& range : location_ranges(function_.unit, variable))
+    for (const LocationRange& range : location_ranges(function_, variable))
         add({range.begin.address,
              range.end.address + (range.begin.address == range.end.address ? 1 : 0)},
             range.expression);

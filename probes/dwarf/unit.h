@@ -73,8 +73,9 @@ struct LocationRange {
 // The entries of a variable's DW_AT_location. None unless it is a location list.
 std::vector<LocationRange> location_ranges(const Unit& unit, Die variable);
 
-// The nops that align a label. GCC gives the address before them to the changes of location on both
-// sides, if there are any before, though the views of those after count from the label's address.
+// The nops that align a label, or a profiling call. GCC gives the address before them to the
+// changes of location on both sides, if there are any before, though the views of those after count
+// from the label's address.
 struct Padding {
     Range range;
     u64 rows_before = 0; // of the line table, at the two ends

@@ -99,7 +99,7 @@ bool is_in_register_of_result(const DescribedVariable& described) {
                : std::nullopt;
     if (!number || !outer)
         return false;
-    const std::vector<LocationRange> ranges = location_ranges(marker.function->unit, *outer);
+    const std::vector<LocationRange> ranges = location_ranges(*marker.function, *outer);
     const LocationRange* original = range_at(ranges, marker.position);
     const Flow& flow = marker.function->flow();
     const auto is_computed = [&](Flow::Index at) {

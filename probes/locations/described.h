@@ -39,7 +39,7 @@ struct DescribedVariable {
     Flow::Index at; // the marker's instruction
     Die variable;
     const Piece& piece; // all of its storage there
-    std::vector<LocationRange> ranges = location_ranges(marker.function->unit, variable);
+    std::vector<LocationRange> ranges = location_ranges(*marker.function, variable);
     std::optional<Slot> slot = slot_of(piece, marker.function->image.arch());
 
     [[nodiscard]] const LocationRange* range_at_marker() const;

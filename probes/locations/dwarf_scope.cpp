@@ -222,7 +222,7 @@ private:
             }))
             return storage;
         const bool is_listed =
-            !is_bound_wrongly(storage[0]) && !location_ranges(function_.unit, variable).empty();
+            !is_bound_wrongly(storage[0]) && !location_ranges(function_, variable).empty();
         // A local may have no value yet.
         auto found = is_listed && parameter ? value_from_later(candidate_, variable) : std::nullopt;
         if (!found && parameter)

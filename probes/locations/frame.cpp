@@ -249,6 +249,8 @@ std::optional<Padding> Frame::padding() const {
     if (!function_.unit.has_markers || position().view == Position::last_view ||
         position().address == function_.entry())
         return std::nullopt;
+    if (const Range call = function_.profiling_call(); call.end == position().address)
+        return Padding{call, 0, function_.rows_at(call.end).size()};
     const std::vector<Instruction>& all = function_.flow().instructions();
     const auto at = function_.flow().index_of(position().address);
     if (!at)

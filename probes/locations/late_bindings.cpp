@@ -143,7 +143,7 @@ private:
             return false;
         bool has_holder = false;
         for (const Die other : function_.variables_of(caller))
-            for (const LocationRange& range : location_ranges(function_.unit, other))
+            for (const LocationRange& range : location_ranges(function_, other))
                 if (range.contains(range_.begin) && register_of(range) == number) {
                     if (std::ranges::count(argument, name_of(other), &Token::text) != 0)
                         return false;
@@ -184,7 +184,7 @@ private:
 bool is_bound_late(const Function& function, size_t instance, Die variable, Position position) {
     const Flow& flow = function.flow();
     const auto site = flow.index_of(position.address);
-    const std::vector<LocationRange> ranges = location_ranges(function.unit, variable);
+    const std::vector<LocationRange> ranges = location_ranges(function, variable);
     bool is_late = false;
     // A range that only follows the value begins between two instructions, before any row.
     const auto is_bound_earlier = [&](Flow::Index at, u64 view) {

@@ -150,7 +150,7 @@ std::optional<Storage> value_from_later(const Candidate& candidate, Die variable
 std::optional<Storage> value_from_earlier(const Candidate& candidate, Die variable) {
     const Function& function = *candidate.function;
     const Flow& flow = function.flow();
-    const std::vector<LocationRange> ranges = location_ranges(function.unit, variable);
+    const std::vector<LocationRange> ranges = location_ranges(function, variable);
     const auto site = flow.index_of(candidate.position.address);
     if (!site || !flow.complete() || !flow.is_reachable(*site) || !function.unit.has_markers)
         return std::nullopt;

@@ -12,7 +12,7 @@ namespace {
 // The other parameters are bound before the call's entry marker, and a removed one just after it.
 bool is_removed(const Function& function, size_t instance, Die parameter) {
     const auto entry = function.marked_entry(instance);
-    const std::vector<LocationRange> ranges = location_ranges(function.unit, parameter);
+    const std::vector<LocationRange> ranges = location_ranges(function, parameter);
     return entry && range_at(ranges, *entry) == nullptr &&
            range_at(ranges, {entry->address, entry->view + 1}) != nullptr;
 }

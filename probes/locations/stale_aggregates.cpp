@@ -137,7 +137,7 @@ Storage without_lost_parts(const Function& function, Position position, Die vari
     if (!function.unit.by_gcc || type.is_scalar() || position.address == function.entry() ||
         std::ranges::none_of(storage, is_in_register))
         return storage;
-    const std::vector<LocationRange> ranges = location_ranges(function.unit, variable);
+    const std::vector<LocationRange> ranges = location_ranges(function, variable);
     const auto site = function.flow().index_of(position.address);
     if (!site || is_scalarised(function, variable, ranges))
         return storage;

@@ -111,7 +111,7 @@ private:
 
     [[nodiscard]] bool is_located_before_prologue() const {
         return std::ranges::any_of(
-            location_ranges(function_.unit, variable_), [&](const LocationRange& range) {
+            location_ranges(function_, variable_), [&](const LocationRange& range) {
                 const auto at = flow().index_of(range.begin.address);
                 return at && flow().is_reached_without(*at, [&](Flow::Index one) {
                     return one != *at && moves_stack(one);

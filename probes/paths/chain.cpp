@@ -153,7 +153,7 @@ private:
                 continue;
             // A location begins at the view after that of the statement.
             ErrorLine found{level.line};
-            for (const LocationRange& range : location_ranges(function_.unit, variable))
+            for (const LocationRange& range : location_ranges(function_, variable))
                 for (const Row& row : range.contains(test) ? function_.rows_at(range.begin.address)
                                                            : std::span<const Row>{})
                     if (row.is_statement && row.view + 1 == range.begin.view &&

@@ -129,7 +129,7 @@ private:
 
     [[nodiscard]] bool starts_tracking(size_t call, Position position) const {
         return std::ranges::any_of(function_.variables_of(call), [&](Die variable) {
-            return std::ranges::count(location_ranges(unit_, variable), position,
+            return std::ranges::count(location_ranges(function_, variable), position,
                                       &LocationRange::begin) != 0;
         });
     }

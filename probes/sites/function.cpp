@@ -299,6 +299,26 @@ bool Function::is_within(const Row& marker, size_t instance) const {
     return false;
 }
 
+// It has the function's first row to itself, and no marker is before it.
+Range Function::profiling_call() const {
+    constexpr std::array<u64, 4> sizes{5, 6, 9, 10}; // direct or not, and without or with endbr64
+    const std::span<const Row> first = unit.has_markers ? rows_at(entry()) : std::span<const Row>{};
+    const auto next = std::ranges::upper_bound(rows(), entry(), {}, &Row::address);
+    return first.size() == 1 && next != rows().end() &&
+                   std::ranges::count(sizes, next->address - entry()) != 0
+               ? Range{entry(), next->address}
+               : Range{};
+}
+
+std::vector<LocationRange> location_ranges(const Function& function, Die variable) {
+    std::vector<LocationRange> all = location_ranges(function.unit, variable);
+    for (LocationRange& range : all)
+        for (Position* bound : {&range.begin, &range.end})
+            if (bound->address == function.entry() && bound->view != 0)
+                bound->address = std::max(bound->address, function.profiling_call().end);
+    return all;
+}
+
 std::vector<Die> variables_in(Die function) {
     std::vector<Die> found;
     gather_variables(function, found);
@@ -319,7 +339,7 @@ std::vector<Die> Function::variables_of(size_t instance) const {
 bool Function::tracks_variable(size_t instance, Position position) const {
     return std::ranges::any_of(variables_of(instance), [&](Die variable) {
         return std::ranges::any_of(
-            location_ranges(unit, variable),
+            location_ranges(*this, variable),
             [&](const LocationRange& range) { return range.contains(position); });
     });
 }

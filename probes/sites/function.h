@@ -62,6 +62,9 @@ public:
     // Without variable tracking (-fno-var-tracking), GCC gives each variable of an optimised
     // function a single location, which is valid in only part of the function.
     [[nodiscard]] bool lacks_var_tracking() const { return *has_vague_locations_; }
+    // The call of __fentry__ that the function begins with, with any endbr64, or an empty range.
+    // GCC gives the address before it to the changes of location among the markers after it.
+    [[nodiscard]] Range profiling_call() const;
     // Where the stack frame is ready and the parameters are in it, if the compiler says.
     [[nodiscard]] u64 prologue_end() const { return *prologue_end_; }
 
@@ -131,6 +134,9 @@ private:
     mutable std::map<SourceLine, const void*> origins_; // by where they are declared
     Lazy<bool> has_vague_locations_{[this] { return find_vague_locations(); }};
 };
+
+// As for the function's unit, with the changes that follow a profiling call at their own address.
+std::vector<LocationRange> location_ranges(const Function& function, Die variable);
 
 // As Function::variables_of(), for any DIE of a function.
 std::vector<Die> variables_in(Die function);

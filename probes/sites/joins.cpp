@@ -112,7 +112,7 @@ private:
         for (size_t i = function_.innermost_at(address_of(at_ - 1));;
              i = function_.instances[i].parent) {
             for (const Die variable : function_.variables_of(i)) {
-                const std::vector<LocationRange> ranges = location_ranges(function_.unit, variable);
+                const std::vector<LocationRange> ranges = location_ranges(function_, variable);
                 const auto lacks = [&](Position at) {
                     return std::ranges::none_of(
                         ranges, [&](const LocationRange& range) { return range.contains(at); });
@@ -222,7 +222,7 @@ private:
             return goes_on;
         };
         for (const Die variable : function_.variables_of(instance))
-            for (const LocationRange& range : location_ranges(function_.unit, variable))
+            for (const LocationRange& range : location_ranges(function_, variable))
                 if (range.contains(entry.position()) && range.end.address == address_ &&
                     goes_on_after(range.end))
                     return true;
@@ -245,8 +245,7 @@ private:
                    [&](Flow::Index jump) { return !flow_.instructions()[jump].falls_through(); }) &&
                std::ranges::any_of(function_.variables_of(instance), [&](Die variable) {
                    return has_own(variable, DW_AT_const_value) ||
-                          std::ranges::any_of(location_ranges(function_.unit, variable),
-                                              is_constant);
+                          std::ranges::any_of(location_ranges(function_, variable), is_constant);
                });
     }
 

@@ -23,7 +23,7 @@ bool is_constant(const LocationRange& range) {
 
 // A constant parameter of an inlined call often has no location at all.
 bool may_be_constant_at(const Function& function, Die variable, Position position) {
-    const std::vector<LocationRange> ranges = location_ranges(function.unit, variable);
+    const std::vector<LocationRange> ranges = location_ranges(function, variable);
     const LocationRange* range = range_at(ranges, position);
     return range != nullptr ? is_constant(*range) : std::ranges::all_of(ranges, is_constant);
 }

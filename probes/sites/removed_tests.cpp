@@ -211,7 +211,7 @@ bool may_lack_its_test(const Function& function, size_t instance, Position posit
 
 bool may_be_bound_without_test(const Function& function, size_t instance, Die variable,
                                Position position) {
-    const std::vector<LocationRange> ranges = location_ranges(function.unit, variable);
+    const std::vector<LocationRange> ranges = location_ranges(function, variable);
     const LocationRange* own = range_at(ranges, position);
     if (own != nullptr && is_result_after_merged_test(function, instance, own->begin))
         return true;

@@ -103,7 +103,7 @@ bool is_copied_after_loss(const Candidate& candidate, std::string_view name) {
     const std::vector<Die> variables = function.variables_of(candidate.instance);
     const auto variable =
         std::ranges::find_if(variables, [&](Die one) { return name == name_of(one); });
-    const auto ranges = variable != variables.end() ? location_ranges(function.unit, *variable)
+    const auto ranges = variable != variables.end() ? location_ranges(function, *variable)
                                                     : std::vector<LocationRange>{};
     const LocationRange* own = range_at(ranges, candidate.position);
     const auto start =

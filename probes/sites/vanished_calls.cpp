@@ -199,8 +199,8 @@ private:
         // A statement that acts has code, unless it can never run or has another branch's.
         if (!is_marked && effects_.of(use.clause()) == SourceEffects::Effect::Acts)
             return {.is_complete = !is_branch_of_live_test(use), .end = &use.name};
-        const WrittenCalls unknown{.is_complete = !is_marked && !follows_live_statement(use),
-                                   .end = &use.name};
+        WrittenCalls unknown{.is_complete = !is_marked && !follows_live_statement(use),
+                             .end = &use.name};
         if (names_ == nullptr || fate_of(use) != Fate::Vanished || may_be_merged(use))
             return unknown;
         std::optional<WrittenCalls> best;

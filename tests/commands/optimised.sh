@@ -388,3 +388,21 @@ C
     succeeds probec explain --json -x program target
     json 'map(.skipped)' '[null]'
 }
+
+test_statements_just_after_a_profiling_call_each_have_their_own_values() {
+    local protection
+    for protection in none branch; do
+        builds gcc -Wp,-p -mfentry -fcf-protection="$protection" <<'C'
+void steps(long place) {
+    place += 2; /* the first */
+    place += 3; /* the second */
+    use((void*)place);
+    use(0);
+}
+C
+        succeeds probec explain --json -x program "main.c:$(line_with 'the first') place"
+        json 'map(.args[0].location)' '["%di"]'
+        succeeds probec explain --json -x program "main.c:$(line_with 'the second') place"
+        json 'map(.args[0].location)' '["%di+2"]'
+    done
+}

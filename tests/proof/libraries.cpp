@@ -11,12 +11,15 @@ namespace {
 
 constexpr std::string_view drivers = PROBEC_SOURCE_DIR "/tests/proof/libraries";
 
+// As every x86-64 kernel with ftrace has. The linker must not see -p, or it adds a profiler.
+constexpr const char* ftrace = "-Wp,-p -mfentry";
+
 // As a distribution's kernel has them.
 constexpr const char* hardening =
     "-fconserve-stack -fno-allow-store-data-races -fno-omit-frame-pointer "
     "-fno-optimize-sibling-calls "
     "-fno-jump-tables -falign-jumps=1 -falign-loops=1 -ftrivial-auto-var-init=zero "
-    "-fstack-protector-strong -fcf-protection=branch";
+    "-fstack-protector-strong -fcf-protection=branch -Wp,-p -mfentry";
 
 // As CONFIG_KASAN_INLINE and CONFIG_KASAN_STACK have them. The shadow is kasan.c's.
 constexpr const char* kasan =
@@ -43,6 +46,7 @@ const Compiler& compiler_named(std::string_view name) {
         {"gcc", "gcc-12", "-O2"},
         {"gcc-small", "gcc-12", "-Os"},
         {"gcc-checked", "gcc-12", "-O2", "-fsanitize=bounds-strict,shift -static-libubsan", "gcc"},
+        {"gcc-ftrace", "gcc-12", "-O2", ftrace, "gcc"},
         {"gcc-14", gcc_14, "-O2"},
         {"gcc-14-hardened", gcc_14, "-O2", hardening, "gcc-14"},
         {"gcc-14-kasan", gcc_14, "-O2", kasan, "gcc-14"},
