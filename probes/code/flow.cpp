@@ -82,7 +82,8 @@ bool Flow::add_jump(Index from, u64 to) {
     return target.has_value();
 }
 
-// The kernel's static_cpu_has() jumps to a test in .altinstr_aux, which jumps straight back.
+// The kernel's static_cpu_has() jumps to a test in .altinstr_aux, which jumps straight back. Once
+// the kernel has booted, the jump may be a nop.
 bool Flow::follow_detour(Index from, u64 to) {
     const Section* section = code_.section_at(to);
     if (section == nullptr || section->name != ".altinstr_aux")
@@ -93,6 +94,8 @@ bool Flow::follow_detour(Index from, u64 to) {
         if (!step->falls_through())
             break;
     }
+    if (std::ranges::count(successors(from), from + 1) == 0)
+        add_jump(from, instructions_[from].end());
     return true;
 }
 

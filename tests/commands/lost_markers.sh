@@ -252,3 +252,21 @@ C
     succeeds probec explain --json -x program marks
     json 'map(.skipped_code)' '[null]'
 }
+
+test_jump_that_the_kernel_patches_may_also_fall_through() {
+    builds gcc <<'C'
+void tests_feature(struct state* own) {
+    use(0);
+    total = 1; /* before the test */
+    asm goto("jmp 1f\n.pushsection .altinstr_aux, \"ax\"\n"
+             "1: test %%edi, %%edi; jnz %l[has]; jmp %l[lacks]\n.popsection" ::: "cc" : has, lacks);
+    use(own);
+has:
+    own->low = 1;
+lacks:
+    own->high = 1; /* after it */
+}
+C
+    line_has 'before the test' sure
+    line_has 'after it' sure
+}
