@@ -32,9 +32,11 @@ public:
         // A distribution has one copy of a header with the source, and one to compile with.
         const size_t top = path.rfind("include/");
         const DirectiveFile* file = top != npos ? in_directories(path.substr(top + 8)) : nullptr;
-        if (times_of(file, line).empty())
+        std::vector<u32> times = times_of(file, line);
+        if (times.empty()) {
             file = local_file(function, path);
-        const std::vector<u32> times = times_of(file, line);
+            times = times_of(file, line);
+        }
         if (times.empty() || has_given_up_)
             return std::nullopt;
         return LineMacros{{[this, times](std::string_view name) {

@@ -166,12 +166,7 @@ std::optional<u64> path_around_call(const Function& function, size_t instance, M
 // Null unless the caller's markers can be followed, and the statement always makes the call.
 const SourceStatement* statement_of_call(const Function& function, size_t instance) {
     const MarkerGraph* graph = MarkerGraph::of(function, function.instances[instance].parent);
-    const Token* name = graph != nullptr ? graph->source().call_of(instance) : nullptr;
-    const SourceStatement* statement =
-        name != nullptr ? graph->source().statement_with(*name) : nullptr;
-    return statement != nullptr && graph->source().region_of(*name).id == statement->region
-               ? statement
-               : nullptr;
+    return graph != nullptr ? graph->source().statement_that_calls(instance) : nullptr;
 }
 
 // Whether the `other` call is part of a statement that always begins before that of `instance`.
@@ -182,9 +177,12 @@ bool is_made_on_way_to(const Function& function, size_t other, size_t instance) 
     const auto source = other > caller ? FunctionSource::of(function, caller) : std::nullopt;
     const Token* name = source ? source->call_of(other, true) : nullptr;
     const SourceStatement* own = name != nullptr ? statement_of_call(function, instance) : nullptr;
-    while (source && own != nullptr && own->dominator) {
+    if (!source || own == nullptr)
+        return false;
+    const SourceStatement* others = source->statement_with(*name);
+    while (own->dominator) {
         own = &source->statements()[own->dominator.value_or(0)];
-        if (own == source->statement_with(*name))
+        if (own == others)
             return true;
     }
     return false;
@@ -238,9 +236,9 @@ void check_call(const Function& function, size_t instance, std::vector<Candidate
         return;
     // A copy that only computes is found as one that left no code would be.
     Markers marked = all;
-    if (statement_of_call(function, instance) != nullptr)
-        std::erase_if(marked,
-                      [](const Candidate& one) { return one.skipped == Reason::StrayCode; });
+    std::erase_if(marked, [&](const Candidate& one) {
+        return one.skipped == Reason::StrayCode && statement_of_call(function, instance) != nullptr;
+    });
     if (marked.empty() || std::ranges::any_of(marked, [](const Candidate& one) {
             return one.skipped || (one.doubt && one.doubt != Reason::SharedAddress);
         }))

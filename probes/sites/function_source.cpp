@@ -230,6 +230,12 @@ const Token* FunctionSource::call_of(size_t instance, bool in_any_macro) const {
                : nullptr;
 }
 
+const SourceStatement* FunctionSource::statement_that_calls(size_t instance) const {
+    const Token* name = call_of(instance);
+    const SourceStatement* statement = name != nullptr ? statement_with(*name) : nullptr;
+    return statement != nullptr && region_of(*name).id == statement->region ? statement : nullptr;
+}
+
 Tokens FunctionSource::statement_at(u64 line) const {
     size_t at = index_at(body_, line, 0);
     while (at + 1 < body_.size() && is_one_of(body_[at].text, {"{", "}", "else"}))

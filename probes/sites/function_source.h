@@ -61,6 +61,8 @@ public:
     // Where the body calls the inlined `instance`. Null if that is not known, as in a macro that
     // may hide a condition, unless `in_any_macro`.
     [[nodiscard]] const Token* call_of(size_t instance, bool in_any_macro = false) const;
+    // The statement that makes that call each time it runs, or null.
+    [[nodiscard]] const SourceStatement* statement_that_calls(size_t instance) const;
     // The arguments of the call of `callee` at this place, if it is written out there.
     [[nodiscard]] std::vector<Tokens> arguments_of(std::string_view callee, u64 line,
                                                    u64 column) const;

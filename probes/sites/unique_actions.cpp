@@ -80,13 +80,9 @@ bool precedes_unique_action(const Candidate& marker) {
     const auto source = FunctionSource::of(function, own.instance);
     if (!source)
         return false;
-    const Token* call = is_entry ? source->call_of(marker.instance) : nullptr;
-    const SourceStatement* statement = call != nullptr ? source->statement_with(*call)
-                                       : is_entry      ? nullptr
-                                                       : source->first_statement_on(marker.line);
-    return statement != nullptr &&
-           (!is_entry || source->region_of(*call).id == statement->region) &&
-           precedes_unique_action(own, *statement);
+    const SourceStatement* statement = is_entry ? source->statement_that_calls(marker.instance)
+                                                : source->first_statement_on(marker.line);
+    return statement != nullptr && precedes_unique_action(own, *statement);
 }
 
 } // namespace probec

@@ -2,7 +2,6 @@
 
 #include "probes/elf/sources.h"
 #include "probes/sites/code_effects.h"
-#include "probes/sites/open_tests.h"
 #include "probes/sites/split_functions.h"
 #include "probes/sites/written_calls.h"
 
